@@ -1,0 +1,48 @@
+"""Small, significant, collinearity-free linear models that obey your rules, with a proof where one can be had."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from regmodel.errors import BackendError, InfeasibleError, LicenceError, RegmodelError
+
+if TYPE_CHECKING:
+    from regmodel.estimator import HolisticRegressor
+    from regmodel.results.model import Model, load
+    from regmodel.subset import best_subset, best_subsets, build_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "BackendError",
+    "HolisticRegressor",
+    "InfeasibleError",
+    "LicenceError",
+    "Model",
+    "RegmodelError",
+    "best_subset",
+    "best_subsets",
+    "build_model",
+    "load",
+]
+
+# Imported on first use, so that `regmodel --help` does not wait for Pyomo, scikit-learn and numba.
+_HOMES = {
+    "HolisticRegressor": "estimator",
+    "Model": "results.model",
+    "load": "results.model",
+    "best_subset": "subset",
+    "best_subsets": "subset",
+    "build_model": "subset",
+}
+_PUBLIC_MODULES = ("backends", "constraints", "datasets", "plots", "testing")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"regmodel.{_HOMES[name]}"), name)
+    if name in _PUBLIC_MODULES:
+        return import_module(f"regmodel.{name}")
+    raise AttributeError(f"module 'regmodel' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PUBLIC_MODULES]

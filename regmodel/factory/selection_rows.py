@@ -1,0 +1,74 @@
+"""The rows in z alone, laid out for numba, and what they imply."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+ROW_TOLERANCE = 1e-9
+FREE, OUT, IN = -1, 0, 1
+
+
+class SelectionRows(NamedTuple):
+    """lower <= A z <= upper, with A stored both by row and by term. Indices are int64."""
+
+    row_start: np.ndarray
+    row_term: np.ndarray
+    row_weight: np.ndarray
+    term_start: np.ndarray
+    term_row: np.ndarray
+    term_weight: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+def selection_rows(matrix: sparse.csr_array, lower: np.ndarray, upper: np.ndarray) -> SelectionRows:
+    by_term = matrix.tocsc()
+    return SelectionRows(
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int64),
+        matrix.data.astype(float),
+        by_term.indptr.astype(np.int64),
+        by_term.indices.astype(np.int64),
+        by_term.data.astype(float),
+        np.array(lower, dtype=float),
+        np.array(upper, dtype=float),
+    )
+
+
+@njit(cache=True)
+def broken_rows(rows: SelectionRows, selected: np.ndarray) -> np.ndarray:
+    """Which rows a selection of terms breaks."""
+    broken = np.empty(len(rows.lower), np.bool_)
+    for row in range(len(rows.lower)):
+        activity = 0.0
+        for entry in range(rows.row_start[row], rows.row_start[row + 1]):
+            if selected[rows.row_term[entry]]:
+                activity += rows.row_weight[entry]
+        broken[row] = not rows.lower[row] - ROW_TOLERANCE <= activity <= rows.upper[row] + ROW_TOLERANCE
+    return broken
+
+
+@njit(cache=True)
+def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
+    """Fix each FREE term of `state` (int8) that a row leaves no choice for. False if a row cannot hold."""
+    changed = True
+    while changed:
+        changed = False
+        for row in range(len(rows.lower)):
+            least = most = 0.0
+            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
+                weight, value = rows.row_weight[entry], state[rows.row_term[entry]]
+                least += min(weight, 0.0) if value == FREE else weight * value
+                most += max(weight, 0.0) if value == FREE else weight * value
+            room_above = rows.upper[row] + ROW_TOLERANCE - least
+            room_below = most - rows.lower[row] + ROW_TOLERANCE
+            if room_above < 0 or room_below < 0:
+                return False
+            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
+                weight, term = rows.row_weight[entry], rows.row_term[entry]
+                if state[term] == FREE and abs(weight) > min(room_above, room_below):
+                    state[term] = OUT if (weight > 0) == (abs(weight) > room_above) else IN
+                    changed = True
+    return True
