@@ -1,0 +1,6 @@
+"""Read a table from a file as people save it: delimited text, Excel or Parquet."""
+
+from regmodel.cli.reading.records import FileOptions, LoadedTable
+from regmodel.cli.reading.table import read_table
+
+__all__ = ["FileOptions", "LoadedTable", "read_table"]

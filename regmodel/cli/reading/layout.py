@@ -1,0 +1,100 @@
+"""Find the header and the start of the data among the first rows of a file or a sheet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from regmodel.cli.reading.cells import is_missing, spelling
+from regmodel.cli.reading.records import FileOptions
+from regmodel.errors import RegmodelError
+
+HEAD_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Row:
+    """Tidy cells, and the line of the file on which they end, counted from 1."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def __str__(self) -> str:
+        return excerpt(self.filled)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    lines_before_data: int
+    numeric_columns: set[int]
+    notes: list[str]
+
+
+def excerpt(cells: Sequence[str]) -> str:
+    text = ", ".join(cells[:30])
+    return repr(text if len(text) <= 50 else text[:47] + "...")
+
+
+def find_layout(head: list[Row], options: FileOptions) -> Layout:
+    """`head` is the first rows after those that `options` skips."""
+    rows = [row for row in head if row.filled]
+    if not rows:
+        after = f" after --skip-rows {options.skip_rows}" if options.skip_rows else ""
+        raise RegmodelError(f"The file is empty{after}. It needs a header and rows of data.")
+    # The later rows are the least likely to be titles, so they show what data looks like.
+    body = rows[len(rows) // 2 :]
+    columns = list(zip_longest(*(row.cells for row in body), fillvalue=""))
+    numeric = {position for position, cells in enumerate(columns) if _mostly_numbers(cells)}
+    if not options.header:
+        return Layout([""] * len(rows[0].cells), rows[0].line - 1, numeric, [])
+
+    width = sorted(len(row.filled) for row in body)[len(body) // 2]
+    header = rows[0] if options.skip_rows is not None else _find_header(rows, numeric, width)
+    above, below = rows[: rows.index(header)], rows[rows.index(header) + 1 :]
+    notes = [f"Skipped what is above the header on line {header.line}, starting with {above[0]}."] if above else []
+    if len(below) > 1 and _holds_units(below[0], numeric):
+        notes.append(f"Skipped line {below[0].line}, which holds units or labels and no numbers: {below[0]}.")
+        return Layout(header.cells, below[0].line, numeric, notes)
+    return Layout(header.cells, header.line, numeric, notes)
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(spelling(cell) is not None for cell in present) > len(present)
+
+
+def _count_numbers_and_words(row: Row, numeric: set[int]) -> tuple[int, int]:
+    present = [cell for position, cell in enumerate(row.cells) if position in numeric and not is_missing(cell)]
+    numbers = sum(spelling(cell) is not None for cell in present)
+    return numbers, len(present) - numbers
+
+
+def _find_header(rows: list[Row], numeric: set[int], width: int) -> Row:
+    """The row with the most words above columns of numbers, no later than the first row of data."""
+    if not numeric:
+        return next(row for row in rows if 2 * len(row.filled) > width)
+    ranked = []
+    for place, row in enumerate(rows):
+        numbers, words = _count_numbers_and_words(row, numeric)
+        is_wide = 2 * (len(row.filled) + (not row.cells[0])) > width
+        blank_lines_above = row.line - place
+        if words and is_wide:
+            ranked.append(((words, len(set(row.filled)), blank_lines_above), row))
+        if 2 * numbers > len(numeric) and len(row.filled) >= min(width, 3):
+            break
+    if not ranked:
+        raise RegmodelError(
+            f"The file seems to have no header: line {row.line} holds numbers ({row}). Give --no-header to name the "
+            f"columns x0, x1, ... by position, or --skip-rows {row.line - 1} if that line is the header."
+        )
+    return max(ranked, key=lambda entry: entry[0])[1]
+
+
+def _holds_units(row: Row, numeric: set[int]) -> bool:
+    numbers, words = _count_numbers_and_words(row, numeric)
+    # One word in a row of data is a stray cell, which deserves an error.
+    return numbers == 0 and (words > 1 or (words == 1 and all(cell[0] in "([" for cell in row.filled)))

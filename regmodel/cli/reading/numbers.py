@@ -1,0 +1,94 @@
+"""Turn a column of text into numbers, if it is one, and find the cells that stand in the way."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from regmodel.cli.reading.cells import CURRENCIES, Spelling, decimal_marks, is_missing, spelling, tidy
+
+SAMPLE_CELLS = 1000
+INFINITIES = {"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column's values. They are NaN in `stray` rows (no number) and `ambiguous` rows (1,234 with no known mark)."""
+
+    values: np.ndarray
+    stray: np.ndarray
+    ambiguous: np.ndarray
+    unit: str = ""
+    mark: str | None = None
+
+
+def marks_in(column: np.ndarray) -> frozenset[str]:
+    """The decimal marks that a column's first text cells leave in no doubt, if they are mostly numbers."""
+    texts = [text for cell in column[:SAMPLE_CELLS] if isinstance(cell, str) and not is_missing(text := tidy(cell))]
+    numbers = [number for text in texts if (number := spelling(text))]
+    return decimal_marks(numbers) if 2 * len(numbers) > len(texts) else frozenset()
+
+
+def parse_numbers(column: np.ndarray, decimal: str | None, file_marks: frozenset[str]) -> Numbers | None:
+    """The column as numbers, or `None` if it holds categories."""
+    if column.dtype != object:
+        nowhere = np.broadcast_to(False, len(column))
+        return Numbers(column, nowhere, nowhere)
+    sample = [tidy(cell) for cell in column[:: len(column) // SAMPLE_CELLS + 1]]
+    if not any(map(spelling, sample)) and sum(not is_missing(text) for text in sample) > SAMPLE_CELLS / 10:
+        return None
+
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    texts = [tidy(cell) for cell in cells]
+    spellings = [spelling(text) if isinstance(cell, str) else None for cell, text in zip(cells, texts, strict=True)]
+    unit = _shared_unit(spellings)
+    mark = decimal or _decimal_mark(spellings, file_marks)
+    values = np.full(len(cells), np.nan)
+    is_number, stray, ambiguous = np.zeros((3, len(cells)), dtype=bool)
+    for place, (cell, text, number) in enumerate(zip(cells, texts, spellings, strict=True)):
+        if is_missing(text):
+            continue
+        is_number[place] = not isinstance(cell, str) or text.lower() in INFINITIES
+        if is_number[place]:
+            values[place] = float(text)
+        elif number is None:
+            stray[place] = True
+        else:
+            is_number[place] = number.unit == unit or not number.unit.isalpha()
+            if not _fits(number, unit, mark):
+                stray[place] = True
+            elif mark is None and number.value(".") != number.value(","):
+                ambiguous[place] = True
+            else:
+                values[place] = number.value(mark or ".")
+    if not _is_numeric(is_number, stray & ~is_number, np.bincount(codes)):
+        return None
+    return Numbers(values[codes], stray[codes], ambiguous[codes], unit, mark)
+
+
+def _shared_unit(spellings: list[Spelling | None]) -> str:
+    """The commonest unit. Letters must follow several different numbers, since 1st and 4wd are levels."""
+    units = Counter(number.unit for number in spellings if number)
+    unit, count = units.most_common(1)[0] if units else ("", 0)
+    if not unit:
+        return next((other for other in units if other and other in CURRENCIES), "")
+    return "" if unit.isalpha() and count < 3 else unit
+
+
+def _decimal_mark(spellings: list[Spelling | None], file_marks: frozenset[str]) -> str | None:
+    """The mark that most of the column's clear cases use, or else the file's only mark."""
+    clear = Counter(number.marks for number in spellings if number and len(number.marks) == 1)
+    if clear:
+        return max(".,", key=lambda mark: (clear[mark], mark in file_marks))
+    return next(iter(file_marks)) if len(file_marks) == 1 else None
+
+
+def _fits(number: Spelling, unit: str, mark: str | None) -> bool:
+    """5 among dollars is 5 dollars, but 5 among percentages or kilograms could be on another scale."""
+    return (number.unit == unit or (not number.unit and unit in CURRENCIES)) and (mark or "") in number.marks
+
+
+def _is_numeric(is_number: np.ndarray, is_word: np.ndarray, counts: np.ndarray) -> bool:
+    """Numbers fill half of the rows, or take many more values than words do, as when most cells say '<0.1'."""
+    return bool(counts[is_number].sum() >= counts[is_word].sum() or is_number.sum() > 2 * is_word.sum() + 3)

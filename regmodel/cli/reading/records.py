@@ -1,0 +1,52 @@
+"""What goes into reading a file, and what comes out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from regmodel.errors import RegmodelError
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """The flags that settle how a file is read. `None` leaves the choice to the file's content."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    header: bool = True
+    skip_rows: int | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise RegmodelError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise RegmodelError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
+
+
+@dataclass(frozen=True)
+class LoadedTable:
+    """Numbers and text in a frame whose index counts the data rows from 1.
+
+    `notes` say what was skipped or assumed. `not_predictors` gives the reason for each column of the frame that
+    should not be a predictor.
+    """
+
+    frame: pd.DataFrame
+    notes: tuple[str, ...]
+    not_predictors: dict[str, str]
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Columns as a library read them: numeric arrays, or object arrays of text and numbers. A name may be empty.
+
+    `decimal_marks` are those that the file was seen to use in its numeric arrays.
+    """
+
+    names: list[str]
+    columns: list[np.ndarray]
+    notes: list[str]
+    decimal_marks: frozenset[str] = frozenset()

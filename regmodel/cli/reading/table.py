@@ -1,0 +1,175 @@
+"""From a path to a frame of numbers and text that is safe to fit."""
+
+import io
+import sys
+from collections import Counter
+from collections.abc import Collection
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from regmodel.cli.reading.cells import tidy
+from regmodel.cli.reading.delimited import read_delimited
+from regmodel.cli.reading.excel import read_excel
+from regmodel.cli.reading.levels import check_spellings, read_levels
+from regmodel.cli.reading.numbers import Numbers, marks_in, parse_numbers
+from regmodel.cli.reading.parquet import read_parquet
+from regmodel.cli.reading.records import FileOptions, LoadedTable, RawTable
+from regmodel.cli.reading.roles import why_not_a_predictor
+from regmodel.cli.reading.totals import find_footnotes, find_totals
+from regmodel.errors import RegmodelError, unknown_name
+
+EXCEL_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_SIGNATURE = b"PAR1\x15"
+
+
+def read_table(
+    source: str,
+    options: FileOptions,
+    *,
+    as_text: Collection[str] = (),
+    ignore: Collection[str] = (),
+    only: Collection[str] | None = None,
+    keep_all_rows: bool = False,
+) -> LoadedTable:
+    """Read the file at `source`, or standard input for "-". Bad input raises `RegmodelError`.
+
+    Columns in `as_text` stay text. Those in `ignore`, and those not in `only`, are left out unchecked.
+    With `keep_all_rows`, totals, footnotes and rows of empty cells within the table count as data.
+    """
+    raw = _read_source(source, options, as_text)
+    names = _column_names(raw)
+    for name in (*as_text, *ignore, *(only or ())):
+        if name not in names.values():
+            raise unknown_name("column", name, names.values())
+    wanted = {place: name for place, name in names.items() if name not in ignore and (only is None or name in only)}
+    _check_unique(wanted)
+
+    marks = raw.decimal_marks.union(*(marks_in(column) for column in raw.columns if column.dtype == object))
+    parsed = {place: parse_numbers(raw.columns[place], options.decimal, marks) for place in names}
+    notes = list(raw.notes)
+    rows = _filled_rows(raw, keep_all_rows, notes)
+    if not keep_all_rows:
+        rows = _without_summaries(raw, parsed, rows, [place for place in names if names[place] in as_text], notes)
+    kept = slice(len(rows)) if rows[-1] == len(rows) - 1 else rows
+
+    columns, not_predictors = {}, {}
+    for place, name in wanted.items():
+        cells, numbers = raw.columns[place][kept], parsed[place]
+        if numbers is None or name in as_text:
+            columns[name] = read_levels(name, cells, notes)
+        else:
+            _check_numbers(name, cells, numbers.stray[kept], numbers.ambiguous[kept])
+            notes += _number_notes(name, numbers, raw, options)
+            columns[name] = numbers.values[kept]
+        if name in as_text:
+            continue
+        if reason := why_not_a_predictor(raw.names[place], columns[name], place == min(names)):
+            not_predictors[name] = reason
+        elif numbers is None:
+            check_spellings(name, columns[name])
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(1, len(rows) + 1), copy=False)
+    return LoadedTable(frame, tuple(dict.fromkeys(notes)), not_predictors)
+
+
+def _read_source(source: str, options: FileOptions, as_text: Collection[str]) -> RawTable:
+    try:
+        if source == "-":
+            return _read_stream(io.BytesIO(sys.stdin.buffer.read()), options, as_text)
+        with open(source, "rb") as file:
+            return _read_stream(file if file.seekable() else io.BytesIO(file.read()), options, as_text)
+    except OSError as error:
+        raise RegmodelError(f"Cannot read {source!r}: {error.strerror or error}. Give the path of a file.") from None
+
+
+def _read_stream(stream: IO[bytes], options: FileOptions, as_text: Collection[str]) -> RawTable:
+    """The content decides the format, since standard input has no name and many an .xls file is text."""
+    signature = stream.read(8)
+    stream.seek(0)
+    if signature.startswith(EXCEL_SIGNATURES):
+        return read_excel(stream, options)
+    if options.sheet is not None:
+        raise RegmodelError("The file is not an Excel workbook, so it has no sheets. Leave out --sheet.")
+    if signature.startswith(PARQUET_SIGNATURE):
+        return read_parquet(stream)
+    return read_delimited(stream, options, as_text)
+
+
+def _column_names(raw: RawTable) -> dict[int, str]:
+    """Names by position. A column without one is called x0, x1, ..., or left out if it is also empty."""
+    return {
+        place: name or f"x{place}"
+        for place, (name, column) in enumerate(zip(raw.names, raw.columns, strict=True))
+        if name or not pd.isna(column).all()
+    }
+
+
+def _check_unique(names: dict[int, str]) -> None:
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            first, second, *_ = (place + 1 for place in names if names[place] == name)
+            raise RegmodelError(
+                f"Columns {first} and {second} are both named {name!r}. Rename one, or leave both out with "
+                f"--drop {name!r}. If the names are on a later line, give --skip-rows."
+            )
+
+
+def _filled_rows(raw: RawTable, keep_inner: bool, notes: list[str]) -> np.ndarray:
+    empty = np.arange(len(raw.columns[0]))
+    for column in raw.columns:
+        if len(empty):
+            empty = empty[pd.isna(column[empty])]
+    rows = np.delete(np.arange(len(raw.columns[0])), empty)
+    if len(rows) == 0:
+        raise RegmodelError("The file has a header but no rows of data. If its one row is data, give --no-header.")
+    if keep_inner:
+        return np.arange(rows[-1] + 1)
+    if inner := rows[-1] + 1 - len(rows):
+        notes.append(f"Skipped {inner} {'row' if inner == 1 else 'rows'} with no values.")
+    return rows
+
+
+def _without_summaries(
+    raw: RawTable, parsed: dict[int, Numbers | None], rows: np.ndarray, declared_text: list[int], notes: list[str]
+) -> np.ndarray:
+    columns = [raw.columns[place] for place in parsed]
+    footnotes = find_footnotes(columns, rows)
+    rows = rows[: len(rows) - len(footnotes)]
+    totals = find_totals(
+        [column for column in columns if column.dtype == object],
+        [numbers.values for numbers in parsed.values() if numbers],
+        rows,
+        [raw.columns[place] for place in declared_text],
+    )
+    notes += [*totals.values(), *footnotes.values()]
+    return rows[~np.isin(rows, list(totals))]
+
+
+def _check_numbers(name: str, cells: np.ndarray, stray: np.ndarray, ambiguous: np.ndarray) -> None:
+    if cells.dtype != object:
+        return
+    if stray.any():
+        row, others = stray.argmax(), stray.sum() - 1
+        raise RegmodelError(
+            f"Column {name!r} holds numbers, but data row {row + 1} has {tidy(cells[row])[:60]!r}"
+            f"{f' (and {others} more rows do not fit)' if others else ''}. Correct or empty the cell, check --decimal, "
+            f"or give --categorical {name!r} or --drop {name!r}."
+        )
+    if ambiguous.any():
+        row = ambiguous.argmax()
+        raise RegmodelError(
+            f"Column {name!r} has {tidy(cells[row])!r} in data row {row + 1}, where the mark could separate either "
+            "thousands or decimals. Give the decimal mark: --decimal . or --decimal ,"
+        )
+
+
+def _number_notes(name: str, numbers: Numbers, raw: RawTable, options: FileOptions) -> list[str]:
+    notes = []
+    if numbers.unit == "%":
+        notes.append(f"Read the percentages in column {name!r} as fractions: 5% is 0.05.")
+    elif numbers.unit:
+        notes.append(f"Read column {name!r} as numbers, without the {numbers.unit!r}.")
+    if numbers.mark == "," and not options.decimal and raw.decimal_marks != {","}:
+        notes.append(f"Read the comma in column {name!r} as the decimal mark.")
+    return notes
