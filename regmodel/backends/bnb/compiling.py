@@ -1,0 +1,18 @@
+"""How the kernels are compiled.
+
+numba caches an entry point with all that it calls, but watches only the entry point's own file. After editing
+another file of this package, delete its `__pycache__`.
+"""
+
+from numba import njit
+
+# Infinity marks "no limit", so the fast-math flags that assume finite numbers stay off.
+_ARITHMETIC = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_ARITHMETIC}
+
+# Reference counts on the work arrays would cost more than a node's arithmetic, so the hot path has none.
+# The price is that an `entry`, a `step` or an `inlined` function cannot allocate.
+entry = njit(cache=True, no_cfunc_wrapper=True, _nrt=False, **_ARITHMETIC)
+step = njit(_nrt=False, forceinline=False, **_INTERNAL)
+inlined = njit(_nrt=False, forceinline=True, **_INTERNAL)
+allocating = njit(_nrt=True, forceinline=False, **_INTERNAL)

@@ -1,0 +1,132 @@
+"""The best selections so far, and the loss that a new one must beat."""
+
+import numpy as np
+
+from regmodel.backends.bnb.compiling import allocating, step
+from regmodel.backends.bnb.fits import GRAM_ERROR, fit, rank_of
+from regmodel.backends.bnb.fixing import holds_around, obeys
+from regmodel.backends.bnb.layout import Data, Pool
+from regmodel.factory.selection_rows import SelectionRows
+
+# A value has to beat another by this much to count as better.
+RELATIVE_TIE, ABSOLUTE_TIE = 1e-9, 1e-13
+
+
+@step
+def to_beat(value: float) -> float:
+    return value if value == np.inf else value - RELATIVE_TIE * abs(value) - ABSOLUTE_TIE
+
+
+@step
+def update_limits(pool: Pool) -> None:
+    """Turn the worst listed value into a loss for each size. A size that is ruled out keeps its -inf."""
+    goal = pool.goal[0]
+    for size in range(goal["max_size"] + 1):
+        if pool.limit[size] > -np.inf:
+            worst = pool.values[size if goal["each_size"] else 0, pool.values.shape[1] - 1]
+            pool.limit[size] = 2 * (min(to_beat(worst), goal["ceiling"]) - pool.price[size]) / pool.factor[size]
+
+
+@allocating
+def _columns_of(term_start: np.ndarray, selected: np.ndarray) -> np.ndarray:
+    columns, size = np.empty(term_start[len(selected)], np.int64), 0
+    for term in range(len(selected)):
+        if selected[term]:
+            for column in range(term_start[term], term_start[term + 1]):
+                columns[size] = column
+                size += 1
+    return columns[:size]
+
+
+@allocating
+def _can_shed_a_term(data: Data, rows: SelectionRows, selected: np.ndarray, columns: np.ndarray) -> bool:
+    """Whether a term lies in the span of the rest, and the rows would allow dropping it."""
+    rank = rank_of(data, columns)
+    if rank == len(columns):
+        return False
+    for term in range(len(selected)):
+        if selected[term]:
+            selected[term] = False
+            if holds_around(rows, term, selected) and rank_of(data, _columns_of(data.term_start, selected)) >= rank:
+                return True
+            selected[term] = True
+    return False
+
+
+@step
+def _is_listed(values: np.ndarray, members: np.ndarray, selected: np.ndarray) -> bool:
+    for place in range(len(values)):
+        if values[place] < np.inf:
+            term = 0
+            while term < len(selected) and members[place, term] == selected[term]:
+                term += 1
+            if term == len(selected):
+                return True
+    return False
+
+
+@step
+def _insert(values: np.ndarray, members: np.ndarray, value: float, selected: np.ndarray) -> None:
+    place = len(values) - 1
+    while place > 0 and value < values[place - 1]:
+        values[place] = values[place - 1]
+        for term in range(len(selected)):
+            members[place, term] = members[place - 1, term]
+        place -= 1
+    values[place] = value
+    for term in range(len(selected)):
+        members[place, term] = selected[term]
+
+
+@step
+def _record_dual(data: Data, pool: Pool, columns: np.ndarray, beta: np.ndarray, loss: float) -> None:
+    """Keep the dual point of a lasso fit, rounded to the safe side."""
+    goal, excess = pool.goal[0], pool.excess
+    for column in range(len(excess)):
+        excess[column] = data.xty[column]
+    norm, explained = 1.0, 0.0
+    for i in range(len(columns)):
+        source, scale = data.gram[columns[i]], beta[i]
+        norm += abs(scale)
+        for column in range(len(excess)):
+            excess[column] -= scale * source[column]
+    for i in range(len(columns)):
+        explained += beta[i] * (data.xty[columns[i]] - excess[columns[i]])
+    for column in range(len(excess)):
+        excess[column] = max(abs(excess[column]) - goal["gamma"] + GRAM_ERROR * norm, 0.0)
+    goal["dual"], goal["dual_loss"] = 1 - explained - GRAM_ERROR * norm**2, loss
+
+
+@allocating
+def offer(data: Data, rows: SelectionRows, pool: Pool, terms: np.ndarray) -> int:
+    """List the selection of `terms` if it obeys the rows and is good enough. Returns the work done."""
+    goal, selected = pool.goal[0], np.zeros(len(data.term_start) - 1, np.bool_)
+    for term in terms:
+        selected[term] = True
+    work = 2000 + 8 * len(selected)
+    # The last term is the likeliest to break a row, since the rows were propagated before it came.
+    if len(terms) and not holds_around(rows, terms[len(terms) - 1], selected):
+        return work
+    work += 16 * len(rows.row_term)
+    columns = _columns_of(data.term_start, selected)
+    size = len(columns)
+    slot = size if goal["each_size"] else 0
+    if size > goal["max_size"] or not obeys(rows, selected):
+        return work
+    values, members = pool.values[slot], pool.members[slot]
+    if _is_listed(values, members, selected):
+        return work
+    work += 8000 + 4 * size**2 * (size + data.root.shape[1])
+    loss, least, beta = fit(data, columns, goal["gamma"])
+    if least < loss:
+        pool.doubt[size] = min(pool.doubt[size], least)
+    value = pool.factor[size] * loss / 2 + pool.price[size]
+    if value >= to_beat(values[len(values) - 1]):
+        return work
+    if goal["each_size"] and _can_shed_a_term(data, rows, selected, columns):
+        return work
+    _insert(values, members, value, selected)
+    update_limits(pool)
+    if goal["gamma"] > 0 and (loss < goal["dual_loss"] or not goal["each_size"]):
+        _record_dual(data, pool, columns, beta, loss)
+    return work

@@ -1,0 +1,215 @@
+"""The fit of all the columns that a node keeps, updated as they are dropped.
+
+With H the inverse Gram matrix, dropping column j costs beta_j^2 / H_jj, or nothing if a null vector holds j. A tableau
+that still holds some dropped columns is that of a larger set: its bounds are weaker, and still valid.
+"""
+
+import numpy as np
+
+from regmodel.backends.bnb.compiling import inlined, step
+from regmodel.backends.bnb.lanes import LANES, load, store
+from regmodel.backends.bnb.layout import (
+    BETA,
+    DIAGONAL,
+    DUAL,
+    FRESH_DIAGONAL,
+    N_VECTORS,
+    NO_TABLEAU,
+    Data,
+    Stack,
+    Tableaus,
+)
+from regmodel.backends.bnb.refresh import INFLATION, NULL_NOISE, refresh
+from regmodel.factory.selection_rows import FREE, OUT
+
+# A diagonal entry that has shrunk by this much is mostly inflation, and the tableau is made afresh.
+_STALE = 1e-8
+_SMALLEST_NULL_PIVOT = 1e-3
+_WORK_PER_VISIT = 50_000_000
+_MOST_REFRESHED = 400
+# With fewer places left than this, enumeration is cheaper than a first tableau.
+_PLACES_WORTH_A_TABLEAU = 4
+
+
+@inlined
+def _subtract(target: np.ndarray, scale: float, source: np.ndarray, count: int) -> None:
+    for at in range(0, count, LANES):
+        store(target, at, load(target, at) - scale * load(source, at))
+
+
+@inlined
+def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
+    for at in range(0, count, LANES):
+        store(target, at, load(source, at))
+
+
+@inlined
+def is_replaceable(tableaus: Tableaus, level: int, place: int) -> bool:
+    """Whether the column at `place` depends on the other kept columns."""
+    found = False
+    for vector in range(tableaus.levels[level]["nullity"]):
+        found |= tableaus.null[level, vector, place] != 0
+    return found
+
+
+@inlined
+def _copy_level(tableaus: Tableaus, level: int) -> None:
+    source, target = tableaus.levels[level], tableaus.levels[level + 1]
+    count = target["count"] = source["count"]
+    target["nullity"], target["fragile"], target["loss"] = source["nullity"], source["fragile"], source["loss"]
+    for i in range(count):
+        tableaus.columns[level + 1, i] = tableaus.columns[level, i]
+        _copy(tableaus.inverse[level + 1, i], tableaus.inverse[level, i], count)
+    for i in range(source["nullity"]):
+        _copy(tableaus.null[level + 1, i], tableaus.null[level, i], count)
+    for i in range(N_VECTORS):
+        _copy(tableaus.vectors[level + 1, i], tableaus.vectors[level, i], count)
+
+
+@inlined
+def _remove(tableaus: Tableaus, level: int, place: int) -> None:
+    """Forget a column, by moving the last one to its place."""
+    header, inverse = tableaus.levels[level], tableaus.inverse[level]
+    last = header["count"] = header["count"] - 1
+    tableaus.columns[level, place] = tableaus.columns[level, last]
+    _copy(inverse[place], inverse[last], last + 1)
+    for i in range(last):
+        inverse[i, place] = inverse[i, last]
+    for i in range(header["nullity"]):
+        tableaus.null[level, i, place] = tableaus.null[level, i, last]
+    for i in range(N_VECTORS):
+        tableaus.vectors[level, i, place] = tableaus.vectors[level, i, last]
+
+
+@inlined
+def _drop(tableaus: Tableaus, level: int, place: int) -> None:
+    """Force an independent column's coefficient to 0: H -= h h' / h_j."""
+    header, inverse, vectors = tableaus.levels[level], tableaus.inverse[level], tableaus.vectors[level]
+    count, pivot_row = header["count"], tableaus.scratch[0]
+    _copy(pivot_row, inverse[place], count)
+    reciprocal, beta = 1 / pivot_row[place], vectors[BETA, place]
+    header["loss"] += beta * beta * reciprocal
+    _subtract(vectors[BETA], beta * reciprocal, pivot_row, count)
+    for i in range(count):
+        _subtract(inverse[i], pivot_row[i] * reciprocal, pivot_row, count)
+
+
+@step
+def _replace(tableaus: Tableaus, level: int, place: int) -> bool:
+    """Drop a dependent column at no cost, by moving along a null vector v: H = P H P' with P = I - v e_j' / v_j.
+
+    False, with nothing changed, if no null vector is a safe pivot.
+    """
+    header, inverse, null = tableaus.levels[level], tableaus.inverse[level], tableaus.null[level]
+    count, last, best = header["count"], header["nullity"] - 1, 0
+    for vector in range(1, last + 1):
+        if abs(null[vector, place]) > abs(null[best, place]):
+            best = vector
+    direction, partner, longest = tableaus.scratch[0], tableaus.scratch[1], 1.0
+    for i in range(count):
+        longest = max(longest, abs(null[best, i]))
+    if header["fragile"] or abs(null[best, place]) < _SMALLEST_NULL_PIVOT * longest:
+        return False
+    diagonal = inverse[place, place]
+    for i in range(count):
+        direction[i] = null[best, i] / null[best, place]
+        partner[i] = inverse[place, i] - diagonal / 2 * direction[i]
+    _subtract(tableaus.vectors[level, BETA], tableaus.vectors[level, BETA, place], direction, count)
+    for i in range(count):
+        _subtract(inverse[i], partner[i], direction, count)
+        if direction[i] != 0:
+            _subtract(inverse[i], direction[i], partner, count)
+            inverse[i, i] += INFLATION * diagonal * direction[i] ** 2
+    _copy(null[best], null[last], count)
+    header["nullity"] = last
+    for vector in range(last):
+        scale = null[vector, place]
+        if scale != 0:
+            for i in range(count):
+                entry = null[vector, i] - scale * direction[i]
+                null[vector, i] = entry if abs(entry) > NULL_NOISE else 0.0
+    return True
+
+
+@step
+def raise_dual(tableaus: Tableaus, level: int, gamma: float, sweeps: int) -> None:
+    """Coordinate ascent on the lasso's dual: least squares with X'y - u, over |u| <= gamma. Any u gives a bound."""
+    header, inverse, vectors = tableaus.levels[level], tableaus.inverse[level], tableaus.vectors[level]
+    beta, dual = vectors[BETA], vectors[DUAL]
+    if header["fragile"]:
+        return
+    for _ in range(sweeps):
+        gained = 0.0
+        for i in range(header["count"]):
+            if not is_replaceable(tableaus, level, i):
+                move = min(max(dual[i] + beta[i] / inverse[i, i], -gamma), gamma) - dual[i]
+                if move != 0:
+                    gained += move * (2 * beta[i] - move * inverse[i, i])
+                    dual[i] += move
+                    _subtract(beta, move, inverse[i], header["count"])
+        header["loss"] += gained
+        if gained < 1e-6 * header["loss"]:
+            return
+
+
+@inlined
+def _apply_drops(data: Data, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
+    """Take the fixed columns out of the node's own tableau. False if it should now be made afresh."""
+    level, state = stack.frames[depth]["level"], stack.state[depth]
+    header, vectors, work, sound = tableaus.levels[level], tableaus.vectors[level], 0, True
+    for place in range(header["count"] - 1, -1, -1):
+        value = state[data.column_term[tableaus.columns[level, place]]]
+        if value == FREE:
+            continue
+        if value == OUT:
+            if work > _WORK_PER_VISIT:
+                continue
+            work += 2 * header["count"] ** 2
+            if not is_replaceable(tableaus, level, place):
+                _drop(tableaus, level, place)
+            elif not _replace(tableaus, level, place):
+                sound = False
+                continue
+        _remove(tableaus, level, place)
+    for i in range(header["count"]):
+        vectors[DIAGONAL, i] = tableaus.inverse[level, i, i]
+        sound &= vectors[DIAGONAL, i] >= _STALE * vectors[FRESH_DIAGONAL, i]
+    stack.progress[0]["work"] += work
+    return sound
+
+
+@inlined
+def _holds_dropped(data: Data, state: np.ndarray, tableaus: Tableaus, level: int) -> bool:
+    found = False
+    for place in range(tableaus.levels[level]["count"]):
+        found |= state[data.column_term[tableaus.columns[level, place]]] == OUT
+    return found
+
+
+@step
+def synchronise(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> None:
+    """Bring the node's tableau up to date with its dropped terms, as far as memory allows."""
+    frame, state = stack.frames[depth], stack.state[depth]
+    level, has_room = frame["level"], max(frame["level"], 0) + 1 < len(tableaus.levels)
+    refreshable = len(data.root) > 0 and frame["kept"] <= min(tableaus.inverse.shape[1], _MOST_REFRESHED)
+    if level == NO_TABLEAU:
+        if not (refreshable and has_room and frame["largest"] - frame["size"] >= _PLACES_WORTH_A_TABLEAU):
+            return
+        level, sound = 1, False
+        frame["level"], tableaus.levels[level]["owner"] = level, depth
+    else:
+        if not _holds_dropped(data, state, tableaus, level):
+            return
+        if level == 0 or tableaus.levels[level]["owner"] != depth:
+            if not has_room:
+                return
+            _copy_level(tableaus, level)
+            level += 1
+            frame["level"], tableaus.levels[level]["owner"] = level, depth
+        sound = _apply_drops(data, stack, tableaus, depth)
+    sweeps = 2
+    if refreshable and not sound:
+        stack.progress[0]["work"] += refresh(data, state, tableaus, level)
+        sweeps = 50
+    if gamma > 0:
+        raise_dual(tableaus, level, gamma, sweeps)

@@ -1,0 +1,77 @@
+"""What the searches on one data set share: the root's factorisation, and the work arrays."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from regmodel.backends.bnb.entries import factorise_root, penalise_root, seal_root
+from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR, RELATIVE_ACCURACY
+from regmodel.backends.bnb.layout import BETA, DEPENDENT, Data, Stack, Tableaus, new_stack, new_tableaus
+from regmodel.backends.bnb.refresh import invert_gram
+from regmodel.factory.selection_rows import FREE
+
+_MOST_COLUMNS_BY_QR = 800
+_FIRST_CAPACITY = 32
+
+
+class Workspace:
+    def __init__(
+        self, gram: np.ndarray, xty: np.ndarray, term_start: np.ndarray, root: Callable[[], np.ndarray]
+    ) -> None:
+        gram, xty = np.require(gram, float, "CW"), np.require(xty, float, "CW")
+        term_start = np.require(term_start, np.int64, "CW")
+        self.n_terms, self.n_columns = len(term_start) - 1, len(xty)
+        self._inverted = invert_gram(gram, xty) if self.n_columns else None
+        columns = np.empty((0, 0)) if self._gram_suffices() else np.array(root().T, float, order="C")
+        column_term = np.repeat(np.arange(self.n_terms, dtype=np.uint32), np.diff(term_start))
+        self.data = Data(gram, xty, columns, term_start, column_term)
+        self._capacity = -1
+        self._arrays: dict[int, tuple[Stack, Tableaus]] = {}
+        self._root_fits: dict[float, tuple[np.ndarray, float]] = {}
+
+    def _gram_suffices(self) -> bool:
+        """Whether every subset's loss is accurate without the root: |beta|^2 is at most the inverse's trace."""
+        if self._inverted is None:
+            return self.n_columns == 0
+        inverse, _, rss = self._inverted
+        return bool(GRAM_ERROR * np.trace(inverse) <= RELATIVE_ACCURACY * rss + ABSOLUTE_ACCURACY)
+
+    @cached_property
+    def rank(self) -> int:
+        """No more columns than this are independent."""
+        if self._inverted is not None or self.n_columns == 0:
+            return self.n_columns
+        return int(np.linalg.matrix_rank(self.data.root[:-1], tol=DEPENDENT / 100))
+
+    def arrays(self, max_size: int, gamma: float, copy: int = 0) -> tuple[Stack, Tableaus]:
+        """A stack and tableaus with the root's fit at `gamma` in level 0. Searches that overlap take a `copy` each."""
+        if max_size > self._capacity:
+            self._capacity = min(max(2 * max_size, _FIRST_CAPACITY), self.n_columns)
+            self._arrays.clear()
+        if copy not in self._arrays:
+            self._arrays[copy] = new_stack(self.n_terms, self.n_columns, self._capacity), self._new_tableaus()
+        stack, tableaus = self._arrays[copy]
+        header = tableaus.levels[0]
+        if header["count"]:
+            tableaus.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
+            if gamma not in self._root_fits:
+                penalise_root(tableaus, gamma)
+                self._root_fits[gamma] = tableaus.vectors[0].copy(), header["loss"]
+        return stack, tableaus
+
+    def _new_tableaus(self) -> Tableaus:
+        count, length = self.n_columns, self.data.root.shape[1]
+        if self._inverted is not None:
+            tableaus = new_tableaus(count, self._capacity, length > 0)
+            tableaus.inverse[0, :, :count], tableaus.vectors[0, BETA, :count], rss = self._inverted
+            tableaus.columns[0, :count] = np.arange(count)
+            seal_root(tableaus, count, rss)
+        else:
+            # As many columns as rows fit anything, so on wide data a tableau waits until enough are dropped.
+            capacity = min(count if count < length else max(length - 2, 0), _MOST_COLUMNS_BY_QR)
+            tableaus = new_tableaus(capacity, self._capacity, True)
+            if capacity == count > 0:
+                factorise_root(self.data, np.full(self.n_terms, FREE, np.int8), tableaus)
+        self._root_fits[0.0] = tableaus.vectors[0].copy(), tableaus.levels[0]["loss"]
+        return tableaus
