@@ -22,6 +22,9 @@ WHITESPACE = " "
 # In order of preference: a file with semicolons may well have a comma in every number.
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE}
+# In order of preference. A table has too few words to rank by language, which takes some UTF-8 for Japanese.
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 ENCODING_SAMPLE_BYTES = 1 << 22
 HEAD_CHARACTERS = 100_000
 # Given to pandas, so that columns with the usual gaps stay on its fast path.
@@ -44,7 +47,7 @@ def read_delimited(stream: IO[bytes], options: FileOptions, as_text: Collection[
     except csv.Error as error:
         raise RegmodelError(f"The file cannot be split into fields ({error}). Look for an unclosed quote.") from None
     if not options.encoding and not encoding.startswith("utf"):
-        table.notes.append(f"Read the file as {encoding}. If its accents look wrong, give --encoding.")
+        table.notes.append(f"Read the file as {encoding}. If its letters look wrong, give --encoding.")
     return table
 
 
@@ -52,10 +55,12 @@ def _detect_encoding(stream: IO[bytes]) -> str:
     sample = stream.read(ENCODING_SAMPLE_BYTES)
     if len(sample) == ENCODING_SAMPLE_BYTES:
         sample = sample.rsplit(b"\n", 1)[0]
-    match = charset_normalizer.from_bytes(sample, preemptive_behaviour=False).best()
-    if match is None:
-        raise RegmodelError("The file is not text, Excel or Parquet. Unpack or export it, or name its --encoding.")
-    return "utf-8" if match.encoding == "ascii" else match.encoding
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=np.inf)
+    if not matches or len(CONTROL_CHARACTER.findall(start := str(matches[0])[:1000])) > len(start) / 20:
+        raise RegmodelError(
+            "The file is not Excel, Parquet or text in a known encoding. Unpack or export it, or name its --encoding."
+        )
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
 
 
 def _read_text(text: IO[str], options: FileOptions, as_text: Collection[str]) -> RawTable:
@@ -63,13 +68,17 @@ def _read_text(text: IO[str], options: FileOptions, as_text: Collection[str]) ->
     lines = _head_lines(_rewind(text, skipped))
     sep = _named_separator(options.sep) if options.sep is not None else _detect_separator(lines)
     head = list(_split(lines, sep, skipped))
-    if sep == WHITESPACE and (aligned := _fixed_width_as_tabs(text, head, skipped)):
+    if sep == WHITESPACE and '"' not in "".join(lines) and (aligned := _fixed_width_as_tabs(text, head, skipped)):
         text, sep = aligned, "\t"
-        head = list(_split(_head_lines(_rewind(text, skipped)), sep, skipped))
+        lines = _head_lines(_rewind(text, skipped))
+        head = list(_split(lines, sep, skipped))
     layout = find_layout(head, options)
     body = [row for row in head if row.line > layout.lines_before_data and row.filled]
     names = layout.names
-    if options.header and body and all(len(row.cells) == len(names) + 1 for row in body) and _has_row_names(body):
+    # R's write.table quotes its row names, and leaves them out of the header.
+    is_one_name_short = {len(row.cells) for row in body} == {len(names) + 1} and any(row.cells[-1] for row in body)
+    if options.header and is_one_name_short and lines[body[0].line - skipped - 1].startswith('"'):
+        layout.notes.append("The header is one name short, so the first column was taken for row names.")
         names = ["", *names]
     _check_widths(body, len(names), sep)
 
@@ -82,7 +91,7 @@ def _read_text(text: IO[str], options: FileOptions, as_text: Collection[str]) ->
     width = max(len(names), *(len(row.cells) for row in body), 0)
     names = names + [""] * (width - len(names))
     words = {place for place, name in enumerate(names) if (name or f"x{place}") in as_text}
-    words |= set(range(width)) - layout.numeric_columns
+    words |= layout.text_columns & set(range(width))
     columns = _parse(text, layout, sep, width, words, decimal="." if mark == sep else mark)
     doubtful = [
         place
@@ -144,7 +153,7 @@ def _detect_separator(lines: list[str]) -> str:
 
     present = [sep for sep in SEPARATORS if any(sep in line for line in lines)]
     scores = {sep: score(sep) for sep in present}
-    # Spaces also occur inside cells, so they count only where no true separator does as well as to split the header.
+    # Spaces also occur inside cells, so they yield to a separator that is seldom there by chance.
     if any(count > len(lines) / 2 and numbers for sep, (numbers, count) in scores.items() if sep not in ", "):
         scores.pop(WHITESPACE, None)
     best = max(scores, key=scores.__getitem__, default=",")
@@ -164,14 +173,6 @@ def _fixed_width_as_tabs(text: IO[str], head: list[Row], skipped: int) -> IO[str
     if any(re.search(r"^[-\d.,]+\s+[-\d.,]+(\s|$)", cell) for cell in cells.head(HEAD_ROWS).fillna("").to_numpy().flat):
         return None
     return io.StringIO("\n" * skipped + cells.to_csv(sep="\t", header=False, index=False, lineterminator="\n"))
-
-
-def _has_row_names(body: list[Row]) -> bool:
-    """R's write.table leaves the row names out of the header. A decimal comma also adds a field, but less evenly."""
-    first = [row.cells[0] for row in body]
-    counts_up = all(map(str.isdecimal, first)) and first == sorted(first, key=int)
-    is_labels = len(set(first)) == len(first) and (counts_up or not any(map(spelling, first)))
-    return is_labels and any(row.cells[-1] for row in body)
 
 
 def _check_widths(body: list[Row], width: int, sep: str) -> None:

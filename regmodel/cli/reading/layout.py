@@ -31,6 +31,7 @@ class Layout:
     names: list[str]
     lines_before_data: int
     numeric_columns: set[int]
+    text_columns: set[int]
     notes: list[str]
 
 
@@ -47,10 +48,13 @@ def find_layout(head: list[Row], options: FileOptions) -> Layout:
         raise RegmodelError(f"The file is empty{after}. It needs a header and rows of data.")
     # The later rows are the least likely to be titles, so they show what data looks like.
     body = rows[len(rows) // 2 :]
-    columns = list(zip_longest(*(row.cells for row in body), fillvalue=""))
-    numeric = {position for position, cells in enumerate(columns) if _mostly_numbers(cells)}
+    numeric: set[int] = set()
+    text: set[int] = set()
+    for place, cells in enumerate(zip_longest(*(row.cells for row in body), fillvalue="")):
+        if present := [cell for cell in cells if not is_missing(cell)]:
+            (numeric if _mostly_numbers(present) else text).add(place)
     if not options.header:
-        return Layout([""] * len(rows[0].cells), rows[0].line - 1, numeric, [])
+        return Layout([""] * len(rows[0].cells), rows[0].line - 1, numeric, text, [])
 
     width = sorted(len(row.filled) for row in body)[len(body) // 2]
     header = rows[0] if options.skip_rows is not None else _find_header(rows, numeric, width)
@@ -58,34 +62,39 @@ def find_layout(head: list[Row], options: FileOptions) -> Layout:
     notes = [f"Skipped what is above the header on line {header.line}, starting with {above[0]}."] if above else []
     if len(below) > 1 and _holds_units(below[0], numeric):
         notes.append(f"Skipped line {below[0].line}, which holds units or labels and no numbers: {below[0]}.")
-        return Layout(header.cells, below[0].line, numeric, notes)
-    return Layout(header.cells, header.line, numeric, notes)
+        return Layout(header.cells, below[0].line, numeric, text, notes)
+    return Layout(header.cells, header.line, numeric, text, notes)
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
-    present = [cell for cell in cells if not is_missing(cell)]
-    return 2 * sum(spelling(cell) is not None for cell in present) > len(present)
+    return 2 * sum(map(_is_number, cells)) > len(cells)
+
+
+def _is_number(cell: str) -> bool:
+    """A name or a level such as 2nd or 4wd is a word here, while 12 kg is a number."""
+    number = spelling(cell)
+    return number is not None and not (number.unit.isalpha() and cell.isalnum())
 
 
 def _count_numbers_and_words(row: Row, numeric: set[int]) -> tuple[int, int]:
     present = [cell for position, cell in enumerate(row.cells) if position in numeric and not is_missing(cell)]
-    numbers = sum(spelling(cell) is not None for cell in present)
+    numbers = sum(map(_is_number, present))
     return numbers, len(present) - numbers
 
 
 def _find_header(rows: list[Row], numeric: set[int], width: int) -> Row:
-    """The row with the most words above columns of numbers, no later than the first row of data."""
+    """The row with the most words above columns of numbers, before the first row of data."""
     if not numeric:
         return next(row for row in rows if 2 * len(row.filled) > width)
     ranked = []
     for place, row in enumerate(rows):
         numbers, words = _count_numbers_and_words(row, numeric)
+        if 2 * numbers > len(numeric) and len(row.filled) >= min(width, 3):
+            break
         is_wide = 2 * (len(row.filled) + (not row.cells[0])) > width
         blank_lines_above = row.line - place
         if words and is_wide:
             ranked.append(((words, len(set(row.filled)), blank_lines_above), row))
-        if 2 * numbers > len(numeric) and len(row.filled) >= min(width, 3):
-            break
     if not ranked:
         raise RegmodelError(
             f"The file seems to have no header: line {row.line} holds numbers ({row}). Give --no-header to name the "
@@ -95,6 +104,13 @@ def _find_header(rows: list[Row], numeric: set[int], width: int) -> Row:
 
 
 def _holds_units(row: Row, numeric: set[int]) -> bool:
-    numbers, words = _count_numbers_and_words(row, numeric)
-    # One word in a row of data is a stray cell, which deserves an error.
-    return numbers == 0 and (words > 1 or (words == 1 and all(cell[0] in "([" for cell in row.filled)))
+    """Units or dashes above the numbers. A word or two beside a name or a level are stray cells in a row of data."""
+    labels = [
+        cell for place, cell in enumerate(row.cells) if place in numeric and (cell == "-" or not is_missing(cell))
+    ]
+    others = [cell for place, cell in enumerate(row.cells) if place not in numeric and cell not in ("", "-")]
+    if not labels or any(map(_is_number, labels)):
+        return False
+    if len(labels) == 1:
+        return labels[0][0] in "(["
+    return len(set(labels) - {"-"}) > 1 or all(cell[0] in "([" for cell in others)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from regmodel.cli.reading.cells import CURRENCIES, Spelling, decimal_marks, is_missing, spelling, tidy
+from regmodel.cli.reading.cells import CURRENCIES, Spelling, is_missing, spelling, tidy
+from regmodel.cli.reading.records import RawTable
 
 SAMPLE_CELLS = 1000
 INFINITIES = {"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
@@ -23,15 +24,17 @@ class Numbers:
     mark: str | None = None
 
 
-def marks_in(column: np.ndarray) -> frozenset[str]:
-    """The decimal marks that a column's first text cells leave in no doubt, if they are mostly numbers."""
-    texts = [text for cell in column[:SAMPLE_CELLS] if isinstance(cell, str) and not is_missing(text := tidy(cell))]
-    numbers = [number for text in texts if (number := spelling(text))]
-    return decimal_marks(numbers) if 2 * len(numbers) > len(texts) else frozenset()
+def parse_columns(raw: RawTable, decimal: str | None) -> list[Numbers | None]:
+    """Each column as numbers, or `None`. The other columns settle one whose own cells leave the mark in doubt."""
+    parsed = [_parse_column(column, decimal, raw.decimal_marks) for column in raw.columns]
+    marks = raw.decimal_marks | {numbers.mark for numbers in parsed if numbers and numbers.mark}
+    return [
+        _parse_column(column, decimal, marks) if numbers and not numbers.mark and len(marks) == 1 else numbers
+        for column, numbers in zip(raw.columns, parsed, strict=True)
+    ]
 
 
-def parse_numbers(column: np.ndarray, decimal: str | None, file_marks: frozenset[str]) -> Numbers | None:
-    """The column as numbers, or `None` if it holds categories."""
+def _parse_column(column: np.ndarray, decimal: str | None, file_marks: frozenset[str]) -> Numbers | None:
     if column.dtype != object:
         nowhere = np.broadcast_to(False, len(column))
         return Numbers(column, nowhere, nowhere)

@@ -13,7 +13,7 @@ from regmodel.cli.reading.cells import tidy
 from regmodel.cli.reading.delimited import read_delimited
 from regmodel.cli.reading.excel import read_excel
 from regmodel.cli.reading.levels import check_spellings, read_levels
-from regmodel.cli.reading.numbers import Numbers, marks_in, parse_numbers
+from regmodel.cli.reading.numbers import Numbers, parse_columns
 from regmodel.cli.reading.parquet import read_parquet
 from regmodel.cli.reading.records import FileOptions, LoadedTable, RawTable
 from regmodel.cli.reading.roles import why_not_a_predictor
@@ -46,8 +46,8 @@ def read_table(
     wanted = {place: name for place, name in names.items() if name not in ignore and (only is None or name in only)}
     _check_unique(wanted)
 
-    marks = raw.decimal_marks.union(*(marks_in(column) for column in raw.columns if column.dtype == object))
-    parsed = {place: parse_numbers(raw.columns[place], options.decimal, marks) for place in names}
+    all_parsed = parse_columns(raw, options.decimal)
+    parsed = {place: all_parsed[place] for place in names}
     notes = list(raw.notes)
     rows = _filled_rows(raw, keep_all_rows, notes)
     if not keep_all_rows:
