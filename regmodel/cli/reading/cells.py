@@ -67,7 +67,7 @@ def spelling(text: str) -> Spelling | None:
         return None
     sign = match["sign"] + match["late_sign"] + match["last_sign"]
     marks = "".join(mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(match["digits"]))
-    if len(sign) > 1 or not marks:
+    if len(sign) > 1 or not marks or match["unit"] in ("st", "nd", "rd", "th"):
         return None
     return Spelling(sign, match["digits"], match["exponent"], match["currency"] + match["unit"], marks)
 

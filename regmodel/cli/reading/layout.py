@@ -94,7 +94,7 @@ def _find_header(rows: list[Row], numeric: set[int], width: int) -> Row:
         is_wide = 2 * (len(row.filled) + (not row.cells[0])) > width
         blank_lines_above = row.line - place
         if words and is_wide:
-            ranked.append(((words, len(set(row.filled)), blank_lines_above), row))
+            ranked.append(((words, not row.filled[0].startswith("# "), len(set(row.filled)), blank_lines_above), row))
     if not ranked:
         raise RegmodelError(
             f"The file seems to have no header: line {row.line} holds numbers ({row}). Give --no-header to name the "

@@ -24,10 +24,12 @@ class Numbers:
     mark: str | None = None
 
 
-def parse_columns(raw: RawTable, decimal: str | None) -> list[Numbers | None]:
-    """Each column as numbers, or `None`. The other columns settle one whose own cells leave the mark in doubt."""
+def parse_columns(raw: RawTable, decimal: str | None, untrusted: set[int]) -> list[Numbers | None]:
+    """Each column as numbers, or `None`. Where a column leaves the mark in doubt, trusted ones settle it."""
     parsed = [_parse_column(column, decimal, raw.decimal_marks) for column in raw.columns]
-    marks = raw.decimal_marks | {numbers.mark for numbers in parsed if numbers and numbers.mark}
+    marks = raw.decimal_marks | {
+        numbers.mark for place, numbers in enumerate(parsed) if numbers and numbers.mark and place not in untrusted
+    }
     return [
         _parse_column(column, decimal, marks) if numbers and not numbers.mark and len(marks) == 1 else numbers
         for column, numbers in zip(raw.columns, parsed, strict=True)

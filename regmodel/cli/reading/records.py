@@ -7,6 +7,8 @@ import pandas as pd
 
 from regmodel.errors import RegmodelError
 
+NO_ROWS = "The file has a header but no rows of data. If its one row is data, give --no-header."
+
 
 @dataclass(frozen=True)
 class FileOptions:

@@ -22,7 +22,7 @@ COUNTER = re.compile(
 )
 
 
-def why_not_a_predictor(header: str, column: np.ndarray, is_first: bool) -> str | None:
+def why_not_a_predictor(header: str, column: np.ndarray, is_first: bool, has_header: bool) -> str | None:
     """The reason to leave a column out, if any. `header` is its name in the file, which may be empty.
 
     Counting up by one is not enough, since a year or a dose does that too: the name must agree.
@@ -46,11 +46,6 @@ def why_not_a_predictor(header: str, column: np.ndarray, is_first: bool) -> str 
         return "it is an id"
     counts_up = len(present) > 2 and bool((present[1:] == present[:-1] + 1).all())
     is_unique = len(pd.unique(present)) == len(present)
-    if (is_counter and counts_up) or (is_index and is_unique and (bool(header) or _starts_at_the_top(present))):
+    if (is_counter and counts_up) or (is_index and (is_unique if has_header else counts_up and present[0] in (0, 1))):
         return "it is a row number"
     return None
-
-
-def _starts_at_the_top(numbers: np.ndarray) -> bool:
-    """Whether an unnamed column could number the rows of this table, or of a larger one that was sampled."""
-    return bool(0 <= numbers.min() <= max(1, numbers.max() / 4))

@@ -15,7 +15,7 @@ from regmodel.cli.reading.excel import read_excel
 from regmodel.cli.reading.levels import check_spellings, read_levels
 from regmodel.cli.reading.numbers import Numbers, parse_columns
 from regmodel.cli.reading.parquet import read_parquet
-from regmodel.cli.reading.records import FileOptions, LoadedTable, RawTable
+from regmodel.cli.reading.records import NO_ROWS, FileOptions, LoadedTable, RawTable
 from regmodel.cli.reading.roles import why_not_a_predictor
 from regmodel.cli.reading.totals import find_footnotes, find_totals
 from regmodel.errors import RegmodelError, unknown_name
@@ -38,7 +38,7 @@ def read_table(
     Columns in `as_text` stay text. Those in `ignore`, and those not in `only`, are left out unchecked.
     With `keep_all_rows`, totals, footnotes and rows of empty cells within the table count as data.
     """
-    raw = _read_source(source, options, as_text)
+    raw = _read_source(source, options, as_text, ignore)
     names = _column_names(raw)
     for name in (*as_text, *ignore, *(only or ())):
         if name not in names.values():
@@ -46,12 +46,13 @@ def read_table(
     wanted = {place: name for place, name in names.items() if name not in ignore and (only is None or name in only)}
     _check_unique(wanted)
 
-    all_parsed = parse_columns(raw, options.decimal)
+    declared = {place for place, name in names.items() if name in as_text or name in ignore}
+    all_parsed = parse_columns(raw, options.decimal, declared)
     parsed = {place: all_parsed[place] for place in names}
     notes = list(raw.notes)
     rows = _filled_rows(raw, keep_all_rows, notes)
     if not keep_all_rows:
-        rows = _without_summaries(raw, parsed, rows, [place for place in names if names[place] in as_text], notes)
+        rows = _without_summaries(raw, parsed, rows, declared, notes)
     kept = slice(len(rows)) if rows[-1] == len(rows) - 1 else rows
 
     columns, not_predictors = {}, {}
@@ -65,7 +66,7 @@ def read_table(
             columns[name] = numbers.values[kept]
         if name in as_text:
             continue
-        if reason := why_not_a_predictor(raw.names[place], columns[name], place == min(names)):
+        if reason := why_not_a_predictor(raw.names[place], columns[name], place == next(iter(names)), options.header):
             not_predictors[name] = reason
         elif numbers is None:
             check_spellings(name, columns[name])
@@ -73,17 +74,19 @@ def read_table(
     return LoadedTable(frame, tuple(dict.fromkeys(notes)), not_predictors)
 
 
-def _read_source(source: str, options: FileOptions, as_text: Collection[str]) -> RawTable:
+def _read_source(source: str, options: FileOptions, as_text: Collection[str], ignore: Collection[str]) -> RawTable:
     try:
         if source == "-":
-            return _read_stream(io.BytesIO(sys.stdin.buffer.read()), options, as_text)
+            return _read_stream(io.BytesIO(sys.stdin.buffer.read()), options, as_text, ignore)
         with open(source, "rb") as file:
-            return _read_stream(file if file.seekable() else io.BytesIO(file.read()), options, as_text)
+            return _read_stream(file if file.seekable() else io.BytesIO(file.read()), options, as_text, ignore)
     except OSError as error:
         raise RegmodelError(f"Cannot read {source!r}: {error.strerror or error}. Give the path of a file.") from None
 
 
-def _read_stream(stream: IO[bytes], options: FileOptions, as_text: Collection[str]) -> RawTable:
+def _read_stream(
+    stream: IO[bytes], options: FileOptions, as_text: Collection[str], ignore: Collection[str]
+) -> RawTable:
     """The content decides the format, since standard input has no name and many an .xls file is text."""
     signature = stream.read(8)
     stream.seek(0)
@@ -93,7 +96,7 @@ def _read_stream(stream: IO[bytes], options: FileOptions, as_text: Collection[st
         raise RegmodelError("The file is not an Excel workbook, so it has no sheets. Leave out --sheet.")
     if signature.startswith(PARQUET_SIGNATURE):
         return read_parquet(stream)
-    return read_delimited(stream, options, as_text)
+    return read_delimited(stream, options, as_text, ignore)
 
 
 def _column_names(raw: RawTable) -> dict[int, str]:
@@ -122,7 +125,7 @@ def _filled_rows(raw: RawTable, keep_inner: bool, notes: list[str]) -> np.ndarra
             empty = empty[pd.isna(column[empty])]
     rows = np.delete(np.arange(len(raw.columns[0])), empty)
     if len(rows) == 0:
-        raise RegmodelError("The file has a header but no rows of data. If its one row is data, give --no-header.")
+        raise RegmodelError(NO_ROWS)
     if keep_inner:
         return np.arange(rows[-1] + 1)
     if inner := rows[-1] + 1 - len(rows):
@@ -131,7 +134,7 @@ def _filled_rows(raw: RawTable, keep_inner: bool, notes: list[str]) -> np.ndarra
 
 
 def _without_summaries(
-    raw: RawTable, parsed: dict[int, Numbers | None], rows: np.ndarray, declared_text: list[int], notes: list[str]
+    raw: RawTable, parsed: dict[int, Numbers | None], rows: np.ndarray, declared: set[int], notes: list[str]
 ) -> np.ndarray:
     columns = [raw.columns[place] for place in parsed]
     footnotes = find_footnotes(columns, rows)
@@ -140,7 +143,7 @@ def _without_summaries(
         [column for column in columns if column.dtype == object],
         [numbers.values for numbers in parsed.values() if numbers],
         rows,
-        [raw.columns[place] for place in declared_text],
+        [raw.columns[place] for place in declared],
     )
     notes += [*totals.values(), *footnotes.values()]
     return rows[~np.isin(rows, list(totals))]

@@ -79,8 +79,9 @@ def test_mostly_numbers_are_never_categories(read, cells):
     [
         ([" red", "red ", "re\u0301d", "réd"], ["red", "red", "réd", "réd"]),
         (["None", "NA", "EU", "?", ""], ["None", "NA", "EU", "missing", "missing"]),
+        (["two\nlines", "one"], ["two lines", "one"]),
         (["TRUE", "false", "true"], ["True", "False", "True"]),
-        (["1st", "3rd", "3rd", "2nd"], ["1st", "3rd", "3rd", "2nd"]),
+        (["3rd", "4th", "5th", "6th"], ["3rd", "4th", "5th", "6th"]),
         (["AA", "Aa", "aa"] * 2, ["AA", "Aa", "aa"] * 2),
         (["good", "average", "Total", "Total"], ["good", "average", "Total", "Total"]),
     ],
@@ -131,6 +132,15 @@ def test_row_names_from_r(read):
     table = read('"a" "y"\n"1" 0.5 3\n"2" 0.7 1\n"3" 0.1 2\n')
     assert table.frame.to_dict("list") == {"x0": [1, 2, 3], "a": [0.5, 0.7, 0.1], "y": [3, 1, 2]}
     assert table.not_predictors == {"x0": "it is a row number"}
+
+
+def test_without_a_header_only_a_count_is_a_row_number(read):
+    assert read("1,5\n2,3\n3,9\n", header=False).not_predictors == {"x0": "it is a row number"}
+    assert read("1,5\n40,3\n23,9\n", header=False).not_predictors == {}
+
+
+def test_a_dropped_column_has_no_say_in_the_mark(read):
+    assert list(read('a,picks\n1.234,"1,2"\n2.345,"2,3"\n', ignore=["picks"]).frame["a"]) == [1.234, 2.345]
 
 
 def test_two_columns_with_one_name(read):
