@@ -114,7 +114,7 @@ def _read_text(text: IO[str], options: FileOptions, as_text: Collection[str], ig
     last_named = max((place for place, name in enumerate(names) if name), default=len(body[0].cells) - 1)
     if pd.isna(columns[last_named]).any():
         _check_short_lines(text, layout, sep, last_named + 1)
-    if any("\n" in str(cell) for column in columns.values() if column.dtype == object for cell in pd.unique(column)):
+    if any("\n" in "".join(column[pd.notna(column)]) for column in columns.values() if column.dtype == object):
         _check_quotes(text, layout, sep)
     if seen == {","} and not options.decimal:
         layout.notes.append("Read the comma as the decimal mark.")

@@ -5,7 +5,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from regmodel.cli.reading.cells import ALWAYS_MISSING, MISSING_AMONG_NUMBERS, spelling, tidy
+from regmodel.cli.reading.cells import ALWAYS_MISSING, is_missing, spelling, tidy
 from regmodel.errors import RegmodelError, listing
 
 TRUTH_VALUES = {"true": "True", "false": "False"}
@@ -15,7 +15,7 @@ def read_levels(name: str, column: np.ndarray, notes: list[str]) -> np.ndarray:
     """The column as tidy text, with `None` where a value is missing."""
     codes, cells = pd.factorize(column, use_na_sentinel=False)
     texts = [tidy(cell) for cell in cells]
-    markers = {text for text in texts if text.lower() in MISSING_AMONG_NUMBERS}
+    markers = set(filter(is_missing, texts))
     missing = {text for text in markers if text.lower() in ALWAYS_MISSING}
     others = [text for text in texts if text not in markers]
     if others and all((number := spelling(text)) and not number.unit for text in others):

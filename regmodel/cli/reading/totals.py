@@ -13,6 +13,7 @@ _TOTAL = r"(?:grand |sub-? ?)?totals?|totale|totaal|sum|summe|suma|somme|gesamt|
 TOTAL_LABEL = re.compile(rf"(?:{_TOTAL})\W*", re.IGNORECASE)
 SUMMARY_LABEL = re.compile(rf"(?:{_TOTAL}|mean|average|avg|overall)\b.{{0,30}}|.{{0,30}} total\W*", re.IGNORECASE)
 MOST_LABELLED_ROWS = 1000
+END_ROWS = 500
 # Totals are often rounded for display.
 TOLERANCE = 2e-3
 
@@ -74,7 +75,11 @@ def _labelled_rows(texts: list[np.ndarray], rows: np.ndarray) -> dict[int, str]:
     labels: dict[int, str] = {}
     for column in texts:
         cells = column[rows]
-        matches = [cell for cell in pd.unique(cells) if isinstance(cell, str) and SUMMARY_LABEL.fullmatch(cell.strip())]
+        distinct = pd.unique(cells)
+        if len(distinct) > MOST_LABELLED_ROWS:
+            # Names and ids are too many to search, so only the table's ends are.
+            distinct = np.concatenate([distinct[:END_ROWS], distinct[-END_ROWS:]])
+        matches = [cell for cell in distinct if isinstance(cell, str) and SUMMARY_LABEL.fullmatch(cell.strip())]
         labelled = rows[pd.Series(cells, dtype=object).isin(matches).to_numpy()] if matches else rows[:0]
         # A label in most rows is an ordinary level.
         if len(labelled) <= min(MOST_LABELLED_ROWS, len(rows) / 2):
@@ -86,8 +91,11 @@ def _adds_up(numbers: list[np.ndarray], row: int, others: np.ndarray, averages: 
     """Whether half of the row's numbers are sums (or means) of the others; with no label, two of them at least."""
     filled = [column for column in numbers if np.isfinite(column[row]) and column[row] != 0][:20]
     matches = 0
-    for column in filled:
-        values = column[others].astype(float)
+    needed = max(len(filled) / 2, 1 if labelled else 2)
+    for tried, column in enumerate(filled):
+        if matches + len(filled) - tried < needed:
+            break
+        values = column[others].astype(float, copy=False)
         values = values[np.isfinite(values)]
         # A rare dummy or a constant would match by chance.
         if np.count_nonzero(values) < (2 if labelled else 3) or (averages and np.ptp(values) == 0):
@@ -95,4 +103,4 @@ def _adds_up(numbers: list[np.ndarray], row: int, others: np.ndarray, averages: 
         with np.errstate(over="ignore", invalid="ignore"):
             summary = values.mean() if averages else values.sum()
             matches += abs(summary - column[row]) <= TOLERANCE * (5 if averages else 1) * abs(float(column[row]))
-    return matches >= max(len(filled) / 2, 1 if labelled else 2)
+    return matches >= needed
