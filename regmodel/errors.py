@@ -21,6 +21,10 @@ class BackendError(RegmodelError):
     """A backend is missing, has failed, or cannot take the problem."""
 
 
+class UnsupportedError(BackendError):
+    """The backend cannot take this rule, loss or formulation."""
+
+
 class LicenceError(BackendError):
     """The solver's licence does not cover the problem."""
 

@@ -1,0 +1,21 @@
+"""Backends solve one factory-built problem from a start. These are the names that a new one needs."""
+
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.choice import get_backend, usable_backends
+from regmodel.factory.formulation import Formulation, formulate
+from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.base import Form
+
+__all__ = [
+    "Answer",
+    "Backend",
+    "Capability",
+    "Form",
+    "Formulation",
+    "Problem",
+    "Solution",
+    "SolveOptions",
+    "formulate",
+    "get_backend",
+    "usable_backends",
+]

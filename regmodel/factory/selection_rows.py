@@ -72,3 +72,23 @@ def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
                     state[term] = OUT if (weight > 0) == (abs(weight) > room_above) else IN
                     changed = True
     return True
+
+
+@njit(cache=True)
+def without_idle(rows: SelectionRows, selected: np.ndarray, idle: np.ndarray) -> np.ndarray:
+    """The selection less every `idle` term that the rows can spare, later terms first."""
+    kept = selected.copy()
+    state = np.empty(len(selected), np.int8)
+    for leaving in range(len(selected), -1, -1):
+        at_once = leaving == len(selected)
+        if not at_once and not (kept[leaving] and idle[leaving]):
+            continue
+        for term in range(len(selected)):
+            state[term] = OUT if not kept[term] or term == leaving else FREE if idle[term] else IN
+        if propagate(rows, state):
+            smaller = state == IN
+            if broken_rows(rows, smaller).any():
+                smaller = state != OUT
+            if not broken_rows(rows, smaller).any():
+                kept = smaller
+    return kept

@@ -1,0 +1,1 @@
+"""Statistics of one chosen model: significance, conditioning, intervals and outliers."""

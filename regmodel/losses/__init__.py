@@ -1,0 +1,11 @@
+"""What a cell minimises."""
+
+from regmodel.errors import RegmodelError
+from regmodel.losses.base import Loss
+from regmodel.losses.least_squares import LeastSquares
+
+
+def loss_named(name: str) -> Loss:
+    if name == "ls":
+        return LeastSquares()
+    raise RegmodelError(f"loss must be 'ls' (least squares) or 'lms' (least median of squares), not {name!r}.")

@@ -1,0 +1,3 @@
+from regmodel.cli.app import main
+
+main()

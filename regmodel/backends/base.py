@@ -1,0 +1,107 @@
+"""The interface of a backend."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from importlib import metadata
+from importlib.util import find_spec
+from math import inf
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from regmodel.errors import BackendError
+from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.base import Fit
+
+
+class Capability(Enum):
+    """What a backend can do beyond least squares with the L1 term under rows in z."""
+
+    SIDE_ROWS = "rules on coefficients and own variables"
+    LMS = "least median of squares"
+    SOS1 = "SOS1 links"
+    CRITERIA = "a criterion in one run"
+    ALL_SIZES = "all sizes in one run"
+    NODE_LIMIT = "quick proofs of every cell"
+
+
+@dataclass(frozen=True)
+class SolveOptions:
+    """`deadline` is a time.monotonic() value. Without `warm_start`, the solver is not told of the start."""
+
+    deadline: float | None = None
+    verbose: bool = False
+    warm_start: bool = True
+    link: Literal["auto", "bounds", "sos1"] = "auto"
+    node_limit: int | None = None
+
+    @property
+    def seconds_left(self) -> float:
+        return inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a backend claims; all of it is checked. What it does not know is None.
+
+    `z` has one 0 or 1 a term, and `objective` is that selection's. `bound` is below the objective of every
+    selection that the problem allows. `fit`, over all columns, is needed only for a loss that is not convex.
+    """
+
+    z: Any = None
+    objective: float | None = None
+    bound: float | None = None
+    fit: Fit | None = None
+    interrupted: bool = False
+    build_seconds: float = 0.0
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The best selections of one size. `bound` is below the objective of every other selection of that size."""
+
+    selections: Sequence[np.ndarray]
+    bound: float
+    interrupted: bool = False
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    capabilities: ClassVar[frozenset[Capability]] = frozenset()
+    #: The package that holds the solver, if it needs one.
+    package: ClassVar[str | None] = None
+    #: A sentence for `regmodel backends`.
+    remark: ClassVar[str] = ""
+
+    @abstractmethod
+    def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        """Look for a better solution than `start`, which obeys the rules, and for a bound. Stop at the deadline."""
+
+    def solve_each_size(
+        self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
+    ) -> list[Answers]:
+        """With ALL_SIZES: the `n_best` best selections of each size from 0 to k."""
+        raise NotImplementedError
+
+    def prepare(self) -> None:  # noqa: B027
+        """Do any work, once a process, that should not count against a time limit."""
+
+    def version(self) -> str | None:
+        if self.package is None:
+            return None
+        try:
+            return metadata.version(self.package)
+        except metadata.PackageNotFoundError:
+            return None
+
+    def require(self) -> None:
+        """Raise a BackendError, with the remedy, unless the solver can run here."""
+        if self.package is not None and find_spec(self.package) is None:
+            raise BackendError(f"The backend {self.name!r} needs the package {self.package}. {self.install_hint()}")
+
+    def install_hint(self) -> str:
+        return f"Install it with: pip install {self.package}"

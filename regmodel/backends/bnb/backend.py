@@ -1,0 +1,75 @@
+"""The backend `bnb`."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regmodel.backends.base import Answer, Answers, Backend, Capability, SolveOptions
+from regmodel.backends.bnb.tree import Tree
+from regmodel.design.scaling import Design
+from regmodel.errors import UnsupportedError
+from regmodel.factory.problem import Problem, Solution
+from regmodel.factory.selection_rows import selection_rows
+
+
+class BranchAndBound(Backend):
+    name = "bnb"
+    package = "regmodel"
+    capabilities = frozenset({Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT})
+
+    def __init__(self) -> None:
+        self._trees: dict[Design, Tree] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def prepare(self) -> None:
+        _compile()
+
+    def _tree(self, design: Design) -> Tree:
+        """The cells of one fit share a tree's factorisations."""
+        if design not in self._trees:
+            self._trees = {design: Tree(design.gram, design.xty, design.term_start, lambda: design.root)}
+        return self._trees[design]
+
+    def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        if options.link != "auto":
+            raise UnsupportedError("bnb needs no link between z and beta. Use --link auto.")
+        outcome = self._tree(problem.design).best(
+            problem.rows.selection,
+            problem.k,
+            problem.gamma,
+            start.z if options.warm_start else None,
+            factor=problem.factor,
+            price=problem.price * np.arange(problem.k + 1) if problem.price else None,
+            deadline=options.deadline,
+            node_limit=options.node_limit,
+        )
+        if not outcome.selections:
+            return Answer(bound=outcome.bound, interrupted=outcome.interrupted)
+        # The tree's bound leaves out its own answer.
+        z = outcome.selections[0]
+        found = start if (z == start.z).all() else problem.evaluate(z)
+        return Answer(z, None, min(outcome.bound, (found or start).objective), interrupted=outcome.interrupted)
+
+    def solve_each_size(
+        self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
+    ) -> list[Answers]:
+        tree = self._tree(problem.design)
+        outcomes = tree.best_of_each_size(
+            problem.rows.selection, problem.k, problem.gamma, n_best, starts, deadline=options.deadline
+        )
+        return [Answers(outcome.selections, outcome.bound, outcome.interrupted) for outcome in outcomes]
+
+
+@cache
+def _compile() -> None:
+    """The first call compiles the kernels, or loads them. That must not count against a time limit."""
+    gram, xty = np.eye(2), np.array([0.6, 0.5])
+    rows = selection_rows(sparse.csr_array((0, 2)), np.empty(0), np.empty(0))
+    Tree(gram, xty, np.arange(3), lambda: np.linalg.qr(np.column_stack([np.eye(3, 2), [*xty, 0.39**0.5]]))[1]).best(
+        rows, 1, 0.0, None
+    )

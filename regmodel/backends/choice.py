@@ -1,0 +1,52 @@
+"""Which backend serves a problem."""
+
+from regmodel.backends.base import Backend, Capability
+from regmodel.constraints.base import describe
+from regmodel.errors import RegmodelError, UnsupportedError
+from regmodel.factory.problem import Problem
+from regmodel.registry import BACKENDS
+
+AUTO = "auto"
+
+
+def get_backend(backend: str | Backend) -> Backend:
+    """The backend of that name, ready to run. One that is not installed is an error."""
+    found = BACKENDS.load(backend) if isinstance(backend, str) else backend
+    found = found() if isinstance(found, type) else found
+    if not isinstance(found, Backend):
+        raise RegmodelError(f"backend must be 'auto', a Backend or one of {BACKENDS.names()}, not {backend!r}.")
+    found.require()
+    return found
+
+
+def usable_backends(*capabilities: Capability) -> list[str]:
+    """The names of the installed backends that have these capabilities."""
+    names = []
+    for name in BACKENDS.names():
+        try:
+            backend = get_backend(name)
+        except RegmodelError:
+            continue
+        if backend.capabilities.issuperset(capabilities):
+            names.append(name)
+    return names
+
+
+def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
+    """`auto` is bnb where it can serve, and otherwise highs. A backend asked for by name is never replaced."""
+    needs = {}
+    if problem.rows.side_rules:
+        needs[Capability.SIDE_ROWS] = (
+            f"{describe(problem.rows.side_rules[0])}: it takes only rules written in v.z alone"
+        )
+    if problem.loss.name == "lms":
+        needs[Capability.LMS] = "loss='lms': it does least squares only"
+    chosen = get_backend(("highs" if needs else "bnb") if backend == AUTO else backend)
+    for capability, request in needs.items():
+        if capability not in chosen.capabilities:
+            raise UnsupportedError(
+                f"The backend {chosen.name!r} cannot take {request}. Use backend='auto' (--backend auto), "
+                f"or one of: {', '.join(usable_backends(*needs))}."
+            )
+    chosen.prepare()
+    return chosen

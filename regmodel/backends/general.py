@@ -1,0 +1,92 @@
+"""What the solvers of mixed-integer quadratic problems share: they take the factory's model as it is."""
+
+import sys
+import time
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.errors import LicenceError
+from regmodel.factory.formulation import Formulation, formulate
+from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.base import Form
+
+
+class Run(NamedTuple):
+    """A solver's report, in the model's units. With an `objective`, its solution has been loaded into the model."""
+
+    objective: float | None
+    bound: float | None
+    converged: bool
+    interrupted: bool
+    solve_seconds: float
+
+
+class GeneralBackend(Backend):
+    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.SOS1})
+    quadratic: ClassVar[Any] = "gram"
+
+    @abstractmethod
+    def run(self, built: Formulation, options: SolveOptions) -> Run:
+        """Solve the Pyomo model to a relative gap well inside the problem's tolerance."""
+
+    def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        began = time.perf_counter()
+        built = formulate(problem, start, Form(self.quadratic, options.link))
+        if not options.seconds_left:
+            return Answer(build_seconds=time.perf_counter() - began)
+        run = self.run(built, options)
+        bound = run.objective if run.converged and built.is_continuous else run.bound
+        note = ""
+        if problem.loss.degree == 2 and built.box.floor is None and not problem.design.gram_is_faithful:
+            bound, note = (
+                None,
+                (
+                    f"Some columns are so nearly dependent that the bound from {self.name} cannot be trusted. "
+                    "The backends bnb and highs can prove such a problem."
+                ),
+            )
+        solved = run.objective is not None
+        return Answer(
+            z=built.read_z() if solved else None,
+            objective=None if run.objective is None else run.objective / built.magnification,
+            bound=None if bound is None else bound / built.magnification,
+            fit=built.read_fit() if solved else None,
+            interrupted=run.interrupted,
+            build_seconds=time.perf_counter() - began - run.solve_seconds,
+            note=note,
+        )
+
+    def install_hint(self) -> str:
+        return f'From a checkout of regmodel, run: pip install ".[{self.name}]". Or choose --backend auto.'
+
+    def licence_error(self, built: Formulation) -> LicenceError:
+        model = built.model
+        return LicenceError(
+            f"The model has {model.nvariables():,} variables and {model.nconstraints():,} rows, which is beyond the "
+            f"limit of the {self.name} licence. {self.remark} Install a full licence, drop columns, "
+            "or choose --backend auto, highs or scip, which have no limit."
+        )
+
+
+def run_contrib(solver: Any, built: Formulation, options: SolveOptions, settings: dict[str, Any]) -> Run:
+    """Solve through one of Pyomo's `contrib.solver` interfaces, and load the solution if there is one."""
+    results = solver.solve(
+        built.model,
+        tee=[sys.stderr] if options.verbose else [],
+        load_solutions=False,
+        raise_exception_on_nonoptimal_result=False,
+        time_limit=None if options.deadline is None else options.seconds_left,
+        rel_gap=built.problem.tolerance / 10,
+        abs_gap=0.0,
+        warmstart_discrete_vars=options.warm_start,
+        solver_options=settings,
+    )
+    if results.incumbent_objective is not None:
+        results.solution_loader.load_vars()
+    ending = results.termination_condition.name
+    converged, interrupted = ending == "convergenceCriteriaSatisfied", ending == "interrupted"
+    # After numerical trouble or a claim of infeasibility, which the start refutes, the bound means nothing.
+    bound = results.objective_bound if converged or interrupted or ending == "maxTimeLimit" else None
+    solve_seconds = results.timing_info.timer.get_total_time("optimize")
+    return Run(results.incumbent_objective, bound, converged, interrupted, solve_seconds)

@@ -1,0 +1,1 @@
+"""HiGHS solves linear problems only, so least squares reaches it as a sequence of them."""

@@ -1,0 +1,60 @@
+"""The backend `highs`."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import pyomo.core as pyo
+
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.highs.covering import Covering
+from regmodel.backends.highs.milp import Milp
+from regmodel.backends.highs.outer import OuterApproximation
+from regmodel.errors import UnsupportedError
+from regmodel.factory.formulation import Formulation, formulate
+from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.base import Form
+
+
+class Highs(Backend):
+    name = "highs"
+    package = "highspy"
+    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS})
+
+    def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        if options.link == "sos1":
+            raise UnsupportedError("HiGHS has no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex.")
+        began = time.perf_counter()
+        built = formulate(problem, start, Form("omitted", options.link))
+        method: LinearProblem | OuterApproximation | Covering
+        if problem.loss.degree == 1:
+            method = LinearProblem(built, options)
+        elif built.box.floor is not None:
+            method = OuterApproximation(built, options)
+        else:
+            method = Covering(problem, options)
+        build_seconds = time.perf_counter() - began
+        return replace(method.run(start), build_seconds=build_seconds)
+
+
+class LinearProblem:
+    """A loss that is linear already, so that HiGHS takes the factory's model as it is."""
+
+    def __init__(self, built: Formulation, options: SolveOptions) -> None:
+        self._built, self._options = built, options
+        self._milp = Milp(options, mip_feasibility_tolerance=1e-9)
+        self._variables = self._milp.add_pyomo(built.model, ())
+
+    def run(self, start: Solution) -> Answer:
+        built = self._built
+        if pyo.SOSConstraint in built.model.collect_ctypes():
+            return Answer(note="HiGHS needs proven bounds, and none were found. Try scip, gurobi or cplex.")
+        cutoff = start.objective * (1 - built.problem.tolerance / 2) if self._options.warm_start else np.inf
+        result = self._milp.solve(cutoff * built.magnification)
+        bound = min(result.bound / built.magnification, cutoff)
+        if not result.points:
+            return Answer(bound=bound, interrupted=result.interrupted)
+        for variable, value in zip(self._variables, result.points[0].tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
+        objective = built.model.objective() / built.magnification
+        return Answer(built.read_z(), objective, bound, built.read_fit(), result.interrupted)

@@ -1,0 +1,1 @@
+"""Benchmarks of backends against one another."""

@@ -1,0 +1,87 @@
+"""What a benchmark's rows say: a table, a performance profile, and proofs that contradict each other."""
+
+from collections.abc import Sequence
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from regmodel.bench.runs import Row
+from regmodel.factory.problem import ABSOLUTE_GAP, RELATIVE_GAP
+from regmodel.files import replacing
+from regmodel.report.formatting import paragraph, table
+
+
+def _by_problem(rows: Sequence[Row]) -> list[list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.problem, []).append(row)
+    return list(groups.values())
+
+
+def disagreements(rows: Sequence[Row]) -> list[str]:
+    """Each problem on which one run's bound is above a solution that another run found."""
+    found = {}
+    for group in _by_problem(rows):
+        for prover, finder in permutations(group, 2):
+            if prover.bound is None or finder.objective is None:
+                continue
+            if prover.bound > finder.objective * (1 + RELATIVE_GAP) + ABSOLUTE_GAP:
+                found[prover.key] = (
+                    f"On {prover.instance} at k = {prover.k}, {prover.backend} proves that nothing is below "
+                    f"{prover.bound:.9g}, and {finder.backend} found {finder.objective:.9g}."
+                )
+    return list(found.values())
+
+
+def comparison(rows: Sequence[Row]) -> str:
+    backends = list(dict.fromkeys(row.backend for row in rows))
+    lines = [["Instance", "k", "Best objective", *backends]]
+    for group in _by_problem(rows):
+        objectives = [row.objective for row in group if row.objective is not None]
+        best = f"{min(objectives):.8g}" if objectives else "-"
+        cells = {row.backend: _cell(row) for row in group}
+        lines.append([group[0].instance, str(group[0].k), best, *(cells.get(name, "-") for name in backends)])
+    own = [[row for row in rows if row.backend == name] for name in backends]
+    lines.append(
+        ["Proven", "", "", *(f"{sum(row.status == 'optimal' for row in mine)} of {len(mine)}" for mine in own)]
+    )
+    lines.append(["Seconds in all", "", "", *(f"{sum(row.seconds for row in mine):.3f}" for mine in own)])
+    messages = dict.fromkeys(f"{row.backend}: {row.message}" for row in rows if row.message)
+    notes = [line for message in messages for line in ["", *paragraph(message, "", "  ")]]
+    return "\n".join(
+        ["Seconds to a proof, building included, or the gap left at the time limit", "", *table(lines), *notes]
+    )
+
+
+def _cell(row: Row) -> str:
+    if row.status == "feasible":
+        return "no bound" if row.gap is None else f"gap {row.gap:.2%}"
+    return f"{row.seconds:.3f}" if row.status == "optimal" else row.status
+
+
+def profile(rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    """For each backend, its time on each problem over the fastest proof's; infinite where it has no proof."""
+    ratios: dict[str, list[float]] = {row.backend: [] for row in rows}
+    for group in _by_problem(rows):
+        seconds = {row.backend: max(row.seconds, 1e-6) for row in group if row.status == "optimal"}
+        for name, values in ratios.items():
+            values.append(seconds[name] / min(seconds.values()) if name in seconds else np.inf)
+    return {name: np.sort(values) for name, values in ratios.items()}
+
+
+def draw_profile(rows: Sequence[Row], path: Path) -> None:
+    """Dolan and Moré's performance profile."""
+    figure = Figure(figsize=(6.5, 4), layout="constrained")
+    axis, ratios = figure.subplots(), profile(rows)
+    edge = 2 * max((ratio for values in ratios.values() for ratio in values if ratio < np.inf), default=1.0)
+    for name, values in ratios.items():
+        steps = np.concatenate([[1], values[values < np.inf], [edge]])
+        axis.step(steps, [np.mean(values <= step) for step in steps], where="post", label=name.replace("$", r"\$"))
+    axis.set(xscale="log", xlim=(1, edge), ylim=(-0.02, 1.02), title="Performance profile")
+    axis.set(xlabel="Time, as a multiple of the fastest backend's", ylabel="Share of problems proven")
+    axis.legend(loc="lower right")
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=130)

@@ -1,0 +1,47 @@
+"""The `regmodel` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import regmodel
+from regmodel.cli.backends import backends
+from regmodel.cli.bench import bench
+from regmodel.cli.fit import fit
+from regmodel.cli.predict import predict
+from regmodel.cli.subset import subset
+from regmodel.cli.terminal import note
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (fit, subset, predict, backends, bench):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"regmodel {regmodel.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _regmodel(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Small, significant, collinearity-free linear models that obey your rules, with a proof where one can be had.
+
+    Try: regmodel fit --example diabetes
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a terminal that lacks R² or a user's letters
+    try:
+        app(arguments, prog_name="regmodel")
+    except regmodel.RegmodelError as error:
+        note(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,131 @@
+"""From a command's flags to X, y, weights and rules."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import MISSING, fields, is_dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from regmodel.cli.flags import names
+from regmodel.cli.reading import FileOptions, read_table
+from regmodel.cli.terminal import note
+from regmodel.constraints import Constraint, Exclude, Group, Include
+from regmodel.datasets import load_example
+from regmodel.errors import RegmodelError, unknown_name
+from regmodel.registry import RULES
+
+
+class Inputs(NamedTuple):
+    """`left_out` gives the reason for each column of the file that is no predictor."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weights: pd.Series | None
+    left_out: dict[str, str]
+
+
+def load_inputs(
+    data: str | None,
+    example: str | None,
+    target: str | None,
+    file_options: FileOptions,
+    drop: list[str] | None,
+    categorical: list[str] | None,
+    weights: str | None,
+    include: list[str] | None = None,
+) -> Inputs:
+    dropped, factors = names(drop), names(categorical)
+    if (data is None) == (example is None):
+        raise RegmodelError("Give either a file, as in `DATA --target COL`, or `--example diabetes`.")
+    for role, name in (("--target", target), ("--weights", weights)):
+        if name in dropped or name in factors:
+            raise RegmodelError(
+                f"{name!r} is given to {role}, so it must stay as numbers. Take it out of --drop and --categorical."
+            )
+    left_out: dict[str, str] = {}
+    if data is None:
+        X, y = load_example(str(example))
+        frame, target = pd.concat([X, y], axis=1), target or str(y.name)
+        _require_columns(frame, dropped)
+        frame = frame.drop(columns=dropped)
+    else:
+        loaded = read_table(
+            data, file_options, as_text=[name for name in factors if name not in dropped], ignore=dropped
+        )
+        for text in loaded.notes:
+            note(text)
+        frame, wanted = loaded.frame, {target, weights, *factors, *names(include)}
+        left_out = {name: reason for name, reason in loaded.not_predictors.items() if name not in wanted}
+    if target is None:
+        raise RegmodelError(f"Name the column to predict with --target. The last column is {frame.columns[-1]!r}.")
+    if target == weights:
+        raise RegmodelError(f"{target!r} is both the target and the weights. Name another column for --weights.")
+    factors = [name for name in factors if name not in dropped]
+    _require_columns(frame, [target, *factors, *filter(None, [weights])])
+    for name, reason in left_out.items():
+        note(f"Left out {name!r}: {reason}.")
+    X = frame.drop(columns=[target, *left_out, *filter(None, [weights])]).astype(dict.fromkeys(factors, "category"))
+    if X.shape[1] == 0:
+        raise RegmodelError(
+            f"No column is left to predict {target!r} from. Drop fewer, or check the separator (--sep)."
+        )
+    return Inputs(
+        X, frame[target], frame[weights] if weights else None, left_out | dict.fromkeys(dropped, "it is in --drop")
+    )
+
+
+def _require_columns(frame: pd.DataFrame, wanted: Iterable[str]) -> None:
+    for name in wanted:
+        if name not in frame.columns:
+            raise unknown_name("column", name, frame.columns)
+
+
+def gather_rules(
+    path: Path | None, include: list[str] | None, exclude: list[str] | None, groups: list[str] | None
+) -> list[Constraint]:
+    rules: list[Constraint] = [
+        kind(names(given)) for kind, given in ((Include, include), (Exclude, exclude)) if names(given)
+    ]
+    return [*rules, *(Group(names([group])) for group in groups or ()), *(read_rules(path) if path else ())]
+
+
+def read_rules(path: Path) -> list[Constraint]:
+    """One rule for each [[rule]] table: `type` names its class, and the other keys are its fields."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise RegmodelError(f"Cannot read the rules in {str(path)!r}: {error.strerror}. Check the path.") from error
+    except ValueError as error:
+        raise RegmodelError(
+            f"{str(path)!r} is not valid TOML in UTF-8: {error}. Correct it and save it as UTF-8."
+        ) from error
+    tables = document.get("rule", [])
+    if set(document) - {"rule"} or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise RegmodelError(
+            f'{str(path)!r} must hold only [[rule]] tables, each starting with a line such as type = "AtMost".'
+        )
+    rules = []
+    for place, table in enumerate(tables, start=1):
+        try:
+            rules.append(_rule(dict(table)))
+        except (TypeError, ValueError) as error:
+            raise RegmodelError(f"Rule {place} in {str(path)!r}: {error}") from error
+    return rules
+
+
+def _rule(table: dict[str, Any]) -> Constraint:
+    if not isinstance(table.get("type"), str):
+        raise RegmodelError(
+            f'It has no type. Add a line such as type = "AtMost"; the types are {", ".join(RULES.names())}.'
+        )
+    kind = RULES.load(table.pop("type"))
+    if is_dataclass(kind):
+        known = {item.name: item for item in fields(kind) if item.init}
+        for name in table.keys() - known.keys():
+            raise unknown_name("field", name, known)
+        for name, item in known.items():
+            if name not in table and item.default is MISSING and item.default_factory is MISSING:
+                raise RegmodelError(f"The field {name!r} is missing. Add a line `{name} = ...`.")
+    return kind(**table)

@@ -1,0 +1,79 @@
+"""regmodel predict"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regmodel.cli import flags
+from regmodel.cli.flags import option
+from regmodel.cli.terminal import note
+from regmodel.errors import RegmodelError, unknown_name
+from regmodel.files import write_text
+from regmodel.report.formatting import inert_cell
+
+
+def predict(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")],
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="Raw rows in any format that `fit` reads, or - for standard input.")
+    ],
+    intervals: Annotated[bool, option("Add 95% prediction intervals.", "--intervals", "--interval")] = False,
+    level: Annotated[float | None, option("Add prediction intervals at this level.", metavar="X")] = None,
+    keep: Annotated[list[str] | None, option("Columns to copy to the output, such as an id.", metavar="A,B")] = None,
+    missing: Annotated[
+        str, option("A row with a gap is an error, or gets empty cells.", metavar="error|blank")
+    ] = "error",
+    output: Annotated[
+        Path | None, option("Write here instead of to standard output.", "--output", "-o", metavar="FILE.csv")
+    ] = None,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    no_header: flags.NoHeader = False,
+    skip_rows: flags.SkipRows = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+) -> None:
+    """Predict from a saved model: CSV, one line for each row of DATA, in order."""
+    flags.check_outputs([output], [model_file, data])
+    if missing not in ("error", "blank"):
+        raise RegmodelError(f"--missing must be error or blank, not {missing!r}.")
+    import pandas as pd
+
+    from regmodel.cli.reading import FileOptions, read_table
+    from regmodel.design.table import replay_columns
+    from regmodel.design.terms import sources
+    from regmodel.results.model import load
+
+    model, kept = load(model_file), flags.names(keep)
+    numeric, categorical = sources(model.recipe)
+    loaded = read_table(
+        data,
+        FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding),
+        as_text=[*categorical, *(name for name in kept if name not in numeric)],
+        only=[*numeric, *categorical, *kept],
+        keep_all_rows=True,
+    )
+    for text in loaded.notes:
+        note(text)
+    frame = rows = loaded.frame
+    for name in set(kept) - set(frame.columns):
+        raise unknown_name("column", name, frame.columns)
+    for name, gaps in replay_columns(frame, numeric, categorical).gaps().items():
+        if missing == "error":
+            raise RegmodelError(
+                f"Column {name!r} has {gaps.sum()} missing or infinite value(s), the first in row {frame.index[gaps][0]}. "
+                "Fill them in, or leave those predictions empty with --missing blank."
+            )
+        rows = rows.drop(index=frame.index[gaps], errors="ignore")
+    if intervals or level is not None:
+        result = model.predict_interval(rows, 0.95 if level is None else level)
+    else:
+        result = pd.DataFrame({"prediction": model.predict(rows)}, index=rows.index)
+    copied = frame[kept].map(inert_cell).rename(columns=inert_cell)
+    text = pd.concat([copied, result.reindex(frame.index)], axis=1).to_csv(index=False, lineterminator="\n")
+    if output:
+        write_text(output, text)
+    else:
+        sys.stdout.write(text)

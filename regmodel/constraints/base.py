@@ -1,0 +1,79 @@
+"""The interface of a rule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, fields, is_dataclass
+from math import inf
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import pyomo.core as pyo
+
+from regmodel.constraints.variables import Variables
+from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
+
+
+class Constraint(ABC):
+    """A rule: a frozen dataclass whose `build` writes linear Pyomo rows. The other members are optional."""
+
+    #: False for a rule that a term with a coefficient of 0 must not help a model to meet.
+    accepts_padding: ClassVar[bool] = True
+
+    @abstractmethod
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        """Write the rule's rows, and any variables of its own, into the fresh `block`."""
+
+    def tied_terms(self) -> Sequence[str]:
+        """Terms that the rule makes one group: exempt from the pair rule among themselves, and tested jointly."""
+        return ()
+
+    def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
+        """A sentence on this rule's part in a conflict over `terms`."""
+        return ""
+
+
+def describe(rule: object) -> str:
+    """A rule as one would type it, cut short if it is long."""
+    shown = []
+    for item in fields(rule) if is_dataclass(rule) else ():
+        value = getattr(rule, item.name)
+        if item.repr and (
+            item.default is MISSING or not isinstance(value, bool | tuple | None) or value != item.default
+        ):
+            text = repr(list(value) if isinstance(value, tuple) else value)
+            shown.append((f"{item.name}=" if item.default is not MISSING and shown else "") + _clip(text))
+    return f"{type(rule).__name__}({', '.join(shown)})"
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= 160 else text[:157] + "..."
+
+
+def merged_groups(rules: Iterable[Constraint], design: Design) -> tuple[tuple[str, ...], ...]:
+    """The rules' groups, with those that overlap joined, each in column order."""
+    position = design.sample.term_position
+    groups: list[set[str]] = []
+    for rule in rules:
+        members = {name for name in rule.tied_terms() if name in position}
+        if members:
+            joined = members.union(*(group for group in groups if group & members))
+            groups = [group for group in groups if not group & members] + [joined]
+    return tuple(tuple(sorted(group, key=position.__getitem__)) for group in groups)
+
+
+def freeze_names(rule: Constraint, field: str) -> None:
+    """Store a field as a tuple of distinct names. One name may be given bare."""
+    given = getattr(rule, field)
+    names = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
+    if not all(isinstance(name, str) for name in names):
+        raise RegmodelError(
+            f"{type(rule).__name__} takes names as {field}, not {given!r}. An array's columns are 'x0', 'x1', ..."
+        )
+    object.__setattr__(rule, field, tuple(dict.fromkeys(sorted(names) if isinstance(given, set) else names)))
+
+
+def require_number(title: str, value: Any, least: float = -inf, most: float = inf, whole: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not least <= value <= most:  # type: ignore[operator]
+        span = f" from {least:g} to {most:g}" if most < inf else f" of at least {least:g}" if least > -inf else ""
+        raise RegmodelError(f"{title} must be a {'whole ' if whole else ''}number{span}, not {value!r}.")

@@ -1,0 +1,42 @@
+"""The pair rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression
+
+from regmodel.constraints.base import Constraint, require_number
+from regmodel.constraints.variables import Variables
+from regmodel.design.pairs import clique_cover, correlated_terms
+from regmodel.design.scaling import Design
+
+
+@dataclass(frozen=True)
+class MaxCorrelation(Constraint):
+    """z[s] + z[t] <= 1 where a column of s and a column of t correlate beyond `limit`, in absolute value.
+
+    Terms that all exclude one another share one row, sum(z) <= 1, which says the same in fewer and tighter rows.
+    """
+
+    limit: float = 0.8
+
+    def __post_init__(self) -> None:
+        require_number("The limit of MaxCorrelation", self.limit, 0, 1)
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        block.pairs = pyo.ConstraintList()
+        for clique in clique_cover(correlated_terms(v.design, self.limit, v.groups)):
+            block.pairs.add(LinearExpression([v.z(v.terms[term]) for term in clique]) <= 1)
+
+    def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
+        known = [name for name in terms[:50] if name not in design.left_out]
+        pairs = [(abs(design.correlation(*pair)), pair) for pair in combinations(known, 2)]
+        strength, pair = max(pairs, default=(0.0, ("", "")))
+        if strength <= self.limit:
+            return ""
+        return (
+            f"{pair[0]!r} and {pair[1]!r} correlate at {strength:.2f}: ask for only one of them, make them a Group, "
+            "or raise the limit above that (--max-correlation)."
+        )

@@ -1,0 +1,35 @@
+"""Bans on sets of terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression
+
+from regmodel.constraints.base import Constraint, freeze_names
+from regmodel.constraints.variables import Variables
+
+
+@dataclass(frozen=True)
+class Cut(Constraint):
+    """Ban the model with exactly these terms: sum(z[t] for t in terms) - sum(z[t] for the rest) <= len(terms) - 1.
+
+    With `supersets`, the second sum goes, which bans every model that holds them.
+    Terms in `ignoring` are left out of the second sum, so adding them does not lift the ban.
+    """
+
+    terms: Sequence[str]
+    supersets: bool = False
+    ignoring: Sequence[str] = ()
+    accepts_padding: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        freeze_names(self, "terms")
+        freeze_names(self, "ignoring")
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        spared = {*self.terms, *self.ignoring}
+        rest = [] if self.supersets else [v.z(name) for name in v.terms if name not in spared]
+        held = LinearExpression([v.z(name) for name in self.terms])
+        block.ban = pyo.Constraint(expr=(None, held - LinearExpression(rest), len(self.terms) - 1))

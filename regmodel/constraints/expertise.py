@@ -1,0 +1,35 @@
+"""Terms that the analyst wants in, or out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyomo.core as pyo
+
+from regmodel.constraints.base import Constraint, freeze_names
+from regmodel.constraints.variables import Variables
+
+
+@dataclass(frozen=True)
+class Include(Constraint):
+    """Every model holds the terms: z[t] = 1."""
+
+    terms: Sequence[str]
+
+    def __post_init__(self) -> None:
+        freeze_names(self, "terms")
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        block.included = pyo.Constraint(self.terms, rule=lambda _, name: v.z(name) == 1)
+
+
+@dataclass(frozen=True)
+class Exclude(Constraint):
+    """No model holds the terms: z[t] = 0."""
+
+    terms: Sequence[str]
+
+    def __post_init__(self) -> None:
+        freeze_names(self, "terms")
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        block.excluded = pyo.Constraint(self.terms, rule=lambda _, name: v.z(name) == 0)

@@ -1,0 +1,48 @@
+"""Rules on the signs of coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyomo.core as pyo
+
+from regmodel.constraints.base import Constraint, freeze_names, require_number
+from regmodel.constraints.variables import Variables
+
+
+@dataclass(frozen=True)
+class SameSign(Constraint):
+    """No two of the coefficients have opposite signs: positive[c] <= up and negative[c] <= 1 - up."""
+
+    terms: Sequence[str]
+
+    def __post_init__(self) -> None:
+        freeze_names(self, "terms")
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        block.up = pyo.Var(within=pyo.Binary)
+        block.agree = pyo.ConstraintList()
+        for column in v.columns(self.terms):
+            block.agree.add(v.positive(column) <= block.up)
+            block.agree.add(v.negative(column) <= 1 - block.up)
+
+
+@dataclass(frozen=True)
+class SignCoherence(Constraint):
+    """Where two columns correlate beyond `limit`, coef[a] * coef[b] has the correlation's sign or is 0."""
+
+    limit: float = 0.8
+
+    def __post_init__(self) -> None:
+        require_number("The limit of SignCoherence", self.limit, 0, 1)
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        design = v.design
+        # The dummies of one factor correlate by their coding alone.
+        beyond = (np.abs(design.gram) > self.limit) & (design.column_term[:, None] < design.column_term)
+        block.coherent = pyo.ConstraintList()
+        for i, j in np.argwhere(beyond):
+            a, b = design.columns[i], design.columns[j]
+            along, against = (v.positive, v.negative) if design.gram[i, j] > 0 else (v.negative, v.positive)
+            block.coherent.add(v.positive(a) + against(b) <= 1)
+            block.coherent.add(v.negative(a) + along(b) <= 1)

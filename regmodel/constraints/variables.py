@@ -1,0 +1,80 @@
+"""What a rule sees of the model."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyomo.core as pyo
+
+from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError, listing, unknown_name
+
+
+class Variables:
+    """The model's variables by name.
+
+    `terms` lists the terms, `design` describes them, and `groups` holds the sets that some rule ties together.
+    A column that was left out, such as a constant one, keeps its name, and its variables are 0.
+    """
+
+    def __init__(self, model: pyo.Block, design: Design, groups: tuple[tuple[str, ...], ...] = ()) -> None:
+        self.design = design
+        self.terms = design.sample.term_names
+        self.groups = groups
+        self._model = model
+        # Made on first use: most rules touch few of the terms.
+        self.made: dict[str, dict[str, Any]] = {"z": {}, "coef": {}, "positive": {}, "negative": {}}
+
+    def z(self, name: str) -> Any:
+        """A term's binary: 1 if the term is in the model."""
+        if name not in self.made["z"] and name not in self.design.left_out:
+            self.design.term(name)
+        return self._variable("z", name, pyo.Binary)
+
+    def coef(self, name: str) -> Any:
+        """A column's coefficient, in the data's own units. It is 0 while its term is out."""
+        self.term_of(name)
+        return self._variable("coef", name, pyo.Reals)
+
+    def positive(self, name: str) -> Any:
+        """A binary that must be 1 for the column's coefficient to be above 0."""
+        return self._sign("positive", name)
+
+    def negative(self, name: str) -> Any:
+        """A binary that must be 1 for the column's coefficient to be below 0. positive + negative <= z."""
+        return self._sign("negative", name)
+
+    def term_of(self, column: str) -> str:
+        """The term that a column belongs to."""
+        sample = self.design.sample
+        if column in sample.column_position:
+            return self.terms[self.design.column_term[sample.column_position[column]]]
+        if column in self.design.left_out:
+            return column
+        if column in sample.term_position:
+            raise RegmodelError(
+                f"{column!r} has a coefficient for each level. Name one of {listing(self.design.term(column).columns)}."
+            )
+        raise unknown_name("column", column, sample.columns)
+
+    def columns(self, names: Iterable[str]) -> list[str]:
+        """The columns of the named terms. A column's own name stands for itself."""
+        position = self.design.sample.term_position
+        return [column for name in names for column in (self.design.term(name).columns if name in position else [name])]
+
+    def usable(self, names: Iterable[str]) -> list[str]:
+        """The names without those that were left out of the design."""
+        return [name for name in names if name not in self.design.left_out]
+
+    def _sign(self, kind: str, name: str) -> Any:
+        self.z(self.term_of(name))
+        for side in ("positive", "negative"):
+            self._variable(side, name, pyo.Binary)
+        return self.made[kind][name]
+
+    def _variable(self, kind: str, name: str, domain: Any) -> Any:
+        made = self.made[kind]
+        if name not in made:
+            if not made:
+                self._model.add_component(kind, pyo.Var(pyo.Any, dense=False, within=domain))
+            made[name] = self._model.component(kind)[name]
+        return made[name]

@@ -1,0 +1,63 @@
+"""The graph of terms that correlate beyond a limit."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numba import njit
+
+from regmodel.design.scaling import Design
+
+# A correlation that passes the limit by round-off alone is not beyond it.
+_ROUND_OFF = 1e-12
+
+
+def correlated_terms(design: Design, limit: float, groups: Iterable[Sequence[str]] = ()) -> np.ndarray:
+    """A symmetric boolean matrix: a column of s and a column of t correlate beyond `limit`, and share no group."""
+    beyond = (design.gram > limit + _ROUND_OFF) | (design.gram < -limit - _ROUND_OFF)
+    if len(design.terms) < len(design.columns):
+        for axis in (0, 1):
+            beyond = np.logical_or.reduceat(beyond, design.term_start[:-1], axis=axis)
+    beyond = np.ascontiguousarray(beyond & beyond.T)
+    np.fill_diagonal(beyond, False)
+    for group in groups:
+        members = design.mask_of(list(group))
+        beyond[np.ix_(members, members)] = False
+    return beyond
+
+
+def clique_cover(adjacent: np.ndarray) -> list[list[int]]:
+    """Cliques that together hold every edge of a graph."""
+    members, ends = (values.tolist() for values in _cover(adjacent))
+    return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+@njit(cache=True)
+def _cover(adjacent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    covered = np.zeros(adjacent.shape, np.bool_)
+    clique, neighbours = np.empty(len(adjacent), np.int64), np.empty(len(adjacent), np.int64)
+    members, ends = [0][:0], [0][:0]
+    for first in range(len(adjacent)):
+        degree = 0
+        for other in range(len(adjacent)):
+            if adjacent[first, other]:
+                neighbours[degree] = other
+                degree += 1
+        for place in range(degree):
+            if covered[first, neighbours[place]]:
+                continue
+            clique[0], size = first, 1
+            # Later neighbours first: their edges are the ones not yet covered.
+            for step in range(degree):
+                candidate = neighbours[(place + step) % degree]
+                fits = 1
+                while fits < size and adjacent[candidate, clique[fits]]:
+                    fits += 1
+                if fits == size:
+                    clique[size] = candidate
+                    size += 1
+            for i in range(size):
+                members.append(clique[i])
+                for j in range(size):
+                    covered[clique[i], clique[j]] = True
+            ends.append(len(members))
+    return np.array(members), np.array(ends)

@@ -1,0 +1,236 @@
+"""The Pyomo model of a problem: the link between z and beta, the loss, and one block of rows for each rule."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+
+from regmodel.constraints.sparsity import Sparsity
+from regmodel.errors import UnsupportedError
+from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
+from regmodel.factory.rows import Rows
+from regmodel.factory.selection_rows import FREE, IN, OUT, propagate
+from regmodel.losses.base import Enclosure, Fit, Form
+
+# Solvers' tolerances are absolute. The model is magnified until the gap that a proof must close is this large.
+_MAGNIFIED_GAP = 1e-3
+
+
+@dataclass(frozen=True)
+class Formulation:
+    """`model` has a binary z for each term whose `state` is FREE, and a variable for each of `box.columns`.
+
+    Those variables are `steps`: beta = box.centre + steps / scale. The model's objective is the problem's times
+    `magnification`. The variables' values are set to the start.
+    """
+
+    problem: Problem
+    model: pyo.ConcreteModel
+    state: np.ndarray
+    box: Enclosure
+    steps: list[Any]
+    scale: float
+
+    @property
+    def magnification(self) -> float:
+        return self.scale**self.problem.loss.degree
+
+    @property
+    def is_continuous(self) -> bool:
+        return all(variable.is_continuous() for variable in self.model.component_data_objects(pyo.Var))
+
+    def read_z(self) -> np.ndarray:
+        z = self.state.astype(float)
+        z[self.state == FREE] = [variable.value for variable in self.model.z.values()]
+        return z
+
+    def read_fit(self) -> Fit:
+        """The coefficients of all of the design's columns, at the variables' values."""
+        beta = np.zeros(len(self.problem.design.columns))
+        beta[self.box.columns] = self.box.centre + np.array([step.value for step in self.steps]) / self.scale
+        return Fit(np.nan, beta, self.problem.loss.read_offset(self.model.loss, self.scale))
+
+
+def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
+    """The smallest model that holds `start` and every better solution, scaled for a solver."""
+    rows = problem.rows.adding([Sparsity(problem.k)])
+    ceiling = start.objective * (1 + problem.tolerance) + ABSOLUTE_GAP
+    state, box = _narrow(problem, rows, start, ceiling, fixing=form.link != "sos1")
+    scale = (_MAGNIFIED_GAP / problem.tolerance / ceiling) ** (1 / problem.loss.degree)
+    return _Builder(problem, rows, start, form, state, box, scale).build()
+
+
+def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
+    """The whole model, unscaled. Its bounds hold for every selection of terms, so more rows in z may be added."""
+    design = problem.design
+    columns = np.arange(len(design.columns))
+    empty = problem.loss.fit(design, columns[:0], 0.0)
+    ceiling = max(start.objective, empty.objective if empty else 0.0) * (1 + problem.tolerance) + ABSOLUTE_GAP
+    box = problem.loss.enclose(design, columns, problem.gamma, ceiling, start.beta_on(columns))
+    box = replace(box, centre=np.zeros(len(columns)))
+    state = np.full(len(design.terms), FREE, np.int8)
+    return _Builder(problem, problem.rows.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
+
+
+def _narrow(
+    problem: Problem, rows: Rows, start: Solution, ceiling: float, fixing: bool
+) -> tuple[np.ndarray, Enclosure]:
+    """A term whose bounds leave out 0 is in. The rules then put others out, which tightens the bounds again."""
+    design = problem.design
+    state = np.full(len(design.terms), FREE, np.int8)
+    propagate(rows.selection, state)
+    while True:
+        before = state.copy()
+        columns = design.columns_of(state != OUT)
+        spare = ceiling - problem.price * design.widths[state == IN].sum()
+        box = problem.loss.enclose(design, columns, problem.gamma, spare, start.beta_on(columns))
+        if not fixing:
+            return state, replace(box, lower=np.full(len(columns), -np.inf), upper=np.full(len(columns), np.inf))
+        state[design.column_term[columns[(box.lower > 0) | (box.upper < 0)]]] = IN
+        propagate(rows.selection, state)
+        if (state == before).all():
+            return state, box
+
+
+class _Builder:
+    def __init__(
+        self, problem: Problem, rows: Rows, start: Solution, form: Form, state: np.ndarray, box: Enclosure, scale: float
+    ) -> None:
+        self.problem, self.design, self.rows, self.start, self.form = problem, problem.design, rows, start, form
+        self.state, self.box, self.scale = state, box, scale
+        self.model = pyo.ConcreteModel(name="regmodel")
+        self.centre, self.lower, self.upper = (scale * values for values in (box.centre, box.lower, box.upper))
+        self.names = [self.design.columns[column] for column in box.columns]
+        self.place = {int(column): place for place, column in enumerate(box.columns)}
+        self.beta = start.beta_on(box.columns)
+
+    def build(self) -> Formulation:
+        model, problem = self.model, self.problem
+        self._add_variables()
+        model.link = pyo.Block()
+        model.link.bounded, model.link.defined = pyo.ConstraintList(), pyo.ConstraintList()
+        model.link.helper = pyo.VarList()
+        self.exclusive: list[list[Any]] = []
+        for place, term in enumerate(self.design.column_term[self.box.columns]):
+            if self.state[term] == FREE:
+                self._link(place, self.z[term], (1, -1))
+        self._add_rules()
+        if self.exclusive:
+            pairs = range(len(self.exclusive))
+            model.link.either = pyo.SOSConstraint(pairs, rule=lambda _, pair: self.exclusive[pair], sos=1)
+        model.loss = pyo.Block()
+        start = self.start.fit._replace(beta=self.beta)
+        loss = problem.loss.build(model.loss, self.design, self.box, self.steps, self.scale, self.form, start)
+        magnification = self.scale**problem.loss.degree
+        if problem.gamma:
+            loss += magnification / self.scale * problem.gamma * self._l1_norm()
+        if problem.price:
+            loss += (
+                magnification * problem.price * sum(int(w) * z for w, z in zip(self.design.widths, self.z, strict=True))
+            )
+        model.objective = pyo.Objective(expr=loss)
+        return Formulation(problem, model, self.state, self.box, self.steps, self.scale)
+
+    def _add_variables(self) -> None:
+        model, names = self.model, self.design.sample.term_names
+        model.z = pyo.Var([names[term] for term in (self.state == FREE).nonzero()[0]], within=pyo.Binary)
+        self.z: list[Any] = [
+            model.z[name] if fixed == FREE else fixed for name, fixed in zip(names, self.state.tolist(), strict=True)
+        ]
+        for term in (self.state == FREE).nonzero()[0]:
+            self.z[term].value = int(self.start.z[term])
+        model.beta = pyo.Var(self.names)
+        self.steps = list(model.beta.values())
+        for place, step in enumerate(self.steps):
+            step.value = float(self.scale * self.beta[place] - self.centre[place])
+            step.bounds = (
+                _finite(self.lower[place] - self.centre[place]),
+                _finite(self.upper[place] - self.centre[place]),
+            )
+
+    def _coefficient(self, place: int) -> Any:
+        return self.steps[place] + float(self.centre[place]) if self.centre[place] else self.steps[place]
+
+    def _link(self, place: int, switch: Any, signs: tuple[int, ...]) -> None:
+        """switch = 0 forces sign * beta <= 0, for each of `signs`."""
+        link, beta = self.model.link, self._coefficient(place)
+        reach = {1: float(self.upper[place]), -1: float(-self.lower[place])}
+        if all(np.isfinite(reach[sign]) for sign in signs):
+            for sign in signs:
+                link.bounded.add(sign * beta - max(reach[sign], 0.0) * switch <= 0)
+            return
+        if self.form.link == "bounds":
+            raise UnsupportedError(
+                "No bounds on the coefficients can be proven, as the columns are dependent or nearly so. "
+                "Link them by SOS1 instead (--link sos1), on scip, gurobi or cplex."
+            )
+        off = link.helper.add()
+        off.bounds, off.value = (0, 1), 1 - switch.value
+        link.defined.add(off + switch == 1)
+        if len(signs) == 2 and not self.centre[place]:
+            self.exclusive.append([off, beta])
+            return
+        part = link.helper.add()
+        part.setlb(None if len(signs) == 2 else 0)
+        link.defined.add(part == beta if len(signs) == 2 else part >= signs[0] * beta)
+        self.exclusive.append([off, part])
+
+    def _l1_norm(self) -> Any:
+        block = self.model.l1 = pyo.Block()
+        unsigned = [place for place in range(len(self.names)) if self.lower[place] < 0 < self.upper[place]]
+        block.magnitude = pyo.Var([self.names[place] for place in unsigned], within=pyo.NonNegativeReals)
+        block.above = pyo.ConstraintList()
+        for place, magnitude in zip(unsigned, block.magnitude.values(), strict=True):
+            magnitude.value = abs(float(self.scale * self.beta[place]))
+            block.above.add(magnitude >= self._coefficient(place))
+            block.above.add(magnitude >= -self._coefficient(place))
+        signed = [place for place in range(len(self.names)) if not self.lower[place] < 0 < self.upper[place]]
+        return sum(block.magnitude.values()) + sum(
+            (1 if self.lower[place] >= 0 else -1) * self._coefficient(place) for place in signed
+        )
+
+    def _add_rules(self) -> None:
+        """Write each rule's compiled rows over the variables that are left."""
+        terms = len(self.design.terms)
+        # x = constant + multiple * variable, for each entry of the rows' x.
+        constant = np.concatenate([self.state == IN, np.zeros(len(self.design.columns))])
+        constant[terms + self.box.columns] = self.box.centre
+        shared: list[Any] = [None if isinstance(z, int) else z for z in self.z] + [None] * len(self.design.columns)
+        for column, step in zip(self.box.columns, self.steps, strict=True):
+            shared[terms + column] = step
+        for position, part in enumerate(self.rows.parts):
+            block = pyo.Block()
+            self.model.add_component(f"{type(part.rule).__name__}_{position}", block)
+            block.own, block.rows = pyo.Var([own.name for own in part.own]), pyo.ConstraintList()
+            variables = shared + list(block.own.values())
+            multiple = np.ones(len(variables))
+            multiple[terms : len(shared)] = 1 / self.scale
+            for own, variable in zip(part.own, block.own.values(), strict=True):
+                variable.domain = pyo.Reals if not own.integer else pyo.Binary if own[1:3] == (0, 1) else pyo.Integers
+                variable.bounds = _finite(own.lower), _finite(own.upper)
+                if own.sign and own.column in self.place:
+                    variable.value = int(own.sign * self.beta[self.place[own.column]] > 0)
+                    self._link(self.place[own.column], variable, (own.sign,))
+            offsets = np.append(constant, np.zeros(len(part.own)))[part.variable] * part.weight
+            shift = np.bincount(part.row, offsets, len(part.lower))
+            # A row on coefficients is magnified with them.
+            on_beta = np.bincount(part.row, (part.variable >= terms) & (part.variable < len(shared)), len(part.lower))
+            stretch = np.where(on_beta > 0, self.scale, 1.0)
+            bodies: list[list[Any]] = [[] for _ in part.lower]
+            weights = part.weight * multiple[part.variable] * stretch[part.row]
+            for row, index, weight in zip(part.row.tolist(), part.variable.tolist(), weights.tolist(), strict=True):
+                if variables[index] is not None:
+                    bodies[row].append(MonomialTermExpression((weight, variables[index])))
+            for body, lower, upper in zip(
+                bodies, (part.lower - shift) * stretch, (part.upper - shift) * stretch, strict=True
+            ):
+                if body and lower == upper:
+                    block.rows.add(LinearExpression(body) == float(lower))
+                elif body and (np.isfinite(lower) or np.isfinite(upper)):
+                    block.rows.add((_finite(lower), LinearExpression(body), _finite(upper)))
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

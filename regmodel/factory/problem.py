@@ -1,0 +1,117 @@
+"""One cell's problem, and the exact value of any selection in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regmodel.constraints.base import Constraint
+from regmodel.design.scaling import Design
+from regmodel.factory.rows import Rows
+from regmodel.factory.selection_rows import without_idle
+from regmodel.losses.base import Fit, Loss
+from regmodel.losses.least_squares import LeastSquares
+
+# "Optimal" needs objective - bound <= RELATIVE_GAP * objective + ABSOLUTE_GAP.
+RELATIVE_GAP, ABSOLUTE_GAP = 1e-6, 1e-12
+# Objectives this close, relative to their size, are a tie.
+TIE = 1e-9
+_IDLE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`z` marks the selected terms, and `fit` holds the scaled coefficients of their `columns`.
+
+    `objective` is what the problem minimises: the fit's own, plus any charge for size.
+    """
+
+    z: np.ndarray
+    columns: np.ndarray
+    fit: Fit
+    objective: float
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    def beats(self, other: "Solution") -> bool:
+        return self.objective < other.objective * (1 - TIE) - ABSOLUTE_GAP / 1000
+
+    def beta_on(self, columns: np.ndarray) -> np.ndarray:
+        """The coefficients of any sorted `columns`, with 0 for those that are out."""
+        beta = np.zeros(len(columns))
+        beta[np.isin(columns, self.columns)] = self.fit.beta[np.isin(self.columns, columns)]
+        return beta
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise factor[size] * (loss + gamma |beta|_1) + price * size, under `rows`, with size <= k.
+
+    `price` and `factor` serve the information criteria. Only a backend that declares CRITERIA meets a `factor`.
+    A proof must close the relative gap `tolerance`.
+    """
+
+    rows: Rows
+    k: int
+    gamma: float = 0.0
+    loss: Loss = field(default_factory=LeastSquares)
+    price: float = 0.0
+    factor: np.ndarray | None = None
+    tolerance: float = RELATIVE_GAP
+
+    @property
+    def design(self) -> Design:
+        return self.rows.design
+
+    def adding(self, rules: Iterable[Constraint]) -> "Problem":
+        return replace(self, rows=self.rows.adding(rules))
+
+    def evaluate(self, z: Any, hint: Fit | None = None) -> Solution | None:
+        """The best coefficients for a selection of terms (one 0 or 1 a term), or None if it breaks a rule."""
+        selected = np.asarray(z) > 0.5
+        columns = self.design.columns_of(selected)
+        if len(columns) > self.k or not self.rows.allows(selected):
+            return None
+        obey = partial(self.rows.side.obey, selected, columns) if self.rows.side_rules else None
+        fit = self.loss.fit(self.design, columns, self.gamma, obey, hint)
+        if fit is None:
+            return None
+        factor = 1.0 if self.factor is None else float(self.factor[len(columns)])
+        return Solution(selected, columns, fit, factor * fit.objective + self.price * len(columns))
+
+    def idle(self, solution: Solution) -> np.ndarray:
+        """The selected terms whose coefficients are all 0."""
+        idle = solution.z.copy()
+        idle[self.design.column_term[solution.columns[np.abs(solution.fit.beta) > _IDLE]]] = False
+        return idle
+
+    def unpadded(self, solution: Solution) -> Solution:
+        """The solution less the idle terms that no rule needs. If it then meets a cut, it had only evaded it."""
+        idle = self.idle(solution)
+        if not idle.any():
+            return solution
+        relaxed = replace(self, rows=self.rows.needs)
+        one_by_one = [np.arange(len(idle)) == term for term in idle.nonzero()[0][::-1]]
+        # The rows in z are settled at once. A side row may need any one of the terms.
+        for leaving in [idle, *one_by_one] if self.rows.side_rules else [idle]:
+            z = without_idle(relaxed.rows.selection, solution.z, leaving)
+            if (z != solution.z).any():
+                smaller = relaxed.evaluate(z, solution.fit._replace(beta=solution.beta_on(self.design.columns_of(z))))
+                if smaller is not None and not solution.beats(smaller):
+                    solution = smaller
+        return solution
+
+    def settle(self, z: np.ndarray, hint: Fit | None = None) -> Solution | None:
+        """`evaluate`, without padding."""
+        solution = self.evaluate(z, hint)
+        if solution is None:
+            return None
+        smaller = self.unpadded(solution)
+        return smaller if smaller is solution or self.rows.allows(smaller.z) else None
+
+    def is_closed(self, objective: float, bound: float | None) -> bool:
+        return bound is not None and objective - bound <= self.tolerance * objective + ABSOLUTE_GAP

@@ -1,0 +1,141 @@
+"""The compiled rows of a list of rules."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regmodel.constraints.base import Constraint, merged_groups
+from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
+from regmodel.factory.compiler import CompiledRule, OwnVariable, compile_rule
+from regmodel.factory.selection_rows import FREE, SelectionRows, broken_rows, propagate, selection_rows
+from regmodel.factory.side_rows import SideRows
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """lower <= matrix @ x <= upper, where x is the terms' z, the scaled coefficients, then the rules' own variables.
+
+    Rows in z alone are `selection`; the others are the side rows.
+    """
+
+    design: Design
+    parts: tuple[CompiledRule, ...]
+    groups: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def rules(self) -> tuple[Constraint, ...]:
+        return tuple(part.rule for part in self.parts)
+
+    def adding(self, rules: Iterable[Constraint]) -> "Rows":
+        return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups) for rule in rules)])
+
+    def of(self, parts: Iterable[CompiledRule]) -> "Rows":
+        return Rows(self.design, tuple(parts), self.groups)
+
+    @property
+    def first_own(self) -> int:
+        return len(self.design.terms) + len(self.design.columns)
+
+    @cached_property
+    def own(self) -> tuple[OwnVariable, ...]:
+        return tuple(variable for part in self.parts for variable in part.own)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """For each row, the position of its rule."""
+        return np.repeat(np.arange(len(self.parts)), [len(part.lower) for part in self.parts])
+
+    @cached_property
+    def lower(self) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(part.lower for part in self.parts)])
+
+    @cached_property
+    def upper(self) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(part.upper for part in self.parts)])
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        variables, weights, lengths, earlier = [np.empty(0, int)], [np.empty(0)], [np.zeros(1, int)], 0
+        for part in self.parts:
+            variables.append(part.variable + earlier * (part.variable >= self.first_own))
+            weights.append(part.weight)
+            lengths.append(np.bincount(part.row, minlength=len(part.lower)))
+            earlier += len(part.own)
+        arrays = np.concatenate(weights), np.concatenate(variables), np.cumsum(np.concatenate(lengths))
+        return sparse.csr_array(arrays, shape=(len(self.lower), self.first_own + earlier))
+
+    @cached_property
+    def is_side(self) -> np.ndarray:
+        side = np.zeros(len(self.lower), bool)
+        entries = (self.matrix.indices >= len(self.design.terms)).nonzero()[0]
+        side[np.searchsorted(self.matrix.indptr, entries, side="right") - 1] = True
+        return side
+
+    @cached_property
+    def side_rules(self) -> tuple[Constraint, ...]:
+        """The rules that have rows on coefficients or on variables of their own."""
+        return tuple(self.parts[position].rule for position in np.unique(self.owner[self.is_side]))
+
+    @cached_property
+    def selection(self) -> SelectionRows:
+        matrix, keep = self.matrix[~self.is_side] if self.side_rules else self.matrix, ~self.is_side
+        in_z = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], len(self.design.terms)))
+        return selection_rows(in_z, self.lower[keep], self.upper[keep])
+
+    @cached_property
+    def side(self) -> SideRows:
+        return SideRows(self)
+
+    @cached_property
+    def needs(self) -> "Rows":
+        """The rows that may need a term whose coefficient is 0."""
+        parts = [part for part in self.parts if part.rule.accepts_padding]
+        return self if len(parts) == len(self.parts) else self.of(parts)
+
+    def allows(self, selected: np.ndarray) -> bool:
+        """Whether a selection of terms obeys the rows in z alone."""
+        return not broken_rows(self.selection, selected).any()
+
+    def implied(self) -> np.ndarray | None:
+        """Each term's state (FREE, OUT or IN) as far as propagation can tell, or None if the rows cannot hold."""
+        state = np.full(len(self.design.terms), FREE, np.int8)
+        return state if propagate(self.selection, state) else None
+
+    def variable_bounds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The lower bound, upper bound and integrality of each entry of x."""
+        terms, columns = len(self.design.terms), len(self.design.columns)
+        return (
+            np.array([0.0] * terms + [-np.inf] * columns + [own.lower for own in self.own]),
+            np.array([1.0] * terms + [np.inf] * columns + [own.upper for own in self.own]),
+            np.array([True] * terms + [False] * columns + [own.integer for own in self.own], dtype=bool),
+        )
+
+    def sign_links(self) -> np.ndarray:
+        """Rows of (switch, coefficient, sign), as positions in x: a switch at 0 forces sign * coefficient <= 0."""
+        terms = len(self.design.terms)
+        links = [
+            (self.first_own + place, terms + own.column, own.sign) for place, own in enumerate(self.own) if own.sign
+        ]
+        return np.array(links, dtype=np.int64).reshape(-1, 3)
+
+
+def compile_rules(design: Design, rules: Sequence[Constraint]) -> Rows:
+    return Rows(design, (), merged_groups(rules, design)).adding(rules)
+
+
+def as_rules(given: Any) -> tuple[Constraint, ...]:
+    """The `constraints` argument as a tuple of rules."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    rules = () if given is None else tuple(given) if several else (given,)
+    for rule in rules:
+        if not isinstance(rule, Constraint):
+            raise RegmodelError(
+                f"constraints holds {rule!r}, which is not a rule. "
+                "Pass instances of regmodel.constraints.Constraint, such as [Include(['age'])]."
+            )
+    return rules

@@ -1,0 +1,210 @@
+"""The fit of one selection under rows on coefficients and on the rules' own variables.
+
+It is a small mixed-integer convex program: a depth-first search over the integers, with DAQP for the convex part.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+import daqp
+import numpy as np
+from numba import njit
+
+from regmodel.constraints.base import describe
+from regmodel.errors import BackendError
+from regmodel.losses.base import Program
+
+if TYPE_CHECKING:
+    from regmodel.factory.rows import Rows
+
+TOLERANCE = 1e-10
+_MOST_NODES = 100_000
+_DAQP_INFEASIBLE, _DAQP_INFINITY = (-1, -6), 1e30
+
+
+class SideRows:
+    def __init__(self, rows: "Rows") -> None:
+        self._rules = rows.side_rules
+        self._terms = len(rows.design.terms)
+        self._matrix = rows.matrix[rows.is_side]
+        self._row_lower, self._row_upper = rows.lower[rows.is_side], rows.upper[rows.is_side]
+        self._lower, self._upper, self._integer = rows.variable_bounds()
+        self._lower[self._terms : rows.first_own] = self._upper[self._terms : rows.first_own] = 0
+        self._links = rows.sign_links()
+        # Rows in binaries alone are left to the search; the rest go to the convex program.
+        is_binary = self._integer & (self._upper - self._lower <= 1)
+        self._convex = abs(self._matrix) @ (~is_binary).astype(float) > 0
+
+    def obey(
+        self, selected: np.ndarray, columns: np.ndarray, relaxed: np.ndarray, program: Callable[[], Program]
+    ) -> np.ndarray | None:
+        """The program's solution under the rows, or None. `relaxed` is its solution without them."""
+        betas, program = self._terms + columns, cache(program)
+        lower, upper = self._lower.copy(), self._upper.copy()
+        lower[: self._terms] = upper[: self._terms] = selected
+        lower[betas], upper[betas] = -np.inf, np.inf
+        point = np.zeros(len(lower))
+        point[betas] = relaxed[: len(columns)]
+        best, best_value = None, np.inf
+        stack = [(lower, upper, point, relaxed, -np.inf)]
+        for _ in range(_MOST_NODES):
+            if not stack:
+                return best
+            lower, upper, point, solution, value = stack.pop()
+            live = np.empty(len(self._row_lower), bool)
+            if value >= best_value or not self._tighten(lower, upper, live):
+                continue
+            inside = np.clip(point, lower, upper)
+            if (inside[betas] != point[betas]).any() or (self._violated(inside) & self._convex).any():
+                solved = self._solve(program(), betas, lower, upper, live & self._convex, inside)
+                if solved is None or solved[1] >= best_value:
+                    continue
+                solution, value = solved
+            branch = self._branch(inside, lower, upper)
+            if branch is None:
+                best, best_value = solution, value - 1e-15
+                continue
+            variable, split, up_first = branch
+            below, above = (lower, upper.copy()), (lower.copy(), upper)
+            below[1][variable], above[0][variable] = split, split + 1
+            stack += [(*side, inside, solution, value) for side in ((below, above) if up_first else (above, below))]
+        raise self._failure(f"needs more than {_MOST_NODES:,} nodes")
+
+    def _tighten(self, lower: np.ndarray, upper: np.ndarray, live: np.ndarray) -> bool:
+        arrays = self._matrix.indptr, self._matrix.indices, self._matrix.data, self._row_lower, self._row_upper
+        return _tighten(*arrays, self._integer, self._links, lower, upper, live)
+
+    def _violated(self, point: np.ndarray) -> np.ndarray:
+        activity = self._matrix @ point
+        return (activity < self._row_lower - TOLERANCE) | (activity > self._row_upper + TOLERANCE)
+
+    def _branch(self, point: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[int, float, bool] | None:
+        """A variable, the value to split it above, and whether to go up first. None if `point` rounds to a solution."""
+        switch, coefficient, sign = self._links.T
+        wanted = (sign * point[coefficient] > 0) & (lower[switch] == 0)
+        if wanted.any():
+            return int(switch[np.argmax(wanted * np.abs(point[coefficient]))]), 0.0, True
+        rounded = np.where(self._integer, np.round(point), point)
+        violated = self._violated(rounded).nonzero()[0]
+        if not len(violated):
+            return None
+        members = self._matrix.indices[self._matrix.indptr[violated[0]] : self._matrix.indptr[violated[0] + 1]]
+        free = members[self._integer[members] & (lower[members] < upper[members])]
+        if not len(free):
+            raise self._failure("cannot be solved accurately")
+        variable = int(free[np.argmax(np.abs(point - rounded)[free])])
+        split = min(np.floor(point[variable]), upper[variable] - 1)
+        return variable, split, rounded[variable] > split
+
+    def _solve(
+        self,
+        program: Program,
+        betas: np.ndarray,
+        lower: np.ndarray,
+        upper: np.ndarray,
+        live: np.ndarray,
+        point: np.ndarray,
+    ) -> tuple[np.ndarray, float] | None:
+        """The convex relaxation's solution and value. It also writes the rows' variables into `point`."""
+        rows = _dense_rows(self._matrix.indptr, self._matrix.indices, self._matrix.data, live, len(point))
+        is_own = (lower < upper) & rows.any(axis=0)
+        is_own[betas] = False
+        own, inner = is_own.nonzero()[0], len(program.linear)
+        places = np.concatenate([np.arange(len(betas)), inner + np.arange(len(own))])
+        moving = np.concatenate([betas, own])
+        point[moving] = 0
+        settled, size = rows @ point, inner + len(own)
+        hessian, linear = np.zeros((size, size)), np.zeros(size)
+        hessian[:inner, :inner], linear[:inner] = program.hessian, program.linear
+        matrix = np.zeros((len(rows) + len(program.lower), size))
+        matrix[: len(rows), places], matrix[len(rows) :, :inner] = rows[:, moving], program.matrix
+        least, most = np.full(size, -np.inf), np.full(size, np.inf)
+        least[places], most[places] = lower[moving], upper[moving]
+        least = np.concatenate([least, self._row_lower[live] - settled, program.lower])
+        most = np.concatenate([most, self._row_upper[live] - settled, program.upper])
+        solution = solve_program(Program(hessian, linear, matrix, least, most))
+        if solution is None:
+            return None
+        solution[np.abs(solution) < TOLERANCE / 100] = 0
+        point[moving] = solution[places] = np.clip(solution[places], lower[moving], upper[moving])
+        return solution[:inner], float(solution @ (hessian @ solution / 2 + linear))
+
+    def _failure(self, reason: str) -> BackendError:
+        rules = ", ".join(map(describe, self._rules))
+        return BackendError(f"The refit under {rules} {reason}. Simplify the rows, or bring their numbers nearer to 1.")
+
+
+def solve_program(program: Program) -> np.ndarray | None:
+    """A convex program's solution, or None if it has none. Sides beyond the matrix's rows lead, and bound x itself."""
+    if not len(program.linear):
+        return np.empty(0) if (program.lower <= TOLERANCE).all() and (program.upper >= -TOLERANCE).all() else None
+    lower, upper = (np.clip(side, -_DAQP_INFINITY, _DAQP_INFINITY) for side in (program.lower, program.upper))
+    solution, _, flag, _ = daqp.solve(
+        *(program.hessian, program.linear, program.matrix, upper, lower, np.zeros(len(lower), np.intc)),
+        primal_tol=TOLERANCE / 100,
+        eta_prox=1e-12,
+    )
+    if flag in _DAQP_INFEASIBLE:
+        return None
+    if flag < 0:
+        raise BackendError(
+            f"The refit under the rules on coefficients failed (DAQP's flag {flag}). Simplify the rules."
+        )
+    return np.array(solution)
+
+
+@njit(cache=True)
+def _dense_rows(start: np.ndarray, index: np.ndarray, weight: np.ndarray, keep: np.ndarray, width: int) -> np.ndarray:
+    rows = keep.nonzero()[0]
+    dense = np.zeros((len(rows), width))
+    for place, row in enumerate(rows):
+        for entry in range(start[row], start[row + 1]):
+            dense[place, index[entry]] = weight[entry]
+    return dense
+
+
+@njit(cache=True)
+def _tighten(
+    start: np.ndarray,
+    index: np.ndarray,
+    weight: np.ndarray,
+    row_lower: np.ndarray,
+    row_upper: np.ndarray,
+    integer: np.ndarray,
+    links: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    live: np.ndarray,
+) -> bool:
+    """Propagate the rows to the bounds of the integers, and mark the rows that may still fail. False if one must."""
+    for _ in range(100):
+        changed = False
+        for switch, coefficient, sign in links:
+            if upper[switch] == 0 and sign > 0:
+                upper[coefficient] = 0.0
+            elif upper[switch] == 0:
+                lower[coefficient] = 0.0
+        for row in range(len(row_lower)):
+            least = most = 0.0
+            for entry in range(start[row], start[row + 1]):
+                ends = weight[entry] * lower[index[entry]], weight[entry] * upper[index[entry]]
+                least, most = least + min(ends), most + max(ends)
+            room_above, room_below = row_upper[row] + TOLERANCE - least, most - row_lower[row] + TOLERANCE
+            if room_above < 0 or room_below < 0:
+                return False
+            live[row] = least < row_lower[row] - TOLERANCE or most > row_upper[row] + TOLERANCE
+            for entry in range(start[row], start[row + 1]):
+                variable, rising = index[entry], weight[entry] > 0
+                if integer[variable]:
+                    top = lower[variable] + np.floor((room_above if rising else room_below) / abs(weight[entry]))
+                    bottom = upper[variable] - np.floor((room_below if rising else room_above) / abs(weight[entry]))
+                    if top < upper[variable]:
+                        upper[variable], changed = top, True
+                    if bottom > lower[variable]:
+                        lower[variable], changed = bottom, True
+                    if lower[variable] > upper[variable]:
+                        return False
+        if not changed:
+            break
+    return True

@@ -1,0 +1,54 @@
+"""Output files: refused early if they cannot be written, and never left half written."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from regmodel.errors import RegmodelError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_writable(path: StrPath) -> Path:
+    """The file that `path` stands for, or an error if it cannot be written."""
+    target = Path(path).expanduser()
+    try:
+        target = target.resolve()
+        if target.exists() and not target.is_file():
+            raise RegmodelError(f"Cannot write {str(path)!r}: it is a folder or a device. Give the name of a file.")
+        if not target.parent.is_dir():
+            raise RegmodelError(
+                f"Cannot write {str(path)!r}: its folder does not exist. Create it, or give another path."
+            )
+        if target.exists() and not os.access(target, os.W_OK):
+            raise RegmodelError(f"Cannot write {str(path)!r}: it is read-only. Give another path.")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise _failure(path, error) from error
+    return target
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """A scratch file, with the same suffix, that takes the place of `path` if the block succeeds."""
+    target = check_writable(path)
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".regmodel-") as folder:
+            scratch = Path(folder) / target.name
+            yield scratch
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)
+            scratch.replace(target)
+    except OSError as error:
+        raise _failure(path, error) from error
+
+
+def write_text(path: StrPath, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def _failure(path: StrPath, error: OSError) -> RegmodelError:
+    return RegmodelError(f"Cannot write {str(path)!r}: {error.strerror or error}. Give another path.")

@@ -1,0 +1,119 @@
+"""The interface of a loss."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import pyomo.core as pyo
+
+from regmodel.design.scaling import Design
+
+
+class Fit(NamedTuple):
+    """Scaled coefficients of some columns. `offset` is the scaled intercept, which least squares leaves at 0."""
+
+    objective: float
+    beta: np.ndarray
+    offset: float = 0.0
+
+
+class Program(NamedTuple):
+    """Minimise 1/2 x' hessian x + linear' x with lower <= matrix x <= upper. x starts with beta."""
+
+    hessian: np.ndarray
+    linear: np.ndarray
+    matrix: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+# Takes a program's solution and a way to write the program down. Returns its solution under the rules, or None.
+Obey = Callable[[np.ndarray, Callable[[], Program]], np.ndarray | None]
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """Every solution with an objective up to `ceiling` has lower <= beta <= upper. A side may be infinite.
+
+    Where the loss is a full-rank quadratic, `centre` is near its minimum and none has an objective below `floor`.
+    """
+
+    columns: np.ndarray
+    ceiling: float
+    centre: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    floor: float | None = None
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a solver wants the model written.
+
+    `quadratic`: as one quadratic form ("gram"), as a sum of squared variables ("squares"), or left for the solver to
+    add ("omitted"). `link`: by proven "bounds", by "sos1", or by bounds where there are any ("auto").
+    """
+
+    quadratic: Literal["gram", "squares", "omitted"] = "gram"
+    link: Literal["auto", "bounds", "sos1"] = "auto"
+
+
+class Loss(ABC):
+    name: ClassVar[str]
+    #: Multiplying y by s multiplies the loss by s ** degree.
+    degree: ClassVar[int]
+
+    @abstractmethod
+    def fit(
+        self, design: Design, columns: np.ndarray, gamma: float, obey: Obey | None = None, hint: Fit | None = None
+    ) -> Fit | None:
+        """Minimise the loss plus gamma |beta|_1 on `columns`, from the data. None if the rules allow no beta."""
+
+    @abstractmethod
+    def gamma_max(self, design: Design) -> float:
+        """The weight of the L1 term at which every coefficient is 0."""
+
+    @abstractmethod
+    def largest_size(self, rows: int) -> int:
+        """The most columns that leave this many rows something to judge a model by."""
+
+    @abstractmethod
+    def floor(self, design: Design) -> float | None:
+        """A lower bound on every objective, if there is one above 0."""
+
+    @abstractmethod
+    def enclose(self, design: Design, columns: np.ndarray, gamma: float, ceiling: float, beta: np.ndarray) -> Enclosure:
+        """Proven bounds on the coefficients of `columns`, when all others are 0. `beta` is a good solution."""
+
+    @abstractmethod
+    def build(
+        self,
+        block: pyo.Block,
+        design: Design,
+        box: Enclosure,
+        steps: Sequence[Any],
+        scale: float,
+        form: Form,
+        start: Fit,
+    ) -> Any:
+        """The Pyomo expression of scale ** degree times the loss, at beta = box.centre + steps / scale."""
+
+    def read_offset(self, block: pyo.Block, scale: float) -> float:
+        """The scaled intercept in a solved block."""
+        return 0.0
+
+
+def with_l1(program: Program, size: int, gamma: float) -> Program:
+    """The program plus gamma |beta|_1, by one more variable t >= |beta| for each of the `size` coefficients."""
+    if gamma == 0:
+        return program
+    pick, identity = np.eye(size, len(program.linear)), np.eye(size)
+    return Program(
+        np.pad(program.hessian, (0, size)),
+        np.concatenate([program.linear, np.full(size, gamma)]),
+        np.block([[program.matrix, np.zeros((len(program.lower), size))], [pick, identity], [-pick, identity]]),
+        np.concatenate([program.lower, np.zeros(2 * size)]),
+        np.concatenate([program.upper, np.full(2 * size, np.inf)]),
+    )

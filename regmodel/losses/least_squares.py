@@ -1,0 +1,152 @@
+"""1/2 |y - X beta|^2 + gamma |beta|_1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from scipy import linalg
+
+from regmodel.design.scaling import GRAM_RESOLUTION, RANK_TOLERANCE, Design, row_chunks
+from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey, Program, with_l1
+from regmodel.losses.gram import fit_columns
+
+
+@dataclass(frozen=True)
+class LeastSquares(Loss):
+    """`from_gram` trades the accuracy of a QR factorisation for speed. It is for searches, never for answers."""
+
+    from_gram: bool = False
+    name: ClassVar[str] = "ls"
+    degree: ClassVar[int] = 2
+
+    def fit(
+        self, design: Design, columns: np.ndarray, gamma: float, obey: Obey | None = None, hint: Fit | None = None
+    ) -> Fit | None:
+        triangle = None if self.from_gram else design.triangle(columns)
+        if triangle is None or gamma > 0:
+            beta = fit_columns(design.gram, design.xty, columns, gamma)[1]
+        else:
+            beta = solve_triangle(triangle)
+        if obey is not None:
+            solution = obey(beta, lambda: _program(design, columns, gamma))
+            if solution is None:
+                return None
+            beta = solution[: len(columns)]
+        if triangle is None:
+            rss = max(1 + beta @ (design.gram[columns[:, None], columns] @ beta - 2 * design.xty[columns]), 0.0)
+        else:
+            residual = triangle[:, -1] - triangle[:, :-1] @ beta
+            rss = residual @ residual
+        return Fit(float(rss / 2 + (gamma and gamma * np.abs(beta).sum())), beta)
+
+    def gamma_max(self, design: Design) -> float:
+        return float(np.abs(design.xty).max(initial=0))
+
+    def largest_size(self, rows: int) -> int:
+        return rows - 2
+
+    def floor(self, design: Design) -> float | None:
+        return float(design.root[-1, -1] ** 2 / 2) if len(design.columns) < design.n - 1 else None
+
+    def enclose(self, design: Design, columns: np.ndarray, gamma: float, ceiling: float, beta: np.ndarray) -> Enclosure:
+        """For any |u| <= gamma, the objective is at least q + 1/2 (beta - b)' G (beta - b), with b = inv(G) (X'y - u).
+
+        So |beta_j - b_j| <= sqrt(2 (ceiling - q) inv(G)_jj). The incumbent's slopes and the lasso's dual each give a u.
+        """
+        reach = ceiling / gamma if gamma > 0 else np.inf
+        lower, upper = np.full(len(columns), -reach), np.full(len(columns), reach)
+        gram, xty = design.gram[np.ix_(columns, columns)], design.xty[columns]
+        inverse = _inverse(gram) if 0 < len(columns) < design.n else None
+        if inverse is None:
+            return Enclosure(columns, ceiling, beta, lower, upper)
+        guides = [beta] if gamma == 0 else [beta, fit_columns(design.gram, design.xty, columns, gamma)[1]]
+        floors, centres = [], []
+        for guide in guides:
+            shift = np.clip(xty - gram @ guide, -gamma, gamma)
+            centre = inverse @ (xty - shift)
+            value, slope = expand(design, columns, centre)
+            correction = inverse @ (slope + shift)  # a Newton step on the data mends the Gram matrix's round-off
+            floor = value + shift @ centre - (slope + shift) @ correction / 2
+            radius = np.sqrt(2 * max(ceiling - floor, 0) * np.diag(inverse)) * (1 + 1e-5)
+            centre = centre - correction
+            lower, upper = np.maximum(lower, centre - radius), np.minimum(upper, centre + radius)
+            floors.append(floor)
+            centres.append(centre)
+        return Enclosure(columns, ceiling, centres[int(np.argmax(floors))], lower, upper, float(max(floors)))
+
+    def build(
+        self,
+        block: pyo.Block,
+        design: Design,
+        box: Enclosure,
+        steps: Sequence[Any],
+        scale: float,
+        form: Form,
+        start: Fit,
+    ) -> Any:
+        """The expansion about the centre, so that a nearly exact fit is not the difference of large numbers."""
+        value, slope = expand(design, box.columns, box.centre)
+        affine = scale**2 * value + weighted_sum(scale * slope, steps)
+        gram = design.gram[np.ix_(box.columns, box.columns)]
+        if form.quadratic == "omitted":
+            return affine
+        if form.quadratic == "gram":
+            half = np.triu(gram) - np.diag(np.diag(gram)) / 2
+            return affine + sum(step * weighted_sum(row, steps) for step, row in zip(steps, half, strict=True))
+        root = design.triangle(box.columns)[: len(steps), :-1]
+        root[np.abs(root) < 1e-13] = 0
+        block.rotated = pyo.Var(range(len(root)))
+        block.rotation = pyo.Constraint(
+            range(len(root)), rule=lambda b, i: weighted_sum(root[i], steps) == b.rotated[i]
+        )
+        return affine + sum(0.5 * rotated**2 for rotated in block.rotated.values())
+
+
+def weighted_sum(weights: np.ndarray, variables: Sequence[Any]) -> LinearExpression:
+    """sum(weights * variables), without the cost of Pyomo's operator overloading."""
+    pairs = zip(weights.tolist(), variables, strict=True)
+    return LinearExpression([MonomialTermExpression(pair) for pair in pairs if pair[0]])
+
+
+def solve_triangle(triangle: np.ndarray) -> np.ndarray:
+    """Least squares from R of [X y]. A column that depends on earlier ones gets 0."""
+    beta = np.zeros(triangle.shape[1] - 1)
+    kept = np.arange(len(beta))
+    while True:
+        rank = min(len(kept), len(triangle))
+        weak = (np.abs(triangle.diagonal()[:rank]) < RANK_TOLERANCE).nonzero()[0]
+        if not len(weak):
+            break
+        kept = np.delete(kept, weak[0])
+        triangle = np.linalg.qr(np.delete(triangle, weak[0], axis=1), mode="r")
+    if rank:
+        beta[kept[:rank]] = linalg.lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, -1])[0]
+    return beta
+
+
+def expand(design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[float, np.ndarray]:
+    """1/2 |y - X beta|^2 and its gradient, from the data."""
+    value, slope, done = 0.0, np.zeros(len(columns)), 0
+    for chunk in row_chunks(design.rows, len(columns)):
+        block = design.scaled(columns, chunk)
+        residual = design.y[done : done + len(chunk)] - block @ beta
+        value, slope, done = value + residual @ residual / 2, slope - residual @ block, done + len(chunk)
+    return float(value), slope
+
+
+def _program(design: Design, columns: np.ndarray, gamma: float) -> Program:
+    none = np.empty(0)
+    gram = design.gram[columns[:, None], columns]
+    return with_l1(Program(gram, -design.xty[columns], np.empty((0, len(columns))), none, none), len(columns), gamma)
+
+
+def _inverse(gram: np.ndarray) -> np.ndarray | None:
+    """inv(G), or None where G is too near singular for the inverse to support a bound."""
+    try:
+        inverse = linalg.cho_solve(linalg.cho_factor(gram), np.eye(len(gram)))
+    except linalg.LinAlgError:
+        return None
+    return inverse if np.trace(inverse) < 1 / GRAM_RESOLUTION else None

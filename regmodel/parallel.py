@@ -1,0 +1,59 @@
+"""Runs independent tasks here, in other processes, or on a Dask cluster, with the same results in the same order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from regmodel.errors import RegmodelError
+
+Result = TypeVar("Result")
+_CONNECT_SECONDS = 5
+
+
+class Workers:
+    def __init__(self, n_jobs: int | None = None, client: Any = None) -> None:
+        self._n_jobs, self._client = n_jobs, client
+
+    def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        if self._client is not None:
+            # Each task carries its own data, so the scheduler can run it again if its worker dies.
+            futures = [self._client.submit(_call, task, pure=False) for task in tasks]
+            return (future.result() for future in futures)
+        if self._n_jobs in (None, 1) or len(tasks) < 2:
+            return (task() for task in tasks)
+        from joblib import Parallel, delayed
+
+        return Parallel(self._n_jobs, return_as="generator")(delayed(_call)(task) for task in tasks)
+
+
+def _call(task: Callable[[], Result]) -> Result:
+    return task()
+
+
+@contextmanager
+def workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
+    if n_jobs is not None and (isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0):
+        raise RegmodelError(f"n_jobs must be a number of processes, or -1 for one a core, not {n_jobs!r}.")
+    if scheduler is None:
+        yield Workers(n_jobs)
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise RegmodelError(
+            'A scheduler needs Dask. From a checkout of regmodel, run: pip install ".[dask]"'
+        ) from error
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise RegmodelError(
+            f"No Dask scheduler answers at {scheduler!r}: {error}. Give the address that `dask scheduler` prints."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise RegmodelError(
+                f"The scheduler at {scheduler!r} has no workers. Start one with `dask worker`."
+            ) from error
+        yield Workers(client=client)

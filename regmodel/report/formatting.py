@@ -1,0 +1,105 @@
+"""Numbers, names, tables and sentences that the text and the HTML share."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+WIDTH = 100
+CRITERION_TITLES = {"cp": "Cp", "aic": "AIC", "bic": "BIC", "adjr2": "Adjusted R²"}
+
+
+def printable(text: object) -> str:
+    """A user's text with its control characters spelled out, so that a terminal shows them and obeys none."""
+    return "".join(
+        character.encode("unicode_escape").decode()
+        if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        else character
+        for character in str(text)
+    )
+
+
+def number(value: float | None, digits: int = 6) -> str:
+    return "-" if value is None else f"{value:.{digits}g}"
+
+
+def fixed(value: float | None, places: int = 3) -> str:
+    return "-" if value is None else f"{value:z.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"
+
+
+def p_value(value: float | None) -> str:
+    return "-" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def condition(value: float | None) -> str:
+    return "infinite" if value is None else fixed(value, 2)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Aligned lines. The columns in `left` hold text, and the others figures."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [
+            cell + pad if place in left else pad + cell for place, (cell, pad) in enumerate(zip(row, pads, strict=True))
+        ]
+        lines.append(("  " + "  ".join(padded)).rstrip())
+    return lines
+
+
+def paragraph(text: str, first: str = "", rest: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+
+
+def equation(model: Mapping[str, Any], digits: int = 4) -> str:
+    slopes = (
+        f" {'-' if coef < 0 else '+'} {number(abs(coef), digits)} * {name}" for name, coef in model["coef"].items()
+    )
+    return f"{model['target']} = {number(model['intercept'], digits)}" + "".join(slopes)
+
+
+def proof(model: Mapping[str, Any]) -> str:
+    """What is, and what is not, proven of a model."""
+    if model["criterion"]:
+        among = f"by {CRITERION_TITLES[model['criterion']]} among the models of any size"
+    elif model["rank"]:
+        among = f"among the models of exactly {count(model['size'], 'column')}" + (
+            " not listed before it" * (model["rank"] > 1)
+        )
+    else:
+        among = f"among the models of at most {count(model['k'], 'column')}"
+    among += f" at Gamma = {number(model['gamma'], 3)}" if model["gamma"] else ""
+    among += ", under the rules" * bool(model["rules"]) + " and the listed cuts" * bool(model["cuts"])
+    if model["status"] == "optimal":
+        return f"optimal: proven by {model['backend']} to be the best {among}."
+    stopped = " The proof was interrupted." if model["interrupted"] else ""
+    if model["gap"] is None:
+        known = "No bound is known."
+    elif model["criterion"]:
+        known = f"The bound is {number(model['bound'], 8)}, a gap of {number(model['gap'], 4)}."
+    else:
+        known = f"The objective is {number(model['objective'])} and the bound {number(model['bound'])}, a gap of {model['gap']:.3%}."
+    return f"feasible: it obeys the rules, but is unproven {among}. {known}{stopped}"
+
+
+def inert_cell(value: Any) -> Any:
+    """A CSV cell that a spreadsheet shows as text: what it would run as a formula gains a leading apostrophe."""
+    if not isinstance(value, str) or re.fullmatch(r"[+-]?[\d.]+", value):
+        return value
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)

@@ -1,0 +1,81 @@
+"""From a checked solution to a Model in the data's own units."""
+
+from typing import Any
+
+import numpy as np
+
+from regmodel.constraints.base import describe
+from regmodel.design.scaling import Design
+from regmodel.factory.problem import Problem, Solution
+from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
+from regmodel.inference.intervals import Spread
+from regmodel.losses.base import Fit
+from regmodel.results.model import Model
+from regmodel.search.solve import Verdict
+
+
+def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solution, **extra: Any) -> Model:
+    """`verdict` is the cell's. `reported` has the coefficients to show, and `design` the rows that measure them."""
+    sample, solution, columns = design.sample, verdict.solution, reported.columns
+    coefficients = reported.fit.beta * design.unit[columns]
+    intercept = design.y_mean + reported.fit.offset * design.y_norm - design.mean[columns] @ coefficients
+    scaled_rss = extra.pop("scaled_rss", None)
+    if scaled_rss is None:
+        scaled_rss = float(np.sum(residuals(design, columns, reported.fit) ** 2))
+    rss = scaled_rss * design.y_norm**2
+    units = units_of(design, reported.z, problem.rows.groups)
+    # The least-squares objective is the scaled problem's; the median's is in y's units.
+    unit = problem.design.y_norm if problem.loss.degree == 1 else 1.0
+    gap = None if verdict.bound is None else (solution.objective - verdict.bound) / (solution.objective or 1.0)
+    fields = {
+        "recipe": tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist()),
+        "coefficients": tuple((coefficients + 0.0).tolist()),
+        "intercept": float(intercept),
+        "target": sample.target,
+        "inputs": sample.table.names,
+        "n_rows": design.n,
+        "loss": problem.loss.name,
+        "k": problem.k,
+        "gamma": problem.gamma,
+        "rss": rss,
+        "r2": 0.0 if design.y_is_constant else 1 - scaled_rss,
+        "objective": solution.objective * unit,
+        "status": "optimal" if problem.is_closed(solution.objective, verdict.bound) else "feasible",
+        "bound": None if verdict.bound is None else verdict.bound * unit,
+        "gap": gap,
+        "backend": verdict.backend,
+        "max_correlation": largest_correlation(design, units),
+        "condition_number": condition_number(design, units),
+        "spread": Spread.of(design, columns, rss),
+        "rules": tuple(map(describe, problem.rows.rules)),
+        "interrupted": verdict.interrupted,
+        "notes": (*sample.notes, *verdict.notes),
+    }
+    return Model(**fields | extra)
+
+
+def residuals(design: Design, columns: np.ndarray, fit: Fit, rows: np.ndarray | None = None) -> np.ndarray:
+    """Scaled residuals, times the root of each row's weight."""
+    rows = design.rows if rows is None else rows
+    offset = fit.offset if design.sample.weights is None else fit.offset * np.sqrt(design.sample.weights[rows])
+    return design.scaled_y(rows) - design.scaled(columns, rows) @ fit.beta - offset
+
+
+def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:
+    """The rules that hold the coefficients of a selection away from where they would go."""
+
+    def binds(parts: Any) -> bool:
+        freer = Problem(problem.rows.of(parts), problem.k, problem.gamma, problem.loss).evaluate(
+            solution.z, solution.fit
+        )
+        return freer is not None and freer.fit.objective < solution.fit.objective * (1 - 1e-9) - 1e-15
+
+    side = problem.rows.side_rules
+    if not side or not binds([]):
+        return ()
+    alone = [
+        part.rule
+        for part in problem.rows.parts
+        if part.rule in side and binds(p for p in problem.rows.parts if p is not part)
+    ]
+    return tuple(map(describe, alone or side))

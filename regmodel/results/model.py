@@ -1,0 +1,160 @@
+"""A fitted linear model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design.table import as_frame
+from regmodel.design.terms import Product, Term, replay
+from regmodel.errors import RegmodelError
+from regmodel.files import StrPath
+from regmodel.inference.intervals import Confirmation, Spread
+from regmodel.report.text import model_summary
+from regmodel.results import saved
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """An immutable linear model in the data's own units, with what was measured and proven of it.
+
+    `status` is "optimal" if no model of at most `k` columns has a lower `objective` at this `gamma`, under `rules`
+    and `cuts`; otherwise it is "feasible". `bound` and `gap` are None where nothing is known. For a criterion they
+    are on the criterion's scale, and the gap is absolute.
+    """
+
+    recipe: tuple[Term, ...]
+    coefficients: tuple[float, ...]
+    intercept: float
+    target: str
+    inputs: tuple[str, ...]
+    n_rows: int
+    loss: str
+    k: int
+    gamma: float
+    rss: float
+    r2: float
+    objective: float
+    status: str
+    bound: float | None
+    gap: float | None
+    backend: str
+    max_correlation: float
+    condition_number: float
+    spread: Spread | None = None
+    rules: tuple[str, ...] = ()
+    binding: tuple[str, ...] = ()
+    cuts: tuple[str, ...] = ()
+    criterion: str | None = None
+    criterion_value: float | None = None
+    rank: int | None = None
+    validation_r2: float | None = None
+    test_r2: float | None = None
+    significance: tuple[tuple[str, float | None], ...] = ()
+    confirmation: Confirmation | None = None
+    outliers: tuple[Any, ...] = ()
+    interrupted: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return tuple(term.name for term in self.recipe)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(column for term in self.recipe for column in term.columns)
+
+    @property
+    def size(self) -> int:
+        return len(self.coefficients)
+
+    @property
+    def coef(self) -> pd.Series:
+        return pd.Series(self.coefficients, index=list(self.columns), dtype=float, name="coef")
+
+    @property
+    def p_values(self) -> dict[str, float | None]:
+        """Each term's bootstrap p-value on the fitting rows. A term that the rules force in has None."""
+        return dict(self.significance)
+
+    @property
+    def centres(self) -> dict[str, float]:
+        """The constants at which the columns in a product are centred."""
+        return {
+            column: centre
+            for term in self.recipe
+            if isinstance(term, Product)
+            for column, centre in zip(
+                term.left.columns + term.right.columns, term.left_centres + term.right_centres, strict=True
+            )
+        }
+
+    def design_matrix(self, X: Any) -> pd.DataFrame:
+        """The model's columns, made from raw rows. A DataFrame's columns are found by name, an array's by position."""
+        frame = as_frame(X)
+        if not hasattr(X, "columns") and not isinstance(X, pd.Series):
+            if frame.shape[1] != len(self.inputs):
+                raise RegmodelError(
+                    f"X has {frame.shape[1]} features, but HolisticRegressor is expecting {len(self.inputs)} features "
+                    "as input. Pass the columns of the fit in their order, or a DataFrame with their names."
+                )
+            frame = frame.set_axis(list(self.inputs), axis=1)
+        return pd.DataFrame(replay(self.recipe, frame), index=frame.index, columns=list(self.columns), copy=False)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._combine(self.design_matrix(X).to_numpy(dtype=float))
+
+    def _combine(self, matrix: np.ndarray) -> np.ndarray:
+        # Column by column, so that a row's prediction is the same to the last bit in any batch.
+        prediction = np.full(len(matrix), self.intercept)
+        for column, coefficient in zip(matrix.T, self.coefficients, strict=True):
+            prediction += coefficient * column
+        return prediction
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> pd.DataFrame:
+        """`prediction`, and the `lower` and `upper` ends of an interval for a new observation of weight 1."""
+        if not 0 < level < 1:
+            raise RegmodelError(f"The level of an interval lies between 0 and 1, such as 0.95, not {level!r}.")
+        if self.spread is None:
+            raise RegmodelError("The fit left no residual degrees of freedom, so it has no intervals. Fit more rows.")
+        frame = self.design_matrix(X)
+        matrix = frame.to_numpy(dtype=float)
+        prediction, reach = self._combine(matrix), self.spread.half_width(matrix, level)
+        return pd.DataFrame(
+            {"prediction": prediction, "lower": prediction - reach, "upper": prediction + reach}, frame.index
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model as plain data that `json.dumps` takes. An infinite condition number becomes None."""
+        plain = {name: getattr(self, name) for name in _REPORTED}
+        plain["coef"] = dict(zip(self.columns, self.coefficients, strict=True))
+        plain["term_columns"] = {term.name: term.columns for term in self.recipe}
+        plain["confirmation"] = self.confirmation
+        plain["reference_levels"] = {
+            leaf.source: leaf.baseline[0] for term in self.recipe for leaf in term.leaves() if hasattr(leaf, "baseline")
+        }
+        return saved.plain(plain)
+
+    def summary(self) -> str:
+        return model_summary(self.to_dict())
+
+    def save(self, path: StrPath) -> None:
+        """Write the model as JSON that `regmodel.load` reads."""
+        saved.write(self, path)
+
+    def __repr__(self) -> str:
+        return f"Model(terms={self.terms!r}, size={self.size}, rss={self.rss:.6g}, status={self.status!r})"
+
+
+_REPORTED = (
+    *("terms", "coef", "intercept", "size", "gamma", "rss", "objective", "status", "bound", "gap", "backend"),
+    *("max_correlation", "condition_number", "test_r2", "criterion", "criterion_value", "outliers"),
+    *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
+    *("rules", "binding", "cuts", "interrupted", "notes"),
+)
+
+
+def load(path: StrPath) -> Model:
+    """Read a model that `Model.save` wrote. The file holds no code, and no plugin is needed."""
+    return saved.read(path, Model)

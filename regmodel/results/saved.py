@@ -1,0 +1,109 @@
+"""A model's saved form: plain, versioned JSON."""
+
+import json
+import math
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+import regmodel
+from regmodel.design.terms import FUNCTIONS, Factor, Numeric, Product, Term, Transform
+from regmodel.errors import RegmodelError
+from regmodel.files import StrPath, write_text
+
+FORMAT = 1
+_KIND = "regmodel model"
+_TERM_KINDS = {kind.kind: kind for kind in (Numeric, Transform, Factor, Product)}
+Record = TypeVar("Record")
+
+
+def plain(value: Any, infinity: Any = None) -> Any:
+    """A value as JSON's own types. JSON has no infinity, so `infinity` stands in; other objects become text."""
+    if is_dataclass(value):
+        kind = {"kind": value.kind} if isinstance(value, Term) else {}
+        return kind | {item.name: plain(getattr(value, item.name), infinity) for item in fields(value)}
+    if isinstance(value, dict):
+        return {str(key): plain(item, infinity) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(item, infinity) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return infinity if value > 0 else None
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def write(model: Any, path: StrPath) -> None:
+    document = {"kind": _KIND, "format": FORMAT, "written_by": regmodel.__version__, "model": plain(model, "inf")}
+    write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+
+
+def read(path: StrPath, model_type: type[Record]) -> Record:
+    name = repr(str(path))
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise RegmodelError(f"Cannot read {name}: {error.strerror}. Give the path of a saved model.") from error
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict) or document.get("kind") != _KIND:
+        raise RegmodelError(f"{name} is not a saved model, or was cut short. Write one with --save or model.save().")
+    if document.get("format") != FORMAT:
+        raise RegmodelError(
+            f"{name} has format {document.get('format')!r}, and this version reads format {FORMAT}. Upgrade regmodel."
+        )
+    try:
+        model = _restore(document["model"], model_type, "model")
+        _check_shapes(model)
+    except (KeyError, TypeError, RecursionError) as error:
+        raise RegmodelError(f"The saved model {name} is damaged ({error}). Fit and save it again.") from error
+    return model
+
+
+def _restore(value: Any, kind: Any, where: str) -> Any:
+    """`value` as the annotated type `kind`. Anything that does not fit is a TypeError."""
+    options = get_args(kind)
+    if get_origin(kind) is UnionType:
+        return None if value is None else _restore(value, options[0], where)
+    if kind is Any:
+        return tuple(value) if isinstance(value, list) else value
+    if get_origin(kind) is tuple and isinstance(value, list):
+        kinds = [options[0]] * len(value) if options[-1] is Ellipsis else options
+        if len(kinds) == len(value):
+            return tuple(_restore(item, item_kind, where) for item, item_kind in zip(value, kinds, strict=True))
+    elif is_dataclass(kind) and isinstance(value, dict):
+        record: Any = _TERM_KINDS[value["kind"]] if kind is Term else kind
+        hints = get_type_hints(record)
+        return record(**{item.name: _restore(value[item.name], hints[item.name], item.name) for item in fields(record)})
+    elif kind is float and (type(value) in (int, float) or value == "inf"):
+        return float(value)
+    elif type(value) is kind:
+        return value
+    raise TypeError(f"{where} cannot be {value!r:.40}")
+
+
+def _check_shapes(model: Any) -> None:
+    if not all(map(_is_sound, model.recipe)) or len(model.columns) != model.size:
+        raise TypeError("its terms and coefficients do not match")
+    if not np.isfinite([model.intercept, *model.coefficients]).all():
+        raise TypeError("a coefficient is not finite")
+    spread = model.spread
+    if spread and (
+        {len(spread.centre), len(spread.whitener)} != {model.size} or len(set(map(len, spread.whitener))) > 1
+    ):
+        raise TypeError("its intervals do not match its coefficients")
+
+
+def _is_sound(term: Term) -> bool:
+    if isinstance(term, Product):
+        centred = (len(term.left_centres), len(term.right_centres)) == (term.left.width, term.right.width)
+        inside = all(0 <= i < term.left.width and 0 <= j < term.right.width for i, j in term.pairs)
+        return (
+            centred and inside and 0 < len(term.pairs) == term.width and _is_sound(term.left) and _is_sound(term.right)
+        )
+    if isinstance(term, Factor):
+        return len(term.levels) == term.width and bool(term.baseline)
+    return term.width == 1 and getattr(term, "function", "log") in FUNCTIONS

@@ -1,0 +1,84 @@
+"""The best few models of each size."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.check import check_answer
+from regmodel.constraints.cuts import Cut
+from regmodel.constraints.sparsity import MinSize
+from regmodel.errors import BackendError
+from regmodel.factory.problem import Problem, Solution
+from regmodel.progress import announce
+from regmodel.search.conflicts import minimal_subset
+from regmodel.search.solve import Verdict, solve_cell
+from regmodel.search.start import first_solution, searched_sizes, searched_solution
+
+
+def solve_each_size(
+    problem: Problem, base: Solution, n_best: int, backend: Backend, options: SolveOptions
+) -> list[Verdict]:
+    """Verdicts by size from 1, then by fit. Each one's bound leaves out the models of its size before it."""
+    if Capability.ALL_SIZES in backend.capabilities:
+        return list(_in_one_run(problem, base, n_best, backend, options))
+    verdicts: list[Verdict] = []
+    for size in range(1, problem.k + 1):
+        announce("Solving each size", size - 1, problem.k)
+        for verdict in _one_by_one(replace(problem, k=size), n_best, backend, options):
+            verdicts.append(verdict)
+            if verdict.interrupted:
+                return verdicts
+    return verdicts
+
+
+def _in_one_run(
+    problem: Problem, base: Solution, n_best: int, backend: Backend, options: SolveOptions
+) -> Iterator[Verdict]:
+    by_size = backend.solve_each_size(problem, n_best, searched_sizes(problem, base), options)
+    for size, answers in enumerate(by_size[1:], start=1):
+        verdicts = []
+        for z in answers.selections:
+            solution, _, fault = check_answer(problem, None, Answer(z))
+            if solution is None or solution.size != size:
+                raise BackendError(
+                    f"The answer of {backend.name} for size {size} is wrong: {fault}. Try another backend."
+                )
+            verdicts.append(
+                Verdict(solution, min(answers.bound, solution.objective), backend.name, answers.interrupted)
+            )
+        yield from sorted(verdicts, key=lambda verdict: verdict.solution.objective)
+
+
+def _one_by_one(problem: Problem, n_best: int, backend: Backend, options: SolveOptions) -> list[Verdict]:
+    design, exact = problem.design, problem.adding([MinSize(problem.k)])
+    verdicts: list[Verdict] = []
+    while len(verdicts) < n_best and (base := first_solution(exact)) is not None:
+        verdict = solve_cell(exact, searched_solution(exact, base), backend, options)
+        dependent = _dependent_terms(problem, verdict.solution)
+        if not dependent:
+            verdicts.append(verdict)
+        if verdict.interrupted:
+            return [*verdicts[:-1], replace(verdicts[-1], interrupted=True)] if verdicts else [verdict]
+        exact = exact.adding([Cut(dependent or design.names_of(verdict.solution.z), supersets=bool(dependent))])
+    return sorted(verdicts, key=lambda verdict: verdict.solution.objective)
+
+
+def _dependent_terms(problem: Problem, solution: Solution) -> tuple[str, ...]:
+    """A term that the others make redundant and no rule needs, with the fewest of those others; or nothing."""
+    design = problem.design
+
+    def rank(terms: list[int]) -> int:
+        columns = np.isin(design.column_term, terms).nonzero()[0]
+        return int(np.linalg.matrix_rank(design.triangle(columns)[:, :-1], tol=1e-10)) if terms else 0
+
+    terms = solution.z.nonzero()[0].tolist()
+    if rank(terms) == solution.size:
+        return ()
+    for term in reversed(terms):
+        others = [other for other in terms if other != term]
+        if rank(others) == rank(terms) and problem.evaluate(solution.z & (np.arange(len(solution.z)) != term)):
+            needed = minimal_subset(others, lambda kept, term=term: rank(kept) == rank([*kept, term]))  # type: ignore[misc]
+            return tuple(design.terms[position].name for position in sorted([*needed, term]))
+    return ()

@@ -1,0 +1,95 @@
+"""Hands a cell to a backend, and believes no more of its answer than can be checked."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regmodel.backends.base import Answer, Backend, SolveOptions
+from regmodel.backends.check import check_answer
+from regmodel.factory.problem import Problem, Solution
+from regmodel.search.start import padding_cut
+
+SEARCH = "search"
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """A solution that obeys every rule, and what is known of its cell. `backend` is "search" if none has seen it."""
+
+    solution: Solution
+    bound: float | None = None
+    backend: str = SEARCH
+    interrupted: bool = False
+    notes: tuple[str, ...] = ()
+    build_seconds: float = 0.0
+    solve_seconds: float = 0.0
+    refuted: bool = False
+
+
+def solve_cell(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
+    """The best solution that the backend can find and the check accepts, with its bound."""
+    if problem.is_closed(start.objective, 0.0) or problem.k == 0:
+        return Verdict(earliest_tie(problem, start), start.objective * (problem.k == 0), backend.name)
+    began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
+    while True:
+        try:
+            answer = backend.solve(narrowed, start, options)
+        except KeyboardInterrupt:
+            answer = Answer(interrupted=True)
+        build_seconds += answer.build_seconds
+        found, bound, fault = check_answer(narrowed, start, answer)
+        assert found is not None
+        solution = problem.unpadded(found)
+        if problem.rows.allows(solution.z):
+            break
+        narrowed, solution = narrowed.adding([padding_cut(problem, solution, found)]), start
+        if fault or answer.interrupted or not options.seconds_left:
+            break
+    notes = [f"The answer of {backend.name} was not accepted as a proof: {fault}." if fault else "", answer.note]
+    if not fault and not problem.is_closed(solution.objective, bound) and (floor := problem.loss.floor(problem.design)):
+        bound = min(max(bound or 0.0, floor), solution.objective)
+    solve_seconds = time.perf_counter() - began - build_seconds
+    solution = earliest_tie(problem, solution)
+    return Verdict(
+        solution,
+        bound,
+        backend.name,
+        answer.interrupted,
+        tuple(filter(None, notes)),
+        build_seconds,
+        solve_seconds,
+        bool(fault),
+    )
+
+
+def earliest_tie(problem: Problem, solution: Solution) -> Solution:
+    """Where dependent columns give several selections one fit, the smallest and earliest: the same on every backend."""
+    design = problem.design
+    while problem.loss.degree == 2 and solution.size:
+        cross = design.gram[solution.columns]
+        weights = np.linalg.solve(cross[:, solution.columns] + 1e-13 * np.eye(solution.size), cross)
+        spanned = np.minimum.reduceat((weights * cross).sum(axis=0), design.term_start[:-1]) > 1 - 1e-9
+        for entering in (spanned & ~solution.z).nonzero()[0]:
+            involved = np.abs(weights[:, design.column_term == entering]).max(axis=1) > 1e-7
+            tie = _swapped_tie(problem, solution, entering, np.unique(design.column_term[solution.columns[involved]]))
+            if tie is not None:
+                solution = tie
+                break
+        else:
+            break
+    return solution
+
+
+def _swapped_tie(problem: Problem, solution: Solution, entering: int, leaving: np.ndarray) -> Solution | None:
+    for term in leaving[leaving > entering][::-1]:
+        z = solution.z.copy()
+        z[entering], z[term] = True, False
+        tie = problem.settle(z)
+        if tie is not None and not solution.beats(tie) and tie.size <= solution.size:
+            return tie
+    return None
+
+
+def timed_options(time_limit: float | None, options: SolveOptions) -> SolveOptions:
+    return replace(options, deadline=None if time_limit is None else time.monotonic() + time_limit)

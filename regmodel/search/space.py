@@ -1,0 +1,79 @@
+"""What the local search knows of a problem: the moments, the rows in z, and which terms move together."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from regmodel.factory.rows import Rows
+from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
+
+
+class Space(NamedTuple):
+    """Term t brings bring_term[bring_start[t]:bring_start[t + 1]] with it, and `take_*` lists what leaves with it.
+
+    `needs` is `rows` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can.
+    """
+
+    gram: np.ndarray
+    xty: np.ndarray
+    term_start: np.ndarray
+    column_term: np.ndarray
+    rows: SelectionRows
+    needs: SelectionRows
+    state: np.ndarray
+    single: np.ndarray
+    compound: np.ndarray
+    bring_start: np.ndarray
+    bring_term: np.ndarray
+    take_start: np.ndarray
+    take_term: np.ndarray
+
+
+def search_space(rows: Rows) -> Space:
+    design, terms = rows.design, len(rows.design.terms)
+    state = np.full(terms, FREE, np.int8)
+    propagate(rows.needs.selection, state)
+    bringer, brought = _implications(rows.needs.selection, state)
+    by_brought = np.argsort(brought, kind="stable")
+    bring_start, take_start = (np.searchsorted(keys, np.arange(terms + 1)) for keys in (bringer, brought[by_brought]))
+    alone = (np.diff(bring_start) == 1) & (design.widths == 1)
+    # The members of a group all make the same move; the first stands for them.
+    moves = {
+        brought[bring_start[t] : bring_start[t + 1]].tobytes(): t for t in (~alone & (state == FREE)).nonzero()[0][::-1]
+    }
+    return Space(
+        *(design.gram, design.xty, design.term_start, design.column_term, rows.selection, rows.needs.selection),
+        state,
+        (alone & (state == FREE))[design.column_term],
+        np.array(sorted(moves.values()), dtype=np.int64),
+        *(bring_start, brought, take_start, bringer[by_brought]),
+    )
+
+
+@njit(cache=True)
+def _implications(rows: SelectionRows, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs (s, t) where selecting s forces t, itself included, found by probing the rows.
+
+    A term that cannot be selected at all is put OUT.
+    """
+    can_force = False
+    for row in range(len(rows.lower)):
+        for entry in range(rows.row_start[row], rows.row_start[row + 1]):
+            side = rows.lower[row] if rows.row_weight[entry] > 0 else rows.upper[row]
+            can_force |= state[rows.row_term[entry]] == FREE and np.isfinite(side)
+    bringer, brought = [0][:0], [0][:0]
+    for term in range(len(state)):
+        if can_force and state[term] == FREE and rows.term_start[term] < rows.term_start[term + 1]:
+            probe = state.copy()
+            probe[term] = IN
+            if propagate(rows, probe):
+                for other in range(len(state)):
+                    if probe[other] == IN and state[other] == FREE:
+                        bringer.append(term)
+                        brought.append(other)
+                continue
+            state[term] = OUT
+        bringer.append(term)
+        brought.append(term)
+    return np.array(bringer), np.array(brought)

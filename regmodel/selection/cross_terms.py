@@ -1,0 +1,58 @@
+"""Products of terms, each of which needs both of its parents."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from regmodel.constraints.groups import Requires
+from regmodel.design.encoding import Names, product
+from regmodel.design.sample import Sample
+from regmodel.design.terms import Term
+from regmodel.errors import RegmodelError, unknown_name
+
+Pair = tuple[Term, Term]
+
+
+def named_pairs(sample: Sample, interactions: Any) -> list[Pair]:
+    """The pairs of terms that `interactions` names, each once."""
+    usage = (
+        f"interactions must be True, False or pairs of two different terms, such as [('a', 'b')], not {interactions!r}."
+    )
+    if not isinstance(interactions, Iterable) or isinstance(interactions, str):
+        raise RegmodelError(usage)
+    pairs: dict[frozenset[str], Pair] = {}
+    for pair in interactions:
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or pair[0] == pair[1]:
+            raise RegmodelError(usage)
+        for name in pair:
+            if name in sample.left_out:
+                raise RegmodelError(
+                    f"No product can hold {name!r}: {sample.left_out[name]}. Take it out of interactions."
+                )
+            if name not in sample.term_position:
+                raise unknown_name("term", name, sample.term_names)
+        left, right = (sample.terms[sample.term_position[name]] for name in pair)
+        pairs.setdefault(frozenset(pair), (left, right))
+    return list(pairs.values())
+
+
+def all_pairs(terms: Sequence[Term]) -> list[Pair]:
+    """Every pair, but for two forms of one column, which no model holds together."""
+    return [(a, b) for a, b in combinations(terms, 2) if a.leaves()[0].source != b.leaves()[0].source]
+
+
+def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> tuple[Sample, list[Requires]]:
+    """The sample with the pairs' products, centred on `rows`, and the rules that tie them to their parents."""
+    columns = list(dict.fromkeys(column for pair in pairs for term in pair for column in term.columns))
+    values = sample.gather(rows, np.array([sample.column_position[column] for column in columns], dtype=int))
+    means = np.average(values, axis=1, weights=None if sample.weights is None else sample.weights[rows])
+    centres, names = (
+        dict(zip(columns, means.tolist(), strict=True)),
+        Names([*sample.table.names, *sample.term_names, *sample.columns]),
+    )
+    products = [product(left, right, centres, names) for left, right in pairs]
+    return sample.with_terms([*sample.terms, *products]), [
+        Requires(term.name, (term.left.name, term.right.name)) for term in products
+    ]

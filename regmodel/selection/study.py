@@ -1,0 +1,169 @@
+"""One pass of the procedure: search, check, choose and prove, on one split and one set of terms."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from regmodel.backends.choice import choose_backend
+from regmodel.constraints.base import Constraint, describe
+from regmodel.constraints.correlation import MaxCorrelation
+from regmodel.constraints.transforms import OneTransform
+from regmodel.design.pairs import correlated_terms
+from regmodel.design.sample import Sample
+from regmodel.design.scaling import Design
+from regmodel.design.terms import Transform
+from regmodel.errors import InfeasibleError, RegmodelError
+from regmodel.factory.problem import Problem
+from regmodel.factory.rows import compile_rules
+from regmodel.inference.intervals import confirm
+from regmodel.parallel import Workers
+from regmodel.progress import announce
+from regmodel.results.assembly import assemble, binding_rules
+from regmodel.results.model import Model
+from regmodel.search.conflicts import conflict_error
+from regmodel.search.local import LocalSearch
+from regmodel.search.solve import Verdict
+from regmodel.selection.cells import Cell, Cells, smallest_selection
+from regmodel.selection.checks import Checker
+from regmodel.selection.folds import Fold, Predictors, validate
+from regmodel.selection.grid import SizeLimit, gamma_grid, size_limit
+from regmodel.selection.method import Method
+from regmodel.selection.options import FitOptions
+from regmodel.selection.proofs import Prover
+from regmodel.selection.ranking import Candidate, Choice, choose, runners_up
+from regmodel.selection.split import Split
+
+
+def all_rules(sample: Sample, options: FitOptions) -> list[Constraint]:
+    """The user's rules, and those that the options stand for."""
+    rules = list(options.constraints)
+    if any(isinstance(term, Transform) for term in sample.terms):
+        rules.append(OneTransform())
+    if options.max_correlation is not None:
+        rules.append(MaxCorrelation(options.max_correlation))
+    return rules
+
+
+class Study:
+    """After `run`, `candidates` holds the winner and the runners-up."""
+
+    def __init__(self, sample: Sample, split: Split, method: Method, options: FitOptions) -> None:
+        self.sample, self.split, self.method, self.options = sample, split, method, options
+        self.design = Design(sample, method.trusted(split.fitting))
+        self.rows = compile_rules(self.design, all_rules(sample, options))
+        self.folds = [Fold(sample, method.trusted(train), held_out) for train, held_out in split.folds]
+        if split.holdout:
+            self.folds[0].design = self.design
+
+    @cached_property
+    def k_max(self) -> SizeLimit:
+        if self.options.max_correlation is None:
+            return SizeLimit(len(self.design.columns), True)
+        paired = correlated_terms(self.design, self.options.max_correlation, self.rows.groups)
+        return size_limit(paired, self.design.widths)
+
+    @cached_property
+    def size_cap(self) -> int:
+        """The largest size that the rows and `max_size` allow, whatever the pair rule."""
+        caps = [self.method.loss.largest_size(len(train)) for train, _ in self.split.folds]
+        caps += [len(fold.train) - 2 for fold in self.folds]
+        caps += [len(self.design.columns)] + [self.options.max_size] * (self.options.max_size is not None)
+        return max(min(caps), 0)  # type: ignore[type-var]
+
+    def run(self, workers: Workers) -> None:
+        options, largest = self.options, min(self.size_cap, self.k_max.columns)
+        backend = choose_backend(options.backend, Problem(self.rows, largest, loss=self.method.loss))
+        self.base = self._smallest(largest)
+        search, gammas = LocalSearch(self.rows), gamma_grid(self.method.gamma_max(self.design), options.n_gammas)
+        self.sizes = range(int(self.design.widths @ self.base), largest + 1)
+        widest = int(search.strides.max())
+        self.validation = validate(self.folds, self.rows, gammas, self.sizes, widest, workers, self.method.cap)
+        self.error_before_checks = float(self.validation.error.min())
+        path = search.path(gammas, self.validation.error.shape[1] - 1, self.base)
+        self.objective_before_checks = path.objective[0].copy()
+        self.cells = Cells(search, path, gammas, self.base, self.method, self.split.fitting)
+        self.checker = Checker(self.rows, largest, self.method, options)
+        prover = Prover(backend, options, workers)
+        self.choice = self._check_and_prove(prover)
+        self.interrupted = prover.interrupted
+        self.candidates = [Candidate(cell, path.selected[cell]) for cell in self.choice.leaders]
+        if not self.split.holdout:
+            self.candidates += runners_up(self.cells, self.winner, self.checker)
+
+    @property
+    def winner(self) -> Cell:
+        return self.choice.leaders[0]
+
+    @property
+    def error(self) -> np.ndarray:
+        """1 - validation R² of each cell. Folds know nothing of cuts, so a cell is charged what they cost it."""
+        error = self.validation.error if self.split.holdout else self.validation.error + self.cells.handicap
+        return np.where(self.cells.path.objective < np.inf, error, np.inf)
+
+    def _smallest(self, largest: int) -> np.ndarray:
+        base = smallest_selection(self.rows, largest)
+        if base is not None:
+            return base
+        unlimited = smallest_selection(self.rows, len(self.design.columns))
+        if unlimited is None or largest == self.options.max_size:
+            raise conflict_error(self.rows, None if unlimited is None else largest)
+        raise RegmodelError(
+            f"The rules need {self.design.widths @ unlimited} columns, and {len(self.split.fitting)} fitting rows can "
+            f"validate at most {largest}. Force fewer terms, or give more rows (--test-size 0 fits them all)."
+        )
+
+    def _check_and_prove(self, prover: Prover) -> Choice:
+        cells, rounds_left = self.cells, self.options.max_rounds or 0
+        while True:
+            prover.quickly(cells)
+            announce("Checking")
+            if self.split.holdout:  # the one fold is the fitting rows, so its scores follow every cut and proof
+                self.validation = replace(self.validation, predictors=[Predictors.of(self.design, cells.path)])
+            choice = choose(cells, self.error, self.validation, self.checker, self.split.holdout)
+            if choice.failures and rounds_left:
+                cells.cut(choice.failures)
+                rounds_left -= 1
+            elif not choice.leaders:
+                raise self._nothing_passes(choice)
+            elif not prover.fully(cells, choice.leaders[:1]):
+                error = self.error
+                if self.options.prove != "all" or not prover.fully(cells, sorted(cells, key=error.__getitem__)):
+                    return choice
+
+    def _nothing_passes(self, choice: Choice) -> InfeasibleError:
+        failures = list(dict.fromkeys([*self.cells.failures, *choice.failures]))
+        flags = " or ".join(dict.fromkeys(f"{item.option} (--{item.option.replace('_', '-')})" for item in failures))
+        return InfeasibleError(
+            "The rules forbid the intercept-only model, and no model that they allow passes the checks: "
+            f"{'; '.join(failure.reason for failure in failures[:3])}. Relax the rules, or {flags or 'give more rows'}.",
+            terms=dict.fromkeys(name for failure in failures for name in failure.cut.terms),
+        )
+
+    def model(self, candidate: Candidate) -> Model:
+        cells, check = self.cells, self.checker.check(candidate.selected)
+        problem, verdict = cells.problem(candidate.cell), cells.verdicts.get(candidate.cell)
+        if verdict is None or candidate.is_swap:
+            start = self.method.start(problem, cells.search.fit(candidate.selected, problem.k, problem.gamma))
+            verdict = Verdict(start, verdict and verdict.bound)
+        solution = check.refit
+        if problem.gamma or problem.loss.degree == 1:
+            hint = verdict.solution.fit if (verdict.solution.z == candidate.selected).all() else None
+            solution = problem.evaluate(candidate.selected, hint) or verdict.solution
+        bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
+        verdict = replace(verdict, solution=solution, bound=bound, interrupted=self.interrupted)
+        shown_by, shown = (check.problem, check.refit) if self.options.refit else (problem, solution)
+        fields, confirming = self.method.assess(shown_by.design, shown, self.split.test)
+        return assemble(
+            problem,
+            verdict,
+            shown_by.design,
+            shown,
+            rules=tuple(map(describe, self.rows.rules)),
+            binding=binding_rules(shown_by, shown),
+            cuts=tuple(f"{describe(failure.cut)}: {failure.reason}" for failure in cells.failures),
+            validation_r2=None if candidate.is_swap else 1 - float(self.error[candidate.cell]),
+            significance=tuple(check.p_values.items()),
+            confirmation=confirm(self.sample, confirming, shown.columns) if len(self.split.test) else None,
+            **fields,
+        )

@@ -1,0 +1,173 @@
+"""One cell, one criterion or every size, on all rows and under the given rules only."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from regmodel.backends.base import Backend, SolveOptions
+from regmodel.backends.choice import choose_backend
+from regmodel.constraints.base import Constraint, require_number
+from regmodel.constraints.transforms import OneTransform
+from regmodel.design.encoding import Transforms
+from regmodel.design.sample import prepare
+from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
+from regmodel.factory.formulation import formulate_plainly
+from regmodel.factory.problem import Problem
+from regmodel.factory.rows import as_rules, compile_rules
+from regmodel.losses import loss_named
+from regmodel.progress import announce
+from regmodel.results.assembly import assemble, binding_rules
+from regmodel.results.model import Model
+from regmodel.search.criteria import Criterion, solve_criterion
+from regmodel.search.each_size import solve_each_size
+from regmodel.search.solve import Verdict, timed_options
+from regmodel.search.start import required_solution, searched_solution
+
+
+def best_subset(
+    X: Any,
+    y: Any,
+    k: int | None = None,
+    gamma: float = 0.0,
+    constraints: Sequence[Constraint] = (),
+    backend: str | Backend = "auto",
+    time_limit: float | None = None,
+    *,
+    criterion: str | None = None,
+    loss: str = "ls",
+    sample_weight: Any = None,
+    transforms: Transforms = None,
+    missing: str = "error",
+    verbose: bool = False,
+) -> Model:
+    """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
+
+    With `criterion` ("cp", "aic", "bic" or "adjr2") the solver chooses the size, and `k` is only an upper limit.
+    """
+    problem, measure = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion)
+    solver, options = _solver(problem, backend, time_limit, verbose)
+    start = searched_solution(problem, required_solution(problem))
+    announce("Proving")
+    verdict = solve_criterion(problem, start, solver, options)
+    model = _model(problem, verdict)
+    if measure is None:
+        return model
+    value = measure.value(verdict.solution.objective)
+    bound = None if verdict.bound is None else measure.value(verdict.bound)
+    gap = None if bound is None else abs(value - bound)
+    return replace(
+        model,
+        criterion=criterion,
+        criterion_value=value,
+        objective=verdict.solution.fit.objective,
+        bound=bound,
+        gap=gap,
+    )
+
+
+def best_subsets(
+    X: Any,
+    y: Any,
+    max_size: int | None = None,
+    n_best: int = 1,
+    constraints: Sequence[Constraint] = (),
+    backend: str | Backend = "auto",
+    time_limit: float | None = None,
+    *,
+    gamma: float = 0.0,
+    loss: str = "ls",
+    sample_weight: Any = None,
+    transforms: Transforms = None,
+    missing: str = "error",
+    verbose: bool = False,
+) -> list[Model]:
+    """The `n_best` best models of each size from 1 up, by size and then by fit. A size with no model is left out."""
+    require_number("n_best", n_best, least=1, most=10_000, whole=True)
+    if max_size is not None:
+        require_number("max_size", max_size, least=0, whole=True)
+    problem, _ = pose(
+        X, y, 2**31 if max_size is None else max_size, gamma, constraints, loss, sample_weight, transforms, missing
+    )
+    problem = replace(problem, k=min(problem.k, problem.design.n - 1))
+    solver, options = _solver(problem, backend, time_limit, verbose)
+    announce("Solving each size")
+    models: list[Model] = []
+    for verdict in solve_each_size(problem, required_solution(problem), n_best, solver, options):
+        size = verdict.solution.size
+        rank = (models[-1].rank or 0) + 1 if models and models[-1].size == size else 1
+        models.append(_model(problem, verdict, k=size, rank=rank))
+    return models
+
+
+def build_model(
+    X: Any,
+    y: Any,
+    k: int | None = None,
+    gamma: float = 0.0,
+    constraints: Sequence[Constraint] = (),
+    *,
+    criterion: str | None = None,
+    loss: str = "ls",
+    sample_weight: Any = None,
+    transforms: Transforms = None,
+    missing: str = "error",
+) -> pyo.ConcreteModel:
+    """The Pyomo model of one cell: `z` by term, the scaled `beta` by column, and a block for each rule."""
+    if criterion not in (None, "cp"):
+        raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
+    problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion)
+    return formulate_plainly(problem, searched_solution(problem, required_solution(problem))).model
+
+
+def pose(
+    X: Any,
+    y: Any,
+    k: int | None,
+    gamma: float,
+    constraints: Sequence[Constraint],
+    loss: str = "ls",
+    sample_weight: Any = None,
+    transforms: Transforms = None,
+    missing: str = "error",
+    criterion: str | None = None,
+) -> tuple[Problem, Criterion | None]:
+    """Check the arguments, and turn them into the problem that a backend is handed."""
+    if k is None and criterion is None:
+        raise RegmodelError("Give the largest size as k (-k), or a criterion that chooses it (--criterion).")
+    if k is not None:
+        require_number("k", k, least=0, whole=True)
+    require_number("gamma", gamma, least=0, most=1e100)
+    if criterion is not None and (gamma or loss != "ls"):
+        raise RegmodelError(
+            "A criterion is defined for plain least squares. Leave gamma at 0 and loss at 'ls', or give k."
+        )
+    rules, chosen_loss = as_rules(constraints), loss_named(loss)
+    sample = prepare(X, y, sample_weight=sample_weight, transforms=transforms, missing=missing)
+    design = Design(sample.varying_on(np.arange(len(sample.y))))
+    rows = compile_rules(design, [*rules, OneTransform()] if transforms else rules)
+    every = len(design.columns)
+    problem = Problem(rows, every if k is None else min(int(k), every), float(gamma), chosen_loss)
+    if criterion is None:
+        return problem, None
+    measure = Criterion.of(criterion, design)
+    return measure.shape(problem), measure
+
+
+def _solver(
+    problem: Problem, backend: str | Backend, time_limit: float | None, verbose: bool
+) -> tuple[Backend, SolveOptions]:
+    if time_limit is not None:
+        require_number("time_limit", time_limit, least=0)
+    solver = choose_backend(backend, problem)
+    return solver, timed_options(time_limit, SolveOptions(verbose=verbose))
+
+
+def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
+    solution = verdict.solution
+    if problem.loss.degree == 2 and not problem.gamma:
+        extra["scaled_rss"] = 2 * solution.fit.objective
+    return assemble(problem, verdict, problem.design, solution, binding=binding_rules(problem, solution), **extra)
