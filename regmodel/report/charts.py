@@ -1,0 +1,116 @@
+"""Charts of how the terms were chosen, and of their coefficients. Each draws plain data on a given axis."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from regmodel.report.charts_style import (
+    BLUE,
+    GREY,
+    MOST_OTHER_ROWS,
+    MOST_ROWS,
+    ORANGE,
+    PALE,
+    frame,
+    legend,
+    name_rows,
+    nothing_to_draw,
+)
+
+Plain = Mapping[str, Any]
+_SIZE_TITLE = "Size (columns in the model)"
+
+
+def draw_validation(ax: Axes, path: Plain) -> None:
+    size, r2, reach, failed = (
+        np.array([point[key] for point in path["points"]], dtype=float)
+        for key in ("size", "r2", "standard_error", "failed")
+    )
+    chosen = size == path["chosen_size"]
+    ax.fill_between(size, r2 - reach, r2 + reach, color=BLUE, alpha=0.18, linewidth=0, label="± 1 standard error")
+    ax.plot(size, r2, "o-", color=BLUE, markersize=3, linewidth=1.3)
+    ax.axhline(path["best_r2"], color=GREY, linewidth=0.8, linestyle="--", label="Best that passes")
+    ax.plot(size[chosen], r2[chosen], "o", color=ORANGE, markersize=8, label="Chosen")
+    if failed.any():
+        ax.plot(size[failed > 0], r2[failed > 0], "x", color=GREY, markersize=7, label="Failed a check")
+    # Overfitted sizes can score so far below 0 that the rest of the curve would look flat.
+    floor = min(r2[chosen].min(), 0) - 0.5
+    if ax.get_ylim()[0] < floor:
+        ax.set_ylim(floor, min(ax.get_ylim()[1], max(r2.max(), 0) + 0.25))
+    _size_axis(ax, path)
+    frame(ax, _SIZE_TITLE, "Validation R²" + " (optimistic)" * path["optimistic"])
+    legend(ax)
+
+
+def draw_term_entry(ax: Axes, path: Plain) -> None:
+    sizes_of: dict[str, list[int]] = {}
+    for point in path["points"]:
+        for name in point["terms"]:
+            sizes_of.setdefault(name, []).append(point["size"])
+    if not sizes_of:
+        return nothing_to_draw(ax, "No term enters at any size.")
+    chosen = [name for name, sizes in sizes_of.items() if path["chosen_size"] in sizes]
+    others = [name for name, sizes in sizes_of.items() if path["chosen_size"] not in sizes]
+    kept = set((chosen + others[:MOST_OTHER_ROWS])[:MOST_ROWS])
+    names = [name for name in sizes_of if name in kept]
+    for row, name in enumerate(names):
+        sizes = np.array(sizes_of[name])
+        runs = np.split(sizes, (np.diff(sizes) > 1).nonzero()[0] + 1)
+        spans = [(run[0] - 0.45, len(run) - 0.1) for run in runs]
+        ax.broken_barh(spans, (row - 0.3, 0.6), color=BLUE if name in chosen else PALE, linewidth=0)
+    ax.axvline(path["chosen_size"], color=ORANGE, linewidth=1.5, label="Chosen size")
+    _size_axis(ax, path)
+    frame(ax, _SIZE_TITLE)
+    name_rows(ax, names, len(sizes_of) - len(names))
+    legend(ax)
+
+
+def _size_axis(ax: Axes, path: Plain) -> None:
+    ax.set_xlim(path["points"][0]["size"] - 0.6, path["points"][-1]["size"] + 0.6)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+def draw_fold_frequency(ax: Axes, folds: Plain) -> None:
+    if folds["count"] < 2:
+        return nothing_to_draw(ax, "A hold-out has no folds to compare.")
+    if not folds["terms"]:
+        return nothing_to_draw(ax, "No fold holds a term at the chosen size.")
+    in_model = sum(term["chosen"] for term in folds["terms"])
+    terms = folds["terms"][: min(in_model + MOST_OTHER_ROWS, MOST_ROWS)]
+    for chosen, colour, title in ((True, BLUE, "In model 1"), (False, PALE, "Not in it")):
+        if rows := [row for row, term in enumerate(terms) if term["chosen"] == chosen]:
+            ax.barh(rows, [terms[row]["count"] for row in rows], 0.6, color=colour, label=title)
+    ax.set_xlim(0, folds["count"])
+    ax.set_xticks(range(folds["count"] + 1))
+    frame(ax, f"Folds that chose the term, of {folds['count']}")
+    name_rows(ax, [term["name"] for term in terms], len(folds["terms"]) - len(terms))
+    legend(ax)
+
+
+def draw_coefficients(ax: Axes, coefficients: Sequence[Plain]) -> None:
+    if not coefficients:
+        return nothing_to_draw(ax, "The model has only an intercept.")
+    shown = sorted(coefficients, key=lambda row: -abs(row["fitted"]))[:MOST_ROWS]
+    fitted, held_out, lower, upper = (
+        np.array([row[key] for row in shown], dtype=float) for key in ("fitted", "coef", "lower", "upper")
+    )
+    rows, confirmed = np.arange(len(shown)), not np.isnan(held_out).all()
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.plot(fitted, rows - 0.17 * confirmed, "D", color=ORANGE, markersize=4, label="Fitting rows")
+    if confirmed:
+        ax.hlines(rows + 0.17, lower, upper, color=BLUE, linewidth=1.5)
+        ax.plot(held_out, rows + 0.17, "o", color=BLUE, markersize=4, label="Test rows, 95% interval")
+    for place, row in enumerate(shown):
+        if row["reason"] and confirmed:
+            # On the side of the axes away from the row's own point.
+            x, side = (0.02, "left") if row["fitted"] > np.mean(ax.get_xlim()) else (0.98, "right")
+            where = {"transform": ax.get_yaxis_transform(), "ha": side, "va": "center"}
+            ax.text(x, place, f"no interval: {row['reason']}", color=GREY, fontsize=7.5, **where)
+    reason = "" if confirmed or not shown[0]["reason"] else f"\nNo intervals: {shown[0]['reason']}"
+    ax.xaxis.set_major_locator(MaxNLocator(6))
+    frame(ax, f"Standardised coefficient{reason}")
+    name_rows(ax, [row["name"] for row in shown], len(coefficients) - len(shown))
+    legend(ax)

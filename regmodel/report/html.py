@@ -1,0 +1,158 @@
+"""One self-contained page on a fit, from the plain data of `report_data`."""
+
+import base64
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regmodel.report import charts, charts_residuals, formatting
+from regmodel.report.charts_style import fitting_height
+from regmodel.report.formatting import condition, count, fixed, number, p_value, printable
+
+Plain = Mapping[str, Any]
+MET, MISSED, OFF, OPEN = "Met", "Not met", "Off", "Unproven"
+_INK = "#22272e"
+_HALF_PAGE, _THIRD_PAGE = 4.7, 3.2
+# For each chart: what draws it, the part of the data that it shows, and its width in inches.
+_CHARTS: dict[str, tuple[Callable[[Axes, Any], None], str, float]] = {
+    "validation": (charts.draw_validation, "path", _HALF_PAGE),
+    "term_entry": (charts.draw_term_entry, "path", _HALF_PAGE),
+    "fold_frequency": (charts.draw_fold_frequency, "folds", _HALF_PAGE),
+    "coefficients": (charts.draw_coefficients, "coefficients", _HALF_PAGE),
+    "residuals": (charts_residuals.draw_residuals, "residuals", _THIRD_PAGE),
+    "qq": (charts_residuals.draw_qq, "residuals", _THIRD_PAGE),
+    "leverage": (charts_residuals.draw_leverage, "residuals", _THIRD_PAGE),
+}
+
+
+class Check(NamedTuple):
+    """One line of the checklist."""
+
+    title: str
+    measured: str
+    limit: str
+    state: str
+
+
+def render_page(data: Plain) -> str:
+    images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items()}
+    template = _environment().get_template("page.html")
+    return template.render(data, best=data["models"][0], checklist=list(_checklist(data)), images=images)
+
+
+def for_notebook(page: str) -> str:
+    """The page in a sandboxed frame: a document of its own, which no style enters or leaves."""
+    return (
+        '<div style="height:720px;resize:vertical;overflow:hidden;padding-bottom:12px">'
+        '<iframe title="regmodel report" sandbox style="width:100%;height:100%;border:0;background:#fff" '
+        f'srcdoc="{escape(page)}"></iframe></div>'
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("regmodel.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for name in ("number", "fixed", "p_value", "condition", "count", "proof"):
+        environment.filters[name] = getattr(formatting, name)
+    environment.filters["literal"] = repr
+    return environment
+
+
+def _image(draw: Callable[[Axes, Any], None], data: Any, width: float) -> Markup:
+    """A chart as the address of an image. A browser runs nothing in an SVG that it shows as an image."""
+    figure = Figure(layout="constrained")
+    # The page is white, whatever style the user has set for their own figures.
+    ax = figure.add_subplot(facecolor="white")
+    ax.tick_params(colors=_INK)
+    ax.spines[:].set_color(_INK)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_color(_INK)
+    draw(ax, data)
+    figure.set_size_inches(width, fitting_height(ax))
+    buffer = io.StringIO()
+    figure.savefig(
+        buffer, format="svg", facecolor="white", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return Markup("data:image/svg+xml;base64,") + base64.b64encode(_tidy(buffer.getvalue()).encode()).decode()
+
+
+def _tidy(svg: str) -> str:
+    """Without its preamble and comments, and with its random ids numbered, so that a fit always gives the same page."""
+    numbers: dict[str, int] = {}
+    svg = re.sub(r"<!--.*?-->|^ +", "", svg[svg.index("<svg") :], flags=re.DOTALL | re.MULTILINE)
+    return re.sub(
+        r'(?:(?<=id=")|(?<=#))(?:[mp][0-9a-f]{10}|C\w+_[0-9a-f]{10})\b',
+        lambda found: f"n{numbers.setdefault(found[0], len(numbers))}",
+        svg,
+    )
+
+
+def _checklist(data: Plain) -> Iterator[Check]:
+    model, options = data["models"][0], data["options"]
+    source = "max_size" if data["size_limit"] == options["max_size"] else "all that the data and the rules allow"
+    yield Check("Size", count(model["size"], "column"), f"at most {data['size_limit']} ({source})", MET)
+    correlation, conditioning = model["max_correlation"], model["condition_number"]
+    yield _at_most("Largest correlation", correlation, fixed(correlation), options["max_correlation"])
+    yield _at_most("Condition number", conditioning, condition(conditioning), options["max_condition"])
+    yield _significance(model, options["alpha"])
+    yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["role"] == "rule")
+    if parents := [rule for rule in data["rule_checks"] if rule["role"] == "parents"]:
+        held = sum(rule["held"] == rule["rows"] for rule in parents)
+        measured = f"holds for {held} of {count(len(parents), 'candidate product')}"
+        yield Check("A product needs both parents", measured, "all", MET if held == len(parents) else MISSED)
+    gap = "no bound is known" if model["gap"] is None else f"a gap of {model['gap']:.4%}"
+    state = MET if model["status"] == "optimal" else OFF if options["prove"] == "none" else OPEN
+    limit = "proofs are turned off" if state == OFF else "a gap of at most 0.0001%"
+    yield Check("Proof", f"{model['status']}: {gap}", limit, state)
+
+
+def _at_most(title: str, value: float | None, shown: str, limit: float | None) -> Check:
+    if limit is None:
+        return Check(title, shown, "the check is turned off", OFF)
+    met = (float("inf") if value is None else value) <= limit * (1 + 1e-9) + 1e-12
+    return Check(title, shown, f"at most {number(limit)}", MET if met else MISSED)
+
+
+def _significance(model: Plain, alpha: float | None) -> Check:
+    tested = {name: value for name, value in model["p_values"].items() if value is not None}
+    forced = len(model["p_values"]) - len(tested)
+    worst = max(tested, key=tested.__getitem__, default=None)
+    if worst is None:
+        shown = "not tested" if alpha is None else "no term to test"
+    else:
+        shown = "every p <0.001" if tested[worst] < 0.001 else f"largest p {p_value(tested[worst])} ({worst})"
+    exempt = f"; {count(forced, 'forced term')} exempt" if forced else ""
+    return _at_most("Significance", max(tested.values(), default=0.0), shown + exempt, alpha)
+
+
+def _rule(rule: Plain, model: Plain) -> Check:
+    binds = "; it binds" * (rule["rule"] in model["binding"])
+    if rule["held"] is None:
+        return Check(rule["rule"], f"checked when the model was fitted{binds}", "must hold", MET)
+    state, row = MET if rule["held"] == rule["rows"] else MISSED, rule["only_row"]
+    if row is None:
+        measured = (
+            f"{rule['held']:,} of {count(rule['rows'], 'condition')} met" if rule["rows"] else "nothing to restrict"
+        )
+        return Check(rule["rule"], measured + binds, "all", state)
+    ends = (
+        {"exactly": row["lower"]}
+        if row["lower"] == row["upper"]
+        else {"at least": row["lower"], "at most": row["upper"]}
+    )
+    limit = " and ".join(f"{words} {number(end + 0.0)}" for words, end in ends.items() if end is not None)
+    return Check(rule["rule"], number(row["value"]) + binds, limit, state)

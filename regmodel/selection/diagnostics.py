@@ -1,0 +1,244 @@
+"""What the report and the plots show of a fit, as plain data. Each part is about the first model."""
+
+import platform
+import warnings
+from dataclasses import fields
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso, LassoCV
+
+import regmodel
+from regmodel.backends.choice import AUTO, get_backend
+from regmodel.constraints.base import describe
+from regmodel.design.scaling import Design, row_chunks
+from regmodel.factory.compiler import CompiledRule
+from regmodel.factory.problem import Solution
+from regmodel.inference.bootstrap import EXACT_RSS
+from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
+from regmodel.losses.base import Fit
+from regmodel.results.saved import plain
+from regmodel.selection.cells import Cell
+from regmodel.selection.procedure import Outcome
+from regmodel.selection.study import Study
+
+_EVEN_POINTS, _EXTREME_POINTS = 1200, 100
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pyomo", "numba", "highspy")
+# These say where and how loudly a fit ran, and change no result.
+_UNREPORTED_OPTIONS = ("n_jobs", "scheduler", "verbose")
+
+
+def report_data(outcome: Outcome) -> dict[str, Any]:
+    study = outcome.study
+    cells = list(study.cells)
+    return outcome.to_dict() | {
+        "candidate_columns": len(study.design.columns),
+        "weighted": study.sample.weights is not None,
+        "size_limit": min(study.size_cap, study.k_max.columns),
+        "cells": {"searched": len(cells), "proven": sum(map(study.cells.is_proven, cells))},
+        "rule_checks": rule_data(outcome),
+        "path": path_data(outcome),
+        "folds": fold_data(outcome),
+        "coefficients": coefficient_data(outcome),
+        "residuals": residual_data(outcome),
+        "lasso": lasso_data(outcome),
+        **_provenance(outcome),
+    }
+
+
+def path_data(outcome: Outcome) -> dict[str, Any]:
+    """One model of each size that has any: the winner, or else the least error, preferably with no failed check."""
+    study = outcome.study
+    assert study.choice.best is not None
+    error, sizes, selected = study.error, study.cells.sizes, study.cells.path.selected
+    standard_error = study.validation.standard_error(study.choice.best)
+
+    def failed(cell: Cell) -> bool:
+        check = study.checker.known(selected[cell])
+        return check is not None and check.failure is not None
+
+    by_size: dict[int, Cell] = {}
+    for cell in sorted(study.cells, key=lambda cell: (cell != study.winner, failed(cell), error[cell])):
+        if error[cell] < np.inf:
+            by_size.setdefault(int(sizes[cell]), cell)
+    points = [
+        {
+            "size": size,
+            "r2": 1 - error[cell],
+            "standard_error": standard_error[cell],
+            "terms": study.design.names_of(selected[cell]),
+            "failed": failed(cell),
+        }
+        for size, cell in sorted(by_size.items())
+    ]
+    optimistic = outcome.models[0].validation_r2 is None
+    best = 1 - error[study.choice.best]
+    return plain({"points": points, "chosen_size": sizes[study.winner], "best_r2": best, "optimistic": optimistic})
+
+
+def fold_data(outcome: Outcome) -> dict[str, Any]:
+    """In how many folds the search of the winner's cell chose each term."""
+    study = outcome.study
+    counts = np.sum([fold.path.selected[study.winner] for fold in study.validation.predictors], axis=0)
+    chosen = study.candidates[0].selected
+    order = sorted(((counts > 0) | chosen).nonzero()[0], key=lambda term: (not chosen[term], -counts[term]))
+    terms = [{"name": study.design.terms[at].name, "count": counts[at], "chosen": chosen[at]} for at in order]
+    return plain({"count": len(study.validation.predictors), "terms": terms})
+
+
+def coefficient_data(outcome: Outcome) -> list[dict[str, Any]]:
+    """Coefficients and held-out intervals, times sd(column) / sd(y) on the fitting rows."""
+    model, design = outcome.models[0], _checked_design(outcome.study)
+    estimates = model.confirmation.estimates[1:] if model.confirmation else (None,) * model.size
+    rows = []
+    for name, coef, estimate in zip(model.columns, model.coefficients, estimates, strict=True):
+        unit = design.unit[design.sample.column_position[name]]
+        held_out = {key: getattr(estimate, key, None) for key in ("coef", "lower", "upper")}
+        scaled = {key: None if value is None else value / unit for key, value in held_out.items()}
+        rows.append({"name": name, "fitted": coef / unit, "reason": estimate and estimate.reason, **scaled})
+    return plain(rows)
+
+
+def residual_data(outcome: Outcome) -> dict[str, Any]:
+    """The fitting rows' residuals e, times the root of any weight, their leverage h, and e / (s sqrt(1 - h)).
+
+    An outlier has no part in the fit, so its residual has the variance of a prediction: 1 + h stands for 1 - h.
+    """
+    study, model = outcome.study, outcome.models[0]
+    sample, rows, design = study.sample, study.split.fitting, _checked_design(study)
+    columns = design.columns_of(study.candidates[0].selected)
+    whitener, coefficients = design.whitener(columns), np.array(model.coefficients)
+    weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+    chunks = list(row_chunks(rows, len(columns)))
+    fitted = model.intercept + np.concatenate([coefficients @ sample.gather(chunk, columns) for chunk in chunks])
+    leverage = np.concatenate([((design.scaled(columns, chunk) @ whitener) ** 2).sum(axis=1) for chunk in chunks])
+    leverage += weights / design.total_weight
+    residual = (sample.y[rows] - fitted) * np.sqrt(weights)
+    outlier = ~np.isin(rows, design.rows, kind="table")
+    rss, rank = float(np.sum(residual[~outlier] ** 2)), whitener.shape[1] + 1
+    exact = design.y_is_constant or rss <= EXACT_RSS * design.y_norm**2 or design.n <= rank
+    spare = np.where(outlier, 1 + leverage, 1 - leverage)
+    defined = (spare > 1e-8) & (not exact)
+    standardised, quantile = np.full((2, len(rows)), np.nan)
+    standardised[defined] = residual[defined] / np.sqrt(spare[defined] * rss / max(design.n - rank, 1))
+    ranked = np.argsort(standardised, kind="stable")[: defined.sum()]
+    quantile[ranked] = special.ndtri((np.arange(len(ranked)) + 0.5) / len(ranked))
+    cook = np.nan_to_num(standardised**2 * leverage / (rank * np.where(defined, spare, 1)))
+    shown = _thinned(len(rows), [standardised, -standardised, fitted, -fitted, leverage, cook, abs(residual)])
+    series = {"fitted": fitted, "residual": np.where(exact & ~outlier, 0.0, residual), "standardised": standardised}
+    series |= {"quantile": quantile, "leverage": leverage, "cook": cook, "outlier": outlier}
+    return plain(
+        {name: values[shown].tolist() for name, values in series.items()}
+        | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": rank}
+        | {"target": model.target, "weighted": sample.weights is not None, "exact": exact}
+        | {"undefined": np.sum(spare <= 1e-8), "outliers": outlier.sum()}
+    )
+
+
+def _thinned(count: int, measures: list[np.ndarray]) -> np.ndarray:
+    """Rows at even steps through the first measure's order, and those on which any measure is largest."""
+    if count <= _EVEN_POINTS + _EXTREME_POINTS * len(measures):
+        return np.arange(count)
+    even = np.argsort(measures[0], kind="stable")[np.linspace(0, count - 1, _EVEN_POINTS).astype(int)]
+    largest = [np.argpartition(-values, _EXTREME_POINTS)[:_EXTREME_POINTS] for values in measures]
+    return np.unique(np.concatenate([even, *largest]))
+
+
+def _checked_design(study: Study) -> Design:
+    """The rows that the winner's coefficients come from: the fitting rows, less any outliers."""
+    return study.checker.check(study.candidates[0].selected).problem.design
+
+
+def rule_data(outcome: Outcome) -> list[dict[str, Any]]:
+    """Each rule's rows, evaluated at the model. The pair rule and the products' parents are marked as such."""
+    study, model = outcome.study, outcome.models[0]
+    selected, design = study.candidates[0].selected, study.design
+    beta, columns = np.zeros(len(design.columns)), design.columns_of(selected)
+    beta[columns] = model.coefficients / design.unit[columns]
+    roles = ["rule"] * len(study.rows.parts)
+    for place in range(len(outcome.options.constraints), len(study.options.constraints)):
+        roles[place] = "parents"
+    if outcome.options.max_correlation is not None:
+        roles[-1] = "pairs"
+    point = np.concatenate([selected, beta])
+    return [{"role": role, **_evaluate(part, point)} for role, part in zip(roles, study.rows.parts, strict=True)]
+
+
+def _evaluate(part: CompiledRule, point: np.ndarray) -> dict[str, Any]:
+    """`held` is None for a rule with variables of its own, whose values a model does not keep."""
+    found = {"rule": describe(part.rule), "rows": len(part.lower), "held": None, "only_row": None}
+    if not part.own:
+        addends = part.weight * point[part.variable]
+        values, scale = (np.bincount(part.row, each, len(part.lower)) for each in (addends, abs(part.weight)))
+        found["held"] = np.sum((values >= part.lower - 1e-6 * scale) & (values <= part.upper + 1e-6 * scale))
+        if len(values) == 1:
+            value = 0.0 if abs(values[0]) <= 1e-12 * scale[0] else values[0]
+            found["only_row"] = {"value": value, "lower": part.lower[0], "upper": part.upper[0]}
+    return plain(found)
+
+
+def lasso_data(outcome: Outcome) -> dict[str, Any]:
+    """The lasso on every candidate column, measured as the models are."""
+    study = outcome.study
+    design, (coefficients, intercept) = _checked_design(study), _fit_lasso(study)
+    columns = coefficients.nonzero()[0]
+    selected = np.isin(np.arange(len(design.terms)), design.column_term[columns])
+    whole = units_of(design, selected, study.rows.groups)
+    units = [Unit(unit.terms, np.intersect1d(unit.columns, columns)) for unit in whole]
+    offset = (intercept + design.mean @ coefficients - design.y_mean) / design.y_norm
+    solution = Solution(selected, columns, Fit(0.0, coefficients[columns] / design.unit[columns], offset), 0.0)
+    return plain(
+        {
+            "size": len(columns),
+            "terms": design.names_of(selected),
+            "test_r2": study.method.assess(design, solution, study.split.test)[0]["test_r2"],
+            "max_correlation": largest_correlation(design, units),
+            "condition_number": condition_number(design, units),
+        }
+    )
+
+
+def _fit_lasso(study: Study) -> tuple[np.ndarray, float]:
+    """Coefficients and intercept in the data's units. The study's folds choose the penalty, on LassoCV's own grid."""
+    sample, split = study.sample, study.split
+    design = study.design if study.design.n == len(split.fitting) else Design(sample, split.fitting)
+    if not design.xty.any():
+        return np.zeros(len(design.columns)), design.y_mean
+    rows, root = split.seen, np.sqrt(design.total_weight)
+    X = sample.gather(rows).T
+    X -= design.mean
+    X *= root / design.norm
+    y = (sample.y[rows] - design.y_mean) * root / design.y_norm
+    weights = None if sample.weights is None else sample.weights[rows]
+    folds = [(np.searchsorted(rows, train), np.searchsorted(rows, held_out)) for train, held_out in split.folds]
+    penalties = abs(design.xty).max() * np.geomspace(1, 1e-3, 100)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        # On a wide table the smallest penalties are slow, so they are tried only if the others point there.
+        for count in (50, 70, 100) if X.shape[1] >= len(rows) else (100,):
+            lasso = LassoCV(alphas=penalties[:count], cv=folds, copy_X=split.holdout or count < 100)
+            if lasso.fit(X, y, weights).alpha_ > penalties[count - 10]:
+                break
+        if split.holdout:
+            train = folds[0][0]
+            lasso = Lasso(lasso.alpha_).fit(X[train], y[train], None if weights is None else weights[train])
+    coefficients = lasso.coef_ * design.unit
+    return coefficients, float(design.y_mean - design.mean @ coefficients)
+
+
+def _provenance(outcome: Outcome) -> dict[str, Any]:
+    given = outcome.options
+    options = {item.name: getattr(given, item.name) for item in fields(given) if item.name not in _UNREPORTED_OPTIONS}
+    options["constraints"] = [describe(rule) for rule in given.constraints]
+    options["backend"] = getattr(given.backend, "name", given.backend)
+    for name in ("transforms", "interactions"):
+        if isinstance(options[name], set | frozenset | np.ndarray):
+            options[name] = list(options[name])
+    versions = {"regmodel": regmodel.__version__, "Python": platform.python_version()}
+    versions |= {library: metadata.version(library) for library in _LIBRARIES}
+    if given.backend != AUTO and (backend := get_backend(given.backend)).package and (version := backend.version()):
+        versions[backend.package] = version
+    return {"options": plain(options, float("inf")), "versions": versions}
