@@ -3,23 +3,27 @@
 import numpy as np
 
 from regmodel.backends.bnb.compiling import inlined
+from regmodel.backends.bnb.fixing import fix
 from regmodel.backends.bnb.lanes import LANES, exceeds, load, spread, store, total
-from regmodel.backends.bnb.layout import BETA, DIAGONAL, Data, Pool, Stack, Tableaus
+from regmodel.backends.bnb.layout import BETA, CHANGED, CLOSED, COST, DIAGONAL, UNCHANGED, Data, Pool, Stack, Tableaus
+from regmodel.backends.bnb.perspective import relaxed_loss
 from regmodel.backends.bnb.tableau import is_replaceable
-from regmodel.factory.selection_rows import FREE, OUT
+from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
 
-# Rows of the tableaus' scratch. COST is what it costs to drop a free column's term, and -1 for the others.
-COST = 2
+
+@inlined
+def least_loss(frame: np.void, size: int) -> float:
+    return max(frame["floor"], relaxed_loss(frame, size))
 
 
 @inlined
 def trim_sizes(pool: Pool, stack: Stack, depth: int) -> bool:
-    """Give up the end sizes whose limit the node's floor reaches. False if none is left."""
+    """Give up the end sizes whose limit is reached by what is already known. False if none is left."""
     frame = stack.frames[depth]
     smallest, largest = max(frame["smallest"], frame["size"]), min(frame["largest"], frame["kept"])
-    while smallest <= largest and frame["floor"] >= pool.limit[largest]:
+    while smallest <= largest and least_loss(frame, largest) >= pool.limit[largest]:
         largest -= 1
-    while smallest <= largest and frame["floor"] >= pool.limit[smallest]:
+    while smallest <= largest and least_loss(frame, smallest) >= pool.limit[smallest]:
         smallest += 1
     frame["smallest"], frame["largest"] = smallest, largest
     return smallest <= largest
@@ -52,9 +56,9 @@ def price_drops(data: Data, stack: Stack, tableaus: Tableaus, depth: int) -> Non
         if value != FREE:
             if value == OUT:
                 paid = max(paid, cost[place])
-            cost[place] = -1.0
+            cost[place] = -np.inf
     for place in range(count, (count + LANES - 1) // LANES * LANES):
-        cost[place] = -1.0
+        cost[place] = -np.inf
     if len(state) < len(data.column_term):
         _share_within_terms(data.column_term, columns, cost, count, stack.packed[0])
     frame["floor"] = max(frame["floor"], header["loss"] + paid)
@@ -66,7 +70,7 @@ def _share_within_terms(
 ) -> None:
     """A term leaves whole, so each of its columns costs at least as much as the dearest."""
     for place in range(count):
-        by_term[column_term[columns[place]]] = -1.0
+        by_term[column_term[columns[place]]] = -np.inf
     for place in range(count):
         term = column_term[columns[place]]
         by_term[term] = max(by_term[term], cost[place])
@@ -109,3 +113,19 @@ def loosest_limit(pool: Pool, stack: Stack, depth: int) -> float:
     for size in range(frame["smallest"], frame["largest"] + 1):
         loosest = max(loosest, pool.limit[size])
     return loosest
+
+
+@inlined
+def force(
+    data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, depth: int, row: int, slack: float, value: int
+) -> int:
+    """Fix to `value` each term with a column whose entry in a scratch `row` exceeds the slack."""
+    level, outcome = stack.frames[depth]["level"], UNCHANGED
+    for place in range(tableaus.levels[level]["count"]):
+        if tableaus.scratch[row, place] > slack:
+            term = np.int64(data.column_term[tableaus.columns[level, place]])
+            now = stack.state[depth, term]
+            if now != value and (now != FREE or not fix(data.term_start, rows, stack, depth, term, value)):
+                return CLOSED
+            outcome = CHANGED
+    return outcome

@@ -15,4 +15,6 @@ _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_ARITHMETIC
 entry = njit(cache=True, no_cfunc_wrapper=True, _nrt=False, **_ARITHMETIC)
 step = njit(_nrt=False, forceinline=False, **_INTERNAL)
 inlined = njit(_nrt=False, forceinline=True, **_INTERNAL)
+# Each level of calls compiles all the code under it again, so functions above a large one are merged into their caller.
+merged = njit(inline="always", _nrt=False, **_INTERNAL)
 allocating = njit(_nrt=True, forceinline=False, **_INTERNAL)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import allocating, step
+from regmodel.backends.bnb.compiling import allocating, inlined, merged, step
 from regmodel.backends.bnb.layout import DEPENDENT, Data
 from regmodel.losses.gram import factorise, fit_columns, inner, solve_factored
 
@@ -10,6 +10,11 @@ from regmodel.losses.gram import factorise, fit_columns, inner, solve_factored
 GRAM_ERROR = 1e-15
 RELATIVE_ACCURACY, ABSOLUTE_ACCURACY = 2e-8, 1e-13
 _SAFE_PIVOT = 1e-7
+
+
+@inlined
+def fit_work(size: int) -> int:
+    return 10_000 + 2 * size**2 * (size + 100)
 
 
 @allocating
@@ -114,7 +119,7 @@ def _bracket_lasso(root: np.ndarray, columns: np.ndarray, gamma: float, beta: np
     return rss + 2 * gamma * norm, 2 * scale * inner(root[len(root) - 1], residual) - scale**2 * rss
 
 
-@allocating
+@merged
 def fit(data: Data, columns: np.ndarray, gamma: float) -> tuple[float, float, np.ndarray]:
     """A loss that the columns attain, one that they cannot beat, and the Gram matrix's coefficients.
 

@@ -15,7 +15,11 @@ SHIFT = 2e-14
 # A column nearer than this to the span of others depends on them.
 DEPENDENT = 1e-10
 NO_TABLEAU = -1
-_TABLEAU_BYTES = 2**28
+# What a step did to a node, from the most to the least.
+CLOSED, CHANGED, UNCHANGED = -3, -2, -1
+# The perspective bound takes the cube of the free columns, so beyond this many it is not used.
+MOST_RELAXED = 264
+TABLEAU_BYTES = 2**28
 
 FRAME = np.dtype(
     [
@@ -30,6 +34,10 @@ FRAME = np.dtype(
         ("pending", np.int64),  # the term that its child has and it will do without, or -1
         ("loss", np.float64),  # of the chosen terms alone, from below
         ("floor", np.float64),  # no selection under this node has a smaller loss
+        ("base", np.float64),  # the perspective bound at a size is base + cross^2 / (square + size)
+        ("cross", np.float64),
+        ("square", np.float64),
+        ("root_price", np.float64),
     ]
 )
 LEVEL = np.dtype(
@@ -41,11 +49,10 @@ LEVEL = np.dtype(
         ("loss", np.float64),  # of all kept columns, from below
     ]
 )
-PROGRESS = np.dtype([("depth", np.int64), ("nodes", np.int64), ("node_limit", np.int64), ("work", np.int64)])
+PROGRESS = np.dtype([(name, np.int64) for name in ("depth", "nodes", "node_limit", "work", "relaxing")])
 GOAL = np.dtype(
     [
         ("gamma", np.float64),
-        ("ceiling", np.float64),  # values from here up are not looked for, even if they beat the pool
         ("dual", np.float64),  # see `Pool.excess`
         ("dual_loss", np.float64),
         ("max_size", np.int64),
@@ -72,6 +79,7 @@ class Pool(NamedTuple):
     doubt: np.ndarray  # by size, the least loss that a selection may have which could not be fitted exactly
     values: np.ndarray
     members: np.ndarray
+    bounds: np.ndarray  # by list, the least value of a selection not in it
     excess: np.ndarray  # (|X'r| - gamma)+ at the residual r of a pooled lasso fit, whose 2 y'r - r'r is `dual`
 
 
@@ -83,6 +91,8 @@ class Stack(NamedTuple):
     state: np.ndarray  # FREE, IN or OUT, by depth and term
     slope: np.ndarray  # X'r, r being the residual of the chosen columns
     spare: np.ndarray  # each column's squared distance from the chosen ones
+    share: np.ndarray  # the perspective bound's e
+    steps: np.ndarray  # by depth, the slopes solved against the Cholesky rows
     cholesky: np.ndarray  # one row a chosen column, shared along the path
     pivots: np.ndarray  # the column of each Cholesky row
     chosen: np.ndarray
@@ -99,12 +109,17 @@ class Tableaus(NamedTuple):
     inverse: np.ndarray  # the block of the inverse Gram matrix, or of a generalised inverse, on `columns`
     null: np.ndarray  # a basis of the dependencies among the kept columns
     vectors: np.ndarray  # the rows named below
+    relaxed: np.ndarray  # the perspective bound's W
     scratch: np.ndarray
 
 
-BETA, DUAL, DIAGONAL, FRESH_DIAGONAL, WEIGHT = range(5)
-N_VECTORS = 5
-N_SCRATCH = 8
+# Rows of `Tableaus.vectors`: the coefficients, the L1 term's u, and the inverse's diagonal now and when it was made.
+N_VECTORS = 4
+BETA, DUAL, DIAGONAL, FRESH_DIAGONAL = range(N_VECTORS)
+# Rows of `Tableaus.scratch`. COST is what it costs to drop a free column's term, and -inf for a fixed column.
+# The two RISE rows and those after them belong to the perspective bound.
+N_SCRATCH = 10
+PIVOT, PARTNER, COST, DROP_RISE, ADD_RISE, VARIANCE, FIT, PULL, SHARE, SHIFTS = range(N_SCRATCH)
 
 
 def _aligned(*shape: int) -> np.ndarray:
@@ -123,6 +138,8 @@ def new_stack(n_terms: int, n_columns: int, max_size: int) -> Stack:
         state=np.zeros((depth, n_terms), np.int8),
         slope=_aligned(depth, width),
         spare=_aligned(depth, width),
+        share=_aligned(depth, width),
+        steps=np.zeros((depth, depth)),
         cholesky=_aligned(depth, width),
         pivots=np.zeros(depth, np.int64),
         chosen=np.zeros(n_terms + 2, np.int64),
@@ -135,25 +152,28 @@ def new_stack(n_terms: int, n_columns: int, max_size: int) -> Stack:
 def new_tableaus(capacity: int, max_size: int, has_root: bool) -> Tableaus:
     """Room for tableaus of `capacity` columns. Where levels run out, a node uses its ancestor's weaker bounds."""
     width = padded(capacity)
-    count = max(1, min(max_size + 2, _TABLEAU_BYTES // (8 * width**2)))
+    count = max(1, min(max_size + 2, TABLEAU_BYTES // (8 * width**2)))
     return Tableaus(
         levels=np.zeros(count, LEVEL),
         columns=np.zeros((count, width), np.uint32),
         inverse=_aligned(count, capacity, width),
         null=_aligned(count, capacity if has_root else 0, width),
         vectors=_aligned(count, N_VECTORS, width),
+        relaxed=_aligned(min(capacity, MOST_RELAXED), min(width, MOST_RELAXED)),
         scratch=_aligned(N_SCRATCH, width),
     )
 
 
-def new_pool(n_terms: int, n_columns: int, n_lists: int, n_best: int, n_sizes: int) -> Pool:
+def new_pool(n_terms: int, n_columns: int, n_lists: int, n_best: int) -> Pool:
+    n_sizes = n_columns + 1
     return Pool(
         goal=np.zeros(1, GOAL),
         factor=np.ones(n_sizes),
         price=np.zeros(n_sizes),
         limit=np.empty(n_sizes),
         doubt=np.empty(n_sizes),
-        values=np.empty((n_lists, n_best)),
+        values=np.full((n_lists, n_best), np.inf),
         members=np.zeros((n_lists, n_best, n_terms), np.bool_),
+        bounds=np.zeros(n_lists),
         excess=np.zeros(n_columns),
     )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import allocating, step
-from regmodel.backends.bnb.fits import GRAM_ERROR, fit, rank_of
+from regmodel.backends.bnb.compiling import allocating, merged, step
+from regmodel.backends.bnb.fits import GRAM_ERROR, fit, fit_work, rank_of
 from regmodel.backends.bnb.fixing import holds_around, obeys
 from regmodel.backends.bnb.layout import Data, Pool
 from regmodel.factory.selection_rows import SelectionRows
@@ -24,7 +24,7 @@ def update_limits(pool: Pool) -> None:
     for size in range(goal["max_size"] + 1):
         if pool.limit[size] > -np.inf:
             worst = pool.values[size if goal["each_size"] else 0, pool.values.shape[1] - 1]
-            pool.limit[size] = 2 * (min(to_beat(worst), goal["ceiling"]) - pool.price[size]) / pool.factor[size]
+            pool.limit[size] = 2 * (to_beat(worst) - pool.price[size]) / pool.factor[size]
 
 
 @allocating
@@ -38,7 +38,7 @@ def _columns_of(term_start: np.ndarray, selected: np.ndarray) -> np.ndarray:
     return columns[:size]
 
 
-@allocating
+@merged
 def _can_shed_a_term(data: Data, rows: SelectionRows, selected: np.ndarray, columns: np.ndarray) -> bool:
     """Whether a term lies in the span of the rest, and the rows would allow dropping it."""
     rank = rank_of(data, columns)
@@ -116,7 +116,7 @@ def offer(data: Data, rows: SelectionRows, pool: Pool, terms: np.ndarray) -> int
     values, members = pool.values[slot], pool.members[slot]
     if _is_listed(values, members, selected):
         return work
-    work += 8000 + 4 * size**2 * (size + data.root.shape[1])
+    work += fit_work(size)
     loss, least, beta = fit(data, columns, goal["gamma"])
     if least < loss:
         pool.doubt[size] = min(pool.doubt[size], least)

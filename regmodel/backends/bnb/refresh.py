@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from regmodel.backends.bnb.compiling import allocating, step
 from regmodel.backends.bnb.fits import root_columns, triangularise
-from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, SHIFT, WEIGHT, Data, Tableaus
+from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, SHIFT, Data, Tableaus
 from regmodel.factory.selection_rows import OUT
 from regmodel.losses.gram import inner
 
@@ -44,7 +44,7 @@ def seal(tableaus: Tableaus, level: int, count: int, rss: float) -> None:
         trace += inverse[i, i]
         inverse[i, i] *= 1 + INFLATION
         vectors[DIAGONAL, i] = vectors[FRESH_DIAGONAL, i] = inverse[i, i]
-        vectors[DUAL, i] = vectors[WEIGHT, i] = 0.0
+        vectors[DUAL, i] = 0.0
     header["count"], header["fragile"] = count, trace > _LARGEST_TRACE
     header["loss"] = rss - _LOSS_ERROR * np.sqrt(trace)
 

@@ -2,156 +2,167 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.bounds import COST, lasso_floor, loosest_limit, narrow_sizes, price_drops, trim_sizes
-from regmodel.backends.bnb.compiling import inlined, step
-from regmodel.backends.bnb.fixing import fix
-from regmodel.backends.bnb.forward import (
-    SMALLEST_PIVOT,
-    absorb,
-    list_free,
-    offer_with,
-    pair_work,
-    shrunk,
-    try_pairs,
-    try_singles,
+from regmodel.backends.bnb.bounds import force, lasso_floor, loosest_limit, narrow_sizes, price_drops, trim_sizes
+from regmodel.backends.bnb.branching import choose_by_cost, choose_by_relaxation, push, resume
+from regmodel.backends.bnb.compiling import allocating, inlined, merged, step
+from regmodel.backends.bnb.completion import offer_with, screen_singles, try_pairs, try_singles
+from regmodel.backends.bnb.fixing import assign
+from regmodel.backends.bnb.forward import absorb, tighten
+from regmodel.backends.bnb.layout import (
+    ADD_RISE,
+    CHANGED,
+    CLOSED,
+    COST,
+    DROP_RISE,
+    MOST_RELAXED,
+    NO_TABLEAU,
+    SHIFT,
+    UNCHANGED,
+    Data,
+    Pool,
+    Stack,
+    Tableaus,
 )
-from regmodel.backends.bnb.lanes import LANES, load, store
-from regmodel.backends.bnb.layout import NO_TABLEAU, Data, Pool, Stack, Tableaus
+from regmodel.backends.bnb.perspective import relax
 from regmodel.backends.bnb.tableau import synchronise
-from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows
+from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
 
-# What a visit to a node comes to, when it is not a term to branch on.
-_CLOSED, _CHANGED, _OUT_OF_NODES = -1, -2, -3
-# Work is counted in multiplications, roughly. An enumeration of pairs counts as one node for each _NODE_WORK.
-_NODE_WORK, _VISIT_WORK = 50_000, 3000
-_GAIN_SHARE = 0.2
+# Work is counted in multiplications, roughly. A node counts once more for each _NODE_WORK that it takes, which keeps
+# a node limit in step with time.
+_NODE_WORK, _VISIT_WORK, _LONGEST_VISIT = 60_000, 3000, 100_000_000
+# The perspective bound pays where at least this many columns may still enter, and this many leave.
+_PLACES_WORTH_RELAXING, _DROPS_WORTH_RELAXING = 4, 5
+# The work of that bound at the root, in cubes of the number of columns.
+_WARM_UP = 8
 
 
-@inlined
-def _try_smallest(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> None:
-    """Settle the chosen terms alone, and with one more column."""
-    frame = stack.frames[depth]
+@allocating
+def _propagate(rows: SelectionRows, state: np.ndarray) -> bool:
+    return propagate(rows, state)
+
+
+@step
+def plant(data: Data, rows: SelectionRows, stack: Stack, max_size: int, has_tableau: bool) -> None:
+    """Put the root on the stack."""
+    frame, state = stack.frames[0], stack.state[0]
+    frame["n_chosen"] = frame["n_absorbed"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
+    frame["kept"], frame["largest"], frame["pending"] = len(data.xty), max_size, -1
+    frame["level"] = 0 if has_tableau else NO_TABLEAU
+    frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = 1 - SHIFT, 0.0, 0.0, 0.0, 1.0
+    for column in range(len(data.xty)):
+        stack.slope[0, column], stack.spare[0, column] = data.xty[column], data.gram[column, column] - SHIFT
+        stack.share[0, column] = 0.0
+    for term in range(len(state)):
+        state[term] = FREE
+    stack.progress[0]["depth"] = 0 if _propagate(rows, state) else -1
+    for term in range(len(state)):
+        if state[term] != FREE:
+            assign(data.term_start, stack, np.int64(0), term, np.int64(state[term]))
+
+
+@merged
+def _settle_smallest(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> None:
+    """Try the chosen terms alone, and with one more column."""
+    frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
     size = frame["size"]
     if frame["smallest"] <= size and frame["loss"] < pool.limit[size]:
         offer_with(data, rows, pool, stack, depth, np.int64(-1), np.int64(-1))
     if frame["smallest"] <= size + 1 <= frame["largest"]:
-        try_singles(data, rows, pool, stack, depth)
+        passed = screen_singles(data, pool, stack, depth)
+        if passed > 1 and gamma > 0 and tighten(data, stack, depth, gamma):
+            passed = screen_singles(data, pool, stack, depth)
+        if passed:
+            try_singles(data, rows, pool, stack, depth, passed)
     frame["smallest"] = max(frame["smallest"], size + 2)
 
 
-@inlined
-def _force(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> int:
-    """Fix in every term that is too dear to drop at any size. Returns _CLOSED, _CHANGED, or 0 if there is none."""
-    level = stack.frames[depth]["level"]
-    allowance, outcome = loosest_limit(pool, stack, depth) - tableaus.levels[level]["loss"], 0
-    for place in range(tableaus.levels[level]["count"]):
-        if tableaus.scratch[COST, place] > allowance:
-            term = np.int64(data.column_term[tableaus.columns[level, place]])
-            value = stack.state[depth, term]
-            if value == OUT or (value == FREE and not fix(data.term_start, rows, stack, depth, term, np.int64(IN))):
-                return _CLOSED
-            outcome = _CHANGED
-    return outcome
+@merged
+def _settle_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> int:
+    progress, gamma = stack.progress[0], pool.goal[0]["gamma"]
+    if gamma > 0:
+        tighten(data, stack, depth, gamma)
+    budget = _NODE_WORK * min(progress["node_limit"] - progress["nodes"], _LONGEST_VISIT // _NODE_WORK)
+    return CLOSED if try_pairs(data, rows, pool, stack, depth, budget) else CHANGED
 
 
 @inlined
-def _branching_term(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> int:
-    """The free term that matters most: by what it costs to drop, and a share of what it gains by entering."""
-    level, slope, spare = stack.frames[depth]["level"], stack.slope[depth], stack.spare[depth]
-    if level == NO_TABLEAU:
-        columns, count = stack.free, list_free(data.column_term, stack, depth)
-    else:
-        columns, count = tableaus.columns[level], tableaus.levels[level]["count"]
-    best, highest = 0, -1.0
-    for place in range(count):
-        column = columns[place]
-        cost = 0.0 if level == NO_TABLEAU else tableaus.scratch[COST, place]
-        gain = shrunk(slope[column], gamma) ** 2 / spare[column] if spare[column] > SMALLEST_PIVOT else 1.0
-        score = cost + _GAIN_SHARE * gain
-        if cost >= 0 and score > highest:
-            best, highest = place, score
-    return np.int64(data.column_term[columns[best]])
+def _is_worth_relaxing(pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
+    frame = stack.frames[depth]
+    return (
+        stack.progress[0]["relaxing"] != 0
+        and frame["largest"] - frame["size"] >= _PLACES_WORTH_RELAXING
+        and frame["kept"] - frame["smallest"] >= _DROPS_WORTH_RELAXING
+        and frame["kept"] - frame["size"] <= len(tableaus.relaxed)
+        and loosest_limit(pool, stack, depth) < np.inf
+    )
 
 
-@inlined
-def _close_with_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> int:
-    frame, progress = stack.frames[depth], stack.progress[0]
-    work = pair_work(frame["kept"] - frame["size"], frame["n_rows"])
-    if progress["nodes"] + work // _NODE_WORK > progress["node_limit"]:
-        return _OUT_OF_NODES
-    progress["nodes"] += work // _NODE_WORK
-    progress["work"] += work
-    try_pairs(data, rows, pool, stack, depth)
-    return _CLOSED
-
-
-@inlined
-def _visit(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> int:
-    """Bound a node, and return the term to branch on unless something else came of it."""
+@merged
+def _bound(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> int:
+    """Use the node's tableau. Returns CLOSED, CHANGED, UNCHANGED, or the term that the perspective bound suggests."""
     frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
+    price_drops(data, stack, tableaus, depth)
+    if not narrow_sizes(pool, stack, tableaus, depth):
+        return CLOSED
+    allowance = loosest_limit(pool, stack, depth) - tableaus.levels[frame["level"]]["loss"]
+    outcome = force(data, rows, stack, tableaus, depth, np.int64(COST), allowance, np.int64(IN))
+    if outcome != UNCHANGED or not _is_worth_relaxing(pool, stack, tableaus, depth):
+        return outcome
+    slack = relax(pool.limit, gamma, stack, tableaus, depth)
+    if frame["largest"] < 0:
+        return CLOSED
+    outcome = min(
+        force(data, rows, stack, tableaus, depth, np.int64(DROP_RISE), slack, np.int64(IN)),
+        force(data, rows, stack, tableaus, depth, np.int64(ADD_RISE), slack, np.int64(OUT)),
+    )
+    return choose_by_relaxation(data, stack, tableaus, depth, gamma) if outcome == UNCHANGED else outcome
+
+
+@merged
+def _visit(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> int:
+    """Work on the top node. Returns CLOSED, CHANGED if terms were fixed, or the term to branch on."""
+    frame, goal = stack.frames[depth], pool.goal[0]
+    gamma = goal["gamma"]
     stack.progress[0]["work"] += _VISIT_WORK + 32 * len(data.xty)
+    if not resume(data, rows, stack, tableaus, depth, gamma == 0 and not goal["each_size"]):
+        return CLOSED
     if gamma > 0:
         frame["floor"] = max(frame["floor"], lasso_floor(data, pool, stack.state[depth]))
     if not trim_sizes(pool, stack, depth) or not absorb(data, rows, pool, stack, depth):
-        return _CLOSED
-    _try_smallest(data, rows, pool, stack, depth)
+        return CLOSED
+    _settle_smallest(data, rows, pool, stack, depth)
     if not trim_sizes(pool, stack, depth):
-        return _CLOSED
+        return CLOSED
     synchronise(data, stack, tableaus, depth, gamma)
-    if frame["level"] != NO_TABLEAU:
-        price_drops(data, stack, tableaus, depth)
-        if not narrow_sizes(pool, stack, tableaus, depth):
-            return _CLOSED
-        outcome = _force(data, rows, pool, stack, tableaus, depth)
-        if outcome:
-            return outcome
+    outcome = UNCHANGED if frame["level"] == NO_TABLEAU else _bound(data, rows, pool, stack, tableaus, depth)
+    if outcome != UNCHANGED:
+        return outcome
     if frame["largest"] == frame["size"] + 2:
-        return _close_with_pairs(data, rows, pool, stack, depth)
-    return _branching_term(data, stack, tableaus, depth, gamma)
+        return _settle_pairs(data, rows, pool, stack, depth)
+    return choose_by_cost(data, stack, tableaus, depth, gamma)
 
 
-@inlined
-def _branch(data: Data, rows: SelectionRows, stack: Stack, depth: int, term: int) -> None:
-    """Push a child that has the term. The node itself goes on without it once the child is closed."""
-    stack.frames[depth + 1] = stack.frames[depth]
-    source, target = stack.state[depth], stack.state[depth + 1]
-    for other in range(len(source)):
-        target[other] = source[other]
-    for at in range(0, stack.slope.shape[1], LANES):
-        store(stack.slope[depth + 1], at, load(stack.slope[depth], at))
-        store(stack.spare[depth + 1], at, load(stack.spare[depth], at))
-    if not fix(data.term_start, rows, stack, depth + 1, term, np.int64(IN)):
-        stack.frames[depth + 1]["largest"] = -1
-    stack.frames[depth]["pending"] = term
-    stack.frames[depth + 1]["pending"] = -1
-
-
-@inlined
-def _resume(data: Data, rows: SelectionRows, stack: Stack, depth: int) -> bool:
-    """Fix out the term whose child has been searched. False if the rows then cannot hold."""
-    term = stack.frames[depth]["pending"]
-    stack.frames[depth]["pending"] = -1
-    return term < 0 or fix(data.term_start, rows, stack, depth, term, np.int64(OUT))
-
-
-@step
+@merged
 def explore(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, work: int) -> bool:
-    """Search until about `work` is done. True if there is more to do within the node limit."""
-    progress = stack.progress[0]
-    progress["work"] = 0
+    """Search until about `work` more is done. True if there is more to do within the node limit.
+
+    Most searches end within the work of one perspective bound at the root. Those that do not start again with it.
+    """
+    progress, root_count = stack.progress[0], tableaus.levels[0]["count"]
+    stop, warm_up = progress["work"] + work, _WARM_UP * min(root_count, MOST_RELAXED) ** 3
     while progress["depth"] >= 0 and progress["nodes"] < progress["node_limit"]:
-        if progress["work"] >= work:
+        if progress["work"] >= stop:
             return True
-        depth = progress["depth"]
-        outcome = _visit(data, rows, pool, stack, tableaus, depth) if _resume(data, rows, stack, depth) else _CLOSED
-        if outcome == _OUT_OF_NODES:
-            break
-        if outcome == _CHANGED:
-            continue
-        progress["nodes"] += 1
-        if outcome == _CLOSED:
+        if not progress["relaxing"] and progress["work"] >= warm_up:
+            progress["relaxing"] = True
+            plant(data, rows, stack, pool.goal[0]["max_size"], root_count > 0)
+        depth, before = progress["depth"], progress["work"]
+        outcome = _visit(data, rows, pool, stack, tableaus, depth)
+        nodes = progress["nodes"] + (outcome != CHANGED) + (progress["work"] - before) // _NODE_WORK
+        progress["nodes"] = min(nodes, progress["node_limit"])
+        if outcome == CLOSED:
             progress["depth"] -= 1
-        else:
-            _branch(data, rows, stack, depth, outcome)
+        elif outcome != CHANGED:
+            push(data, rows, stack, depth, outcome)
             progress["depth"] += 1
     return False

@@ -6,7 +6,7 @@ that still holds some dropped columns is that of a larger set: its bounds are we
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined, step
+from regmodel.backends.bnb.compiling import inlined, merged, step
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import (
     BETA,
@@ -15,6 +15,8 @@ from regmodel.backends.bnb.layout import (
     FRESH_DIAGONAL,
     N_VECTORS,
     NO_TABLEAU,
+    PARTNER,
+    PIVOT,
     Data,
     Stack,
     Tableaus,
@@ -85,7 +87,7 @@ def _remove(tableaus: Tableaus, level: int, place: int) -> None:
 def _drop(tableaus: Tableaus, level: int, place: int) -> None:
     """Force an independent column's coefficient to 0: H -= h h' / h_j."""
     header, inverse, vectors = tableaus.levels[level], tableaus.inverse[level], tableaus.vectors[level]
-    count, pivot_row = header["count"], tableaus.scratch[0]
+    count, pivot_row = header["count"], tableaus.scratch[PIVOT]
     _copy(pivot_row, inverse[place], count)
     reciprocal, beta = 1 / pivot_row[place], vectors[BETA, place]
     header["loss"] += beta * beta * reciprocal
@@ -105,7 +107,7 @@ def _replace(tableaus: Tableaus, level: int, place: int) -> bool:
     for vector in range(1, last + 1):
         if abs(null[vector, place]) > abs(null[best, place]):
             best = vector
-    direction, partner, longest = tableaus.scratch[0], tableaus.scratch[1], 1.0
+    direction, partner, longest = tableaus.scratch[PIVOT], tableaus.scratch[PARTNER], 1.0
     for i in range(count):
         longest = max(longest, abs(null[best, i]))
     if header["fragile"] or abs(null[best, place]) < _SMALLEST_NULL_PIVOT * longest:
@@ -152,7 +154,7 @@ def raise_dual(tableaus: Tableaus, level: int, gamma: float, sweeps: int) -> Non
             return
 
 
-@inlined
+@step
 def _apply_drops(data: Data, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
     """Take the fixed columns out of the node's own tableau. False if it should now be made afresh."""
     level, state = stack.frames[depth]["level"], stack.state[depth]
@@ -186,7 +188,7 @@ def _holds_dropped(data: Data, state: np.ndarray, tableaus: Tableaus, level: int
     return found
 
 
-@step
+@merged
 def synchronise(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> None:
     """Bring the node's tableau up to date with its dropped terms, as far as memory allows."""
     frame, state = stack.frames[depth], stack.state[depth]

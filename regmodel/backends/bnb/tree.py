@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regmodel.backends.bnb.entries import NEW_POOL, RESUME, no_term_is_needed, run
+from regmodel.backends.bnb.entries import no_term_is_needed, run
 from regmodel.backends.bnb.layout import Pool, new_pool
 from regmodel.backends.bnb.workspace import Workspace
 from regmodel.factory.selection_rows import SelectionRows
@@ -27,27 +27,6 @@ class Outcome:
     nodes: int
 
 
-class _Search:
-    """One pass through the tree, taken a slice at a time."""
-
-    def __init__(
-        self, workspace: Workspace, rows: SelectionRows, pool: Pool, starts: np.ndarray, node_limit: int, copy: int = 0
-    ) -> None:
-        goal = pool.goal[0]
-        stack, tableaus = workspace.arrays(int(goal["max_size"]), float(goal["gamma"]), copy)
-        self.progress = stack.progress[0]
-        self.progress["node_limit"] = node_limit
-        self.bounds = np.zeros(len(pool.values))
-        self._arguments = workspace.data, rows, pool, stack, tableaus, starts, self.bounds
-
-    def advance(self, opening: int, until: float) -> bool:
-        """Search until the time `until`. True if there is more to do."""
-        more = run(*self._arguments, opening, SLICE_WORK if time.monotonic() < until else 0)
-        while more and time.monotonic() < until:
-            more = run(*self._arguments, RESUME, SLICE_WORK)
-        return more
-
-
 class Tree:
     """Searches on one data set, one at a time.
 
@@ -60,6 +39,7 @@ class Tree:
         self, gram: np.ndarray, xty: np.ndarray, term_start: np.ndarray, root: Callable[[], np.ndarray]
     ) -> None:
         self._workspace = Workspace(gram, xty, term_start, root)
+        self._single = new_pool(self._workspace.n_terms, self._workspace.n_columns, 1, 1)
 
     def best(
         self,
@@ -78,12 +58,15 @@ class Tree:
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
         `deadline` is a value of `time.monotonic()`.
         """
-        pool = self._pool(1, 1, max_size, gamma, each_size=False)
-        if factor is not None:
-            pool.factor[:] = factor[: len(pool.factor)]
-        if price is not None:
-            pool.price[:] = price[: len(pool.price)]
-        return self._solve(rows, pool, [] if start is None else [start], deadline, node_limit)[0]
+        pool, max_size = self._single, min(max_size, self._workspace.n_columns)
+        pool.factor[: max_size + 1] = 1.0 if factor is None else factor[: max_size + 1]
+        pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
+        pool.goal[0] = gamma, 0.0, np.inf, max_size, False
+        starts = [] if start is None else [start]
+        ending = self._search(rows, pool, max_size, gamma, starts, deadline, node_limit)
+        if ending is None:
+            return Outcome(starts, float(pool.price[0]), finished=False, interrupted=True, nodes=0)
+        return Outcome([pool.members[0, 0].copy()] if pool.values[0, 0] < np.inf else [], pool.bounds.item(), *ending)
 
     def best_of_each_size(
         self,
@@ -99,36 +82,40 @@ class Tree:
 
         A selection is left out if one of its terms lies in the span of the rest and the rows would allow dropping it.
         """
-        workspace, largest = self._workspace, max_size
-        if workspace.n_terms == workspace.n_columns and no_term_is_needed(rows):
-            largest = min(max_size, workspace.rank)
-        pool = self._pool(max_size + 1, n_best, largest, gamma, each_size=True)
-        return self._solve(rows, pool, starts, deadline, None)
-
-    def _pool(self, n_lists: int, n_best: int, max_size: int, gamma: float, *, each_size: bool) -> Pool:
         workspace = self._workspace
-        max_size = min(max_size, workspace.n_columns)
-        pool = new_pool(workspace.n_terms, workspace.n_columns, n_lists, n_best, max_size + 1)
-        pool.goal[0] = gamma, np.inf, 0.0, np.inf, max_size, each_size
-        return pool
+        largest = min(max_size, workspace.n_columns)
+        if workspace.n_terms == workspace.n_columns and workspace.rank < largest and no_term_is_needed(rows):
+            largest = workspace.rank
+        pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
+        pool.goal[0] = gamma, 0.0, np.inf, largest, True
+        ending = self._search(rows, pool, largest, gamma, starts, deadline, None) or (False, True, 0)
+        return [
+            Outcome(list(members[values < np.inf]), float(bound), *ending)
+            for values, members, bound in zip(pool.values, pool.members, pool.bounds, strict=True)
+        ]
 
-    def _solve(
+    def _search(
         self,
         rows: SelectionRows,
         pool: Pool,
+        max_size: int,
+        gamma: float,
         starts: Sequence[np.ndarray],
         deadline: float | None,
         node_limit: int | None,
-    ) -> list[Outcome]:
-        start_rows = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms)
-        search = _Search(self._workspace, rows, pool, start_rows, _NO_NODE_LIMIT if node_limit is None else node_limit)
-        interrupted = False
+    ) -> tuple[bool, bool, int] | None:
+        """Fill the pool. Returns finished, interrupted and nodes; or None if Ctrl-C came before the first slice."""
+        data, progress, interrupted, more = self._workspace.data, None, False, True
         try:
-            search.advance(NEW_POOL, np.inf if deadline is None else deadline)
+            start_rows = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms)
+            stack, tableaus = self._workspace.arrays(max_size, float(gamma))
+            stack.progress[0] = 0, 0, _NO_NODE_LIMIT if node_limit is None else node_limit, 0, False
+            progress = stack.progress
+            while more:
+                # Past the deadline, one slice of no work still lists the starts and reports the bounds.
+                work = SLICE_WORK if deadline is None or time.monotonic() < deadline else 0
+                more = run(data, rows, pool, stack, tableaus, start_rows, work) and work > 0
         except KeyboardInterrupt:
             interrupted = True
-        finished, nodes = bool(search.progress["depth"] < 0), int(search.progress["nodes"])
-        return [
-            Outcome(list(members[values < np.inf]), max(float(bound), 0.0), finished, interrupted, nodes)
-            for values, members, bound in zip(pool.values, pool.members, search.bounds, strict=True)
-        ]
+        depth, nodes, _, work, _ = (0, 0, 0, 0, 0) if progress is None else progress.item()
+        return (depth < 0, interrupted, nodes) if work else None

@@ -27,7 +27,7 @@ class Workspace:
         column_term = np.repeat(np.arange(self.n_terms, dtype=np.uint32), np.diff(term_start))
         self.data = Data(gram, xty, columns, term_start, column_term)
         self._capacity = -1
-        self._arrays: dict[int, tuple[Stack, Tableaus]] = {}
+        self._gamma: float | None = None
         self._root_fits: dict[float, tuple[np.ndarray, float]] = {}
 
     def _gram_suffices(self) -> bool:
@@ -44,33 +44,35 @@ class Workspace:
             return self.n_columns
         return int(np.linalg.matrix_rank(self.data.root[:-1], tol=DEPENDENT / 100))
 
-    def arrays(self, max_size: int, gamma: float, copy: int = 0) -> tuple[Stack, Tableaus]:
-        """A stack and tableaus with the root's fit at `gamma` in level 0. Searches that overlap take a `copy` each."""
+    def arrays(self, max_size: int, gamma: float) -> tuple[Stack, Tableaus]:
+        """A stack and tableaus for sizes up to `max_size`, with the root's fit at `gamma` in level 0."""
         if max_size > self._capacity:
-            self._capacity = min(max(2 * max_size, _FIRST_CAPACITY), self.n_columns)
-            self._arrays.clear()
-        if copy not in self._arrays:
-            self._arrays[copy] = new_stack(self.n_terms, self.n_columns, self._capacity), self._new_tableaus()
-        stack, tableaus = self._arrays[copy]
-        header = tableaus.levels[0]
-        if header["count"]:
-            tableaus.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
-            if gamma not in self._root_fits:
-                penalise_root(tableaus, gamma)
-                self._root_fits[gamma] = tableaus.vectors[0].copy(), header["loss"]
-        return stack, tableaus
+            capacity, self._gamma = min(max(2 * max_size, _FIRST_CAPACITY), self.n_columns), None
+            self._arrays = new_stack(self.n_terms, self.n_columns, capacity), self._new_tableaus(capacity)
+            self._capacity = capacity
+        if gamma != self._gamma:
+            self._load_root_fit(self._arrays[1], gamma)
+        return self._arrays
 
-    def _new_tableaus(self) -> Tableaus:
+    def _load_root_fit(self, tableaus: Tableaus, gamma: float) -> None:
+        header, self._gamma = tableaus.levels[0], None
+        tableaus.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
+        if header["count"] and gamma not in self._root_fits:
+            penalise_root(tableaus, gamma)
+            self._root_fits[gamma] = tableaus.vectors[0].copy(), header["loss"]
+        self._gamma = gamma
+
+    def _new_tableaus(self, max_size: int) -> Tableaus:
         count, length = self.n_columns, self.data.root.shape[1]
         if self._inverted is not None:
-            tableaus = new_tableaus(count, self._capacity, length > 0)
+            tableaus = new_tableaus(count, max_size, length > 0)
             tableaus.inverse[0, :, :count], tableaus.vectors[0, BETA, :count], rss = self._inverted
             tableaus.columns[0, :count] = np.arange(count)
             seal_root(tableaus, count, rss)
         else:
             # As many columns as rows fit anything, so on wide data a tableau waits until enough are dropped.
             capacity = min(count if count < length else max(length - 2, 0), _MOST_COLUMNS_BY_QR)
-            tableaus = new_tableaus(capacity, self._capacity, True)
+            tableaus = new_tableaus(capacity, max_size, True)
             if capacity == count > 0:
                 factorise_root(self.data, np.full(self.n_terms, FREE, np.int8), tableaus)
         self._root_fits[0.0] = tableaus.vectors[0].copy(), tableaus.levels[0]["loss"]

@@ -1,0 +1,133 @@
+"""Which term to branch on, and the two nodes that come of it."""
+
+import numpy as np
+
+from regmodel.backends.bnb.compiling import inlined, step
+from regmodel.backends.bnb.fixing import assign, fix, in_no_row
+from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
+from regmodel.backends.bnb.lanes import LANES, load, store
+from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_TABLEAU, PIVOT, VARIANCE, Data, Stack, Tableaus
+from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows
+
+_GAIN_WEIGHT, _COST_WEIGHT, _COLLINEARITY_WEIGHT = 0.2, 0.5, 0.5
+
+
+@inlined
+def _gain(stack: Stack, depth: int, column: int, gamma: float) -> float:
+    """What the column takes off the loss by entering next. One that may be redundant is best settled at once."""
+    spare = stack.spare[depth, column]
+    return shrunk(stack.slope[depth, column], gamma) ** 2 / spare if spare > SMALLEST_PIVOT else 1.0
+
+
+@inlined
+def choose_by_cost(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> int:
+    """The free term that matters most: by what it costs to drop, and what it gains by entering."""
+    level = stack.frames[depth]["level"]
+    if level == NO_TABLEAU:
+        columns, count = stack.free, list_free(data.column_term, stack, depth)
+    else:
+        columns, count = tableaus.columns[level], tableaus.levels[level]["count"]
+    best, highest = 0, -1.0
+    for place in range(count):
+        cost = 0.0 if level == NO_TABLEAU else tableaus.scratch[COST, place]
+        score = cost + _GAIN_WEIGHT * _gain(stack, depth, columns[place], gamma)
+        if cost >= 0 and score > highest:
+            best, highest = place, score
+    return np.int64(data.column_term[columns[best]])
+
+
+@inlined
+def _weigh_dependencies(tableaus: Tableaus, level: int) -> None:
+    """For each column, its share of a null vector's square times the free columns that the vector holds."""
+    header, weights, cost = tableaus.levels[level], tableaus.scratch[PIVOT], tableaus.scratch[COST]
+    for place in range(header["count"]):
+        weights[place] = 0.0
+    for vector in range(header["nullity"]):
+        null, square, held = tableaus.null[level, vector], 0.0, 0
+        for place in range(header["count"]):
+            if null[place] != 0 and cost[place] >= 0:
+                square, held = square + null[place] ** 2, held + 1
+        for place in range(header["count"] if held else 0):
+            weights[place] = max(weights[place], held * null[place] ** 2 / square)
+
+
+@step
+def choose_by_relaxation(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> int:
+    """The free term whose fixing should raise the perspective bound most.
+
+    Collinearity weakens that bound, and a dependency voids it for all its columns, so terms that cause them go early.
+    """
+    level, price, scratch = stack.frames[depth]["level"], stack.frames[depth]["root_price"] ** 2, tableaus.scratch
+    _weigh_dependencies(tableaus, level)
+    weights, best, highest = scratch[PIVOT], -1, -np.inf
+    for place in range(tableaus.levels[level]["count"]):
+        if scratch[COST, place] < 0:
+            continue
+        column = tableaus.columns[level, place]
+        gain = _gain(stack, depth, column, gamma)
+        if scratch[DROP_RISE, place] < 0:
+            score = price * (1 + weights[place]) + gain
+        else:
+            inflation = max(scratch[VARIANCE, place] * stack.spare[depth, column], 1.0)
+            score = scratch[DROP_RISE, place] + _COST_WEIGHT * scratch[COST, place] + _GAIN_WEIGHT * gain
+            score += _COLLINEARITY_WEIGHT * price * np.log(inflation)
+        if best < 0 or score > highest:
+            best, highest = np.int64(column), score
+    return np.int64(data.column_term[best])
+
+
+@inlined
+def push(data: Data, rows: SelectionRows, stack: Stack, depth: int, term: int) -> None:
+    """Add a child that has the term. The node itself goes on without it, once the child is closed."""
+    stack.frames[depth + 1] = stack.frames[depth]
+    stack.frames[depth]["pending"] = term
+    source, target = stack.state[depth], stack.state[depth + 1]
+    for other in range(len(source)):
+        target[other] = source[other]
+    for row in range(stack.frames[depth]["n_rows"]):
+        stack.steps[depth + 1, row] = stack.steps[depth, row]
+    for at in range(0, stack.slope.shape[1], LANES):
+        store(stack.slope[depth + 1], at, load(stack.slope[depth], at))
+        store(stack.spare[depth + 1], at, load(stack.spare[depth], at))
+        store(stack.share[depth + 1], at, load(stack.share[depth], at))
+    if not fix(data.term_start, rows, stack, depth + 1, term, np.int64(IN)):
+        stack.frames[depth + 1]["largest"] = -1
+
+
+@inlined
+def _is_plain(data: Data, rows: SelectionRows, term: int) -> bool:
+    return data.term_start[term + 1] - data.term_start[term] == 1 and in_no_row(rows, term)
+
+
+@step
+def _drop_twins(data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, depth: int, term: int) -> None:
+    """Fix out each term that, beside the chosen ones, spans the same as `term`: the child has covered its fits."""
+    level, state = stack.frames[depth]["level"], stack.state[depth]
+    for vector in range(tableaus.levels[level]["nullity"]):
+        holds_term, others, twin = False, 0, 0
+        for place in range(tableaus.levels[level]["count"]):
+            entry = abs(tableaus.null[level, vector, place])
+            if entry > 0:
+                other = np.int64(data.column_term[tableaus.columns[level, place]])
+                if other == term:
+                    holds_term = entry > 1e-3
+                elif state[other] != IN:
+                    others, twin = others + (1 if entry > 1e-3 else 2), other
+        if holds_term and others == 1 and state[twin] == FREE and _is_plain(data, rows, twin):
+            assign(data.term_start, stack, depth, twin, np.int64(OUT))
+
+
+@inlined
+def resume(data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, depth: int, by_span: bool) -> bool:
+    """Fix out the term whose child has been searched. False if the rows then cannot hold.
+
+    `by_span` says that selections with the same span and size are interchangeable.
+    """
+    frame = stack.frames[depth]
+    term, level = frame["pending"], frame["level"]
+    if term < 0:
+        return True
+    frame["pending"] = -1
+    if by_span and level != NO_TABLEAU and tableaus.levels[level]["nullity"] and _is_plain(data, rows, term):
+        _drop_twins(data, rows, stack, tableaus, depth, term)
+    return fix(data.term_start, rows, stack, depth, term, np.int64(OUT))

@@ -1,0 +1,135 @@
+"""Every way to add one or two columns to the chosen ones.
+
+Each is screened by a lower bound on its loss, and the few that pass go to the pool for an exact fit.
+"""
+
+import numpy as np
+
+from regmodel.backends.bnb.compiling import inlined, merged
+from regmodel.backends.bnb.fixing import assign
+from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
+from regmodel.backends.bnb.lanes import LANES, larger, largest, load, smaller, spread, store
+from regmodel.backends.bnb.layout import Data, Pool, Stack
+from regmodel.backends.bnb.pool import offer
+from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
+
+# A distance so great that a column never passes.
+_FAR = 1e30
+
+
+@merged
+def offer_with(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, first: int, second: int) -> None:
+    """Offer the chosen terms with up to two more columns (-1 for none), if those make up whole terms."""
+    start = count = stack.frames[depth]["n_chosen"]
+    unmatched = 0
+    for column in (first, second):
+        if column >= 0:
+            term = data.column_term[column]
+            unmatched -= 1
+            if count == start or term != stack.chosen[start]:
+                stack.chosen[count] = term
+                count += 1
+                unmatched += data.term_start[term + 1] - data.term_start[term]
+    if unmatched == 0:
+        stack.progress[0]["work"] += offer(data, rows, pool, stack.chosen[:count])
+
+
+@inlined
+def screen_singles(data: Data, pool: Pool, stack: Stack, depth: int) -> int:
+    """Count the columns that may bring the loss under the limit. They go to `stack.free`, with their gains."""
+    frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
+    slope, spare, gains = stack.slope[depth], stack.spare[depth], stack.packed[1]
+    needed, passed = frame["loss"] - pool.limit[frame["size"] + 1], 0
+    for i in range(list_free(data.column_term, stack, depth)):
+        column = stack.free[i]
+        square = shrunk(slope[column], gamma) ** 2
+        if needed <= 0 or square > needed * spare[column]:
+            stack.free[passed], gains[passed] = column, square / spare[column] if spare[column] > 0 else _FAR
+            passed += 1
+    return passed
+
+
+@merged
+def try_singles(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, passed: int) -> None:
+    """Offer the columns that passed, the most promising first, since each success lowers the limit."""
+    frame, gains = stack.frames[depth], stack.packed[1]
+    while passed:
+        best = 0
+        for i in range(1, passed):
+            if gains[i] > gains[best]:
+                best = i
+        if max(frame["loss"] - gains[best], frame["floor"]) >= pool.limit[frame["size"] + 1]:
+            return
+        offer_with(data, rows, pool, stack, depth, np.int64(stack.free[best]), np.int64(-1))
+        passed -= 1
+        stack.free[best], gains[best] = stack.free[passed], gains[passed]
+
+
+@inlined
+def _pack(stack: Stack, depth: int, count: int) -> None:
+    """Gather the free columns' slopes, distances and Cholesky rows into rows 0, 1 and 3 onward of the scratch."""
+    packed, free = stack.packed, stack.free
+    last = (count - 1) // LANES * LANES
+    for row in range(3 + stack.frames[depth]["n_rows"]):
+        store(packed[row], last, _FAR if row == 1 else 0.0)
+    for i in range(count):
+        packed[0, i], packed[1, i] = stack.slope[depth, free[i]], stack.spare[depth, free[i]]
+    for row in range(stack.frames[depth]["n_rows"]):
+        source, target = stack.cholesky[row], packed[3 + row]
+        for i in range(count):
+            target[i] = source[free[i]]
+
+
+@inlined
+def _screen_partners(
+    source: np.ndarray, free: np.ndarray, packed: np.ndarray, n_rows: int, i: int, needed: float, gamma: float
+) -> bool:
+    """Whether column i and an earlier one may together take `needed` off the loss. Those get a margin of 0 or more."""
+    slope, spare, margins = packed[0], packed[1], packed[2]
+    usable = spare[i] > SMALLEST_PIVOT
+    reciprocal = 1 / spare[i] if usable else 0.0
+    beta = shrunk(slope[i], gamma) * reciprocal
+    needed = max(needed - beta * shrunk(slope[i], gamma), 0.0) if usable else 0.0
+    slope[i], spare[i] = 0.0, _FAR
+    store(margins, (i - 1) // LANES * LANES, 0.0)
+    for j in range(i):
+        margins[j] = source[free[j]]
+    widest = spread(-1.0)
+    for at in range(0, i, LANES):
+        cross = load(margins, at)
+        for row in range(3, 3 + n_rows):
+            cross = cross - packed[row, i] * load(packed[row], at)
+        after = load(slope, at) - beta * cross
+        after = after - smaller(larger(after, -gamma), gamma)
+        margin = after * after - needed * (load(spare, at) - reciprocal * cross * cross)
+        store(margins, at, margin)
+        widest = larger(widest, margin)
+    return largest(widest) >= 0
+
+
+@merged
+def try_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, budget: int) -> bool:
+    """Offer the pairs that may bring the loss under the limit. True if all were seen within the `budget` of work.
+
+    Otherwise the terms whose pairs were seen are fixed out, so that the node can be taken up again.
+    """
+    frame, progress, free = stack.frames[depth], stack.progress[0], stack.free
+    size, n_rows, count = frame["size"] + 2, frame["n_rows"], list_free(data.column_term, stack, depth)
+    stop, gamma = progress["work"] + budget, pool.goal[0]["gamma"]
+    _pack(stack, depth, count)
+    for i in range(count - 1, 0, -1):
+        progress["work"] += (i + 16) * (n_rows + 12)
+        needed = frame["loss"] - pool.limit[size]
+        if _screen_partners(data.gram[free[i]], free, stack.packed, n_rows, i, needed, gamma):
+            for j in range(i):
+                if stack.packed[2, j] >= 0:
+                    offer_with(data, rows, pool, stack, depth, np.int64(free[i]), np.int64(free[j]))
+                    if frame["floor"] >= pool.limit[size]:
+                        return True
+        if progress["work"] > stop and data.column_term[free[i]] != data.column_term[free[i - 1]]:
+            for seen in range(i, count):
+                term = np.int64(data.column_term[free[seen]])
+                if stack.state[depth, term] == FREE:
+                    assign(data.term_start, stack, depth, term, np.int64(OUT))
+            return False
+    return True

@@ -1,0 +1,219 @@
+"""The perspective bound: what it costs to drop many columns at once.
+
+Let S be the free columns' Gram matrix after the chosen ones, c their slopes, and e any vector that leaves
+S - diag(e^2) positive definite, with inverse W. For each column taken, (e_j beta_j - r)^2 >= 0. Summed over at most k
+of them, for any r, that gives
+
+    loss >= base + 2 r cross - r^2 (square + k),   base = chosen loss - c'Wc,   cross = e'Wc,   square = e'We,
+
+which at the best r is base + cross^2 / (square + k). At e = 0, W is the tableau and base its loss. Coordinate ascent
+finds e, with a log-determinant barrier that keeps W definite, so every iterate is a valid bound. r^2 is the price of a
+place. W is rebuilt from the tableau at each node, and only e is inherited, so round-off cannot build up.
+"""
+
+import numpy as np
+
+from regmodel.backends.bnb.compiling import inlined, step
+from regmodel.backends.bnb.lanes import LANES, load, store
+from regmodel.backends.bnb.layout import (
+    ADD_RISE,
+    BETA,
+    COST,
+    DROP_RISE,
+    DUAL,
+    FIT,
+    PIVOT,
+    PULL,
+    SHARE,
+    SHIFTS,
+    VARIANCE,
+    Stack,
+    Tableaus,
+)
+from regmodel.backends.bnb.tableau import is_replaceable
+
+# The barrier's weight, as a share of the price of a place.
+_BARRIER = 0.05
+_MOST_SWEEPS = 12
+# Sweeps go on while this many more like the last would close the node.
+_PATIENCE = 3.0
+_SMALLEST_MOVE = 1e-3
+_LEAST_HEADROOM = 1e-3
+
+Sums = tuple[float, float, float]
+
+
+@inlined
+def _gather(stack: Stack, tableaus: Tableaus, depth: int) -> int:
+    """Start from e = 0 on the free columns, whose places go to `stack.free`. A replaceable column comes for nothing."""
+    level, scratch, places, count = stack.frames[depth]["level"], tableaus.scratch, stack.free, 0
+    for place in range(tableaus.levels[level]["count"]):
+        scratch[DROP_RISE, place] = scratch[ADD_RISE, place] = -np.inf
+        if scratch[COST, place] >= 0 and not is_replaceable(tableaus, level, place):
+            places[count] = place
+            count += 1
+    for i in range(count):
+        source, target = tableaus.inverse[level, places[i]], tableaus.relaxed[i]
+        store(target, (count - 1) // LANES * LANES, 0.0)
+        for j in range(count):
+            target[j] = source[places[j]]
+        scratch[FIT, i], scratch[SHIFTS, i] = (
+            tableaus.vectors[level, BETA, places[i]],
+            tableaus.vectors[level, DUAL, places[i]],
+        )
+        scratch[PULL, i] = scratch[SHARE, i] = 0.0
+    return count
+
+
+@inlined
+def _set_share(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, share: float, sums: Sums) -> Sums:
+    """Set e_i, and update W, Wc (the FIT row) and We (the PULL row) by Sherman and Morrison's formula."""
+    fit, pull, pivot = scratch[FIT], scratch[PULL], scratch[PIVOT]
+    change, removed, diagonal = share - scratch[SHARE, i], share**2 - scratch[SHARE, i] ** 2, relaxed[i, i]
+    growth = 1 / (1 - removed * diagonal)
+    weight, own_fit, own_pull = removed * growth, fit[i], pull[i]
+    push = weight * own_pull + change * growth
+    scratch[SHARE, i] = share
+    for at in range(0, count, LANES):
+        row = load(relaxed[i], at)
+        store(pivot, at, row)
+        store(fit, at, load(fit, at) + weight * own_fit * row)
+        store(pull, at, load(pull, at) + push * row)
+    for at in range(0, count, LANES):
+        row = weight * load(pivot, at)
+        for j in range(count):
+            store(relaxed[j], at, load(relaxed[j], at) + pivot[j] * row)
+    base, cross, square = sums
+    square += push * own_pull + change * growth * (own_pull + change * diagonal)
+    return base - weight * own_fit**2, cross + push * own_fit, square
+
+
+@inlined
+def _set_shift(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, shift: float, sums: Sums) -> Sums:
+    """Set u_i, the L1 term's dual, which is taken off c_i."""
+    change, (base, cross, square) = shift - scratch[SHIFTS, i], sums
+    base += change * (2 * scratch[FIT, i] - change * relaxed[i, i])
+    scratch[SHIFTS, i] = shift
+    for at in range(0, count, LANES):
+        store(scratch[FIT], at, load(scratch[FIT], at) - change * load(relaxed[i], at))
+    return base, cross - change * scratch[PULL, i], square
+
+
+@inlined
+def _best_share(slope: float, share: float, diagonal: float) -> float:
+    """The e that about maximises barrier * log(s - e^2) - (slope - e)^2 / (s - e^2), where s - share^2 = 1 / W_ii."""
+    spare = 1 / diagonal + share**2
+    strength = slope**2 / spare
+    middle = 1 + strength + _BARRIER / (diagonal * spare)
+    return 2 * slope / (middle + np.sqrt(max(middle**2 - 4 * strength, 0.0)))
+
+
+@step
+def _sweep(
+    relaxed: np.ndarray, scratch: np.ndarray, count: int, inherited: bool, root_price: float, gamma: float, sums: Sums
+) -> tuple[Sums, int]:
+    """One pass over the coordinates, towards their best values or the `inherited` ones. Also returns the moves made."""
+    moves = 0
+    for i in range(count):
+        share, diagonal = scratch[SHARE, i], relaxed[i, i]
+        if inherited:
+            target = scratch[VARIANCE, i]
+        else:
+            slope = (scratch[FIT, i] - root_price * scratch[PULL, i]) / diagonal + root_price * share
+            if gamma > 0:
+                shift = min(max(slope + scratch[SHIFTS, i], -gamma), gamma)
+                slope -= shift - scratch[SHIFTS, i]
+                sums = _set_shift(relaxed, scratch, count, i, shift, sums)
+            target = _best_share(slope / root_price, share, diagonal)
+        if (target - share) ** 2 * diagonal > _SMALLEST_MOVE and 1 - (
+            target**2 - share**2
+        ) * diagonal > _LEAST_HEADROOM:
+            sums = _set_share(relaxed, scratch, count, i, target, sums)
+            moves += 1
+    return sums, moves
+
+
+@inlined
+def relaxed_loss(frame: np.void, size: int) -> float:
+    """The bound that the node, or its nearest ancestor, last found for selections of this size."""
+    return frame["base"] + frame["cross"] ** 2 / max(frame["square"] + size, 1.0)
+
+
+@inlined
+def _record(frame: np.void, tableaus: Tableaus, count: int, sums: Sums) -> None:
+    """Keep the bound, less its round-off: that grows with the sums, and with how near W is to singular."""
+    base, cross, square = sums
+    strain = 1.0
+    for i in range(count):
+        strain = max(strain, tableaus.scratch[SHARE, i] ** 2 * tableaus.relaxed[i, i])
+    scale = abs(tableaus.levels[frame["level"]]["loss"] - base) + cross**2 / (square + 1)
+    frame["base"] = base - (1e-10 + 1e-13 * count * strain) * scale
+    frame["cross"], frame["square"] = cross, square - frame["size"]
+
+
+@inlined
+def _narrow(frame: np.void, limit: np.ndarray) -> tuple[float, int]:
+    """Give up the end sizes that the bound closes. Returns the widest gap left, and its size."""
+    smallest, largest, widest, critical = frame["largest"] + 1, -1, 0.0, -1
+    for size in range(frame["smallest"], frame["largest"] + 1):
+        gap = limit[size] - relaxed_loss(frame, size)
+        if not gap <= 0:
+            smallest, largest = min(smallest, size), size
+            if gap > widest:
+                widest, critical = gap, size
+    frame["smallest"], frame["largest"] = smallest, largest
+    return widest, max(critical, smallest)
+
+
+@inlined
+def _root_price(frame: np.void, limit: np.ndarray, gap: float, size: int) -> float:
+    """The r to ascend at: the root of the limits' slope around the critical size, or else the best for that size."""
+    below, above = max(size - 1, frame["smallest"]), min(size + 1, frame["largest"])
+    slope = (limit[below] - limit[above]) / max(above - below, 1)
+    if 0 < slope < np.inf and (below < size < above or frame["cross"] <= 0):
+        return np.sqrt(slope)
+    if frame["cross"] > 0:
+        return frame["cross"] / (frame["square"] + size)
+    return np.sqrt(gap / (4 * (size - frame["size"] + 1)))
+
+
+@inlined
+def _price_fixings(stack: Stack, tableaus: Tableaus, depth: int, count: int) -> None:
+    """Keep e for the node's children, and find how far the bound rises if each column is dropped, or taken."""
+    frame, scratch = stack.frames[depth], tableaus.scratch
+    root_price = frame["root_price"]
+    for i in range(count):
+        place, share, diagonal = stack.free[i], scratch[SHARE, i], tableaus.relaxed[i, i]
+        stack.share[depth, tableaus.columns[frame["level"], place]] = share
+        beta = scratch[FIT, i] - root_price * scratch[PULL, i]
+        rise = (1 - 1e-7) * beta**2 / diagonal
+        gain = (beta / diagonal + root_price * share) ** 2 / (1 / diagonal + share**2)
+        scratch[DROP_RISE, place], scratch[ADD_RISE, place] = rise, rise + (1 - 1e-7) * root_price**2 - gain
+        scratch[VARIANCE, place] = diagonal
+
+
+@step
+def relax(limit: np.ndarray, gamma: float, stack: Stack, tableaus: Tableaus, depth: int) -> float:
+    """Narrow the node's sizes, and price its columns. Returns the rise that would close it."""
+    frame, scratch = stack.frames[depth], tableaus.scratch
+    header, count = tableaus.levels[frame["level"]], _gather(stack, tableaus, depth)
+    for i in range(count):
+        scratch[VARIANCE, i] = stack.share[depth, tableaus.columns[frame["level"], stack.free[i]]]
+    sums, previous, gamma = (header["loss"], 0.0, 0.0), np.inf, 0.0 if header["fragile"] else gamma
+    for sweep in range(_MOST_SWEEPS + 1):
+        sums, moves = _sweep(tableaus.relaxed, scratch, count, sweep == 0, frame["root_price"], gamma, sums)
+        stack.progress[0]["work"] += (moves + 8) * count**2
+        _record(frame, tableaus, count, sums)
+        gap, size = _narrow(frame, limit)
+        if frame["largest"] < 0:
+            return 0.0
+        frame["root_price"] = _root_price(frame, limit, gap, size)
+        if _PATIENCE * abs(previous - gap) < gap:
+            break
+        previous = gap
+    _price_fixings(stack, tableaus, depth, count)
+    root_price, slack = frame["root_price"], 0.0
+    for size in range(frame["smallest"], frame["largest"] + 1):
+        bound = frame["base"] + 2 * root_price * frame["cross"] - root_price**2 * (frame["square"] + size)
+        slack = max(slack, limit[size] - bound)
+    return slack
