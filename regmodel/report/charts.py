@@ -14,6 +14,7 @@ from regmodel.report.charts_style import (
     MOST_ROWS,
     ORANGE,
     PALE,
+    SMALL_SIZE,
     frame,
     legend,
     name_rows,
@@ -107,8 +108,8 @@ def draw_coefficients(ax: Axes, coefficients: Sequence[Plain]) -> None:
         if row["reason"] and confirmed:
             # On the side of the axes away from the row's own point.
             x, side = (0.02, "left") if row["fitted"] > np.mean(ax.get_xlim()) else (0.98, "right")
-            where = {"transform": ax.get_yaxis_transform(), "ha": side, "va": "center"}
-            ax.text(x, place, f"no interval: {row['reason']}", color=GREY, fontsize=7.5, **where)
+            where: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "ha": side, "va": "center"}
+            ax.text(x, place, f"no interval: {row['reason']}", color=GREY, fontsize=SMALL_SIZE, **where)
     reason = "" if confirmed or not shown[0]["reason"] else f"\nNo intervals: {shown[0]['reason']}"
     ax.xaxis.set_major_locator(MaxNLocator(6))
     frame(ax, f"Standardised coefficient{reason}")

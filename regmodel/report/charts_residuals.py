@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from regmodel.report.charts_style import BLUE, GREY, ORANGE, as_text, frame, label, legend, nothing_to_draw
+from regmodel.report.charts_style import BLUE, GREY, ORANGE, SMALL_SIZE, as_text, frame, label, legend, nothing_to_draw
 
 Plain = Mapping[str, Any]
 _EXACT = "The fit is exact: its residuals have no spread."
@@ -83,5 +83,5 @@ def _name_largest(ax: Axes, residuals: Plain, across: str, up: str, by: str) -> 
                 va="center",
                 color=GREY,
                 in_layout=False,
-                **as_text([text]) | {"fontsize": 7.5},
+                **as_text([text], SMALL_SIZE),
             )

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from regmodel.report.formatting import printable
 
 BLUE, ORANGE, GREY, PALE = "#1f5fa8", "#c8540a", "#6b7480", "#b4bcc6"
-LABEL_SIZE = 9
+LABEL_SIZE, SMALL_SIZE = 9.0, 7.5
 MOST_ROWS, MOST_OTHER_ROWS = 80, 12
 _LONGEST_LABEL = 26
 
@@ -76,11 +76,11 @@ def _leading(pieces: list[str]) -> list[str]:
     return [piece for end, piece in enumerate(pieces[:most], start=1) if cell_len("".join(pieces[:end])) <= most]
 
 
-def as_text(labels: Sequence[str]) -> dict[str, Any]:
+def as_text(labels: Sequence[str], size: float = LABEL_SIZE) -> dict[str, Any]:
     """Text properties under which `label`'s results are read as neither mathtext nor TeX, and find their glyphs."""
     needed = {_family_with(character) for text in labels for character in text}
     families = [*font_manager.FontProperties().get_family(), "DejaVu Sans", *sorted(filter(None, needed))]
-    return {"parse_math": False, "usetex": False, "fontsize": LABEL_SIZE, "fontfamily": list(dict.fromkeys(families))}
+    return {"parse_math": False, "usetex": False, "fontsize": size, "fontfamily": list(dict.fromkeys(families))}
 
 
 @cache

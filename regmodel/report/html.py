@@ -18,6 +18,7 @@ from regmodel.report.formatting import condition, count, fixed, number, p_value,
 
 Plain = Mapping[str, Any]
 MET, MISSED, OFF, OPEN = "Met", "Not met", "Off", "Unproven"
+_MOST_VALUES = 6
 _INK = "#22272e"
 _HALF_PAGE, _THIRD_PAGE = 4.7, 3.2
 # For each chart: what draws it, the part of the data that it shows, and its width in inches.
@@ -103,7 +104,7 @@ def _tidy(svg: str) -> str:
 
 def _checklist(data: Plain) -> Iterator[Check]:
     model, options = data["models"][0], data["options"]
-    source = "max_size" if data["size_limit"] == options["max_size"] else "all that the data and the rules allow"
+    source = "max_size" if data["size_limit"] == options["max_size"] else "what the data allow"
     yield Check("Size", count(model["size"], "column"), f"at most {data['size_limit']} ({source})", MET)
     correlation, conditioning = model["max_correlation"], model["condition_number"]
     yield _at_most("Largest correlation", correlation, fixed(correlation), options["max_correlation"])
@@ -114,10 +115,17 @@ def _checklist(data: Plain) -> Iterator[Check]:
         held = sum(rule["held"] == rule["rows"] for rule in parents)
         measured = f"holds for {held} of {count(len(parents), 'candidate product')}"
         yield Check("A product needs both parents", measured, "all", MET if held == len(parents) else MISSED)
-    gap = "no bound is known" if model["gap"] is None else f"a gap of {model['gap']:.4%}"
-    state = MET if model["status"] == "optimal" else OFF if options["prove"] == "none" else OPEN
-    limit = "proofs are turned off" if state == OFF else "a gap of at most 0.0001%"
-    yield Check("Proof", f"{model['status']}: {gap}", limit, state)
+    yield _proof(model, options["prove"])
+
+
+def _proof(model: Plain, prove: str) -> Check:
+    limit = "a gap of at most 0.0001%"
+    if model["status"] == "optimal":
+        return Check("Proof", "optimal: the gap is closed", limit, MET)
+    shown = "feasible: " + ("no bound is known" if model["gap"] is None else f"a gap of {model['gap']:.4%}")
+    return (
+        Check("Proof", shown, "proofs are turned off", OFF) if prove == "none" else Check("Proof", shown, limit, OPEN)
+    )
 
 
 def _at_most(title: str, value: float | None, shown: str, limit: float | None) -> Check:
@@ -140,19 +148,17 @@ def _significance(model: Plain, alpha: float | None) -> Check:
 
 
 def _rule(rule: Plain, model: Plain) -> Check:
-    binds = "; it binds" * (rule["rule"] in model["binding"])
-    if rule["held"] is None:
-        return Check(rule["rule"], f"checked when the model was fitted{binds}", "must hold", MET)
-    state, row = MET if rule["held"] == rule["rows"] else MISSED, rule["only_row"]
-    if row is None:
-        measured = (
-            f"{rule['held']:,} of {count(rule['rows'], 'condition')} met" if rule["rows"] else "nothing to restrict"
-        )
-        return Check(rule["rule"], measured + binds, "all", state)
-    ends = (
-        {"exactly": row["lower"]}
-        if row["lower"] == row["upper"]
-        else {"at least": row["lower"], "at most": row["upper"]}
-    )
-    limit = " and ".join(f"{words} {number(end + 0.0)}" for words, end in ends.items() if end is not None)
-    return Check(rule["rule"], number(row["value"]) + binds, limit, state)
+    state, row = MET if rule["held"] in (None, rule["rows"]) else MISSED, rule["only_row"]
+    if row is not None:
+        lower, upper = row["lower"], row["upper"]
+        ends = {"exactly": lower} if lower == upper else {"at least": lower, "at most": upper}
+        limit = " and ".join(f"{words} {number(end + 0.0)}" for words, end in ends.items() if end is not None)
+        return Check(rule["rule"], number(row["value"]), limit, state)
+    if rule["columns"]:
+        values = [f"{name} = {number(model['coef'][name], 4)}" for name in rule["columns"] if name in model["coef"]]
+        measured = ", ".join(values[:_MOST_VALUES] + ["…"] * (len(values) > _MOST_VALUES)) or "its coefficients are 0"
+    elif rule["held"] is None:
+        measured = "checked when the model was fitted"
+    else:
+        measured = f"{rule['held']:,} of {count(rule['rows'], 'condition')} met" if rule["rows"] else "nothing to limit"
+    return Check(rule["rule"], measured + "; it binds" * (rule["rule"] in model["binding"]), "as it states", state)

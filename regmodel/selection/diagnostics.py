@@ -164,19 +164,24 @@ def rule_data(outcome: Outcome) -> list[dict[str, Any]]:
     if outcome.options.max_correlation is not None:
         roles[-1] = "pairs"
     point = np.concatenate([selected, beta])
-    return [{"role": role, **_evaluate(part, point)} for role, part in zip(roles, study.rows.parts, strict=True)]
+    return [
+        {"role": role, **_evaluate(part, design, point)} for role, part in zip(roles, study.rows.parts, strict=True)
+    ]
 
 
-def _evaluate(part: CompiledRule, point: np.ndarray) -> dict[str, Any]:
+def _evaluate(part: CompiledRule, design: Design, point: np.ndarray) -> dict[str, Any]:
     """`held` is None for a rule with variables of its own, whose values a model does not keep."""
-    found = {"rule": describe(part.rule), "rows": len(part.lower), "held": None, "only_row": None}
+    terms = len(design.terms)
+    read = {*(part.variable - terms).tolist(), *(own.column for own in part.own)}
+    columns = [name for column, name in enumerate(design.columns) if column in read]
+    found = {"rule": describe(part.rule), "rows": len(part.lower), "columns": columns, "held": None, "only_row": None}
     if not part.own:
         addends = part.weight * point[part.variable]
         values, scale = (np.bincount(part.row, each, len(part.lower)) for each in (addends, abs(part.weight)))
         found["held"] = np.sum((values >= part.lower - 1e-6 * scale) & (values <= part.upper + 1e-6 * scale))
-        if len(values) == 1:
-            value = 0.0 if abs(values[0]) <= 1e-12 * scale[0] else values[0]
-            found["only_row"] = {"value": value, "lower": part.lower[0], "upper": part.upper[0]}
+        # A row on coefficients is rescaled when compiled, so its value would mean nothing to the rule's author.
+        if len(values) == 1 and not columns:
+            found["only_row"] = {"value": values[0], "lower": part.lower[0], "upper": part.upper[0]}
     return plain(found)
 
 
@@ -207,26 +212,50 @@ def _fit_lasso(study: Study) -> tuple[np.ndarray, float]:
     design = study.design if study.design.n == len(split.fitting) else Design(sample, split.fitting)
     if not design.xty.any():
         return np.zeros(len(design.columns)), design.y_mean
-    rows, root = split.seen, np.sqrt(design.total_weight)
-    X = sample.gather(rows).T
-    X -= design.mean
-    X *= root / design.norm
-    y = (sample.y[rows] - design.y_mean) * root / design.y_norm
-    weights = None if sample.weights is None else sample.weights[rows]
-    folds = [(np.searchsorted(rows, train), np.searchsorted(rows, held_out)) for train, held_out in split.folds]
+    parts = split.folds[0] if split.holdout else [held_out for _, held_out in split.folds]
+    blocks, block_weights = zip(*(_standardised(design, part) for part in parts), strict=True)
+    table, weights = np.vstack(blocks), np.concatenate(block_weights)
+    X, y = table[:, :-1], table[:, -1]
+    part_of = np.repeat(np.arange(len(parts)), [len(block) for block in blocks])
+    scored = [1] if split.holdout else range(len(parts))
+    folds = [((part_of != part).nonzero()[0], (part_of == part).nonzero()[0]) for part in scored]
     penalties = abs(design.xty).max() * np.geomspace(1, 1e-3, 100)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         # On a wide table the smallest penalties are slow, so they are tried only if the others point there.
-        for count in (50, 70, 100) if X.shape[1] >= len(rows) else (100,):
-            lasso = LassoCV(alphas=penalties[:count], cv=folds, copy_X=split.holdout or count < 100)
-            if lasso.fit(X, y, weights).alpha_ > penalties[count - 10]:
+        for count in (50, 70, 100) if X.shape[1] >= len(X) else (100,):
+            lasso = LassoCV(alphas=penalties[:count], cv=folds).fit(X, y, weights)
+            if lasso.alpha_ > penalties[count - 10]:
                 break
         if split.holdout:
-            train = folds[0][0]
-            lasso = Lasso(lasso.alpha_).fit(X[train], y[train], None if weights is None else weights[train])
+            lasso = Lasso(lasso.alpha_).fit(X[part_of == 0], y[part_of == 0], weights[part_of == 0])
     coefficients = lasso.coef_ * design.unit
     return coefficients, float(design.y_mean - design.mean @ coefficients)
+
+
+def _standardised(design: Design, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[X y] on some rows, standardised by `design`, and their weights.
+
+    Squared error depends only on the rows' total weight, mean and covariance. So many rows give way to 2 d that share
+    those: mean ± sqrt(d lambda) v, for each of the covariance's d eigenvalues lambda and eigenvectors v.
+    """
+    sample, width = design.sample, len(design.columns) + 1
+    centre = np.append(design.mean, design.y_mean)
+    deviation = np.append(design.norm, design.y_norm) / np.sqrt(design.total_weight)
+
+    def block(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = (np.vstack([sample.gather(rows), sample.y[rows]]).T - centre) / deviation
+        return values, np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
+
+    if len(rows) < 10 * width:
+        return block(rows)
+    total, first, second = 0.0, np.zeros(width), np.zeros((width, width))
+    for values, weights in map(block, row_chunks(rows, width)):
+        total, first, second = total + weights.sum(), first + weights @ values, second + (values.T * weights) @ values
+    mean = first / total
+    variances, directions = np.linalg.eigh(second / total - np.outer(mean, mean))
+    steps = (directions * np.sqrt(width * np.maximum(variances, 0))).T
+    return np.vstack([mean + steps, mean - steps]), np.full(2 * width, total / (2 * width))
 
 
 def _provenance(outcome: Outcome) -> dict[str, Any]:

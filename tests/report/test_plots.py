@@ -1,0 +1,69 @@
+import io
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from sklearn.exceptions import NotFittedError
+
+from regmodel import HolisticRegressor, RegmodelError, plots
+from regmodel.datasets import load_example
+from regmodel.report.charts_style import label
+from regmodel.selection import diagnostics
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_plot_draws_on_the_given_axis_and_nowhere_else(diabetes, ax, name, monkeypatch):
+    monkeypatch.delattr(diagnostics, "LassoCV")
+    before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()
+    assert getattr(plots, name)(diabetes, ax) is ax and ax.has_data()
+    assert (dict(matplotlib.rcParams.copy()), pyplot.get_fignums()) == before
+
+
+def test_plot_makes_an_axis_if_given_none(diabetes):
+    ax = plots.plot_coefficients(diabetes)
+    assert ax.figure.number in pyplot.get_fignums()
+    assert {text.get_text() for text in ax.get_yticklabels()} == set(diabetes.models_[0].columns)
+    pyplot.close(ax.figure)
+
+
+def test_residual_plot_shows_the_models_errors(diabetes, ax):
+    X, y = (part.loc[diabetes.fit_index_] for part in load_example())
+    fitted = diabetes.predict(X)
+    points = plots.plot_residuals(diabetes, ax).lines[0].get_xydata()
+    assert points == pytest.approx(np.column_stack([fitted, y - fitted]))
+    assert ax.texts[0].get_text() == str((y - fitted).abs().idxmax())
+
+
+def test_entry_plot_has_a_bar_where_a_size_holds_a_term(diabetes, ax):
+    plots.plot_term_entry(diabetes, ax)
+    for point in diagnostics.path_data(diabetes.outcome_)["points"]:
+        for row, (name, bars) in enumerate(zip(ax.get_yticklabels(), ax.collections, strict=True)):
+            covered = any(path.contains_point((point["size"], row)) for path in bars.get_paths())
+            assert covered == (name.get_text() in point["terms"])
+
+
+def test_names_are_neither_mathtext_nor_missing_glyphs(table, quick_fit, ax):
+    X, y = table
+    plots.plot_coefficients(quick_fit(X.rename(columns={"a": r"$\oops{$", "b": "体重 \U0010fffd"}), y), ax)
+    ax.figure.savefig(io.BytesIO(), format="png")
+    assert r"$\oops{$" in [text.get_text() for text in ax.get_yticklabels()]
+
+
+def test_long_labels_keep_both_ends():
+    assert label("household income in the district in 1990") == "household inc…trict in 1990"
+
+
+def test_only_a_fitted_estimator_is_plotted(diabetes, ax):
+    with pytest.raises(NotFittedError):
+        plots.plot_qq(HolisticRegressor(), ax)
+    with pytest.raises(RegmodelError, match="not a Model"):
+        plots.plot_qq(diabetes.models_[0], ax)
