@@ -104,14 +104,13 @@ def draw_coefficients(ax: Axes, coefficients: Sequence[Plain]) -> None:
     if confirmed:
         ax.hlines(rows + 0.17, lower, upper, color=BLUE, linewidth=1.5)
         ax.plot(held_out, rows + 0.17, "o", color=BLUE, markersize=4, label="Test rows, 95% interval")
+    reasons = list(dict.fromkeys(row["reason"] for row in shown if row["reason"]))
     for place, row in enumerate(shown):
-        if row["reason"] and confirmed:
-            # On the side of the axes away from the row's own point.
-            x, side = (0.02, "left") if row["fitted"] > np.mean(ax.get_xlim()) else (0.98, "right")
-            where: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "ha": side, "va": "center"}
-            ax.text(x, place, f"no interval: {row['reason']}", color=GREY, fontsize=SMALL_SIZE, **where)
-    reason = "" if confirmed or not shown[0]["reason"] else f"\nNo intervals: {shown[0]['reason']}"
+        if row["reason"]:
+            mark = f"({reasons.index(row['reason']) + 1})"
+            ax.text(1.01, place, mark, color=GREY, fontsize=SMALL_SIZE, transform=ax.get_yaxis_transform(), va="center")
+    footnotes = [f"({mark}) No interval: {reason}" for mark, reason in enumerate(reasons, start=1)]
     ax.xaxis.set_major_locator(MaxNLocator(6))
-    frame(ax, f"Standardised coefficient{reason}")
+    frame(ax, "\n".join(["Standardised coefficient", *footnotes]))
     name_rows(ax, [row["name"] for row in shown], len(coefficients) - len(shown))
     legend(ax)

@@ -57,7 +57,9 @@ def _scatter(ax: Axes, residuals: Plain, across: str, up: str) -> None:
     (x, y), outlier = _series(residuals, across, up), np.array(residuals["outlier"], dtype=bool)
     size, alpha = (4, 0.6) if len(x) < 600 else (3, 0.4)
     ax.plot(x[~outlier], y[~outlier], "o", color=BLUE, markersize=size, alpha=alpha, markeredgewidth=0)
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.ticklabel_format(axis="x", scilimits=(-3, 5))
+    ax.xaxis.get_offset_text().set_fontsize(SMALL_SIZE)
     if outlier.any():
         ax.plot(x[outlier], y[outlier], "x", color=ORANGE, markersize=size + 1, label="Outlier")
         legend(ax)

@@ -57,7 +57,9 @@ def fitting_height(ax: Axes) -> float:
     """The inches that a drawn chart needs, so that no row's name touches the next."""
     if not ax.axison:
         return 0.8
-    return max(1.0 + 0.21 * len(ax.get_yticks()), 2.0) if ax.yaxis_inverted() else 3.1
+    if not ax.yaxis_inverted():
+        return 3.1
+    return max(1.0 + 0.21 * len(ax.get_yticks()), 2.0) + 0.15 * ax.get_xlabel().count("\n")
 
 
 def label(text: str) -> str:
@@ -78,7 +80,7 @@ def _leading(pieces: list[str]) -> list[str]:
 
 def as_text(labels: Sequence[str], size: float = LABEL_SIZE) -> dict[str, Any]:
     """Text properties under which `label`'s results are read as neither mathtext nor TeX, and find their glyphs."""
-    needed = {_family_with(character) for text in labels for character in text}
+    needed = {_family_with(character) for text in labels for character in text if character != "\n"}
     families = [*font_manager.FontProperties().get_family(), "DejaVu Sans", *sorted(filter(None, needed))]
     return {"parse_math": False, "usetex": False, "fontsize": size, "fontfamily": list(dict.fromkeys(families))}
 

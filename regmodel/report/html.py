@@ -70,6 +70,8 @@ def _environment() -> Environment:
     for name in ("number", "fixed", "p_value", "condition", "count", "proof"):
         environment.filters[name] = getattr(formatting, name)
     environment.filters["literal"] = repr
+    # Four digits, but 20410 rather than 2.041e+04.
+    environment.filters["rounded"] = lambda value: number(value and float(number(value, 4)))
     return environment
 
 

@@ -199,7 +199,7 @@ def lasso_data(outcome: Outcome) -> dict[str, Any]:
         {
             "size": len(columns),
             "terms": design.names_of(selected),
-            "test_r2": study.method.assess(design, solution, study.split.test)[0]["test_r2"],
+            "test_r2": study.method.test_r2(design, solution, study.split.test),
             "max_correlation": largest_correlation(design, units),
             "condition_number": condition_number(design, units),
         }

@@ -167,3 +167,11 @@ def test_degenerate_fits_have_a_page(table, quick_fit, parse, change, options, s
     page = parse(quick_fit(*change(*table), **options)._page())
     assert expected in page.text(section)
     assert not re.search(r"\b(nan|inf|None)\b", " ".join(map(page.text, ("equation", "models", "checklist", "lasso"))))
+
+
+def test_outliers_of_a_robust_fit_are_listed(data_dir, quick_fit, words):
+    hbk = pd.read_csv(data_dir / "hbk.csv")
+    fit = quick_fit(hbk.iloc[:, :-1], hbk.iloc[:, -1], loss="lms")
+    page, best = words(fit), fit.models_[0]
+    assert best.outliers and ", ".join(map(str, best.outliers)) in page.text("residuals")
+    assert page.table("models")["Test R² (robust)"][0] == page.table("lasso")["Model 1"][1] == f"{best.test_r2:z.3f}"

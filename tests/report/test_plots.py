@@ -3,6 +3,7 @@ import io
 import matplotlib
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
@@ -67,3 +68,20 @@ def test_only_a_fitted_estimator_is_plotted(diabetes, ax):
         plots.plot_qq(HolisticRegressor(), ax)
     with pytest.raises(RegmodelError, match="not a Model"):
         plots.plot_qq(diabetes.models_[0], ax)
+
+
+def test_outliers_are_marked_and_have_no_part_in_the_leverage(table, quick_fit, ax):
+    X, y = table
+    X.loc[:9, "a"] += 20
+    y[10:20] += 50
+    fit = quick_fit(X, y, loss="lms")
+    best, flagged = fit.models_[0], fit.fit_index_.isin(fit.models_[0].outliers)
+    matrix = sm.add_constant(best.design_matrix(X.loc[fit.fit_index_]))
+    reference = sm.OLS(y[fit.fit_index_][~flagged], matrix[~flagged]).fit()
+    influence, unseen = reference.get_influence(), reference.get_prediction(matrix[flagged])
+    kept, marked = plots.plot_leverage(fit, ax).lines[:2]
+    assert flagged[fit.fit_index_ < 20].all() and marked.get_label() == "Outlier"
+    assert kept.get_xdata() == pytest.approx(influence.hat_matrix_diag)
+    assert kept.get_ydata() == pytest.approx(influence.resid_studentized_internal)
+    errors = y[fit.fit_index_][flagged].to_numpy() - unseen.predicted_mean
+    assert marked.get_ydata() == pytest.approx(errors / unseen.se_obs)
