@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from regmodel.backends.base import Backend, SolveOptions
-from regmodel.backends.choice import choose_backend
+from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.transforms import OneTransform
 from regmodel.design.encoding import Transforms
@@ -18,14 +18,18 @@ from regmodel.errors import RegmodelError
 from regmodel.factory.formulation import formulate_plainly
 from regmodel.factory.problem import Problem
 from regmodel.factory.rows import as_rules, compile_rules
+from regmodel.inference.outliers import FLAG_BEYOND, robust_scale
 from regmodel.losses import loss_named
 from regmodel.progress import announce
-from regmodel.results.assembly import assemble, binding_rules
+from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, residuals, row_labels
 from regmodel.results.model import Model
 from regmodel.search.criteria import Criterion, solve_criterion
 from regmodel.search.each_size import solve_each_size
 from regmodel.search.solve import Verdict, timed_options
 from regmodel.search.start import required_solution, searched_solution
+
+# With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
+_ENUMERABLE_UNLIMITED = 1e11
 
 
 def best_subset(
@@ -53,6 +57,8 @@ def best_subset(
     start = searched_solution(problem, required_solution(problem))
     announce("Proving")
     verdict = solve_criterion(problem, start, solver, options)
+    if problem.loss.degree == 2:
+        verdict = replace(verdict, notes=(*verdict.notes, *gross_outlier_notes(problem.design, verdict.solution)))
     model = _model(problem, verdict)
     if measure is None:
         return model
@@ -147,10 +153,15 @@ def pose(
         )
     rules, chosen_loss = as_rules(constraints), loss_named(loss)
     sample = prepare(X, y, sample_weight=sample_weight, transforms=transforms, missing=missing)
-    design = Design(sample.varying_on(np.arange(len(sample.y))))
+    sample = sample.varying_on(np.arange(len(sample.y)))
+    size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
+    if chosen_loss.degree == 1 and size > (most := max(chosen_loss.largest_size(len(sample.y)), 0)):
+        note = f"The size is held to {most}: any larger model fits half of the {len(sample.y)} rows exactly."
+        size, sample = most, replace(sample, notes=(*sample.notes, note))
+    design = Design(sample)
+    chosen_loss.require(design)
     rows = compile_rules(design, [*rules, OneTransform()] if transforms else rules)
-    every = len(design.columns)
-    problem = Problem(rows, every if k is None else min(int(k), every), float(gamma), chosen_loss)
+    problem = Problem(rows, size, float(gamma), chosen_loss)
     if criterion is None:
         return problem, None
     measure = Criterion.of(criterion, design)
@@ -163,11 +174,16 @@ def _solver(
     if time_limit is not None:
         require_number("time_limit", time_limit, least=0)
     solver = choose_backend(backend, problem)
-    return solver, timed_options(time_limit, SolveOptions(verbose=verbose))
+    reach = None if backend != AUTO else _ENUMERABLE_UNLIMITED if time_limit is None else np.inf
+    return solver, timed_options(time_limit, SolveOptions(verbose=verbose, reach=reach))
 
 
 def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
     solution = verdict.solution
     if problem.loss.degree == 2 and not problem.gamma:
         extra["scaled_rss"] = 2 * solution.fit.objective
+    if problem.loss.degree == 1:
+        distance = np.abs(residuals(problem.design, solution.columns, solution.fit))
+        flagged = distance > FLAG_BEYOND * robust_scale(distance, solution.size)
+        extra["outliers"] = row_labels(problem.design.sample, flagged)
     return assemble(problem, verdict, problem.design, solution, binding=binding_rules(problem, solution), **extra)

@@ -37,6 +37,8 @@ class SolveOptions:
     warm_start: bool = True
     link: Literal["auto", "bounds", "sos1"] = "auto"
     node_limit: int | None = None
+    #: If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
+    reach: float | None = None
 
     @property
     def seconds_left(self) -> float:

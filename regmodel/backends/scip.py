@@ -5,6 +5,7 @@ from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
 
 from regmodel.backends.base import SolveOptions
 from regmodel.backends.general import GeneralBackend, Run, run_contrib
+from regmodel.errors import BackendError
 from regmodel.factory.formulation import Formulation
 
 # By default SCIP ignores a start that leaves more than 85% of the variables open, and Pyomo gives it only the integers.
@@ -21,4 +22,9 @@ class Scip(GeneralBackend):
         for variable in built.model.component_data_objects(pyo.Var):
             if variable.is_integer() and variable.value is None:  # the warm start fails on an integer with no value
                 variable.value = variable.lb if variable.has_lb() else variable.ub or 0
-        return run_contrib(ScipDirect(), built, options, _SETTINGS)
+        try:
+            return run_contrib(ScipDirect(), built, options, _SETTINGS)
+        except Exception as error:
+            if not str(error).startswith("SCIP"):  # pyscipopt has no exception class of its own
+                raise
+            raise BackendError(f"{error} Try --backend auto.") from error

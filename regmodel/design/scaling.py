@@ -1,5 +1,6 @@
 """The design on one set of rows: columns centred and scaled to unit norm, and their moments."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -76,6 +77,12 @@ class Design:
         self.gram *= self._inverse_norm
         self.gram *= self._inverse_norm[:, None]
         self.xty *= self._inverse_norm
+
+    def measuring(self, rows: np.ndarray) -> "Design":
+        """Other rows on this design's scales. The moments stay those of this design's own rows."""
+        other = copy.copy(self)
+        other.rows, other.n, other.y = rows, len(rows), self.scaled_y(rows)
+        return other
 
     def _weighted(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return values if self.sample.weights is None else values * np.sqrt(self.sample.weights[rows])

@@ -68,7 +68,7 @@ def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
     columns = np.arange(len(design.columns))
     empty = problem.loss.fit(design, columns[:0], 0.0)
     ceiling = max(start.objective, empty.objective if empty else 0.0) * (1 + problem.tolerance) + ABSOLUTE_GAP
-    box = problem.loss.enclose(design, columns, problem.gamma, ceiling, start.beta_on(columns))
+    box = problem.loss.enclose(design, columns, problem.k, problem.gamma, ceiling, start.beta_on(columns))
     box = replace(box, centre=np.zeros(len(columns)))
     state = np.full(len(design.terms), FREE, np.int8)
     return _Builder(problem, problem.rows.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
@@ -85,7 +85,7 @@ def _narrow(
         before = state.copy()
         columns = design.columns_of(state != OUT)
         spare = ceiling - problem.price * design.widths[state == IN].sum()
-        box = problem.loss.enclose(design, columns, problem.gamma, spare, start.beta_on(columns))
+        box = problem.loss.enclose(design, columns, problem.k, problem.gamma, spare, start.beta_on(columns))
         if not fixing:
             return state, replace(box, lower=np.full(len(columns), -np.inf), upper=np.full(len(columns), np.inf))
         state[design.column_term[columns[(box.lower > 0) | (box.upper < 0)]]] = IN

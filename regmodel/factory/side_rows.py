@@ -1,26 +1,23 @@
 """The fit of one selection under rows on coefficients and on the rules' own variables.
 
-It is a small mixed-integer convex program: a depth-first search over the integers, with DAQP for the convex part.
+It is a small mixed-integer convex program: a depth-first search over the integers, with a convex program at each node.
 """
 
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
-import daqp
 import numpy as np
 from numba import njit
 
 from regmodel.constraints.base import describe
 from regmodel.errors import BackendError
-from regmodel.losses.base import Program
+from regmodel.losses.convex import TOLERANCE, Program, solve_program
 
 if TYPE_CHECKING:
     from regmodel.factory.rows import Rows
 
-TOLERANCE = 1e-10
 _MOST_NODES = 100_000
-_DAQP_INFEASIBLE, _DAQP_INFINITY = (-1, -6), 1e30
 
 
 class SideRows:
@@ -126,32 +123,12 @@ class SideRows:
         solution = solve_program(Program(hessian, linear, matrix, least, most))
         if solution is None:
             return None
-        solution[np.abs(solution) < TOLERANCE / 100] = 0
         point[moving] = solution[places] = np.clip(solution[places], lower[moving], upper[moving])
         return solution[:inner], float(solution @ (hessian @ solution / 2 + linear))
 
     def _failure(self, reason: str) -> BackendError:
         rules = ", ".join(map(describe, self._rules))
         return BackendError(f"The refit under {rules} {reason}. Simplify the rows, or bring their numbers nearer to 1.")
-
-
-def solve_program(program: Program) -> np.ndarray | None:
-    """A convex program's solution, or None if it has none. Sides beyond the matrix's rows lead, and bound x itself."""
-    if not len(program.linear):
-        return np.empty(0) if (program.lower <= TOLERANCE).all() and (program.upper >= -TOLERANCE).all() else None
-    lower, upper = (np.clip(side, -_DAQP_INFINITY, _DAQP_INFINITY) for side in (program.lower, program.upper))
-    solution, _, flag, _ = daqp.solve(
-        *(program.hessian, program.linear, program.matrix, upper, lower, np.zeros(len(lower), np.intc)),
-        primal_tol=TOLERANCE / 100,
-        eta_prox=1e-12,
-    )
-    if flag in _DAQP_INFEASIBLE:
-        return None
-    if flag < 0:
-        raise BackendError(
-            f"The refit under the rules on coefficients failed (DAQP's flag {flag}). Simplify the rules."
-        )
-    return np.array(solution)
 
 
 @njit(cache=True)

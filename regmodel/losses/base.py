@@ -9,6 +9,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from regmodel.design.scaling import Design
+from regmodel.losses.convex import Program
 
 
 class Fit(NamedTuple):
@@ -17,16 +18,6 @@ class Fit(NamedTuple):
     objective: float
     beta: np.ndarray
     offset: float = 0.0
-
-
-class Program(NamedTuple):
-    """Minimise 1/2 x' hessian x + linear' x with lower <= matrix x <= upper. x starts with beta."""
-
-    hessian: np.ndarray
-    linear: np.ndarray
-    matrix: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
 
 
 # Takes a program's solution and a way to write the program down. Returns its solution under the rules, or None.
@@ -38,6 +29,7 @@ class Enclosure:
     """Every solution with an objective up to `ceiling` has lower <= beta <= upper. A side may be infinite.
 
     Where the loss is a full-rank quadratic, `centre` is near its minimum and none has an objective below `floor`.
+    `row_reach` bounds each row's absolute residual, for a loss that needs it.
     """
 
     columns: np.ndarray
@@ -46,6 +38,7 @@ class Enclosure:
     lower: np.ndarray
     upper: np.ndarray
     floor: float | None = None
+    row_reach: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +77,9 @@ class Loss(ABC):
         """A lower bound on every objective, if there is one above 0."""
 
     @abstractmethod
-    def enclose(self, design: Design, columns: np.ndarray, gamma: float, ceiling: float, beta: np.ndarray) -> Enclosure:
+    def enclose(
+        self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray
+    ) -> Enclosure:
         """Proven bounds on the coefficients of `columns`, when all others are 0. `beta` is a good solution."""
 
     @abstractmethod
@@ -100,20 +95,9 @@ class Loss(ABC):
     ) -> Any:
         """The Pyomo expression of scale ** degree times the loss, at beta = box.centre + steps / scale."""
 
+    def require(self, design: Design) -> None:  # noqa: B027
+        """Raise a RegmodelError if the loss means nothing on these rows."""
+
     def read_offset(self, block: pyo.Block, scale: float) -> float:
         """The scaled intercept in a solved block."""
         return 0.0
-
-
-def with_l1(program: Program, size: int, gamma: float) -> Program:
-    """The program plus gamma |beta|_1, by one more variable t >= |beta| for each of the `size` coefficients."""
-    if gamma == 0:
-        return program
-    pick, identity = np.eye(size, len(program.linear)), np.eye(size)
-    return Program(
-        np.pad(program.hessian, (0, size)),
-        np.concatenate([program.linear, np.full(size, gamma)]),
-        np.block([[program.matrix, np.zeros((len(program.lower), size))], [pick, identity], [-pick, identity]]),
-        np.concatenate([program.lower, np.zeros(2 * size)]),
-        np.concatenate([program.upper, np.full(2 * size, np.inf)]),
-    )

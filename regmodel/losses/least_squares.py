@@ -10,7 +10,8 @@ from pyomo.core.expr import LinearExpression, MonomialTermExpression
 from scipy import linalg
 
 from regmodel.design.scaling import GRAM_RESOLUTION, RANK_TOLERANCE, Design, row_chunks
-from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey, Program, with_l1
+from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey
+from regmodel.losses.convex import Program, with_l1
 from regmodel.losses.gram import fit_columns
 
 
@@ -51,7 +52,9 @@ class LeastSquares(Loss):
     def floor(self, design: Design) -> float | None:
         return float(design.root[-1, -1] ** 2 / 2) if len(design.columns) < design.n - 1 else None
 
-    def enclose(self, design: Design, columns: np.ndarray, gamma: float, ceiling: float, beta: np.ndarray) -> Enclosure:
+    def enclose(
+        self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray
+    ) -> Enclosure:
         """For any |u| <= gamma, the objective is at least q + 1/2 (beta - b)' G (beta - b), with b = inv(G) (X'y - u).
 
         So |beta_j - b_j| <= sqrt(2 (ceiling - q) inv(G)_jj). The incumbent's slopes and the lasso's dual each give a u.
@@ -88,21 +91,33 @@ class LeastSquares(Loss):
         start: Fit,
     ) -> Any:
         """The expansion about the centre, so that a nearly exact fit is not the difference of large numbers."""
+        if form.quadratic == "squares":
+            return _sum_of_squares(block, design, box, steps, scale)
         value, slope = expand(design, box.columns, box.centre)
         affine = scale**2 * value + weighted_sum(scale * slope, steps)
-        gram = design.gram[np.ix_(box.columns, box.columns)]
         if form.quadratic == "omitted":
             return affine
-        if form.quadratic == "gram":
-            half = np.triu(gram) - np.diag(np.diag(gram)) / 2
-            return affine + sum(step * weighted_sum(row, steps) for step, row in zip(steps, half, strict=True))
-        root = design.triangle(box.columns)[: len(steps), :-1]
-        root[np.abs(root) < 1e-13] = 0
-        block.rotated = pyo.Var(range(len(root)))
-        block.rotation = pyo.Constraint(
-            range(len(root)), rule=lambda b, i: weighted_sum(root[i], steps) == b.rotated[i]
-        )
-        return affine + sum(0.5 * rotated**2 for rotated in block.rotated.values())
+        gram = design.gram[np.ix_(box.columns, box.columns)]
+        half = np.triu(gram) - np.diag(np.diag(gram)) / 2
+        return affine + sum(step * weighted_sum(row, steps) for step, row in zip(steps, half, strict=True))
+
+
+def _sum_of_squares(block: pyo.Block, design: Design, box: Enclosure, steps: Sequence[Any], scale: float) -> Any:
+    """One variable for each entry of the residual in the basis of [X y]'s singular vectors or QR factor."""
+    triangle = design.triangle(box.columns)
+    root, residual = triangle[:, :-1], scale * (triangle[:, -1] - triangle[:, :-1] @ box.centre)
+    if box.floor is None and len(steps):  # dependent columns leave rows of round-off in a QR factor
+        left, singular, _ = linalg.svd(root)
+        root, residual = left.T @ root, left.T @ residual
+        root[np.sum(singular > RANK_TOLERANCE) :] = 0
+    root[np.abs(root) < 1e-13] = 0
+    moving = root.any(axis=1)
+    constant = float(residual[~moving] @ residual[~moving])
+    reach = float(np.sqrt(max(2 * scale**2 * box.ceiling - constant, 0))) + 1e-6
+    block.residual, block.rotation = pyo.Var(range(moving.sum()), bounds=(-reach, reach)), pyo.ConstraintList()
+    for variable, row, target in zip(block.residual.values(), root[moving], residual[moving].tolist(), strict=True):
+        block.rotation.add(weighted_sum(row, steps) + variable == target)
+    return constant / 2 + sum(0.5 * variable**2 for variable in block.residual.values())
 
 
 def weighted_sum(weights: np.ndarray, variables: Sequence[Any]) -> LinearExpression:

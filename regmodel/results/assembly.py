@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from regmodel.constraints.base import describe
+from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.factory.problem import Problem, Solution
 from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
 from regmodel.inference.intervals import Spread
+from regmodel.inference.outliers import GROSS_BEYOND, count_gross
 from regmodel.losses.base import Fit
 from regmodel.results.model import Model
 from regmodel.search.solve import Verdict
@@ -38,7 +40,9 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
         "k": problem.k,
         "gamma": problem.gamma,
         "rss": rss,
-        "r2": 0.0 if design.y_is_constant else 1 - scaled_rss,
+        "r2": 0.0
+        if design.y_is_constant
+        else 1 - scaled_rss / (1.0 if problem.loss.degree == 2 else float(design.y @ design.y)),
         "objective": solution.objective * unit,
         "status": "optimal" if problem.is_closed(solution.objective, verdict.bound) else "feasible",
         "bound": None if verdict.bound is None else verdict.bound * unit,
@@ -59,6 +63,20 @@ def residuals(design: Design, columns: np.ndarray, fit: Fit, rows: np.ndarray | 
     rows = design.rows if rows is None else rows
     offset = fit.offset if design.sample.weights is None else fit.offset * np.sqrt(design.sample.weights[rows])
     return design.scaled_y(rows) - design.scaled(columns, rows) @ fit.beta - offset
+
+
+def row_labels(sample: Sample, flagged: np.ndarray) -> tuple[Any, ...]:
+    return tuple(sample.table.index[flagged].tolist())
+
+
+def gross_outlier_notes(design: Design, solution: Solution) -> list[str]:
+    """What to say of a least-squares fit whose residuals show gross outliers."""
+    gross = count_gross(residuals(design, solution.columns, solution.fit))
+    note = (
+        f"{gross} of {design.n} residuals are gross outliers, beyond {GROSS_BEYOND:g} robust standard deviations. "
+        "They can decide a least-squares model; loss='lms' (--loss lms) resists them."
+    )
+    return [note] if gross else []
 
 
 def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from regmodel.backends.base import Answer, Backend, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.factory.problem import Problem, Solution
+from regmodel.search.reach import why_out_of_reach
 from regmodel.search.start import padding_cut
 
 SEARCH = "search"
@@ -31,6 +32,8 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
     """The best solution that the backend can find and the check accepts, with its bound."""
     if problem.is_closed(start.objective, 0.0) or problem.k == 0:
         return Verdict(earliest_tie(problem, start), start.objective * (problem.k == 0), backend.name)
+    if options.reach is not None and (reason := why_out_of_reach(problem, options.reach)):
+        return Verdict(start, notes=(reason,))
     began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
         try:

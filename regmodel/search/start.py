@@ -7,8 +7,10 @@ import numpy as np
 from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.constraints.cuts import Cut
 from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
+from regmodel.search.median import median_solution
 
 # The path runs past k, because coming back down finds selections that going up cannot.
 _OVERSHOOT = 3
@@ -54,9 +56,11 @@ def searched_sizes(problem: Problem, base: Solution, overshoot: int = 0) -> list
 
 def searched_solution(problem: Problem, base: Solution) -> Solution:
     """The local search's answer, from the feasible `base`."""
+    if problem.loss.degree == 1:
+        return median_solution(problem, base)
     selections = searched_sizes(problem, base, _OVERSHOOT)
     if problem.price or problem.factor is not None:
-        quick = replace(problem, loss=replace(problem.loss, from_gram=True))  # type: ignore[type-var]
+        quick = replace(problem, loss=LeastSquares(from_gram=True))
         selections.sort(key=lambda z: -getattr(quick.evaluate(z), "objective", np.inf))
     found = problem.settle(selections[-1]) if selections else None
     return found if found is not None and found.beats(base) else base

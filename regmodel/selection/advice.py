@@ -85,9 +85,7 @@ def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
     if not (free < ruled[np.minimum(np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
         return []
     sizes = range(int(study.design.widths @ base), study.size_cap + 1)
-    without = (
-        1 - validate(study.folds, rows, none, sizes, int(search.strides.max()), workers, study.method.cap).error.min()
-    )
+    without = 1 - validate(study.folds, rows, none, sizes, int(search.strides.max()), workers).error.min()
     if without - with_rule <= NOTABLE_COST:
         return []
     return [

@@ -7,6 +7,7 @@ import numpy as np
 from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows
+from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.descent import Path, Point
 from regmodel.search.local import LocalSearch
 from regmodel.search.solve import Verdict
@@ -20,13 +21,13 @@ Cell = tuple[int, int]
 class Cells:
     """`handicap` is the share of y's variance that a cell has lost to cuts, which its folds know nothing of."""
 
-    def __init__(
-        self, search: LocalSearch, path: Path, gammas: np.ndarray, base: np.ndarray, method: Method, fitting: np.ndarray
-    ) -> None:
-        self.search, self.path, self.gammas, self.method = search, path, gammas, method
-        self.design, self.rules = search.design, search.rows
-        self._base, self._fitting = base, fitting
-        self._rows = method.cell_rows(search.rows, fitting)
+    def __init__(self, search: LocalSearch, path: Path, gammas: np.ndarray, base: np.ndarray, method: Method) -> None:
+        self.search, self.path, self._search_gammas, self.method = search, path, gammas, method
+        self.design = search.design
+        # The search is always by least squares. A cell has the same share of its own loss's Gamma_max.
+        self.gammas = gammas * (method.loss.gamma_max(self.design) / (LeastSquares().gamma_max(self.design) or 1.0))
+        self._base = base
+        self._rows = method.cell_rows(search.rows)
         self.failures: list[Failure] = []
         self.verdicts: dict[Cell, Verdict] = {}
         self.handicap = np.zeros(path.objective.shape)
@@ -68,7 +69,7 @@ class Cells:
         new = list({failure.cut: failure for failure in failures}.values())
         self.failures += new
         self.search = LocalSearch(self.search.rows.adding(failure.cut for failure in new))
-        self._rows = self.method.cell_rows(self.search.rows, self._fitting)
+        self._rows = self.method.cell_rows(self.search.rows)
         selections = self.path.selected.reshape(self.path.objective.size, -1)
         allowed = {key: self.search.rows.allows(z) for key, z in {z.tobytes(): z for z in selections}.items()}
         for cell in [cell for cell in self if not allowed[self.path.selected[cell].tobytes()]]:
@@ -79,7 +80,7 @@ class Cells:
 
     def _search_again(self, cell: Cell) -> Point:
         level, k = cell
-        gamma = float(self.gammas[level])
+        gamma = float(self._search_gammas[level])
         smaller = self.path.selected[level, k - 1] if k and self.path.objective[level, k - 1] < np.inf else self._base
         points = [self.search.descend(start, k, gamma) for start in (self.path.selected[cell], smaller)]
         best = min(points, key=lambda point: point.objective)

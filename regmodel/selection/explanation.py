@@ -67,7 +67,7 @@ def _obstacles(study: Study, name: str, chosen: np.ndarray) -> list[str]:
 
 def _rival(study: Study, selected: np.ndarray, r2: float, test_r2: float | None, size: int) -> str:
     check, design = study.checker.check(selected), study.design
-    rival_test = study.method.assess(check.problem.design, check.refit, study.split.test)[0]["test_r2"]
+    rival_test = study.method.test_r2(check.problem.design, check.refit, study.split.test)
     rival_r2 = 1 - 2 * check.refit.fit.objective
     sentence = (
         f"The best model of {count(check.refit.size, 'column')} found that holds it has "

@@ -76,12 +76,11 @@ class FoldSearch:
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Squared errors on the rows left out, each at most `cap`. Arrays are indexed by gamma's position and by k."""
+    """Squared errors on the rows left out. Arrays are indexed by gamma's position and by k."""
 
     sample: Sample
     held_out: Sequence[np.ndarray]
     predictors: Sequence[Predictors]
-    cap: float = np.inf
 
     @cached_property
     def _count(self) -> int:
@@ -99,7 +98,7 @@ class Validation:
                 losses *= losses
                 if self.sample.weights is not None:
                     losses *= self.sample.weights[chunk]
-                yield losses if self.cap == np.inf else np.minimum(losses, self.cap, out=losses)
+                yield losses
 
     @cached_property
     def _means(self) -> np.ndarray:
@@ -136,7 +135,7 @@ class Validation:
 
 
 def validate(
-    folds: Sequence[Fold], rows: Rows, gammas: np.ndarray, sizes: range, widest: int, workers: Workers, cap: float
+    folds: Sequence[Fold], rows: Rows, gammas: np.ndarray, sizes: range, widest: int, workers: Workers
 ) -> Validation:
     """Search the folds up the `sizes`, until PATIENCE sizes and the widest move have brought no gain."""
     searches = [FoldSearch(fold, rows.parts, sizes[0], sizes[-1]) for fold in folds]
@@ -150,7 +149,7 @@ def validate(
             predictors.append(found)
             announce(f"Searching sizes up to {top}", len(predictors), len(tasks))
         paths = [found.path for found in predictors]
-        validation = Validation(folds[0].sample, [fold.held_out for fold in folds], predictors, cap)
+        validation = Validation(folds[0].sample, [fold.held_out for fold in folds], predictors)
         by_size = validation.error.min(axis=0)
         wanted = int(np.argmax(by_size <= by_size.min() * (1 + 1e-9))) + PATIENCE + widest
     return validation

@@ -12,6 +12,7 @@ from regmodel.selection import advice
 from regmodel.selection.cross_terms import all_pairs, named_pairs, with_products
 from regmodel.selection.method import Method
 from regmodel.selection.options import FitOptions
+from regmodel.selection.robust import RobustMethod
 from regmodel.selection.split import split_rows
 from regmodel.selection.study import Study
 
@@ -47,8 +48,7 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Ou
     sample: Sample = prepare(X, y, sample_weight=sample_weight, transforms=options.transforms, missing=options.missing)
     split = split_rows(len(sample.y), options.test_size, options.selection, options.random_state)
     sample = sample.varying_on(split.fitting)
-    method = Method()
-    loss_named(options.loss)
+    method = Method() if loss_named(options.loss).degree == 2 else RobustMethod(sample, split, options.random_state)
     searching = options.interactions is True
     pairs = [] if searching or options.interactions in (False, None) else named_pairs(sample, options.interactions)
     with open_workers(options.n_jobs, options.scheduler) as workers:

@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from math import comb
 
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
+from regmodel.backends.choice import AUTO
 from regmodel.factory.problem import Problem, Solution
 from regmodel.parallel import Workers
 from regmodel.progress import announce
@@ -59,7 +59,7 @@ class Prover:
         began = time.monotonic()
         # Wall-clock time, since a worker on another machine has its own monotonic clock.
         until = None if self._seconds_left is None else time.time() + self._seconds_left
-        options = SolveOptions(verbose=self._options.verbose)
+        options = SolveOptions(verbose=self._options.verbose, reach=self._reach(cells))
         announce("Proving", 0, len(open_cells) if len(open_cells) > 1 else None)
         try:
             tasks = [
@@ -71,7 +71,6 @@ class Prover:
                     self._backend,
                     options,
                     until,
-                    self._is_hopeless(cells.problem(cell)),
                 )
                 for cell in open_cells
             ]
@@ -94,20 +93,10 @@ class Prover:
         if self._seconds_left is not None:
             self._seconds_left = max(self._seconds_left - (time.monotonic() - began), 0)
 
-    def _is_hopeless(self, problem: Problem) -> str:
-        """Why the default does not attempt this proof, or nothing."""
-        design = problem.design
-        if self._options.prove == "all":
-            return ""
-        reach = _ENUMERABLE if Capability.NODE_LIMIT in self._backend.capabilities else _ENUMERABLE_BY_MILP
-        if (
-            len(design.columns) >= design.n - 1
-            and comb(len(design.terms), min(problem.k, len(design.terms) // 2)) > reach
-        ):
-            return (
-                "With as many columns as rows no proof is in reach, so none was tried; prove='all' (--prove all) tries."
-            )
-        return ""
+    def _reach(self, cells: Cells) -> float | None:
+        if self._options.prove == "all" or (cells.method.loss.degree == 1 and self._options.backend != AUTO):
+            return None
+        return _ENUMERABLE if Capability.NODE_LIMIT in self._backend.capabilities else _ENUMERABLE_BY_MILP
 
 
 def _prove(
@@ -117,15 +106,12 @@ def _prove(
     backend: Backend,
     options: SolveOptions,
     until: float | None,
-    hopeless: str,
 ) -> Verdict:
     """The cell's verdict, from an exact refit of the start."""
     start = problem.evaluate(start.z, start.fit) or start
     known = Verdict(start) if earlier is None else replace(earlier, solution=start)
     if problem.is_closed(start.objective, known.bound):
         return known
-    if hopeless and not problem.is_closed(start.objective, 0.0):
-        return replace(known, notes=(hopeless,))
     backend.prepare()
     if until is not None and time.time() >= until:
         return known

@@ -17,9 +17,10 @@ from regmodel.errors import InfeasibleError, RegmodelError
 from regmodel.factory.problem import Problem
 from regmodel.factory.rows import compile_rules
 from regmodel.inference.intervals import confirm
+from regmodel.losses.least_squares import LeastSquares
 from regmodel.parallel import Workers
 from regmodel.progress import announce
-from regmodel.results.assembly import assemble, binding_rules
+from regmodel.results.assembly import assemble, binding_rules, row_labels
 from regmodel.results.model import Model
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
@@ -52,7 +53,7 @@ class Study:
         self.sample, self.split, self.method, self.options = sample, split, method, options
         self.design = Design(sample, method.trusted(split.fitting))
         self.rows = compile_rules(self.design, all_rules(sample, options))
-        self.folds = [Fold(sample, method.trusted(train), held_out) for train, held_out in split.folds]
+        self.folds = [Fold(sample, method.trusted(train), method.trusted(held_out)) for train, held_out in split.folds]
         if split.holdout:
             self.folds[0].design = self.design
 
@@ -75,14 +76,14 @@ class Study:
         options, largest = self.options, min(self.size_cap, self.k_max.columns)
         backend = choose_backend(options.backend, Problem(self.rows, largest, loss=self.method.loss))
         self.base = self._smallest(largest)
-        search, gammas = LocalSearch(self.rows), gamma_grid(self.method.gamma_max(self.design), options.n_gammas)
+        search, gammas = LocalSearch(self.rows), gamma_grid(LeastSquares().gamma_max(self.design), options.n_gammas)
         self.sizes = range(int(self.design.widths @ self.base), largest + 1)
         widest = int(search.strides.max())
-        self.validation = validate(self.folds, self.rows, gammas, self.sizes, widest, workers, self.method.cap)
+        self.validation = validate(self.folds, self.rows, gammas, self.sizes, widest, workers)
         self.error_before_checks = float(self.validation.error.min())
         path = search.path(gammas, self.validation.error.shape[1] - 1, self.base)
         self.objective_before_checks = path.objective[0].copy()
-        self.cells = Cells(search, path, gammas, self.base, self.method, self.split.fitting)
+        self.cells = Cells(search, path, gammas, self.base, self.method)
         self.checker = Checker(self.rows, largest, self.method, options)
         prover = Prover(backend, options, workers)
         self.choice = self._check_and_prove(prover)
@@ -144,16 +145,13 @@ class Study:
         cells, check = self.cells, self.checker.check(candidate.selected)
         problem, verdict = cells.problem(candidate.cell), cells.verdicts.get(candidate.cell)
         if verdict is None or candidate.is_swap:
-            start = self.method.start(problem, cells.search.fit(candidate.selected, problem.k, problem.gamma))
+            start = self.method.start(problem, cells.search.fit(candidate.selected, problem.k, 0.0))
             verdict = Verdict(start, verdict and verdict.bound)
-        solution = check.refit
-        if problem.gamma or problem.loss.degree == 1:
-            hint = verdict.solution.fit if (verdict.solution.z == candidate.selected).all() else None
-            solution = problem.evaluate(candidate.selected, hint) or verdict.solution
+        solution = self.method.finish(problem, verdict.solution, check.refit)
         bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
         verdict = replace(verdict, solution=solution, bound=bound, interrupted=self.interrupted)
         shown_by, shown = (check.problem, check.refit) if self.options.refit else (problem, solution)
-        fields, confirming = self.method.assess(shown_by.design, shown, self.split.test)
+        test, flagged = self.split.test, self.method.outliers(check.problem.design, check.refit)
         return assemble(
             problem,
             verdict,
@@ -164,6 +162,7 @@ class Study:
             cuts=tuple(f"{describe(failure.cut)}: {failure.reason}" for failure in cells.failures),
             validation_r2=None if candidate.is_swap else 1 - float(self.error[candidate.cell]),
             significance=tuple(check.p_values.items()),
-            confirmation=confirm(self.sample, confirming, shown.columns) if len(self.split.test) else None,
-            **fields,
+            confirmation=confirm(self.sample, test[~flagged[test]], shown.columns) if len(test) else None,
+            test_r2=self.method.test_r2(shown_by.design, shown, test),
+            outliers=row_labels(self.sample, flagged),
         )

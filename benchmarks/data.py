@@ -1,0 +1,70 @@
+"""The benchmark tables."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regmodel.datasets import Synthetic, make_synthetic
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+NOISE_VARIANCES = (0.5, 1.0, 2.0)
+
+
+@dataclass(frozen=True)
+class RealData:
+    """`published` and `published_lasso` are van Beek's (2018) size / test R². `floor` is for our median test R²."""
+
+    title: str
+    file: str
+    target: str
+    published: str
+    published_lasso: str
+    floor: float | None = None
+    drop: tuple[str, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def load(self) -> tuple[pd.DataFrame, pd.Series]:
+        return read(self.file, self.target, self.drop)
+
+
+TRANSFORMS = {"transforms": ["log", "sqrt", "square"]}
+REAL_DATA = (
+    RealData("cpu", "cpu", "prp", "3 / .788", "6 / .847", 0.68),
+    RealData("yacht", "yacht", "residuary_resistance", "1 / .654", "1 / .637", 0.62),
+    RealData("wine_white", "wine_white", "quality", "3 / .278", "11 / .290", 0.25),
+    RealData("wine_red", "wine_red", "quality", "5 / .345", "10 / .347", 0.32),
+    RealData("compact", "compact", "usr", "5 / .703", "18 / .729", 0.69),
+    RealData("elevators", "elevators", "goal", "6 / .812", "15 / .815", 0.80),
+    RealData("pyrimidines", "pyrimidines", "activity", "7 / .657", "18 / .635"),
+    RealData("lpga_2009", "lpga_2009", "log_prize", "2 / .911", "10 / .910", 0.84, ("prize",)),
+    RealData(
+        "airline_costs", "airline_costs", "operating_cost", "1 / .646", "9 / .688", None, ("airline", "adjusted_assets")
+    ),
+    RealData("diabetes_x2", "diabetes_x2", "y", "6 / .436", "16 / .495", 0.43),
+    RealData("concrete", "concrete", "strength", "5 / .632", "8 / .625", 0.56),
+    RealData("concrete, transforms", "concrete", "strength", "7 / .796", "13 / .816", 0.81, (), TRANSFORMS),
+    RealData("energy, heating", "energy_efficiency", "heating_load", "3 / .901", "13 / .914", 0.90, ("cooling_load",)),
+    RealData("energy, cooling", "energy_efficiency", "cooling_load", "3 / .858", "13 / .868", 0.87, ("heating_load",)),
+)
+
+
+def read(file: str, target: str = "y", drop: tuple[str, ...] = ()) -> tuple[pd.DataFrame, pd.Series]:
+    if not DATA.is_dir():
+        sys.exit(f"The benchmark data goes in {DATA}; docs/benchmarks.md lists the files.")
+    table = pd.read_csv(DATA / f"{file}.csv")
+    return table.drop(columns=[target, *drop]), table[target]
+
+
+def contaminated(seed: int, in_x: bool) -> Synthetic:
+    """400 rows, 20 columns and 4 true terms, with a quarter of the rows replaced by gross outliers."""
+    X, y, true_terms = make_synthetic(rows=400, columns=20, n_true=4, random_state=seed)
+    generator = np.random.default_rng([seed, 1])
+    rows, X, y = generator.choice(400, 100, replace=False), X.copy(), y.copy()
+    y.iloc[rows] = generator.normal(-30, 5, 100)
+    if in_x:
+        X.iloc[rows] = generator.normal(10, 1, (100, 20))
+    return Synthetic(X, y, true_terms)

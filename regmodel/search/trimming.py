@@ -1,0 +1,95 @@
+"""A seeded search for the terms and the half of the rows that fit each other best.
+
+It alternates the least-squares local search on some rows with taking the h rows nearest to its fit.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from regmodel.design.scaling import Design
+from regmodel.factory.rows import Rows
+from regmodel.losses.least_median import inlier_count
+from regmodel.search.descent import Path, extend_path
+from regmodel.search.local import LocalSearch
+
+_MOST_ROWS = 2000
+_RANDOM_STARTS, _FINALISTS = 40, 6
+
+
+class Trimmed(NamedTuple):
+    """`residuals` are in y's units, on the searched rows; `median` is their h-th smallest size."""
+
+    median: float
+    selected: np.ndarray
+    residuals: np.ndarray
+    beta: np.ndarray
+    intercept: float
+
+
+class TrimmedSearch:
+    """Obeys the rows in z. Its coefficients are in the data's own units."""
+
+    def __init__(self, rows: Rows, base: np.ndarray, seed: int = 0) -> None:
+        self._design, self._search, self._base = rows.design, LocalSearch(rows), base
+        self._generator, self.rows = np.random.default_rng(seed), rows.design.rows
+        if len(self.rows) > _MOST_ROWS:
+            self.rows = np.sort(self._generator.choice(self.rows, _MOST_ROWS, replace=False))
+        self._matrix, self._y = self._design.sample.gather(self.rows).T, self._design.sample.y[self.rows]
+        self._h = inlier_count(len(self.rows))
+
+    def path_on(self, kept: np.ndarray, k: int) -> tuple[Design, Path]:
+        """The local search's best of each size on some of the searched rows."""
+        design = Design(self._design.sample, self.rows[kept])
+        terms, columns = len(design.terms), len(design.columns)
+        path = Path(np.full((1, k + 1), np.inf), np.zeros((1, k + 1, terms), bool), np.zeros((1, k + 1, columns)))
+        space = self._search.space._replace(gram=design.gram, xty=design.xty)
+        extend_path(space, path, np.zeros(1), 0, self._base, self._search.strides)
+        return design, path
+
+    def measure(self, design: Design, path: Path, k: int) -> Trimmed:
+        beta = path.beta[0, k] * design.unit * (not design.y_is_constant)
+        intercept = design.y_mean - design.mean @ beta
+        residuals = self._y - intercept - self._matrix @ beta
+        median = float(np.partition(np.abs(residuals), self._h - 1)[self._h - 1])
+        return Trimmed(median, path.selected[0, k], residuals, beta, intercept)
+
+    def _steps(self, residuals: np.ndarray, k: int, count: int) -> Iterator[Trimmed]:
+        kept = None
+        for _ in range(count):
+            before, kept = kept, np.sort(np.argpartition(np.abs(residuals), self._h - 1)[: self._h])
+            if before is not None and (before == kept).all():
+                return
+            found = self.measure(*self.path_on(kept, k), k)
+            residuals = found.residuals
+            yield found
+
+    def _starts(self, k: int) -> Iterator[np.ndarray]:
+        """Distances whose smallest h are likely to be clean rows."""
+        table = np.column_stack([self._matrix, self._y])
+        deviation = np.abs(table - np.median(table, axis=0))
+        spread = np.median(deviation, axis=0)
+        # A column that is mostly one value, such as a dummy, says nothing of how far out a row is.
+        outlying = (deviation[:, spread > 0] / spread[spread > 0]) ** 2
+        yield deviation[:, -1]
+        yield outlying.sum(axis=1)
+        yield outlying.max(axis=1, initial=0)
+        columns = self._matrix.shape[1]
+        for _ in range(_RANDOM_STARTS):
+            size = self._generator.integers(1, min(k, columns, 5) + 1) if min(k, columns) else 0
+            chosen = self._generator.choice(columns, size, replace=False)
+            rows = self._generator.choice(len(self._y), min(size + 2, len(self._y)), replace=False)
+            centred = self._matrix[:, chosen] - self._matrix[np.ix_(rows, chosen)].mean(axis=0)
+            target = self._y - self._y[rows].mean()
+            yield target - centred @ np.linalg.lstsq(centred[rows], target[rows], rcond=1e-10)[0]
+
+    def best(self, k: int) -> list[Trimmed]:
+        """The best fit found for each of several selections of at most k columns, best first."""
+        found = [list(self._steps(start, k, 2))[-1] for start in self._starts(k)]
+        for finalist in sorted(found, key=lambda fit: fit.median)[:_FINALISTS]:
+            found += self._steps(finalist.residuals, k, 15)
+        best: dict[bytes, Trimmed] = {}
+        for fit in sorted(found, key=lambda fit: fit.median):
+            best.setdefault(fit.selected.tobytes(), fit)
+        return list(best.values())

@@ -1,0 +1,127 @@
+"""The procedure's steps for least median of squares: nothing that outliers can wreck decides the model."""
+
+from dataclasses import replace
+from math import log
+
+import numpy as np
+
+from regmodel.design.sample import Sample
+from regmodel.design.scaling import Design
+from regmodel.factory.compiler import compile_rule
+from regmodel.factory.problem import Problem, Solution
+from regmodel.factory.rows import Rows, compile_rules
+from regmodel.inference.bootstrap import EXACT_RSS
+from regmodel.inference.outliers import FLAG_BEYOND, far_in_x, robust_scale, trimmed_scale
+from regmodel.losses.base import Fit
+from regmodel.losses.least_median import LeastMedian, inlier_count
+from regmodel.results.assembly import residuals
+from regmodel.search.descent import Point
+from regmodel.search.trimming import TrimmedSearch
+from regmodel.selection.method import Method
+from regmodel.selection.split import Split
+
+_MOST_SCREENING_SIZE, _MOST_REWEIGHTINGS = 20, 20
+# On this few rows the screen is unreliable, and each candidate can afford a search of its own.
+_MOST_SEARCHED_ROWS = 100
+# Wider than the flag, so that trusting rows by one fit does little to favour that fit's terms.
+_TRUST_WITHIN = 3.5
+
+
+class RobustMethod(Method):
+    """A trimmed search finds the rows to trust. They set the scales and the pairs, guide the search, and validate."""
+
+    loss = LeastMedian()
+
+    def __init__(self, sample: Sample, split: Split, seed: int) -> None:
+        self._fitting = split.fitting
+        self.loss.require(Design(sample, split.fitting))
+        # A few rows far out in X can make any columns correlate, and bend a fit until it passes through them.
+        self._central = ~far_in_x(sample.table.numbers, split.fitting)
+        self._trusted = self._central & _screen(Design(sample, split.fitting[self._central[split.fitting]]), seed)
+
+    def trusted(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self._trusted[rows]]
+
+    def cell_rows(self, rows: Rows) -> Rows:
+        return replace(rows, design=rows.design.measuring(self._fitting))
+
+    def start(self, problem: Problem, point: Point) -> Solution:
+        columns = problem.design.columns_of(point.selected)
+        solution = problem.evaluate(point.selected, Fit(np.nan, point.beta[columns]))
+        assert solution is not None, "the search's point obeys the rules"
+        return solution
+
+    def finish(self, problem: Problem, start: Solution, refit: Solution) -> Solution:
+        searched = problem.evaluate(start.z)
+        return searched if searched is not None and searched.beats(start) else start
+
+    def refit(self, rows: Rows, selected: np.ndarray) -> tuple[Problem, Solution]:
+        """From the least-median fit: flag the far rows, fit the others by least squares, and repeat until it settles."""
+        every, (_, guide) = len(rows.design.columns), super().refit(rows, selected)
+        measured = Problem(self.cell_rows(rows), every, loss=self.loss)
+        start = measured.evaluate(selected, guide.fit) or guide
+        if len(self._fitting) <= _MOST_SEARCHED_ROWS:
+            start = self.finish(measured, start, guide)
+        distance = np.abs(residuals(measured.design, start.columns, start.fit))
+        kept = distance <= FLAG_BEYOND * robust_scale(distance, start.size)
+        central = self._central[self._fitting]
+        for _ in range(_MOST_REWEIGHTINGS):
+            pulling = kept & central if np.sum(kept & central) > start.size + 2 else kept
+            problem, refit = super().refit(self._on(rows, self._fitting[pulling]), selected)
+            distance = np.abs(residuals(problem.design, refit.columns, refit.fit, self._fitting))
+            # A far row's prediction is less certain, by its leverage.
+            basis = problem.design.scaled(refit.columns, self._fitting) @ problem.design.whitener(refit.columns)
+            leeway = np.where(central, 1, np.sqrt(1 + (basis**2).sum(axis=1)))
+            near = distance <= FLAG_BEYOND * trimmed_scale(distance[pulling], refit.size) * leeway
+            if (near == kept).all() or near.sum() < inlier_count(len(near)):
+                break
+            kept = near
+        return super().refit(self._on(rows, self._fitting[kept]), selected)
+
+    @staticmethod
+    def _on(rows: Rows, kept: np.ndarray) -> Rows:
+        """The same rules on other rows. Only the side rows depend on the scales."""
+        design = Design(rows.design.sample, kept)
+        side = rows.side_rules
+        parts = (compile_rule(part.rule, design, rows.groups) if part.rule in side else part for part in rows.parts)
+        return Rows(design, tuple(parts), rows.groups)
+
+    def outliers(self, design: Design, refit: Solution) -> np.ndarray:
+        """The outliers among all rows. The flagged fitting rows are exactly those that the refit left out."""
+        sample = design.sample
+        distance = np.abs(residuals(design, refit.columns, refit.fit, np.arange(len(sample.y))))
+        flagged = distance > FLAG_BEYOND * trimmed_scale(distance[design.rows], refit.size)
+        flagged[self._fitting] = ~np.isin(self._fitting, design.rows)
+        return flagged
+
+    def test_r2(self, design: Design, reported: Solution, test: np.ndarray) -> float | None:
+        """1 - (median |residual| / median |y - the fitting rows' median|)^2."""
+        y = design.sample.y
+        baseline = np.median(np.abs(y[test] - np.median(y[self._fitting]))) if len(test) else 0
+        if not baseline:
+            return None
+        error = np.median(np.abs(residuals(design, reported.columns, reported.fit, test))) * design.y_norm
+        return float(1 - (error / baseline) ** 2)
+
+    def warnings(self, design: Design, reported: Solution) -> list[str]:
+        return []
+
+
+def _screen(design: Design, seed: int) -> np.ndarray:
+    """Which rows of the sample lie near a sparse fit to the design's rows that half of them cannot move."""
+    sample, every = design.sample, len(design.columns)
+    search = TrimmedSearch(compile_rules(design, []), np.zeros(len(design.terms), bool), seed)
+    h = inlier_count(len(search.rows))
+    penalty = 2 * log(max(every, 3)) + 2 * log(log(max(every, 3)))
+    fit = search.best(min(every, max(h // 8, min(h - 2, 2), 0), _MOST_SCREENING_SIZE))[0]
+    for _ in range(4):
+        # The half that was chosen flatters every term, so the size is chosen again on all the rows that are near.
+        scale = robust_scale(np.abs(fit.residuals), np.count_nonzero(fit.beta), 1e-9 * np.ptp(sample.y[design.rows]))
+        near = (np.abs(fit.residuals) <= FLAG_BEYOND * scale).nonzero()[0]
+        on_near, path = search.path_on(near, max(min(every, h // 3, 100), np.count_nonzero(fit.beta)))
+        scores = len(near) * np.log(np.maximum(2 * path.objective[0], EXACT_RSS)) + penalty * np.arange(
+            path.objective.shape[1]
+        )
+        fit = search.measure(on_near, path, int(np.argmin(scores)))
+    scale = robust_scale(np.abs(fit.residuals), np.count_nonzero(fit.beta), 1e-9 * np.ptp(sample.y[design.rows]))
+    return np.abs(sample.y - fit.intercept - sample.matrix @ fit.beta) <= _TRUST_WITHIN * scale
