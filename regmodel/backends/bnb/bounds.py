@@ -3,7 +3,7 @@
 import numpy as np
 
 from regmodel.backends.bnb.compiling import inlined
-from regmodel.backends.bnb.fixing import fix
+from regmodel.backends.bnb.fixing import fix, term_of
 from regmodel.backends.bnb.lanes import LANES, exceeds, load, spread, store, total
 from regmodel.backends.bnb.layout import BETA, CHANGED, CLOSED, COST, DIAGONAL, UNCHANGED, Data, Pool, Stack, Tableaus
 from regmodel.backends.bnb.perspective import relaxed_loss
@@ -123,7 +123,7 @@ def force(
     level, outcome = stack.frames[depth]["level"], UNCHANGED
     for place in range(tableaus.levels[level]["count"]):
         if tableaus.scratch[row, place] > slack:
-            term = np.int64(data.column_term[tableaus.columns[level, place]])
+            term = term_of(data.column_term, tableaus.columns[level, place])
             now = stack.state[depth, term]
             if now != value and (now != FREE or not fix(data.term_start, rows, stack, depth, term, value)):
                 return CLOSED

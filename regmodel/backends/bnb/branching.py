@@ -3,7 +3,7 @@
 import numpy as np
 
 from regmodel.backends.bnb.compiling import inlined, step
-from regmodel.backends.bnb.fixing import assign, fix, in_no_row
+from regmodel.backends.bnb.fixing import assign, fix, in_no_row, term_of
 from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_TABLEAU, PIVOT, VARIANCE, Data, Stack, Tableaus
@@ -33,7 +33,7 @@ def choose_by_cost(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gam
         score = cost + _GAIN_WEIGHT * _gain(stack, depth, columns[place], gamma)
         if cost >= 0 and score > highest:
             best, highest = place, score
-    return np.int64(data.column_term[columns[best]])
+    return term_of(data.column_term, columns[best])
 
 
 @inlined
@@ -72,8 +72,8 @@ def choose_by_relaxation(data: Data, stack: Stack, tableaus: Tableaus, depth: in
             score = scratch[DROP_RISE, place] + _COST_WEIGHT * scratch[COST, place] + _GAIN_WEIGHT * gain
             score += _COLLINEARITY_WEIGHT * price * np.log(inflation)
         if best < 0 or score > highest:
-            best, highest = np.int64(column), score
-    return np.int64(data.column_term[best])
+            best, highest = place, score
+    return term_of(data.column_term, tableaus.columns[level, best])
 
 
 @inlined
@@ -108,7 +108,7 @@ def _drop_twins(data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableau
         for place in range(tableaus.levels[level]["count"]):
             entry = abs(tableaus.null[level, vector, place])
             if entry > 0:
-                other = np.int64(data.column_term[tableaus.columns[level, place]])
+                other = term_of(data.column_term, tableaus.columns[level, place])
                 if other == term:
                     holds_term = entry > 1e-3
                 elif state[other] != IN:

@@ -1,10 +1,16 @@
 """How the kernels are compiled.
 
 numba caches an entry point with all that it calls, but watches only the entry point's own file. After editing
-another file of this package, delete its `__pycache__`.
+any other kernel that `entries.py` reaches, delete this package's `__pycache__`.
 """
 
-from numba import njit
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# numba's own annotations leave out some of the options below.
+njit: Callable[..., Any] = numba.njit
 
 # Infinity marks "no limit", so the fast-math flags that assume finite numbers stay off.
 _ARITHMETIC = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}

@@ -6,9 +6,9 @@ Each is screened by a lower bound on its loss, and the few that pass go to the p
 import numpy as np
 
 from regmodel.backends.bnb.compiling import inlined, merged
-from regmodel.backends.bnb.fixing import assign
+from regmodel.backends.bnb.fixing import assign, term_of
 from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
-from regmodel.backends.bnb.lanes import LANES, larger, largest, load, smaller, spread, store
+from regmodel.backends.bnb.lanes import LANES, gather, larger, largest, load, smaller, spread, store
 from regmodel.backends.bnb.layout import Data, Pool, Stack
 from regmodel.backends.bnb.pool import offer
 from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
@@ -69,15 +69,13 @@ def try_singles(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth
 def _pack(stack: Stack, depth: int, count: int) -> None:
     """Gather the free columns' slopes, distances and Cholesky rows into rows 0, 1 and 3 onward of the scratch."""
     packed, free = stack.packed, stack.free
-    last = (count - 1) // LANES * LANES
-    for row in range(3 + stack.frames[depth]["n_rows"]):
-        store(packed[row], last, _FAR if row == 1 else 0.0)
-    for i in range(count):
-        packed[0, i], packed[1, i] = stack.slope[depth, free[i]], stack.spare[depth, free[i]]
-    for row in range(stack.frames[depth]["n_rows"]):
-        source, target = stack.cholesky[row], packed[3 + row]
-        for i in range(count):
-            target[i] = source[free[i]]
+    for at in range(0, count, LANES):
+        store(packed[0], at, gather(stack.slope[depth], free, at))
+        store(packed[1], at, gather(stack.spare[depth], free, at))
+        for row in range(stack.frames[depth]["n_rows"]):
+            store(packed[3 + row], at, gather(stack.cholesky[row], free, at))
+    for i in range(count, (count + LANES - 1) // LANES * LANES):
+        packed[1, i] = _FAR
 
 
 @inlined
@@ -91,12 +89,9 @@ def _screen_partners(
     beta = shrunk(slope[i], gamma) * reciprocal
     needed = max(needed - beta * shrunk(slope[i], gamma), 0.0) if usable else 0.0
     slope[i], spare[i] = 0.0, _FAR
-    store(margins, (i - 1) // LANES * LANES, 0.0)
-    for j in range(i):
-        margins[j] = source[free[j]]
     widest = spread(-1.0)
     for at in range(0, i, LANES):
-        cross = load(margins, at)
+        cross = gather(source, free, at)
         for row in range(3, 3 + n_rows):
             cross = cross - packed[row, i] * load(packed[row], at)
         after = load(slope, at) - beta * cross
@@ -128,7 +123,7 @@ def try_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: 
                         return True
         if progress["work"] > stop and data.column_term[free[i]] != data.column_term[free[i - 1]]:
             for seen in range(i, count):
-                term = np.int64(data.column_term[free[seen]])
+                term = term_of(data.column_term, free[seen])
                 if stack.state[depth, term] == FREE:
                     assign(data.term_start, stack, depth, term, np.int64(OUT))
             return False

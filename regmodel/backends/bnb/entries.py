@@ -5,6 +5,7 @@ import numpy as np
 from regmodel.backends.bnb.bounds import least_loss, price_drops, trim_sizes
 from regmodel.backends.bnb.compiling import entry, merged, step
 from regmodel.backends.bnb.fixing import never_needed
+from regmodel.backends.bnb.forward import shrunk
 from regmodel.backends.bnb.layout import COST, NO_TABLEAU, Data, Pool, Stack, Tableaus
 from regmodel.backends.bnb.pool import offer, to_beat, update_limits
 from regmodel.backends.bnb.refresh import refresh, seal
@@ -14,7 +15,6 @@ from regmodel.factory.selection_rows import SelectionRows
 
 # The share of a bound, and the amount, given up for the round-off of an exact fit.
 _RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-7, 9e-14
-_ROOT_SWEEP_WORK = 20_000_000
 _MOST_SORTED = 64
 
 
@@ -29,16 +29,25 @@ def factorise_root(data: Data, state: np.ndarray, tableaus: Tableaus) -> None:
 
 
 @entry
-def penalise_root(tableaus: Tableaus, gamma: float) -> None:
-    raise_dual(tableaus, np.int64(0), gamma, 5 + min(200, _ROOT_SWEEP_WORK // tableaus.levels[0]["count"] ** 2))
+def penalise_root(tableaus: Tableaus, gamma: float, sweeps: int) -> None:
+    raise_dual(tableaus, np.int64(0), gamma, sweeps)
 
 
 @entry
-def no_term_is_needed(rows: SelectionRows) -> bool:
-    term, count = np.int64(0), len(rows.term_start) - 1
-    while term < count and never_needed(rows, term):
-        term += 1
-    return term == count
+def descend_lasso(gram: np.ndarray, gamma: float, sweeps: int, beta: np.ndarray, slope: np.ndarray) -> None:
+    """Coordinate descent on all columns, in place. `slope` is X'(y - X beta)."""
+    for _ in range(sweeps):
+        for column in range(len(beta)):
+            move = shrunk(beta[column] + slope[column], gamma) - beta[column]
+            beta[column] += move
+            for other in range(len(beta) if move else 0):
+                slope[other] -= move * gram[column, other]
+
+
+@entry
+def mark_needed(rows: SelectionRows, needed: np.ndarray) -> None:
+    for term in range(len(needed)):
+        needed[term] = not never_needed(rows, term)
 
 
 @merged

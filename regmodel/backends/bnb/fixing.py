@@ -6,6 +6,14 @@ from regmodel.backends.bnb.compiling import inlined, step
 from regmodel.backends.bnb.layout import Stack
 from regmodel.factory.selection_rows import FREE, IN, OUT, ROW_TOLERANCE, SelectionRows
 
+_LONGEST_CONFLICT_ROW = 16
+
+
+@inlined
+def term_of(column_term: np.ndarray, column: int) -> int:
+    """The column's term. The table is unsigned, which spares other look-ups a test for negative indices."""
+    return int(np.int64(column_term[column]))
+
 
 @inlined
 def assign(term_start: np.ndarray, stack: Stack, depth: int, term: int, value: int) -> None:
@@ -111,3 +119,38 @@ def obeys(rows: SelectionRows, selected: np.ndarray) -> bool:
     while row < len(rows.lower) and _holds(rows, row, selected):
         row += 1
     return row == len(rows.lower)
+
+
+@inlined
+def _next_in_clique(
+    rows: SelectionRows, state: np.ndarray, marks: np.ndarray, member: int, mark: int, first: bool
+) -> int:
+    """Give `mark` to the uncovered terms that conflict with `member` and all members before it. Returns one, or -1."""
+    following = -1
+    for link in range(rows.term_start[member], rows.term_start[member + 1]):
+        row, own = rows.term_row[link], rows.term_weight[link]
+        if own > 0 and rows.row_start[row + 1] - rows.row_start[row] <= _LONGEST_CONFLICT_ROW:
+            room = _room(rows, row, state)[0] - own
+            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
+                other = rows.row_term[entry]
+                in_reach = marks[other] >= 0 if first else marks[other] == mark - 1
+                if in_reach and state[other] == FREE and rows.row_weight[entry] > max(room, 0.0):
+                    marks[other] = mark
+                    following = other if following < 0 else following
+    return following
+
+
+@step
+def most_columns(term_start: np.ndarray, rows: SelectionRows, state: np.ndarray, marks: np.ndarray) -> int:
+    """How many free columns can still enter: the widest term of each clique in a greedy cover of the conflicts."""
+    total = mark = 0
+    for term in range(len(state)):
+        marks[term] = 0
+    for term in range(len(state)):
+        member, widest = term if state[term] == FREE and marks[term] >= 0 else -1, 0
+        while member >= 0:
+            marks[member], mark = -1, mark + 1
+            widest = max(widest, term_start[member + 1] - term_start[member])
+            member = _next_in_clique(rows, state, marks, member, mark, member == term)
+        total += widest
+    return total

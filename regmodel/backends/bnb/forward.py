@@ -49,7 +49,7 @@ def _eliminate(gram: np.ndarray, stack: Stack, depth: int, column: int, gamma: f
     stack.progress[0]["work"] += (count + 8) * len(row)
 
 
-@inlined
+@merged
 def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> bool:
     """Bring the newly chosen terms into the fit. False if one is redundant, and nothing below can need it."""
     frame, goal = stack.frames[depth], pool.goal[0]

@@ -10,8 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
+
+# An intrinsic is called without its first parameter, which type checkers cannot follow.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -59,6 +62,22 @@ def load(_: Any, row: Any, at: Any) -> Any:
         return builder.load(_address(context, builder, row, *values), align=8, typ=_VECTOR)
 
     return _lanes(row, types.intp), generate
+
+
+@intrinsic
+def gather(_: Any, row: Any, indices: Any, at: Any) -> Any:
+    """row[indices[at : at + LANES]], for unsigned indices."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(row)(context, builder, values[0]).data
+        first = builder.gep(context.make_array(indices)(context, builder, values[1]).data, [values[2]])
+        vector = ir.Constant(_VECTOR, None)
+        for lane in range(LANES):
+            index = builder.zext(builder.load(builder.gep(first, [_INDEX(lane)])), values[2].type)
+            vector = builder.insert_element(vector, builder.load(builder.gep(source, [index])), _INDEX(lane))
+        return vector
+
+    return _lanes(row, indices, types.intp), generate
 
 
 @intrinsic

@@ -97,7 +97,7 @@ class Stack(NamedTuple):
     pivots: np.ndarray  # the column of each Cholesky row
     chosen: np.ndarray
     queue: np.ndarray
-    free: np.ndarray
+    free: np.ndarray  # scratch indices; what lies past the end of a list is stale, but still a column
     packed: np.ndarray  # scratch rows
 
 

@@ -14,7 +14,7 @@ place. W is rebuilt from the tableau at each node, and only e is inherited, so r
 import numpy as np
 
 from regmodel.backends.bnb.compiling import inlined, step
-from regmodel.backends.bnb.lanes import LANES, load, store
+from regmodel.backends.bnb.lanes import LANES, gather, load, store
 from regmodel.backends.bnb.layout import (
     ADD_RISE,
     BETA,
@@ -30,11 +30,11 @@ from regmodel.backends.bnb.layout import (
     Stack,
     Tableaus,
 )
-from regmodel.backends.bnb.tableau import is_replaceable
+from regmodel.backends.bnb.tableau import is_replaceable, subtract
 
 # The barrier's weight, as a share of the price of a place.
 _BARRIER = 0.05
-_MOST_SWEEPS = 12
+_MOST_SWEEPS, _MOST_WORK = 12, 80_000_000
 # Sweeps go on while this many more like the last would close the node.
 _PATIENCE = 3.0
 _SMALLEST_MOVE = 1e-3
@@ -52,11 +52,12 @@ def _gather(stack: Stack, tableaus: Tableaus, depth: int) -> int:
         if scratch[COST, place] >= 0 and not is_replaceable(tableaus, level, place):
             places[count] = place
             count += 1
+    for i in range(count, (count + LANES - 1) // LANES * LANES):
+        places[i] = 0
     for i in range(count):
         source, target = tableaus.inverse[level, places[i]], tableaus.relaxed[i]
-        store(target, (count - 1) // LANES * LANES, 0.0)
-        for j in range(count):
-            target[j] = source[places[j]]
+        for at in range(0, count, LANES):
+            store(target, at, gather(source, places, at))
         scratch[FIT, i], scratch[SHIFTS, i] = (
             tableaus.vectors[level, BETA, places[i]],
             tableaus.vectors[level, DUAL, places[i]],
@@ -79,10 +80,8 @@ def _set_share(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, sha
         store(pivot, at, row)
         store(fit, at, load(fit, at) + weight * own_fit * row)
         store(pull, at, load(pull, at) + push * row)
-    for at in range(0, count, LANES):
-        row = weight * load(pivot, at)
-        for j in range(count):
-            store(relaxed[j], at, load(relaxed[j], at) + pivot[j] * row)
+    for j in range(count):
+        subtract(relaxed[j], -weight * pivot[j], pivot, count)
     base, cross, square = sums
     square += push * own_pull + change * growth * (own_pull + change * diagonal)
     return base - weight * own_fit**2, cross + push * own_fit, square
@@ -94,8 +93,7 @@ def _set_shift(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, shi
     change, (base, cross, square) = shift - scratch[SHIFTS, i], sums
     base += change * (2 * scratch[FIT, i] - change * relaxed[i, i])
     scratch[SHIFTS, i] = shift
-    for at in range(0, count, LANES):
-        store(scratch[FIT], at, load(scratch[FIT], at) - change * load(relaxed[i], at))
+    subtract(scratch[FIT], change, relaxed[i], count)
     return base, cross - change * scratch[PULL, i], square
 
 
@@ -199,7 +197,7 @@ def relax(limit: np.ndarray, gamma: float, stack: Stack, tableaus: Tableaus, dep
     header, count = tableaus.levels[frame["level"]], _gather(stack, tableaus, depth)
     for i in range(count):
         scratch[VARIANCE, i] = stack.share[depth, tableaus.columns[frame["level"], stack.free[i]]]
-    sums, previous, gamma = (header["loss"], 0.0, 0.0), np.inf, 0.0 if header["fragile"] else gamma
+    sums, previous = (header["loss"], 0.0, 0.0), np.inf
     for sweep in range(_MOST_SWEEPS + 1):
         sums, moves = _sweep(tableaus.relaxed, scratch, count, sweep == 0, frame["root_price"], gamma, sums)
         stack.progress[0]["work"] += (moves + 8) * count**2
@@ -208,7 +206,7 @@ def relax(limit: np.ndarray, gamma: float, stack: Stack, tableaus: Tableaus, dep
         if frame["largest"] < 0:
             return 0.0
         frame["root_price"] = _root_price(frame, limit, gap, size)
-        if _PATIENCE * abs(previous - gap) < gap:
+        if _PATIENCE * abs(previous - gap) < gap or (sweep + 1) * count**3 > _MOST_WORK:
             break
         previous = gap
     _price_fixings(stack, tableaus, depth, count)

@@ -19,14 +19,23 @@ _ROUND_OFF = 1e-12
 # The error in a loss, for each unit of sqrt(trace of the inverse).
 _LOSS_ERROR = 4e-15
 _LARGEST_TRACE = 1e9
+_SMALLEST_CORNER = 100
+
+
+def _shifted_cholesky(gram: np.ndarray) -> np.ndarray | None:
+    # Wide data shows in a corner of the matrix, at a small share of the cost.
+    if len(gram) >= 4 * _SMALLEST_CORNER and _shifted_cholesky(gram[: len(gram) // 4, : len(gram) // 4]) is None:
+        return None
+    shifted = gram.copy()
+    shifted.flat[:: len(gram) + 1] -= SHIFT
+    lower, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
+    return None if failed else lower
 
 
 def invert_gram(gram: np.ndarray, xty: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
     """The inverse, the coefficients and the RSS of the shifted Gram matrix; None if it is ill conditioned."""
-    shifted = gram.copy()
-    shifted.flat[:: len(gram) + 1] -= SHIFT
-    lower, failed = lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)
-    if failed:
+    lower = _shifted_cholesky(gram)
+    if lower is None:
         return None
     lower, failed = lapack.dtrtri(lower, lower=True, overwrite_c=True)
     inverse, rotated = lower.T @ lower, lower @ xty

@@ -6,7 +6,7 @@ from regmodel.backends.bnb.bounds import force, lasso_floor, loosest_limit, narr
 from regmodel.backends.bnb.branching import choose_by_cost, choose_by_relaxation, push, resume
 from regmodel.backends.bnb.compiling import allocating, inlined, merged, step
 from regmodel.backends.bnb.completion import offer_with, screen_singles, try_pairs, try_singles
-from regmodel.backends.bnb.fixing import assign
+from regmodel.backends.bnb.fixing import assign, most_columns
 from regmodel.backends.bnb.forward import absorb, tighten
 from regmodel.backends.bnb.layout import (
     ADD_RISE,
@@ -86,6 +86,18 @@ def _settle_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, dep
 
 
 @inlined
+def _cap_by_conflicts(data: Data, rows: SelectionRows, stack: Stack, depth: int) -> None:
+    """Lower the largest size to what the conflicts allow. They seldom bind while few of the free columns may enter."""
+    frame = stack.frames[depth]
+    places = frame["largest"] - frame["size"]
+    if len(rows.lower) and places > 2 and 5 * places > frame["kept"] - frame["size"]:
+        frame["largest"] = frame["size"] + min(
+            places, most_columns(data.term_start, rows, stack.state[depth], stack.queue)
+        )
+        stack.progress[0]["work"] += 64 * len(rows.row_term)
+
+
+@inlined
 def _is_worth_relaxing(pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
     frame = stack.frames[depth]
     return (
@@ -131,6 +143,7 @@ def _visit(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: 
     if not trim_sizes(pool, stack, depth) or not absorb(data, rows, pool, stack, depth):
         return CLOSED
     _settle_smallest(data, rows, pool, stack, depth)
+    _cap_by_conflicts(data, rows, stack, depth)
     if not trim_sizes(pool, stack, depth):
         return CLOSED
     synchronise(data, stack, tableaus, depth, gamma)

@@ -34,7 +34,7 @@ _PLACES_WORTH_A_TABLEAU = 4
 
 
 @inlined
-def _subtract(target: np.ndarray, scale: float, source: np.ndarray, count: int) -> None:
+def subtract(target: np.ndarray, scale: float, source: np.ndarray, count: int) -> None:
     for at in range(0, count, LANES):
         store(target, at, load(target, at) - scale * load(source, at))
 
@@ -91,9 +91,9 @@ def _drop(tableaus: Tableaus, level: int, place: int) -> None:
     _copy(pivot_row, inverse[place], count)
     reciprocal, beta = 1 / pivot_row[place], vectors[BETA, place]
     header["loss"] += beta * beta * reciprocal
-    _subtract(vectors[BETA], beta * reciprocal, pivot_row, count)
+    subtract(vectors[BETA], beta * reciprocal, pivot_row, count)
     for i in range(count):
-        _subtract(inverse[i], pivot_row[i] * reciprocal, pivot_row, count)
+        subtract(inverse[i], pivot_row[i] * reciprocal, pivot_row, count)
 
 
 @step
@@ -116,11 +116,11 @@ def _replace(tableaus: Tableaus, level: int, place: int) -> bool:
     for i in range(count):
         direction[i] = null[best, i] / null[best, place]
         partner[i] = inverse[place, i] - diagonal / 2 * direction[i]
-    _subtract(tableaus.vectors[level, BETA], tableaus.vectors[level, BETA, place], direction, count)
+    subtract(tableaus.vectors[level, BETA], tableaus.vectors[level, BETA, place], direction, count)
     for i in range(count):
-        _subtract(inverse[i], partner[i], direction, count)
+        subtract(inverse[i], partner[i], direction, count)
         if direction[i] != 0:
-            _subtract(inverse[i], direction[i], partner, count)
+            subtract(inverse[i], direction[i], partner, count)
             inverse[i, i] += INFLATION * diagonal * direction[i] ** 2
     _copy(null[best], null[last], count)
     header["nullity"] = last
@@ -138,8 +138,6 @@ def raise_dual(tableaus: Tableaus, level: int, gamma: float, sweeps: int) -> Non
     """Coordinate ascent on the lasso's dual: least squares with X'y - u, over |u| <= gamma. Any u gives a bound."""
     header, inverse, vectors = tableaus.levels[level], tableaus.inverse[level], tableaus.vectors[level]
     beta, dual = vectors[BETA], vectors[DUAL]
-    if header["fragile"]:
-        return
     for _ in range(sweeps):
         gained = 0.0
         for i in range(header["count"]):
@@ -148,7 +146,7 @@ def raise_dual(tableaus: Tableaus, level: int, gamma: float, sweeps: int) -> Non
                 if move != 0:
                     gained += move * (2 * beta[i] - move * inverse[i, i])
                     dual[i] += move
-                    _subtract(beta, move, inverse[i], header["count"])
+                    subtract(beta, move, inverse[i], header["count"])
         header["loss"] += gained
         if gained < 1e-6 * header["loss"]:
             return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regmodel.backends.bnb.entries import no_term_is_needed, run
+from regmodel.backends.bnb.entries import run
 from regmodel.backends.bnb.layout import Pool, new_pool
 from regmodel.backends.bnb.workspace import Workspace
 from regmodel.factory.selection_rows import SelectionRows
@@ -83,9 +83,7 @@ class Tree:
         A selection is left out if one of its terms lies in the span of the rest and the rows would allow dropping it.
         """
         workspace = self._workspace
-        largest = min(max_size, workspace.n_columns)
-        if workspace.n_terms == workspace.n_columns and workspace.rank < largest and no_term_is_needed(rows):
-            largest = workspace.rank
+        largest = min(max_size, workspace.largest_irredundant_size(rows))
         pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
         pool.goal[0] = gamma, 0.0, np.inf, largest, True
         ending = self._search(rows, pool, largest, gamma, starts, deadline, None) or (False, True, 0)

@@ -1,26 +1,26 @@
 """What the searches on one data set share: the root's factorisation, and the work arrays."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from regmodel.backends.bnb.entries import factorise_root, penalise_root, seal_root
+from regmodel.backends.bnb.entries import descend_lasso, factorise_root, mark_needed, penalise_root, seal_root
 from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR, RELATIVE_ACCURACY
-from regmodel.backends.bnb.layout import BETA, DEPENDENT, Data, Stack, Tableaus, new_stack, new_tableaus
+from regmodel.backends.bnb.layout import BETA, DEPENDENT, DUAL, Data, Stack, Tableaus, new_stack, new_tableaus
 from regmodel.backends.bnb.refresh import invert_gram
-from regmodel.factory.selection_rows import FREE
+from regmodel.factory.selection_rows import FREE, SelectionRows
 
 _MOST_COLUMNS_BY_QR = 800
 _FIRST_CAPACITY = 32
+_MOST_SWEEPS, _SWEEP_WORK = 200, 20_000_000
 
 
 class Workspace:
     def __init__(
         self, gram: np.ndarray, xty: np.ndarray, term_start: np.ndarray, root: Callable[[], np.ndarray]
     ) -> None:
-        gram, xty = np.require(gram, float, "CW"), np.require(xty, float, "CW")
-        term_start = np.require(term_start, np.int64, "CW")
+        gram, xty = np.require(gram, float, ["C", "W"]), np.require(xty, float, ["C", "W"])
+        term_start = np.require(term_start, np.int64, ["C", "W"])
         self.n_terms, self.n_columns = len(term_start) - 1, len(xty)
         self._inverted = invert_gram(gram, xty) if self.n_columns else None
         columns = np.empty((0, 0)) if self._gram_suffices() else np.array(root().T, float, order="C")
@@ -37,12 +37,16 @@ class Workspace:
         inverse, _, rss = self._inverted
         return bool(GRAM_ERROR * np.trace(inverse) <= RELATIVE_ACCURACY * rss + ABSOLUTE_ACCURACY)
 
-    @cached_property
-    def rank(self) -> int:
-        """No more columns than this are independent."""
+    def largest_irredundant_size(self, rows: SelectionRows) -> int:
+        """No selection is larger, if each term that the rows never need adds to its rank."""
         if self._inverted is not None or self.n_columns == 0:
             return self.n_columns
-        return int(np.linalg.matrix_rank(self.data.root[:-1], tol=DEPENDENT / 100))
+        needed, columns = np.empty(self.n_terms, np.bool_), self.data.root[:-1]
+        mark_needed(rows, needed)
+        theirs = columns[needed[self.data.column_term]]
+        dependent = len(theirs) - np.linalg.matrix_rank(theirs, tol=DEPENDENT * 100) if len(theirs) else 0
+        passengers = (np.diff(self.data.term_start) - 1)[~needed].sum()
+        return min(self.n_columns, int(np.linalg.matrix_rank(columns, tol=DEPENDENT / 100) + dependent + passengers))
 
     def arrays(self, max_size: int, gamma: float) -> tuple[Stack, Tableaus]:
         """A stack and tableaus for sizes up to `max_size`, with the root's fit at `gamma` in level 0."""
@@ -58,9 +62,29 @@ class Workspace:
         header, self._gamma = tableaus.levels[0], None
         tableaus.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
         if header["count"] and gamma not in self._root_fits:
-            penalise_root(tableaus, gamma)
+            sweeps = 5 + min(_MOST_SWEEPS, _SWEEP_WORK // self.n_columns**2)
+            if header["nullity"] and not header["fragile"]:
+                self._shift_along_lasso(tableaus, gamma, sweeps)
+            penalise_root(tableaus, gamma, sweeps)
             self._root_fits[gamma] = tableaus.vectors[0].copy(), header["loss"]
         self._gamma = gamma
+
+    def _shift_along_lasso(self, tableaus: Tableaus, gamma: float, sweeps: int) -> None:
+        """Start the root's u at the best multiple of a lasso fit's X'r.
+
+        u must be orthogonal to the null vectors. X'r is, while no step on one dependent column alone can be.
+        """
+        gram, xty, count = self.data.gram, self.data.xty, self.n_columns
+        lasso, vectors = np.zeros(count), tableaus.vectors[0, :, :count]
+        descend_lasso(gram, gamma, sweeps, lasso, xty.copy())
+        slope = (xty - gram @ lasso)[tableaus.columns[0, :count]]
+        response = tableaus.inverse[0, :, :count] @ slope
+        gain, curvature = slope @ vectors[BETA], slope @ response
+        if gain > 0 and curvature > 0:
+            scale = min(gain / curvature, gamma / np.abs(slope).max())
+            vectors[DUAL] = scale * slope
+            vectors[BETA] -= scale * response
+            tableaus.levels[0]["loss"] += scale * (2 * gain - scale * curvature)
 
     def _new_tableaus(self, max_size: int) -> Tableaus:
         count, length = self.n_columns, self.data.root.shape[1]

@@ -189,3 +189,12 @@ def test_ctrl_c_before_the_first_slice_gives_back_the_start(hard, monkeypatch):
     outcome = searcher.best(hard.rows, 3, 0.0, start)
     assert (outcome.finished, outcome.interrupted, outcome.bound) == (False, True, 0.0)
     assert np.array_equal(outcome.selections, [start])
+
+
+def test_sizes_that_conflicts_rule_out_are_not_enumerated(make_problem, synthetic):
+    free = synthetic(rows=200, columns=45, rho=0.9)
+    pairs = np.array([np.eye(45)[i] + np.eye(45)[j] for i in range(45) for j in range(i + 1, min(i + 3, 45))])
+    problem = make_problem(free.X, free.y, None, pairs, [-np.inf] * len(pairs), [1] * len(pairs))
+    outcomes = problem.tree().best_of_each_size(problem.rows, 45, 0.0, 1, [])
+    assert [len(outcome.selections) for outcome in outcomes] == [1] * 16 + [0] * 30
+    assert outcomes[0].nodes < 100_000
