@@ -23,9 +23,9 @@ from regmodel.losses import loss_named
 from regmodel.progress import announce
 from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, residuals, row_labels
 from regmodel.results.model import Model
-from regmodel.search.criteria import Criterion, solve_criterion
+from regmodel.search.criteria import CRITERION_GAP, Criterion, solve_criterion
 from regmodel.search.each_size import solve_each_size
-from regmodel.search.solve import Verdict, timed_options
+from regmodel.search.solve import Verdict, solve_cell, timed_options
 from regmodel.search.start import required_solution, searched_solution
 
 # With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
@@ -56,7 +56,7 @@ def best_subset(
     solver, options = _solver(problem, backend, time_limit, verbose)
     start = searched_solution(problem, required_solution(problem))
     announce("Proving")
-    verdict = solve_criterion(problem, start, solver, options)
+    verdict = (solve_cell if measure is None else solve_criterion)(problem, start, solver, options)
     if problem.loss.degree == 2:
         verdict = replace(verdict, notes=(*verdict.notes, *gross_outlier_notes(problem.design, verdict.solution)))
     model = _model(problem, verdict)
@@ -65,8 +65,10 @@ def best_subset(
     value = measure.value(verdict.solution.objective)
     bound = None if verdict.bound is None else measure.value(verdict.bound)
     gap = None if bound is None else abs(value - bound)
+    status = model.status if gap is not None and gap <= CRITERION_GAP else "feasible"
     return replace(
         model,
+        status=status,
         criterion=criterion,
         criterion_value=value,
         objective=verdict.solution.fit.objective,
@@ -174,6 +176,7 @@ def _solver(
     if time_limit is not None:
         require_number("time_limit", time_limit, least=0)
     solver = choose_backend(backend, problem)
+    solver.prepare()
     reach = None if backend != AUTO else _ENUMERABLE_UNLIMITED if time_limit is None else np.inf
     return solver, timed_options(time_limit, SolveOptions(verbose=verbose, reach=reach))
 

@@ -48,5 +48,4 @@ def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
                 f"The backend {chosen.name!r} cannot take {request}. Use backend='auto' (--backend auto), "
                 f"or one of: {', '.join(usable_backends(*needs))}."
             )
-    chosen.prepare()
     return chosen

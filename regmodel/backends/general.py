@@ -33,19 +33,15 @@ class GeneralBackend(Backend):
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         began = time.perf_counter()
         built = formulate(problem, start, Form(self.quadratic, options.link))
+        if problem.loss.degree == 2 and built.box.floor is None and not problem.design.gram_is_faithful:
+            return Answer(
+                note=f"Some columns are so nearly dependent that no bound from {self.name} could be trusted, "
+                "so this is the local search's answer. The backends bnb and highs can prove such a problem."
+            )
         if not options.seconds_left:
             return Answer(build_seconds=time.perf_counter() - began)
         run = self.run(built, options)
         bound = run.objective if run.converged and built.is_continuous else run.bound
-        note = ""
-        if problem.loss.degree == 2 and built.box.floor is None and not problem.design.gram_is_faithful:
-            bound, note = (
-                None,
-                (
-                    f"Some columns are so nearly dependent that the bound from {self.name} cannot be trusted. "
-                    "The backends bnb and highs can prove such a problem."
-                ),
-            )
         solved = run.objective is not None
         return Answer(
             z=built.read_z() if solved else None,
@@ -54,7 +50,6 @@ class GeneralBackend(Backend):
             fit=built.read_fit() if solved else None,
             interrupted=run.interrupted,
             build_seconds=time.perf_counter() - began - run.solve_seconds,
-            note=note,
         )
 
     def install_hint(self) -> str:

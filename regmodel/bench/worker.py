@@ -52,6 +52,7 @@ def _measure(instance: Instance, row: Row) -> Row:
     began = time.perf_counter()
     problem, _ = pose(instance.X, instance.y, row.k, row.gamma, instance.constraints, missing=instance.missing)
     backend = choose_backend(row.backend, problem)
+    backend.prepare()
     options = timed_options(row.time_limit, SolveOptions(warm_start=row.warm_start, link=row.link))  # type: ignore[arg-type]
     start = required_solution(problem)
     start = searched_solution(problem, start) if row.warm_start else start

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from regmodel.progress import watching
@@ -26,9 +26,45 @@ def print_json(data: Any) -> None:
 @contextmanager
 def progress_bar(shown: bool = True) -> Iterator[None]:
     """A bar on a terminal, once the work has taken long enough to wonder about."""
-    if not shown or not sys.stderr.isatty():
+    with _guarding_stdout(), _explaining_compilation(), _bar() if shown and sys.stderr.isatty() else nullcontext():
         yield
-        return
+
+
+@contextmanager
+def _guarding_stdout() -> Iterator[None]:
+    """Send to standard error what a solver's C code prints, such as Gurobi's reply to Ctrl-C."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(results, 1)
+        os.close(results)
+
+
+@contextmanager
+def _explaining_compilation() -> Iterator[None]:
+    from numba.core import event
+
+    class Once(event.Listener):
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                note("Compiling the search for this machine. It takes a minute or two, and only the first time.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Once()):
+        yield
+
+
+@contextmanager
+def _bar() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating_entry
 from regmodel.design.scaling import Design
 
 # A correlation that passes the limit by round-off alone is not beyond it.
@@ -31,7 +31,7 @@ def clique_cover(adjacent: np.ndarray) -> list[list[int]]:
     return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-@njit(cache=True)
+@allocating_entry
 def _cover(adjacent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     covered = np.zeros(adjacent.shape, np.bool_)
     clique, neighbours = np.empty(len(adjacent), np.int64), np.empty(len(adjacent), np.int64)

@@ -13,6 +13,7 @@ from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
 from regmodel.factory.rows import Rows
 from regmodel.factory.selection_rows import FREE, IN, OUT, propagate
 from regmodel.losses.base import Enclosure, Fit, Form
+from regmodel.losses.least_squares import weighted_sum
 
 # Solvers' tolerances are absolute. The model is magnified until the gap that a proof must close is this large.
 _MAGNIFIED_GAP = 1e-3
@@ -84,7 +85,7 @@ def _narrow(
     while True:
         before = state.copy()
         columns = design.columns_of(state != OUT)
-        spare = ceiling - problem.price * design.widths[state == IN].sum()
+        spare = ceiling - problem.charge(0.0, design.widths[state == IN].sum())
         box = problem.loss.enclose(design, columns, problem.k, problem.gamma, spare, start.beta_on(columns))
         if not fixing:
             return state, replace(box, lower=np.full(len(columns), -np.inf), upper=np.full(len(columns), np.inf))
@@ -126,10 +127,8 @@ class _Builder:
         magnification = self.scale**problem.loss.degree
         if problem.gamma:
             loss += magnification / self.scale * problem.gamma * self._l1_norm()
-        if problem.price:
-            loss += (
-                magnification * problem.price * sum(int(w) * z for w, z in zip(self.design.widths, self.z, strict=True))
-            )
+        if problem.price is not None:
+            loss += magnification * self._price_of_size(problem.price[: problem.k + 1])
         model.objective = pyo.Objective(expr=loss)
         return Formulation(problem, model, self.state, self.box, self.steps, self.scale)
 
@@ -190,6 +189,20 @@ class _Builder:
         return sum(block.magnitude.values()) + sum(
             (1 if self.lower[place] >= 0 else -1) * self._coefficient(place) for place in signed
         )
+
+    def _price_of_size(self, price: np.ndarray) -> Any:
+        """Cp's price is linear in the size. Any other takes one binary for each size."""
+        size = sum(width * z for width, z in zip(self.design.widths.tolist(), self.z, strict=True))
+        if np.allclose(price, np.linspace(0, price[-1], len(price)), rtol=1e-12, atol=0):
+            return float(price[-1] / max(len(price) - 1, 1)) * size
+        block = self.model.size = pyo.Block()
+        # beyond[s] = 1 if the size is above s. Branching on it splits the sizes into two ranges.
+        block.beyond = pyo.Var(
+            range(len(price) - 1), within=pyo.Binary, initialize=lambda _, s: int(self.start.size > s)
+        )
+        block.total = pyo.Constraint(expr=sum(block.beyond.values()) == size)
+        block.ordered = pyo.Constraint(range(1, len(price) - 1), rule=lambda b, s: b.beyond[s] <= b.beyond[s - 1])
+        return float(price[0]) + weighted_sum(np.diff(price), list(block.beyond.values()))
 
     def _add_rules(self) -> None:
         """Write each rule's compiled rows over the variables that are left."""

@@ -18,6 +18,8 @@ from regmodel.losses.least_squares import LeastSquares
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-6, 1e-12
 # Objectives this close, relative to their size, are a tie.
 TIE = 1e-9
+# RSS is floored at this share of the total: below it a fit is exact.
+EXACT_RSS = 1e-12
 _IDLE = 1e-13
 
 
@@ -49,9 +51,10 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise factor[size] * (loss + gamma |beta|_1) + price * size, under `rows`, with size <= k.
+    """Minimise factor[size] * (loss + gamma |beta|_1) + price[size], under `rows`, with size <= k.
 
-    `price` and `factor` serve the information criteria. Only a backend that declares CRITERIA meets a `factor`.
+    `price` and `factor` serve the information criteria, and do not fall with size.
+    Only a backend that declares CRITERIA meets a `factor`.
     A proof must close the relative gap `tolerance`.
     """
 
@@ -59,7 +62,7 @@ class Problem:
     k: int
     gamma: float = 0.0
     loss: Loss = field(default_factory=LeastSquares)
-    price: float = 0.0
+    price: np.ndarray | None = None
     factor: np.ndarray | None = None
     tolerance: float = RELATIVE_GAP
 
@@ -80,8 +83,12 @@ class Problem:
         fit = self.loss.fit(self.design, columns, self.gamma, obey, hint)
         if fit is None:
             return None
-        factor = 1.0 if self.factor is None else float(self.factor[len(columns)])
-        return Solution(selected, columns, fit, factor * fit.objective + self.price * len(columns))
+        return Solution(selected, columns, fit, self.charge(fit.objective, len(columns)))
+
+    def charge(self, loss: float, size: int) -> float:
+        """The objective of a selection with this loss and size."""
+        loss = loss if self.factor is None else loss * float(self.factor[size])
+        return loss if self.price is None else loss + float(self.price[size])
 
     def idle(self, solution: Solution) -> np.ndarray:
         """The selected terms whose coefficients are all 0."""

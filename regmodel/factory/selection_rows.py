@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
+
+from regmodel.compiling import allocating_entry, entry
 
 ROW_TOLERANCE = 1e-9
 FREE, OUT, IN = -1, 0, 1
@@ -37,7 +38,7 @@ def selection_rows(matrix: sparse.csr_array, lower: np.ndarray, upper: np.ndarra
     )
 
 
-@njit(cache=True)
+@allocating_entry
 def broken_rows(rows: SelectionRows, selected: np.ndarray) -> np.ndarray:
     """Which rows a selection of terms breaks."""
     broken = np.empty(len(rows.lower), np.bool_)
@@ -50,7 +51,7 @@ def broken_rows(rows: SelectionRows, selected: np.ndarray) -> np.ndarray:
     return broken
 
 
-@njit(cache=True)
+@entry
 def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
     """Fix each FREE term of `state` (int8) that a row leaves no choice for. False if a row cannot hold."""
     changed = True
@@ -74,7 +75,7 @@ def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
     return True
 
 
-@njit(cache=True)
+@allocating_entry
 def without_idle(rows: SelectionRows, selected: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """The selection less every `idle` term that the rows can spare, later terms first."""
     kept = selected.copy()

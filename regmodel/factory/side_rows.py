@@ -8,8 +8,8 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating_entry, entry
 from regmodel.constraints.base import describe
 from regmodel.errors import BackendError
 from regmodel.losses.convex import TOLERANCE, Program, solve_program
@@ -131,7 +131,7 @@ class SideRows:
         return BackendError(f"The refit under {rules} {reason}. Simplify the rows, or bring their numbers nearer to 1.")
 
 
-@njit(cache=True)
+@allocating_entry
 def _dense_rows(start: np.ndarray, index: np.ndarray, weight: np.ndarray, keep: np.ndarray, width: int) -> np.ndarray:
     rows = keep.nonzero()[0]
     dense = np.zeros((len(rows), width))
@@ -141,7 +141,7 @@ def _dense_rows(start: np.ndarray, index: np.ndarray, weight: np.ndarray, keep: 
     return dense
 
 
-@njit(cache=True)
+@entry
 def _tighten(
     start: np.ndarray,
     index: np.ndarray,

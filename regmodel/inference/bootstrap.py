@@ -6,11 +6,10 @@ import numpy as np
 from scipy import special
 
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.factory.problem import Solution
+from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit
 
 RESAMPLES = 2000
-EXACT_RSS = 1e-12
 # Above this many rows, or below this level, which 2,000 resamples cannot resolve, the normal limit stands in.
 _MOST_ROWS, _LEAST_ALPHA = 3000, 0.005
 

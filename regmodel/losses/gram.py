@@ -1,13 +1,14 @@
 """Least squares and the lasso on a few columns of a Gram matrix: the kernel under every search."""
 
 import numpy as np
-from numba import njit
+
+from regmodel.compiling import allocating, allocating_entry, inlined, step
 
 # A column whose squared distance from the others is below this is, to a Gram matrix, in their span.
 PIVOT_TOLERANCE = 1e-11
 
 
-@njit(cache=True, fastmath=True)
+@allocating
 def factorise(block: np.ndarray, active: np.ndarray) -> np.ndarray:
     """The Cholesky factor of the active columns. One that depends on earlier ones is made inactive."""
     lower = np.zeros((len(active), len(active)))
@@ -29,7 +30,7 @@ def factorise(block: np.ndarray, active: np.ndarray) -> np.ndarray:
     return lower
 
 
-@njit(cache=True, fastmath=True)
+@allocating
 def solve_factored(lower: np.ndarray, active: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve L L' x = right on the active columns; the others get 0."""
     x = np.zeros(len(active))
@@ -47,7 +48,7 @@ def solve_factored(lower: np.ndarray, active: np.ndarray, right: np.ndarray) -> 
     return x
 
 
-@njit(cache=True, fastmath=True)
+@inlined
 def inner(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -55,7 +56,7 @@ def inner(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True)
+@step
 def _advance(beta: np.ndarray, direction: np.ndarray, sign: np.ndarray, longest: float) -> tuple[float, int]:
     """Move beta along `direction` until a coefficient reaches 0. Returns the step, and that coefficient or -1."""
     step, blocker = longest, -1
@@ -67,7 +68,7 @@ def _advance(beta: np.ndarray, direction: np.ndarray, sign: np.ndarray, longest:
     return step, blocker
 
 
-@njit(cache=True)
+@allocating
 def _shrink(
     block: np.ndarray, target: np.ndarray, gamma: float, lower: np.ndarray, active: np.ndarray, beta: np.ndarray
 ) -> None:
@@ -107,7 +108,7 @@ def _shrink(
         lower = factorise(block, active)
 
 
-@njit(cache=True)
+@allocating_entry
 def fit_columns(gram: np.ndarray, xty: np.ndarray, columns: np.ndarray, gamma: float) -> tuple[float, np.ndarray]:
     """Minimise 1/2 |y - X beta|^2 + gamma |beta|_1 over `columns`, with |y| = 1. Returns the minimum and beta.
 

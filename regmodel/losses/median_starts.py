@@ -5,8 +5,8 @@ exchanging one row at a time, and some are also concentrated by least squares, w
 """
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating, allocating_entry
 from regmodel.losses.gram import factorise, inner, solve_factored
 
 _MOST_ROWS = 1500
@@ -58,7 +58,7 @@ def _trim(matrix: np.ndarray, y: np.ndarray, h: int, theta: np.ndarray) -> tuple
     return float(np.partition(np.abs(y - matrix @ theta), h - 1)[h - 1]), theta
 
 
-@njit(cache=True, fastmath=True)
+@allocating_entry
 def _chebyshev_fit(matrix: np.ndarray, y: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """On size + 2 rows, every residual has the size sum(r^2) / sum(|r|) and the sign of least squares' r."""
     width = matrix.shape[1]
@@ -80,7 +80,7 @@ def _chebyshev_fit(matrix: np.ndarray, y: np.ndarray, reference: np.ndarray) -> 
     return solve_factored(lower, active, target)
 
 
-@njit(cache=True, fastmath=True)
+@allocating
 def _objective(
     matrix: np.ndarray, y: np.ndarray, h: int, gamma: float, theta: np.ndarray, bar: float, distance: np.ndarray
 ) -> float:
@@ -97,7 +97,7 @@ def _objective(
     return np.partition(distance, h - 1)[h - 1] + penalty if inside >= h else bar
 
 
-@njit(cache=True)
+@allocating_entry
 def _fit_references(
     matrix: np.ndarray, y: np.ndarray, h: int, gamma: float, references: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -125,7 +125,7 @@ def _exchange(
     return value, _chebyshev_fit(matrix, y, reference)
 
 
-@njit(cache=True)
+@allocating_entry
 def _exchange_once(
     matrix: np.ndarray, y: np.ndarray, h: int, gamma: float, reference: np.ndarray, edge: np.ndarray, value: float
 ) -> float:

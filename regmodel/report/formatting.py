@@ -95,7 +95,7 @@ def proof(model: Mapping[str, Any]) -> str:
         known = f"The bound is {number(model['bound'], 8)}, a gap of {number(model['gap'], 4)}."
     else:
         known = f"The objective is {number(model['objective'])} and the bound {number(model['bound'])}, a gap of {model['gap']:.3%}."
-    return f"feasible: it obeys the rules, but is unproven {among}. {known}{stopped}"
+    return f"feasible: it obeys the rules, and is not proven to be the best {among}. {known}{stopped}"
 
 
 def inert_cell(value: Any) -> Any:

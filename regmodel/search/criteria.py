@@ -5,17 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regmodel.backends.base import Backend, Capability, SolveOptions
-from regmodel.constraints.sparsity import MinSize
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError, unknown_name
-from regmodel.factory.problem import RELATIVE_GAP, Problem, Solution
+from regmodel.factory.problem import EXACT_RSS, RELATIVE_GAP, Problem, Solution
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.solve import Verdict, solve_cell
 from regmodel.search.start import first_solution, searched_solution
 
 CRITERIA = ("cp", "aic", "bic", "adjr2")
 CRITERION_GAP = 1e-3
-RSS_FLOOR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -39,15 +37,15 @@ class Criterion:
             )
         full = LeastSquares().fit(design, np.arange(len(design.columns)), 0.0)
         assert full is not None
-        return cls(name, design, max(2 * full.objective, RSS_FLOOR) / freedom)
+        return cls(name, design, max(2 * full.objective, EXACT_RSS) / freedom)
 
     def shape(self, problem: Problem) -> Problem:
         """The problem whose objective rises and falls with the criterion."""
         n = self.design.n
         problem = replace(problem, k=min(problem.k, n - 2), tolerance=min(RELATIVE_GAP, CRITERION_GAP / n / 2))
-        if self.name == "cp":
-            return replace(problem, price=self.variance)
         sizes = np.arange(problem.k + 1)
+        if self.name == "cp":
+            return replace(problem, price=self.variance * sizes)
         return replace(
             problem, factor=(n - 1) / (n - 1 - sizes) if self.name == "adjr2" else np.exp(self._penalty * sizes / n)
         )
@@ -63,43 +61,56 @@ class Criterion:
             return 2 * objective / self.variance + 2 - n
         if self.name == "adjr2":
             return 1 - 2 * objective
-        rss = max(2 * objective, RSS_FLOOR) * design.y_norm**2
+        rss = max(2 * objective, EXACT_RSS) * design.y_norm**2
         weight_term = 0.0 if design.weights is None else np.log(design.weights).sum()
         return float(n * np.log(2 * np.pi * rss / n) + n + self._penalty - weight_term)
 
 
 def solve_criterion(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
-    """Minimise factor[size] * loss, where 1 / factor is convex, by problems with a plain price on size.
+    """Solve a problem that `Criterion.shape` made. RSS has a floor, so among exact fits the smallest wins."""
+    verdict = Verdict(start)
+    if not _is_exact(start):
+        solve = solve_cell if problem.factor is None or Capability.CRITERIA in backend.capabilities else _by_prices
+        verdict = solve(problem, start, backend, options)
+    return _smallest_exact(problem, verdict.solution, backend, options) if _is_exact(verdict.solution) else verdict
 
-    To beat the incumbent, a size needs a loss below the curve objective / factor[size]. Over a range of sizes that
-    curve lies under its chord, so one problem priced at the chord's slope bounds them all, and settles one size.
+
+def _is_exact(solution: Solution) -> bool:
+    return 2 * solution.fit.objective <= EXACT_RSS
+
+
+def _by_prices(problem: Problem, best: Solution, backend: Backend, options: SolveOptions) -> Verdict:
+    """Dinkelbach's method. factor[size] * loss < v exactly where loss + v (1 - 1 / factor[size]) < v.
+
+    So price each size that way, at the incumbent's v. If nothing then beats the incumbent it is optimal.
     """
-    if problem.factor is None or Capability.CRITERIA in backend.capabilities:
-        return solve_cell(problem, start, backend, options)
-    factor, verdict = problem.factor, Verdict(start, backend=backend.name)
-    floors = np.full(problem.k + 1, problem.loss.floor(problem.design) or 0.0)
-    unsettled = np.ones(problem.k + 1, bool)
-    while not verdict.interrupted and options.seconds_left:
-        best = verdict.solution
-        unsettled &= [not problem.is_closed(best.objective, bound) for bound in factor * floors]
-        if not unsettled.any():
+    assert problem.factor is not None
+    floor = max(problem.loss.floor(problem.design) or 0.0, EXACT_RSS / 2)
+    while True:
+        # Sizes at which even the full fit cannot win are left out.
+        factor = problem.factor[: max(np.searchsorted(problem.factor * floor, best.objective), best.size + 1)]
+        price, tolerance = best.objective * (1 - 1 / factor), max(problem.tolerance / factor[-1], 1e-10)
+        priced = replace(problem, k=len(factor) - 1, factor=None, price=price, tolerance=tolerance)
+        verdict = solve_cell(priced, best, backend, options)
+        found = replace(
+            verdict.solution, objective=problem.charge(verdict.solution.fit.objective, verdict.solution.size)
+        )
+        if not found.beats(best) or _is_exact(found) or verdict.interrupted or not options.seconds_left:
+            bound = min((factor * np.maximum((verdict.bound or 0.0) - price, floor)).min(), found.objective)
+            return replace(verdict, solution=found, bound=None if verdict.refuted else float(bound))
+        best = found
+
+
+def _smallest_exact(problem: Problem, exact: Solution, backend: Backend, options: SolveOptions) -> Verdict:
+    verdict, is_smallest = Verdict(exact, backend=backend.name), True
+    while exact.size:
+        smaller = replace(problem, k=exact.size - 1, factor=None, price=None, tolerance=RELATIVE_GAP)
+        if (base := first_solution(smaller)) is None:
             break
-        low = high = int(np.argmax(unsettled))
-        while high < problem.k and unsettled[high + 1]:
-            high += 1
-        price = best.objective * (1 / factor[low] - 1 / factor[high]) / max(high - low, 1)
-        priced = replace(problem, k=high, factor=None, price=price, tolerance=problem.tolerance / 4)
-        priced = priced.adding([MinSize(low)])
-        base = priced.evaluate(best.z) or first_solution(priced)
-        if base is None:
-            floors[low : high + 1] = np.inf
-            continue
-        step = solve_cell(priced, searched_solution(priced, base), backend, options)
-        sizes = np.arange(low, high + 1)
-        floors[sizes] = np.maximum(floors[sizes], (step.bound or 0.0) - price * sizes)
-        unsettled[step.solution.size] = False
-        found = problem.settle(step.solution.z)
-        verdict = replace(step, solution=found if found is not None and found.beats(best) else best)
-        if not priced.is_closed(step.solution.objective, step.bound):
+        verdict = solve_cell(smaller, searched_solution(smaller, base), backend, options)
+        if not _is_exact(verdict.solution):
+            is_smallest = 2 * (verdict.bound or 0.0) > EXACT_RSS
             break
-    return replace(verdict, bound=min(float((factor * floors).min()), verdict.solution.objective))
+        exact = verdict.solution
+    objective = problem.charge(EXACT_RSS / 2, exact.size)
+    return replace(verdict, solution=replace(exact, objective=objective), bound=objective if is_smallest else None)

@@ -1,18 +1,19 @@
-"""The local search under rows in z alone: descent from a start, and the path through all sizes."""
+"""The local search under rows in z alone: descent from a start, in one cell after another."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating_entry, merged
+from regmodel.factory.problem import EXACT_RSS
 from regmodel.factory.selection_rows import broken_rows, without_idle
 from regmodel.losses.gram import fit_columns
 from regmodel.search.moves import best_moves, moved
+from regmodel.search.schedule import FROM_BASE, Path, Schedule, is_better, is_due
 from regmodel.search.space import Space
-from regmodel.search.tableau import Tableau, empty_tableau
+from regmodel.search.tableau import Tableau
 
-# Half of RSS at its floor of 1e-12: nothing is gained below it.
-EXACT_FIT = 5e-13
+EXACT_FIT = EXACT_RSS / 2
 ANY_GAIN = -1e20
 _SECOND_CHOICES = 8
 
@@ -25,20 +26,7 @@ class Point(NamedTuple):
     beta: np.ndarray
 
 
-class Path(NamedTuple):
-    """The best point of each cell, indexed by gamma's position and by k."""
-
-    objective: np.ndarray
-    selected: np.ndarray
-    beta: np.ndarray
-
-
-@njit(cache=True, inline="always")
-def is_better(objective: float, other: float) -> bool:
-    return objective < other * (1 - 1e-9) - 1e-15
-
-
-@njit(cache=True)
+@allocating_entry
 def fit_point(space: Space, selected: np.ndarray, k: int, gamma: float) -> Point:
     """Fit a selection, drop the idle terms that no rule needs, and test what is left against the rows."""
     column_term = space.column_term
@@ -61,90 +49,47 @@ def fit_point(space: Space, selected: np.ndarray, k: int, gamma: float) -> Point
     return Point(np.inf if size > k or broken_rows(space.rows, selected).any() else objective, selected, beta)
 
 
-@njit(cache=True)
-def _step(space: Space, tableau: Tableau, point: Point, k: int, gamma: float) -> Point:
-    """A better neighbour, or the point itself. From a point that is not allowed, the best neighbour that is."""
-    least_gain = 2e-9 * point.objective + 2e-15 if point.objective < np.inf else ANY_GAIN
-    for count in (1, _SECOND_CHOICES):
-        moves = best_moves(space, tableau, point.selected, point.beta, k, gamma, least_gain, count, False)
-        if not moves.found[0]:
-            break
-        for place in range(count > 1, count):
-            if moves.found[place]:
-                trial = fit_point(space, moved(space, point.selected, moves.drop[place], moves.add[place]), k, gamma)
-                if is_better(trial.objective, point.objective):
-                    return trial
-    return point
+@merged
+def _descend(space: Space, tableau: Tableau, start: np.ndarray, k: int, gamma: float, known: float) -> Point:
+    """The local optimum from a selection. From one that is not allowed, the first step is to the best that is.
 
-
-@njit(cache=True)
-def _descend(space: Space, tableau: Tableau, point: Point, k: int, gamma: float, known: float) -> Point:
-    """Step until no neighbour is better, or until the objective is `known`: that of a point already descended from."""
-    while point.objective > EXACT_FIT:
-        trial = _step(space, tableau, point, k, gamma)
-        if not trial.objective < point.objective:
-            break
-        point = trial
-        if not is_better(point.objective, known) and not is_better(known, point.objective):
-            break
-    return point
-
-
-@njit(cache=True)
-def descend_from(space: Space, selected: np.ndarray, k: int, gamma: float) -> Point:
-    """The local optimum from a selection, which may be one move short of obeying the rows."""
-    point = fit_point(space, selected, k, gamma)
-    tableau = empty_tableau(space.gram, max(k, np.count_nonzero(point.beta)) + 1)
-    return _descend(space, tableau, point, k, gamma, np.inf)
-
-
-@njit(cache=True)
-def _try(space: Space, tableau: Tableau, path: Path, level: int, k: int, gamma: float, start: np.ndarray) -> bool:
-    """Descend from `start` in one cell, and keep the result if it is the cell's best."""
-    point = _descend(space, tableau, fit_point(space, start, k, gamma), k, gamma, path.objective[level, k])
-    if not is_better(point.objective, path.objective[level, k]):
-        return False
-    path.objective[level, k] = point.objective
-    for term in range(len(point.selected)):
-        path.selected[level, k, term] = point.selected[term]
-    for column in range(len(point.beta)):
-        path.beta[level, k, column] = point.beta[column]
-    return True
-
-
-@njit(cache=True)
-def extend_path(
-    space: Space, path: Path, gammas: np.ndarray, first: int, base: np.ndarray, strides: np.ndarray
-) -> None:
-    """Fill the cells from size `first` up, and mend the smaller ones where that helps.
-
-    The first gamma goes up the sizes and back down until nothing changes. Each later one starts from the one before.
-    `strides` are the widths that a single move can add.
+    It stops early at the objective `known`: that of a point which has already been descended from.
     """
-    sizes = path.objective.shape[1]
-    tableau = empty_tableau(space.gram, sizes)
-    fresh_up, fresh_down = np.zeros(sizes, np.bool_), np.zeros(sizes, np.bool_)
-    changed = np.zeros(sizes, np.bool_)
-    for k in range(first, sizes):
-        if k == 0 or path.objective[0, k - 1] == np.inf:
-            fresh_down[k] = _try(space, tableau, path, 0, k, gammas[0], base)
-        for stride in strides:
-            if stride <= k and path.objective[0, k - stride] < np.inf:
-                fresh_down[k] |= _try(space, tableau, path, 0, k, gammas[0], path.selected[0, k - stride])
-        changed[k] = True
-    while fresh_down.any():
-        for k in range(sizes - 1, 0, -1):
-            if fresh_down[k] and _try(space, tableau, path, 0, k - 1, gammas[0], path.selected[0, k]):
-                fresh_up[k - 1] = fresh_down[k - 1] = changed[k - 1] = True
-            fresh_down[k] = False
-        fresh_down[0] = False
-        for k in range(sizes - 1):
-            if fresh_up[k] and _try(space, tableau, path, 0, k + 1, gammas[0], path.selected[0, k]):
-                fresh_up[k + 1] = fresh_down[k + 1] = changed[k + 1] = True
-            fresh_up[k] = False
-    for k in range(sizes):
-        for level in range(1, len(gammas)):
-            if changed[k] and path.objective[level - 1, k] < np.inf:
-                _try(space, tableau, path, level, k, gammas[level], path.selected[level - 1, k])
-            if k > 0 and is_better(path.objective[level, k - 1], path.objective[level, k]):
-                _try(space, tableau, path, level, k, gammas[level], path.selected[level, k - 1])
+    point, count = fit_point(space, start, k, gamma), np.int64(1)
+    while point.objective > EXACT_FIT:
+        before = point.objective
+        least_gain = 2e-9 * before + 2e-15 if before < np.inf else ANY_GAIN
+        moves = best_moves(space, tableau, point.selected, point.beta, k, gamma, least_gain, count, count)
+        for place in range(min(count - 1, 1), count):
+            if moves.found[place] and point.objective == before:
+                trial = fit_point(space, moved(space, point.selected, moves.drop[place], moves.add[place]), k, gamma)
+                if is_better(trial.objective, before):
+                    point = trial
+        if point.objective < before:
+            count = np.int64(1)
+            if not is_better(point.objective, known) and not is_better(known, point.objective):
+                break
+        elif count == 1 and moves.found[0]:
+            count = np.int64(_SECOND_CHOICES)  # the best estimate was too hopeful
+        else:
+            break
+    return point
+
+
+@allocating_entry
+def make_visits(
+    space: Space, tableau: Tableau, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray
+) -> None:
+    """Descend in each cell that is due, and keep the result where it is the cell's best."""
+    for turn in range(len(plan.visits)):
+        if not is_due(plan, path.objective, turn):
+            continue
+        kind, level, k, source_level, source_k = plan.visits[turn]
+        start = base if kind == FROM_BASE else path.selected[source_level, source_k]
+        point = _descend(space, tableau, start, k, gammas[level], path.objective[level, k])
+        if is_better(point.objective, path.objective[level, k]):
+            path.objective[level, k], plan.improved[level, k] = point.objective, turn
+            for term in range(len(point.selected)):
+                path.selected[level, k, term] = point.selected[term]
+            for column in range(len(point.beta)):
+                path.beta[level, k, column] = point.beta[column]

@@ -1,14 +1,17 @@
 """The local search under any rules. Rows in z alone run in numba; side rows have each promising move refitted."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
 
+from regmodel.design.scaling import Design
 from regmodel.factory.problem import Problem
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_squares import LeastSquares
-from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Path, Point, descend_from, extend_path, fit_point, is_better
+from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Point, fit_point, make_visits
 from regmodel.search.moves import best_moves, moved
+from regmodel.search.schedule import FROM_BASE, Path, Schedule, empty_path, is_better, is_due, schedule
 from regmodel.search.space import search_space
 from regmodel.search.tableau import empty_tableau
 
@@ -20,17 +23,24 @@ class LocalSearch:
 
     def __init__(self, rows: Rows) -> None:
         self.rows, self.design = rows, rows.design
-        self.space = search_space(rows)
+        self.space, self._has_side_rows = search_space(rows), bool(rows.side_rules)
         self._refits: dict[tuple[bytes, float], Point] = {}
 
+    def on(self, design: Design) -> "LocalSearch":
+        """The same rows in z on another design's moments, without the side rows."""
+        other = copy.copy(self)
+        other.design, other.space = design, self.space._replace(gram=design.gram, xty=design.xty)
+        other._has_side_rows = False
+        return other
+
     @cached_property
-    def strides(self) -> np.ndarray:
+    def strides(self) -> tuple[int, ...]:
         """The widths of the terms, each with all that it brings, and 1."""
         brought = np.concatenate([[0], np.cumsum(self.design.widths[self.space.bring_term])])
-        return np.unique(np.append(np.diff(brought[self.space.bring_start])[self.space.compound], 1))
+        return tuple(sorted({1, *np.diff(brought[self.space.bring_start])[self.space.compound].tolist()}))
 
     def fit(self, selected: np.ndarray, k: int, gamma: float) -> Point:
-        if not self.rows.side_rules:
+        if not self._has_side_rows:
             return fit_point(self.space, selected, k, gamma)
         key = selected.tobytes(), gamma
         if key not in self._refits:
@@ -48,25 +58,22 @@ class LocalSearch:
         return Point(solution.objective, solution.z, beta)
 
     def neighbours(
-        self, point: Point, k: int, gamma: float, least_gain: float, count: int, one_each: bool = False
+        self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
     ) -> list[tuple[float, np.ndarray]]:
         """The best selections one move away that obey the rows in z, each with the estimated fall in objective."""
         tableau = empty_tableau(self.design.gram, np.count_nonzero(point.beta) + 1)
-        moves = best_moves(self.space, tableau, point.selected, point.beta, k, gamma, 2 * least_gain, count, one_each)
+        moves = best_moves(self.space, tableau, point.selected, point.beta, k, gamma, 2 * least_gain, count, most_alike)
         places = moves.found.nonzero()[0]
         return [(moves.gain[i] / 2, moved(self.space, point.selected, moves.drop[i], moves.add[i])) for i in places]
 
-    def descend(self, selected: np.ndarray, k: int, gamma: float) -> Point:
-        """The local optimum from a selection, which may be one move short of obeying the rules."""
-        if not self.rows.side_rules:
-            return descend_from(self.space, selected, k, gamma)
+    def _descend_by_refits(self, selected: np.ndarray, k: int, gamma: float) -> Point:
         point = self.fit(selected, k, gamma)
         while point.objective > EXACT_FIT:
             best, allowed = point, point.objective < np.inf
             # The second list has one move for each term, so that a term the side rows forbid cannot crowd it.
-            for one_each in (False, True):
+            for most_alike in (_REFITS_A_STEP, 1):
                 least_gain = 1e-9 * point.objective if allowed else ANY_GAIN
-                for gain, trial in self.neighbours(point, k, gamma, least_gain, _REFITS_A_STEP, one_each):
+                for gain, trial in self.neighbours(point, k, gamma, least_gain, _REFITS_A_STEP, most_alike):
                     if best is not point and (not allowed or point.objective - gain >= best.objective):
                         break
                     refit = self.fit(trial, k, gamma)
@@ -78,36 +85,29 @@ class LocalSearch:
 
     def path(self, gammas: np.ndarray, top: int, base: np.ndarray, earlier: Path | None = None) -> Path:
         """The best point found in each cell up to size `top`, from the feasible selection `base`."""
-        cells = (len(gammas), top + 1)
-        terms, columns = len(self.design.terms), len(self.design.columns)
-        path = Path(np.full(cells, np.inf), np.zeros((*cells, terms), bool), np.zeros((*cells, columns)))
+        path = empty_path(len(gammas), top + 1, len(self.design.terms), len(self.design.columns))
         first = 0 if earlier is None else earlier.objective.shape[1]
         for new, old in zip(path, earlier or (), strict=False):
             new[:, :first] = old
-        if self.rows.side_rules:
-            self._extend_by_refits(path, gammas, first, base)
-        else:
-            extend_path(self.space, path, gammas, first, base, self.strides)
+        self._visit(path, schedule(len(gammas), first, top + 1, self.strides), gammas, base)
         return path
 
-    def _extend_by_refits(self, path: Path, gammas: np.ndarray, first: int, base: np.ndarray) -> None:
-        def attempt(level: int, k: int, source: tuple[int, int] | None) -> None:
-            if source is None or (source[1] >= 0 and path.objective[source] < np.inf):
-                point = self.descend(base if source is None else path.selected[source], k, float(gammas[level]))
+    def descend(self, selected: np.ndarray, k: int, gamma: float) -> Point:
+        """The local optimum from a selection, which may be one move short of obeying the rules."""
+        path = empty_path(1, k + 1, len(self.design.terms), len(self.design.columns))
+        plan = schedule(1, k, k + 1, ())
+        self._visit(path, plan._replace(visits=plan.visits[:1]), np.array([gamma]), selected)
+        return Point(float(path.objective[0, k]), path.selected[0, k], path.beta[0, k])
+
+    def _visit(self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray) -> None:
+        if not self._has_side_rows:
+            capacity = max(path.objective.shape[1], int(self.design.widths @ base)) + 1
+            make_visits(self.space, empty_tableau(self.design.gram, capacity), path, plan, gammas, base)
+            return
+        for turn, (kind, level, k, *source) in enumerate(plan.visits.tolist()):
+            if is_due(plan, path.objective, turn):
+                start = base if kind == FROM_BASE else path.selected[tuple(source)].copy()
+                point = self._descend_by_refits(start, k, float(gammas[level]))
                 if is_better(point.objective, path.objective[level, k]):
                     path.objective[level, k], path.selected[level, k], path.beta[level, k] = point
-
-        sizes = range(first, path.objective.shape[1])
-        for k in sizes:
-            if k == 0 or path.objective[0, k - 1] == np.inf:
-                attempt(0, k, None)
-            for stride in self.strides:
-                attempt(0, k, (0, k - stride))
-        for k in reversed(sizes[:-1]):
-            attempt(0, k, (0, k + 1))
-        for k in sizes:
-            for level in range(len(gammas)):
-                if level:
-                    attempt(level, k, (level - 1, k))
-                if k and is_better(path.objective[level, k - 1], path.objective[level, k]):
-                    attempt(level, k, (level, k - 1))
+                    plan.improved[level, k] = turn

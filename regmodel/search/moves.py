@@ -7,8 +7,8 @@ twice the fall in the objective. With the L1 term or side rows that is an estima
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating, allocating_entry, inlined, step
 from regmodel.factory.selection_rows import FREE, ROW_TOLERANCE, SelectionRows
 from regmodel.losses.gram import PIVOT_TOLERANCE, fit_columns, inner
 from regmodel.search.space import Space
@@ -26,19 +26,20 @@ class Moves(NamedTuple):
     found: np.ndarray
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _bar(gain: np.ndarray) -> float:
     # A move must win by more than round-off, so that a tie goes to the earlier column.
     return gain[-1] + 1e-10 * abs(gain[-1])
 
 
-@njit(cache=True)
-def _offer(moves: Moves, gain: float, drop: int, add: int, one_each: bool) -> None:
-    place = len(moves.gain) - 1
-    if one_each and add >= 0:
-        for other in range(len(moves.gain)):
-            if moves.found[other] and moves.add[other] == add:
-                place = other
+@step
+def _offer(moves: Moves, gain: float, drop: int, add: int, most_alike: int) -> None:
+    place, same = len(moves.gain) - 1, 0
+    for other in range(len(moves.gain) if add >= 0 else 0):
+        same += moves.found[other] and moves.add[other] == add
+        if same == most_alike:
+            place = other
+            break
     if gain <= moves.gain[place]:
         return
     while place > 0 and gain > moves.gain[place - 1] + 1e-10 * abs(gain):
@@ -48,7 +49,7 @@ def _offer(moves: Moves, gain: float, drop: int, add: int, one_each: bool) -> No
     moves.gain[place], moves.drop[place], moves.add[place], moves.found[place] = gain, drop, add, True
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _shift(rows: SelectionRows, activity: np.ndarray, term: int, direction: float) -> int:
     """Move a term in (1) or out (-1) of the rows' activity. Returns the change in the number of broken rows."""
     change = 0
@@ -61,7 +62,7 @@ def _shift(rows: SelectionRows, activity: np.ndarray, term: int, direction: floa
     return change
 
 
-@njit(cache=True)
+@allocating_entry
 def moved(space: Space, selected: np.ndarray, drop: int, add: int) -> np.ndarray:
     result = selected.copy()
     if drop >= 0:
@@ -73,7 +74,7 @@ def moved(space: Space, selected: np.ndarray, drop: int, add: int) -> np.ndarray
     return result
 
 
-@njit(cache=True, fastmath=True)
+@allocating
 def _release(tableau: Tableau, beta: np.ndarray, places: np.ndarray, freed: np.ndarray, pull: np.ndarray) -> float:
     """Take basis columns out, as rank-one changes: leftover gains freed[i]^2 and the slope gains pull[i] * freed[i].
 
@@ -102,7 +103,7 @@ def _release(tableau: Tableau, beta: np.ndarray, places: np.ndarray, freed: np.n
     return cost
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _any_single_beats(
     slope: np.ndarray, leftover: np.ndarray, freed: np.ndarray, pull: float, spread: float, gamma: float, bar: float
 ) -> bool:
@@ -114,7 +115,7 @@ def _any_single_beats(
     return hits > 0
 
 
-@njit(cache=True)
+@allocating
 def _compound_gain(
     space: Space, tableau: Tableau, columns: np.ndarray, slope: np.ndarray, freed: np.ndarray, gamma: float
 ) -> float:
@@ -132,7 +133,7 @@ def _compound_gain(
     return 1 - 2 * fit_columns(block, target, np.arange(size), gamma)[0]
 
 
-@njit(cache=True)
+@allocating
 def _open_columns(space: Space, tableau: Tableau, selected: np.ndarray, leftover: np.ndarray) -> tuple[np.ndarray, int]:
     """Write the leftover of each column that can now enter alone, and close the rest.
 
@@ -153,7 +154,7 @@ def _open_columns(space: Space, tableau: Tableau, selected: np.ndarray, leftover
     return widths, narrowest
 
 
-@njit(cache=True)
+@allocating
 def _entering_columns(
     space: Space, selected: np.ndarray, add: int, width: int, activity: np.ndarray
 ) -> tuple[np.ndarray, int]:
@@ -172,7 +173,7 @@ def _entering_columns(
     return columns, change
 
 
-@njit(cache=True, fastmath=True)
+@allocating_entry
 def best_moves(
     space: Space,
     tableau: Tableau,
@@ -182,9 +183,9 @@ def best_moves(
     gamma: float,
     least_gain: float,
     count: int,
-    one_each: bool,
+    most_alike: int,
 ) -> Moves:
-    """The `count` best moves that end within the rows and k. With `one_each`, no two add the same term."""
+    """The `count` best moves that end within the rows and k. At most `most_alike` add the same term."""
     rows, term_start, column_term = space.rows, space.term_start, space.column_term
     follow(tableau, space.gram, beta)
     moves = Moves(
@@ -198,7 +199,11 @@ def best_moves(
     activity, broken, size = np.zeros(len(rows.lower)), 0, 0
     for row in range(len(activity)):
         broken += not rows.lower[row] - ROW_TOLERANCE <= 0 <= rows.upper[row] + ROW_TOLERANCE
-    members = selected.nonzero()[0]
+    members, n_members = np.empty(len(selected), np.int64), 0
+    for term in range(len(selected)):
+        members[n_members] = term
+        n_members += selected[term]
+    members = members[:n_members]
     for term in members:
         broken += _shift(rows, activity, term, 1.0)
         size += term_start[term + 1] - term_start[term]
@@ -241,7 +246,7 @@ def best_moves(
             if selected[space.take_term[entry]]:
                 still_broken += _shift(rows, activity, space.take_term[entry], -1.0)
         if drop >= 0 and still_broken == 0 and -cost > _bar(gains):
-            _offer(moves, -cost, drop, -1, one_each)
+            _offer(moves, -cost, drop, np.int64(-1), most_alike)
         bar = _bar(gains) + cost
         for j in range(len(beta) if room > 0 else 0):
             excess = max(abs(new_slope[j]) - gamma, 0.0)
@@ -249,7 +254,7 @@ def best_moves(
                 allowed = still_broken + _shift(rows, activity, column_term[j], 1.0) == 0
                 _shift(rows, activity, column_term[j], -1.0)
                 if allowed:
-                    _offer(moves, excess * excess / new_leftover[j] - cost, drop, column_term[j], one_each)
+                    _offer(moves, excess * excess / new_leftover[j] - cost, drop, column_term[j], most_alike)
                     bar = _bar(gains) + cost
         for place in range(len(widths) if room >= narrowest else 0):
             if 1 < widths[place] <= room:
@@ -257,7 +262,7 @@ def best_moves(
                 if still_broken + change == 0:
                     gain = _compound_gain(space, tableau, columns, new_slope, freed[:released], gamma) - cost
                     if gain > _bar(gains):
-                        _offer(moves, gain, drop, space.compound[place], one_each)
+                        _offer(moves, gain, drop, space.compound[place], most_alike)
         for entry in range(first, last):
             if selected[space.take_term[entry]]:
                 _shift(rows, activity, space.take_term[entry], 1.0)

@@ -7,11 +7,12 @@ import numpy as np
 
 from regmodel.backends.base import Answer, Backend, SolveOptions
 from regmodel.backends.check import check_answer
-from regmodel.factory.problem import Problem, Solution
+from regmodel.factory.problem import EXACT_RSS, Problem, Solution
 from regmodel.search.reach import why_out_of_reach
 from regmodel.search.start import padding_cut
 
 SEARCH = "search"
+_ROUND_OFF = 1e-24
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,9 @@ class Verdict:
 def solve_cell(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """The best solution that the backend can find and the check accepts, with its bound."""
     if problem.is_closed(start.objective, 0.0) or problem.k == 0:
-        return Verdict(earliest_tie(problem, start), start.objective * (problem.k == 0), backend.name)
+        return Verdict(
+            earliest_tie(problem, _sharpened(problem, start)), start.objective * (problem.k == 0), backend.name
+        )
     if options.reach is not None and (reason := why_out_of_reach(problem, options.reach)):
         return Verdict(start, notes=(reason,))
     began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
@@ -53,7 +56,7 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
     if not fault and not problem.is_closed(solution.objective, bound) and (floor := problem.loss.floor(problem.design)):
         bound = min(max(bound or 0.0, floor), solution.objective)
     solve_seconds = time.perf_counter() - began - build_seconds
-    solution = earliest_tie(problem, solution)
+    solution = earliest_tie(problem, _sharpened(problem, solution))
     return Verdict(
         solution,
         bound,
@@ -64,6 +67,19 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         solve_seconds,
         bool(fault),
     )
+
+
+def _sharpened(problem: Problem, solution: Solution) -> Solution:
+    """A Gram matrix cannot rank fits that are exact to six digits. QR can: add any term that still halves the loss."""
+    while problem.loss.degree == 2 and _ROUND_OFF < solution.objective <= EXACT_RSS and solution.size < problem.k:
+        larger = (
+            problem.settle(solution.z | (np.arange(len(solution.z)) == term)) for term in (~solution.z).nonzero()[0]
+        )
+        best = min(filter(None, larger), key=lambda found: found.objective, default=solution)
+        if best.objective > solution.objective / 2:
+            break
+        solution = best
+    return solution
 
 
 def earliest_tie(problem: Problem, solution: Solution) -> Solution:

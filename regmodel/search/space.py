@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating_entry
 from regmodel.factory.rows import Rows
 from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
 
@@ -51,7 +51,7 @@ def search_space(rows: Rows) -> Space:
     )
 
 
-@njit(cache=True)
+@allocating_entry
 def _implications(rows: SelectionRows, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (s, t) where selecting s forces t, itself included, found by probing the rows.
 

@@ -59,7 +59,7 @@ def searched_solution(problem: Problem, base: Solution) -> Solution:
     if problem.loss.degree == 1:
         return median_solution(problem, base)
     selections = searched_sizes(problem, base, _OVERSHOOT)
-    if problem.price or problem.factor is not None:
+    if problem.price is not None or problem.factor is not None:
         quick = replace(problem, loss=LeastSquares(from_gram=True))
         selections.sort(key=lambda z: -getattr(quick.evaluate(z), "objective", np.inf))
     found = problem.settle(selections[-1]) if selections else None

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import inlined, step
 from regmodel.losses.gram import PIVOT_TOLERANCE
 
 # Each pivot d costs about 1e-16 / d of accuracy. Past this sum of 1 / d, the tableau is built afresh.
@@ -23,7 +23,6 @@ class Tableau(NamedTuple):
     wear: np.ndarray
 
 
-@njit(cache=True)
 def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
     return Tableau(
         np.zeros(1, np.int64),
@@ -36,13 +35,13 @@ def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
     )
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@inlined
 def subtract_multiple(target: np.ndarray, multiple: float, source: np.ndarray) -> None:
     for j in range(len(target)):
         target[j] -= multiple * source[j]
 
 
-@njit(cache=True, fastmath=True)
+@step
 def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
     size, basis, inverse, weights, leftover = (
         tableau.count[0],
@@ -76,7 +75,7 @@ def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
     tableau.wear[0] += reciprocal
 
 
-@njit(cache=True, fastmath=True)
+@step
 def _leave(tableau: Tableau, place: int) -> None:
     last, basis, inverse, weights, leftover = (
         tableau.count[0] - 1,
@@ -104,7 +103,7 @@ def _leave(tableau: Tableau, place: int) -> None:
     tableau.count[0] = last
 
 
-@njit(cache=True)
+@step
 def follow(tableau: Tableau, gram: np.ndarray, beta: np.ndarray) -> None:
     """Make the basis the columns whose coefficient is not 0."""
     basis, place = tableau.basis, tableau.place

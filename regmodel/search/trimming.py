@@ -11,8 +11,8 @@ import numpy as np
 from regmodel.design.scaling import Design
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_median import inlier_count
-from regmodel.search.descent import Path, extend_path
 from regmodel.search.local import LocalSearch
+from regmodel.search.schedule import Path
 
 _MOST_ROWS = 2000
 _RANDOM_STARTS, _FINALISTS = 40, 6
@@ -42,11 +42,7 @@ class TrimmedSearch:
     def path_on(self, kept: np.ndarray, k: int) -> tuple[Design, Path]:
         """The local search's best of each size on some of the searched rows."""
         design = Design(self._design.sample, self.rows[kept])
-        terms, columns = len(design.terms), len(design.columns)
-        path = Path(np.full((1, k + 1), np.inf), np.zeros((1, k + 1, terms), bool), np.zeros((1, k + 1, columns)))
-        space = self._search.space._replace(gram=design.gram, xty=design.xty)
-        extend_path(space, path, np.zeros(1), 0, self._base, self._search.strides)
-        return design, path
+        return design, self._search.on(design).path(np.zeros(1), k, self._base)
 
     def measure(self, design: Design, path: Path, k: int) -> Trimmed:
         beta = path.beta[0, k] * design.unit * (not design.y_is_constant)

@@ -85,7 +85,7 @@ def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
     if not (free < ruled[np.minimum(np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
         return []
     sizes = range(int(study.design.widths @ base), study.size_cap + 1)
-    without = 1 - validate(study.folds, rows, none, sizes, int(search.strides.max()), workers).error.min()
+    without = 1 - validate(study.folds, rows, none, sizes, max(search.strides), workers).error.min()
     if without - with_rule <= NOTABLE_COST:
         return []
     return [
@@ -97,12 +97,12 @@ def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
 def _check_cost(study: Study) -> list[str]:
     assert study.choice.best is not None
     checked, unchecked = 1 - study.error[study.choice.best], 1 - study.error_before_checks
-    failed = dict.fromkeys(failure.option for failure in (*study.cells.failures, *study.choice.failures))
-    if unchecked - checked <= NOTABLE_COST or not failed:
+    failures = [*study.cells.failures, *study.choice.failures]
+    if unchecked - checked <= NOTABLE_COST or not failures:
         return []
-    checks = " and ".join("the condition number" if option == CONDITIONING else "significance" for option in failed)
-    flags = " and ".join(f"{option} (--{option.replace('_', '-')})" for option in failed)
+    option = failures[0].option  # the first to fail was the cell with the least error
     return [
-        f"The check of {checks} is costly here: validation R² is {checked:.3f} with it and {unchecked:.3f} without. "
-        f"To relax it, raise {flags}, or set to none."
+        f"The check of {'the condition number' if option == CONDITIONING else 'significance'} is costly here: "
+        f"validation R² is {checked:.3f} with it and {unchecked:.3f} without. "
+        f"To relax it, raise {option} (--{option.replace('_', '-')}), or set it to none."
     ]

@@ -8,8 +8,9 @@ from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_squares import LeastSquares
-from regmodel.search.descent import Path, Point
+from regmodel.search.descent import Point
 from regmodel.search.local import LocalSearch
+from regmodel.search.schedule import Path
 from regmodel.search.solve import Verdict
 from regmodel.selection.checks import Failure
 from regmodel.selection.method import Method

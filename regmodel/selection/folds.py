@@ -15,8 +15,8 @@ from regmodel.factory.rows import Rows, compile_rules
 from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.search.conflicts import conflict_error
-from regmodel.search.descent import Path
 from regmodel.search.local import LocalSearch
+from regmodel.search.schedule import Path
 
 PATIENCE = 10
 _ERROR_FLOOR = 1e-12
@@ -126,11 +126,12 @@ class Validation:
             row, squares = np.ravel_multi_index(cell, self.error.shape), 0.0
             for losses in self._losses():
                 losses -= losses[row].copy()
+                losses /= self.baseline
                 squares = squares + np.einsum("ij,ij->i", losses, losses)
-            variance = np.maximum(squares - self._count * (self._means - self._means[row]) ** 2, 0) / max(
-                self._count - 1, 1
-            )
-            self._standard_errors[cell] = np.sqrt(variance / self._count)[:-1].reshape(self.error.shape) / self.baseline
+            variance = np.maximum(
+                squares - self._count * ((self._means - self._means[row]) / self.baseline) ** 2, 0
+            ) / max(self._count - 1, 1)
+            self._standard_errors[cell] = np.sqrt(variance / self._count)[:-1].reshape(self.error.shape)
         return self._standard_errors[cell]
 
 

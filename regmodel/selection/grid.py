@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
-from numba import njit
 
+from regmodel.compiling import allocating_entry
 from regmodel.design.pairs import clique_cover
 
 # networkx finds a maximum clique of this many nodes in a few milliseconds, and may not finish on a few hundred.
@@ -56,7 +56,7 @@ def _clique_bound(adjacent: np.ndarray, widths: np.ndarray) -> int:
     return bound
 
 
-@njit(cache=True)
+@allocating_entry
 def _undominated(adjacent: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Delete every u that has a neighbour v, at least as wide, with N[v] inside N[u]: v can always take its place.
 

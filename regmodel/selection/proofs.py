@@ -28,6 +28,8 @@ class Prover:
         self._seconds_left = options.time_limit
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
+        if not self._is_over:
+            backend.prepare()
 
     def quickly(self, cells: Cells) -> None:
         """Prove each cell that a small, fixed number of nodes can prove."""

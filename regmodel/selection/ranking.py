@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from regmodel.inference.bootstrap import EXACT_RSS
+from regmodel.factory.problem import EXACT_RSS
 from regmodel.search.descent import ANY_GAIN
 from regmodel.selection.cells import Cell, Cells
 from regmodel.selection.checks import Checker, Failure
@@ -68,7 +68,7 @@ def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
     for cell in sorted(cells, key=lambda cell: not cells.is_proven(cell)):
         pool.setdefault(cells.path.selected[cell].tobytes(), Candidate(cell, cells.path.selected[cell]))
     point = search.fit(chosen, every, 0.0)._replace(selected=chosen)
-    for _, swap in search.neighbours(point, int(cells.sizes[winner]), 0.0, ANY_GAIN, _SWAPS):
+    for _, swap in search.neighbours(point, int(cells.sizes[winner]), 0.0, ANY_GAIN, _SWAPS, _SWAPS):
         if (swap & ~chosen).any():
             pool.setdefault(swap.tobytes(), Candidate(winner, swap, is_swap=True))
     del pool[chosen.tobytes()]

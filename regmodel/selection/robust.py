@@ -8,9 +8,8 @@ import numpy as np
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.factory.compiler import compile_rule
-from regmodel.factory.problem import Problem, Solution
+from regmodel.factory.problem import EXACT_RSS, Problem, Solution
 from regmodel.factory.rows import Rows, compile_rules
-from regmodel.inference.bootstrap import EXACT_RSS
 from regmodel.inference.outliers import FLAG_BEYOND, far_in_x, robust_scale, trimmed_scale
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian, inlier_count
@@ -68,11 +67,7 @@ class RobustMethod(Method):
         for _ in range(_MOST_REWEIGHTINGS):
             pulling = kept & central if np.sum(kept & central) > start.size + 2 else kept
             problem, refit = super().refit(self._on(rows, self._fitting[pulling]), selected)
-            distance = np.abs(residuals(problem.design, refit.columns, refit.fit, self._fitting))
-            # A far row's prediction is less certain, by its leverage.
-            basis = problem.design.scaled(refit.columns, self._fitting) @ problem.design.whitener(refit.columns)
-            leeway = np.where(central, 1, np.sqrt(1 + (basis**2).sum(axis=1)))
-            near = distance <= FLAG_BEYOND * trimmed_scale(distance[pulling], refit.size) * leeway
+            near = ~_beyond(problem.design, refit, self._fitting)
             if (near == kept).all() or near.sum() < inlier_count(len(near)):
                 break
             kept = near
@@ -88,9 +83,7 @@ class RobustMethod(Method):
 
     def outliers(self, design: Design, refit: Solution) -> np.ndarray:
         """The outliers among all rows. The flagged fitting rows are exactly those that the refit left out."""
-        sample = design.sample
-        distance = np.abs(residuals(design, refit.columns, refit.fit, np.arange(len(sample.y))))
-        flagged = distance > FLAG_BEYOND * trimmed_scale(distance[design.rows], refit.size)
+        flagged = _beyond(design, refit, np.arange(len(design.sample.y)))
         flagged[self._fitting] = ~np.isin(self._fitting, design.rows)
         return flagged
 
@@ -105,6 +98,14 @@ class RobustMethod(Method):
 
     def warnings(self, design: Design, reported: Solution) -> list[str]:
         return []
+
+
+def _beyond(design: Design, refit: Solution, rows: np.ndarray) -> np.ndarray:
+    """Which rows lie beyond 2.5 standard deviations. For one that was not fitted, that of its prediction counts too."""
+    scale = trimmed_scale(np.abs(residuals(design, refit.columns, refit.fit)), refit.size)
+    basis = design.scaled(refit.columns, rows) @ design.whitener(refit.columns)
+    leeway = np.where(np.isin(rows, design.rows), 1, np.sqrt(1 + 1 / design.n + (basis**2).sum(axis=1)))
+    return np.abs(residuals(design, refit.columns, refit.fit, rows)) > FLAG_BEYOND * scale * leeway
 
 
 def _screen(design: Design, seed: int) -> np.ndarray:

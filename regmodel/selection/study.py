@@ -78,7 +78,7 @@ class Study:
         self.base = self._smallest(largest)
         search, gammas = LocalSearch(self.rows), gamma_grid(LeastSquares().gamma_max(self.design), options.n_gammas)
         self.sizes = range(int(self.design.widths @ self.base), largest + 1)
-        widest = int(search.strides.max())
+        widest = max(search.strides)
         self.validation = validate(self.folds, self.rows, gammas, self.sizes, widest, workers)
         self.error_before_checks = float(self.validation.error.min())
         path = search.path(gammas, self.validation.error.shape[1] - 1, self.base)

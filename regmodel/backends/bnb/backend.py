@@ -21,7 +21,7 @@ class BranchAndBound(Backend):
     capabilities = frozenset({Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT})
 
     def __init__(self) -> None:
-        self._trees: dict[Design, Tree] = {}
+        self._trees: dict[tuple[Design, float], Tree] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
@@ -29,22 +29,24 @@ class BranchAndBound(Backend):
     def prepare(self) -> None:
         _compile()
 
-    def _tree(self, design: Design) -> Tree:
+    def _tree(self, problem: Problem) -> Tree:
         """The cells of one fit share a tree's factorisations."""
-        if design not in self._trees:
-            self._trees = {design: Tree(design.gram, design.xty, design.term_start, lambda: design.root)}
-        return self._trees[design]
+        design, key = problem.design, (problem.design, problem.tolerance)
+        if key not in self._trees:
+            accuracy = problem.tolerance / 50
+            self._trees = {key: Tree(design.gram, design.xty, design.term_start, lambda: design.root, accuracy)}
+        return self._trees[key]
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link != "auto":
             raise UnsupportedError("bnb needs no link between z and beta. Use --link auto.")
-        outcome = self._tree(problem.design).best(
+        outcome = self._tree(problem).best(
             problem.rows.selection,
             problem.k,
             problem.gamma,
             start.z if options.warm_start else None,
             factor=problem.factor,
-            price=problem.price * np.arange(problem.k + 1) if problem.price else None,
+            price=problem.price,
             deadline=options.deadline,
             node_limit=options.node_limit,
         )
@@ -58,7 +60,7 @@ class BranchAndBound(Backend):
     def solve_each_size(
         self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
     ) -> list[Answers]:
-        tree = self._tree(problem.design)
+        tree = self._tree(problem)
         outcomes = tree.best_of_each_size(
             problem.rows.selection, problem.k, problem.gamma, n_best, starts, deadline=options.deadline
         )
@@ -68,8 +70,11 @@ class BranchAndBound(Backend):
 @cache
 def _compile() -> None:
     """The first call compiles the kernels, or loads them. That must not count against a time limit."""
-    gram, xty = np.eye(2), np.array([0.6, 0.5])
     rows = selection_rows(sparse.csr_array((0, 2)), np.empty(0), np.empty(0))
-    Tree(gram, xty, np.arange(3), lambda: np.linalg.qr(np.column_stack([np.eye(3, 2), [*xty, 0.39**0.5]]))[1]).best(
-        rows, 1, 0.0, None
-    )
+    # Columns of [X y]: two independent ones, and then two copies, which take other kernels.
+    for root in (
+        np.array([[1, 0, 0.6], [0, 1, 0.0], [0, 0, 0.8]]),
+        np.array([[1, 1, 0.6], [0, 0, 0.8], [0, 0, 0], [0, 0, 0]]),
+    ):
+        moments = root.T @ root
+        Tree(moments[:2, :2], moments[:2, 2], np.arange(3), root.copy).best_of_each_size(rows, 1, 0.1, 1, [])

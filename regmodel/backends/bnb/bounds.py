@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined
 from regmodel.backends.bnb.fixing import fix, term_of
 from regmodel.backends.bnb.lanes import LANES, exceeds, load, spread, store, total
 from regmodel.backends.bnb.layout import BETA, CHANGED, CLOSED, COST, DIAGONAL, UNCHANGED, Data, Pool, Stack, Tableaus
 from regmodel.backends.bnb.perspective import relaxed_loss
 from regmodel.backends.bnb.tableau import is_replaceable
+from regmodel.compiling import inlined
 from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
 
 

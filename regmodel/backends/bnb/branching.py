@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined, step
 from regmodel.backends.bnb.fixing import assign, fix, in_no_row, term_of
 from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_TABLEAU, PIVOT, VARIANCE, Data, Stack, Tableaus
+from regmodel.compiling import inlined, step
 from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows
 
 _GAIN_WEIGHT, _COST_WEIGHT, _COLLINEARITY_WEIGHT = 0.2, 0.5, 0.5

@@ -5,12 +5,12 @@ Each is screened by a lower bound on its loss, and the few that pass go to the p
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined, merged
 from regmodel.backends.bnb.fixing import assign, term_of
 from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
 from regmodel.backends.bnb.lanes import LANES, gather, larger, largest, load, smaller, spread, store
 from regmodel.backends.bnb.layout import Data, Pool, Stack
 from regmodel.backends.bnb.pool import offer
+from regmodel.compiling import inlined, merged
 from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
 
 # A distance so great that a column never passes.

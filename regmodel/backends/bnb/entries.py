@@ -3,7 +3,6 @@
 import numpy as np
 
 from regmodel.backends.bnb.bounds import least_loss, price_drops, trim_sizes
-from regmodel.backends.bnb.compiling import entry, merged, step
 from regmodel.backends.bnb.fixing import never_needed
 from regmodel.backends.bnb.forward import shrunk
 from regmodel.backends.bnb.layout import COST, NO_TABLEAU, Data, Pool, Stack, Tableaus
@@ -11,10 +10,11 @@ from regmodel.backends.bnb.pool import offer, to_beat, update_limits
 from regmodel.backends.bnb.refresh import refresh, seal
 from regmodel.backends.bnb.search import explore, plant
 from regmodel.backends.bnb.tableau import raise_dual
+from regmodel.compiling import entry, merged, step
 from regmodel.factory.selection_rows import SelectionRows
 
-# The share of a bound, and the amount, given up for the round-off of an exact fit.
-_RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-7, 9e-14
+# A bound gives up this many times a loss's relative accuracy, and this amount for the round-off of an exact fit.
+_MARGIN, _ABSOLUTE_ERROR = 5, 9e-14
 _MOST_SORTED = 64
 
 
@@ -110,7 +110,9 @@ def _report_bounds(data: Data, pool: Pool, stack: Stack, tableaus: Tableaus) -> 
         stack.frames[depth] = stack.frames[len(stack.frames) - 1]
     for slot in range(len(bounds)):
         if bounds[slot] < np.inf:
-            bounds[slot] = max(bounds[slot] - _RELATIVE_ERROR * abs(bounds[slot]) - _ABSOLUTE_ERROR, pool.price[0])
+            bounds[slot] = max(
+                bounds[slot] - _MARGIN * data.accuracy * abs(bounds[slot]) - _ABSOLUTE_ERROR, pool.price[0]
+            )
 
 
 @entry

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import allocating, inlined, merged, step
 from regmodel.backends.bnb.layout import DEPENDENT, Data
+from regmodel.compiling import allocating, inlined, merged, step
 from regmodel.losses.gram import factorise, fit_columns, inner, solve_factored
 
 # The round-off in a loss from the Gram matrix is about GRAM_ERROR * (1 + |beta|^2).
 GRAM_ERROR = 1e-15
-RELATIVE_ACCURACY, ABSOLUTE_ACCURACY = 2e-8, 1e-13
+ABSOLUTE_ACCURACY = 1e-13
 _SAFE_PIVOT = 1e-7
 
 
@@ -129,7 +129,7 @@ def fit(data: Data, columns: np.ndarray, gamma: float) -> tuple[float, float, np
     loss = 2 * objective
     if len(data.root) == 0:
         return loss, loss, beta
-    accurate = GRAM_ERROR * (1 + inner(beta, beta)) <= RELATIVE_ACCURACY * loss + ABSOLUTE_ACCURACY
+    accurate = GRAM_ERROR * (1 + inner(beta, beta)) <= data.accuracy * loss + ABSOLUTE_ACCURACY
     if accurate and _evident_rank(data, columns) >= 0:
         return loss, loss, beta
     rss = fit_by_qr(data.root, columns)[0]
@@ -137,4 +137,4 @@ def fit(data: Data, columns: np.ndarray, gamma: float) -> tuple[float, float, np
         return rss, rss, beta
     loss, dual = _bracket_lasso(data.root, columns, gamma, beta)
     least = max(rss, dual)
-    return loss, loss if loss - least <= RELATIVE_ACCURACY * loss + ABSOLUTE_ACCURACY else least, beta
+    return loss, loss if loss - least <= data.accuracy * loss + ABSOLUTE_ACCURACY else least, beta

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined, step
 from regmodel.backends.bnb.layout import Stack
+from regmodel.compiling import inlined, step
 from regmodel.factory.selection_rows import FREE, IN, OUT, ROW_TOLERANCE, SelectionRows
 
 _LONGEST_CONFLICT_ROW = 16

@@ -6,11 +6,11 @@ X'y. A column that enters takes for its u its own slope, clipped.
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import allocating, inlined, merged
 from regmodel.backends.bnb.fits import fit_work, rank_of
 from regmodel.backends.bnb.fixing import never_needed
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import SHIFT, Data, Pool, Stack
+from regmodel.compiling import allocating, inlined, merged
 from regmodel.factory.selection_rows import FREE, SelectionRows
 from regmodel.losses.gram import fit_columns
 

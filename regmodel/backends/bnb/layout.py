@@ -67,6 +67,7 @@ class Data(NamedTuple):
     root: np.ndarray  # R' with R'R = [X y]'[X y], one row a column; empty if the Gram matrix is enough
     term_start: np.ndarray
     column_term: np.ndarray
+    accuracy: float  # the relative error allowed in the loss of a selection
 
 
 class Pool(NamedTuple):

@@ -13,7 +13,6 @@ place. W is rebuilt from the tableau at each node, and only e is inherited, so r
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined, step
 from regmodel.backends.bnb.lanes import LANES, gather, load, store
 from regmodel.backends.bnb.layout import (
     ADD_RISE,
@@ -31,6 +30,7 @@ from regmodel.backends.bnb.layout import (
     Tableaus,
 )
 from regmodel.backends.bnb.tableau import is_replaceable, subtract
+from regmodel.compiling import inlined, step
 
 # The barrier's weight, as a share of the price of a place.
 _BARRIER = 0.05

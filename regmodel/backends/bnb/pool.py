@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import allocating, merged, step
 from regmodel.backends.bnb.fits import GRAM_ERROR, fit, fit_work, rank_of
 from regmodel.backends.bnb.fixing import holds_around, obeys
 from regmodel.backends.bnb.layout import Data, Pool
+from regmodel.compiling import allocating, merged, step
 from regmodel.factory.selection_rows import SelectionRows
 
 # A value has to beat another by this much to count as better.
-RELATIVE_TIE, ABSOLUTE_TIE = 1e-9, 1e-13
+RELATIVE_TIE, ABSOLUTE_TIE = 1e-10, 1e-13
 
 
 @step

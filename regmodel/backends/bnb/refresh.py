@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from regmodel.backends.bnb.compiling import allocating, step
 from regmodel.backends.bnb.fits import root_columns, triangularise
 from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, SHIFT, Data, Tableaus
+from regmodel.compiling import allocating, step
 from regmodel.factory.selection_rows import OUT
 from regmodel.losses.gram import inner
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from regmodel.backends.bnb.bounds import force, lasso_floor, loosest_limit, narrow_sizes, price_drops, trim_sizes
 from regmodel.backends.bnb.branching import choose_by_cost, choose_by_relaxation, push, resume
-from regmodel.backends.bnb.compiling import allocating, inlined, merged, step
 from regmodel.backends.bnb.completion import offer_with, screen_singles, try_pairs, try_singles
 from regmodel.backends.bnb.fixing import assign, most_columns
 from regmodel.backends.bnb.forward import absorb, tighten
@@ -25,6 +24,7 @@ from regmodel.backends.bnb.layout import (
 )
 from regmodel.backends.bnb.perspective import relax
 from regmodel.backends.bnb.tableau import synchronise
+from regmodel.compiling import allocating, inlined, merged, step
 from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
 
 # Work is counted in multiplications, roughly. A node counts once more for each _NODE_WORK that it takes, which keeps

@@ -6,7 +6,6 @@ that still holds some dropped columns is that of a larger set: its bounds are we
 
 import numpy as np
 
-from regmodel.backends.bnb.compiling import inlined, merged, step
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import (
     BETA,
@@ -22,6 +21,7 @@ from regmodel.backends.bnb.layout import (
     Tableaus,
 )
 from regmodel.backends.bnb.refresh import INFLATION, NULL_NOISE, refresh
+from regmodel.compiling import inlined, merged, step
 from regmodel.factory.selection_rows import FREE, OUT
 
 # A diagonal entry that has shrunk by this much is mostly inflation, and the tableau is made afresh.

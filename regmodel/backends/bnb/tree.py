@@ -32,13 +32,19 @@ class Tree:
 
     `gram` and `xty` are those of centred, unit-norm X and y. Term t owns the columns from term_start[t] up to
     term_start[t + 1], and a size counts columns. `root()` gives an R with R'R = [X y]'[X y]; it is called at most once,
-    and only if the Gram matrix is not accurate enough. The objective is 1/2 RSS + gamma |beta|_1.
+    and only if the Gram matrix cannot give each loss to the relative `accuracy`. The objective is
+    1/2 RSS + gamma |beta|_1.
     """
 
     def __init__(
-        self, gram: np.ndarray, xty: np.ndarray, term_start: np.ndarray, root: Callable[[], np.ndarray]
+        self,
+        gram: np.ndarray,
+        xty: np.ndarray,
+        term_start: np.ndarray,
+        root: Callable[[], np.ndarray],
+        accuracy: float = 2e-8,
     ) -> None:
-        self._workspace = Workspace(gram, xty, term_start, root)
+        self._workspace = Workspace(gram, xty, term_start, root, accuracy)
         self._single = new_pool(self._workspace.n_terms, self._workspace.n_columns, 1, 1)
 
     def best(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from regmodel.backends.bnb.entries import descend_lasso, factorise_root, mark_needed, penalise_root, seal_root
-from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR, RELATIVE_ACCURACY
+from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR
 from regmodel.backends.bnb.layout import BETA, DEPENDENT, DUAL, Data, Stack, Tableaus, new_stack, new_tableaus
 from regmodel.backends.bnb.refresh import invert_gram
 from regmodel.factory.selection_rows import FREE, SelectionRows
@@ -17,25 +17,25 @@ _MOST_SWEEPS, _SWEEP_WORK = 200, 20_000_000
 
 class Workspace:
     def __init__(
-        self, gram: np.ndarray, xty: np.ndarray, term_start: np.ndarray, root: Callable[[], np.ndarray]
+        self, gram: np.ndarray, xty: np.ndarray, term_start: np.ndarray, root: Callable[[], np.ndarray], accuracy: float
     ) -> None:
         gram, xty = np.require(gram, float, ["C", "W"]), np.require(xty, float, ["C", "W"])
         term_start = np.require(term_start, np.int64, ["C", "W"])
         self.n_terms, self.n_columns = len(term_start) - 1, len(xty)
         self._inverted = invert_gram(gram, xty) if self.n_columns else None
-        columns = np.empty((0, 0)) if self._gram_suffices() else np.array(root().T, float, order="C")
+        columns = np.empty((0, 0)) if self._gram_suffices(accuracy) else np.array(root().T, float, order="C")
         column_term = np.repeat(np.arange(self.n_terms, dtype=np.uint32), np.diff(term_start))
-        self.data = Data(gram, xty, columns, term_start, column_term)
+        self.data = Data(gram, xty, columns, term_start, column_term, accuracy)
         self._capacity = -1
         self._gamma: float | None = None
         self._root_fits: dict[float, tuple[np.ndarray, float]] = {}
 
-    def _gram_suffices(self) -> bool:
+    def _gram_suffices(self, accuracy: float) -> bool:
         """Whether every subset's loss is accurate without the root: |beta|^2 is at most the inverse's trace."""
         if self._inverted is None:
             return self.n_columns == 0
         inverse, _, rss = self._inverted
-        return bool(GRAM_ERROR * np.trace(inverse) <= RELATIVE_ACCURACY * rss + ABSOLUTE_ACCURACY)
+        return bool(GRAM_ERROR * np.trace(inverse) <= accuracy * rss + ABSOLUTE_ACCURACY)
 
     def largest_irredundant_size(self, rows: SelectionRows) -> int:
         """No selection is larger, if each term that the rows never need adds to its rank."""

@@ -41,7 +41,7 @@ class LinearProblem:
     """A loss that is linear already, so that HiGHS takes the factory's model as it is."""
 
     def __init__(self, built: Formulation, options: SolveOptions) -> None:
-        self._built, self._options = built, options
+        self._built = built
         self._milp = Milp(options, mip_feasibility_tolerance=1e-9)
         self._variables = self._milp.add_pyomo(built.model, ())
 
@@ -49,9 +49,15 @@ class LinearProblem:
         built = self._built
         if pyo.SOSConstraint in built.model.collect_ctypes():
             return Answer(note="HiGHS needs proven bounds, and none were found. Try scip, gurobi or cplex.")
-        cutoff = start.objective * (1 - built.problem.tolerance / 2) if self._options.warm_start else np.inf
-        result = self._milp.solve(cutoff * built.magnification)
-        bound = min(result.bound / built.magnification, cutoff)
+        known = {
+            place: item.value
+            for place, item in enumerate(self._variables)
+            if item.is_integer() and item.value is not None
+        }
+        self._milp.suggest(np.array(list(known)), np.array(list(known.values())))
+        result = self._milp.solve()
+        # The model holds the start, so a claim that it has no solution is round-off, and no bound.
+        bound = result.bound / built.magnification if result.bound < np.inf else None
         if not result.points:
             return Answer(bound=bound, interrupted=result.interrupted)
         for variable, value in zip(self._variables, result.points[0].tolist(), strict=True):

@@ -25,11 +25,11 @@ class Covering:
     def run(self, start: Solution) -> Answer:
         """With a price on size, each size has its own threshold. It falls with size, so earlier cuts stay valid."""
         problem, best = self._problem, start
-        for size in range(problem.k + 1) if problem.price else [problem.k]:
+        for size in [problem.k] if problem.price is None else range(problem.k + 1):
             self._milp.set_row_upper(0, size)
             while True:
                 target = best.objective * (1 - problem.tolerance / 2) - ABSOLUTE_GAP / 2
-                threshold = target - problem.price * size
+                threshold = target - problem.charge(0.0, size)
                 if self._relaxed(np.ones_like(start.z)) >= threshold:
                     return Answer(best.z, best.objective, target)
                 result = self._milp.solve()
@@ -44,7 +44,7 @@ class Covering:
                 found = problem.evaluate(z)
                 if found is not None and found.objective < best.objective:
                     best = found
-                self._milp.add_rows(np.where(z, 1.0, -1.0)[None], -np.inf, z.sum() - 1, self._positions)
+                self._milp.exclude(z)
         return Answer(best.z, best.objective, target)
 
     def _relaxed(self, z: np.ndarray, from_gram: bool = False) -> float:

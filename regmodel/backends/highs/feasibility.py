@@ -49,7 +49,7 @@ def feasible_selection(rows: Rows, k: int) -> np.ndarray | None:
             return z
         leak = np.where((point[switch] < 0.5) & (upper[switch] > 0), sign * point[coefficient], 0)
         if leak.max() <= 0:  # only HiGHS's tolerances let this selection through
-            milp.add_rows(np.where(z, 1.0, -1.0)[None], -np.inf, z.sum() - 1, np.arange(terms))
+            milp.exclude(z)
             stack.append((lower, upper))
             continue
         branch = switch[np.argmax(leak)]

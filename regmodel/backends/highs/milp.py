@@ -37,7 +37,7 @@ _Status = highspy.HighsModelStatus
 
 
 class MilpResult(NamedTuple):
-    """`points` are the solutions found, best first. `bound` is infinite if there is none below the cutoff."""
+    """`points` are the solutions found, best first. `bound` is infinite if there is none."""
 
     points: list[np.ndarray]
     bound: float
@@ -85,6 +85,10 @@ class Milp:
         lower, upper = (np.array(np.broadcast_to(side, count), float) for side in (lower, upper))
         _checked(self._highs.addRows(count, lower, upper, rows.nnz, rows.indptr[:-1], indices, rows.data), "the rows")
 
+    def exclude(self, chosen: np.ndarray) -> None:
+        """Ban one pattern of the leading binaries."""
+        self.add_rows(np.where(chosen, 1.0, -1.0)[None], -np.inf, chosen.sum() - 1)
+
     def set_bounds(self, lower: np.ndarray, upper: np.ndarray) -> None:
         self._highs.changeColsBounds(len(lower), np.arange(len(lower), dtype=np.int32), lower, upper)
 
@@ -120,27 +124,26 @@ class Milp:
         return variables
 
     def suggest(self, positions: np.ndarray, values: np.ndarray) -> None:
-        self._highs.setSolution(len(positions), positions.astype(np.int32), values.astype(float))
+        """A warm start: values of the integers, which HiGHS completes. It takes no cutoff in any other form."""
+        if self._options.warm_start and len(positions):
+            self._highs.setSolution(len(positions), positions.astype(np.int32), values.astype(float))
 
-    def solve(self, cutoff: float = np.inf) -> MilpResult:
-        """Minimise, looking only for solutions below `cutoff`."""
+    def solve(self) -> MilpResult:
         highs = self._highs
         if not self._options.seconds_left:
             return MilpResult([], -np.inf, False, False)
-        self.configure(time_limit=self._options.seconds_left, objective_bound=cutoff if self._has_integers else np.inf)
+        self.configure(time_limit=self._options.seconds_left)
         with _deferring_ctrl_c(self._stop):
             highs.run()
         status, info, interrupted = highs.getModelStatus(), highs.getInfo(), self._stop.is_set()
-        if status in (_Status.kInfeasible, _Status.kObjectiveBound):
+        if status == _Status.kInfeasible:
             return MilpResult([], np.inf, True, interrupted)
         if status not in (_Status.kOptimal, _Status.kTimeLimit, _Status.kInterrupt):
             raise BackendError(f"HiGHS failed: {highs.modelStatusToString(status)}. Try another --backend.")
         finished, points = status == _Status.kOptimal, []
-        if info.primal_solution_status == highspy.kSolutionStatusFeasible and info.objective_function_value < cutoff:
+        if info.primal_solution_status == highspy.kSolutionStatusFeasible:
             earlier = highs.getSavedMipSolutions()[-2::-1] if self._has_integers else []
             points = [np.array(solution.col_value) for solution in (highs.getSolution(), *earlier)]
-        if finished and not points:
-            return MilpResult([], np.inf, True, interrupted)
         bound = info.mip_dual_bound if self._has_integers else info.objective_function_value if finished else -np.inf
         return MilpResult(points, bound, finished, interrupted)
 

@@ -21,7 +21,7 @@ class OuterApproximation:
     def __init__(self, built: Formulation, options: SolveOptions) -> None:
         self._built, self._problem = built, built.problem
         design, box = built.problem.design, built.box
-        self._milp = Milp(options)
+        self._milp = Milp(options, mip_rel_gap=built.problem.tolerance / 4)
         self._milp.add_pyomo(built.model, [*built.model.z.values(), *built.steps])
         self._free_terms = (built.state == FREE).nonzero()[0]
         self._steps = len(self._free_terms) + np.arange(len(box.columns))
@@ -70,29 +70,32 @@ class OuterApproximation:
     def _touch(self, steps: np.ndarray) -> None:
         self._add_tangents((self._root @ steps)[None], steps[None, self._optional])
 
-    def _visit(self, z: np.ndarray, solution: Solution | None) -> None:
-        """Make the approximation exact at a selection's refit, and leave that selection out from now on."""
-        if solution is not None:
-            self._touch(self._built.scale * solution.beta_on(self._built.box.columns) - self._centre)
-        chosen = z[self._free_terms]
-        self._milp.add_rows(np.where(chosen, 1.0, -1.0)[None], -np.inf, chosen.sum() - 1, np.arange(len(chosen)))
+    def _touch_refit(self, solution: Solution) -> None:
+        """Make the approximation exact for this selection: the tangents at its optimum bound all its other points."""
+        self._touch(self._built.scale * solution.beta_on(self._built.box.columns) - self._centre)
 
     def run(self, start: Solution) -> Answer:
-        best, bound, magnification = start, -np.inf, self._built.magnification
-        self._visit(start.z, start)
+        problem, free = self._problem, self._free_terms
+        best, bound, switches = start, -np.inf, np.arange(len(free))
+        refitted = {start.z.tobytes()}
+        self._touch_refit(start)
         while True:
-            cutoff = best.objective * (1 - self._problem.tolerance / 2)
-            result = self._milp.solve(cutoff * magnification)
-            bound = max(bound, min(result.bound / magnification, cutoff))
-            for point in {(point[: len(self._free_terms)] > 0.5).tobytes(): point for point in result.points}.values():
+            self._milp.suggest(switches, best.z[free])
+            result = self._milp.solve()
+            bound = max(bound, result.bound / self._built.magnification)
+            for place, point in enumerate(result.points):
                 z = self._built.state == IN
-                z[self._free_terms] = point[: len(self._free_terms)] > 0.5
-                found = self._problem.evaluate(z)
-                self._visit(z, found)
-                if found is not None and found.objective < best.objective:
-                    best = found
+                z[free] = point[switches] > 0.5
+                is_new, found = z.tobytes() not in refitted, None
+                if is_new and (found := problem.evaluate(z)) is not None:
+                    self._touch_refit(found)
+                    best = found if found.objective < best.objective else best
+                refitted.add(z.tobytes())
+                # Side rows, or round-off, can keep the tangents from settling a selection. Its refit has settled it.
+                if found is None and (is_new or place == 0):
+                    self._milp.exclude(z[free])
             bound = min(bound, best.objective)
-            if self._problem.is_closed(best.objective, bound) or not result.finished or result.interrupted:
+            if problem.is_closed(best.objective, bound) or not result.finished or result.interrupted:
                 return Answer(best.z, best.objective, bound, interrupted=result.interrupted)
             self._touch(result.points[0][self._steps])
 

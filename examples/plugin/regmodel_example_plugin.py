@@ -1,0 +1,44 @@
+"""A rule and a backend that regmodel finds through entry points."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import pyomo.environ as pyo
+
+from regmodel.backends import Answer, Backend, Capability, Problem, Solution, SolveOptions
+from regmodel.constraints import Constraint, Variables
+
+
+@dataclass(frozen=True)
+class PanelBudget(Constraint):
+    """Terms are measured in panels, and at most `limit` panels can be ordered: z[t] <= ordered[panel of t]."""
+
+    panels: Mapping[str, Sequence[str]]
+    limit: int
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        block.ordered = pyo.Var(list(self.panels), within=pyo.Binary)
+        block.measured = pyo.ConstraintList()
+        for panel, terms in self.panels.items():
+            for term in terms:
+                block.measured.add(v.z(term) <= block.ordered[panel])
+        block.budget = pyo.Constraint(expr=sum(block.ordered.values()) <= self.limit)
+
+
+class Enumerate(Backend):
+    """Tries every selection."""
+
+    name = "enumerate"
+    package = "regmodel_example_plugin"
+    capabilities = frozenset({Capability.SIDE_ROWS})
+
+    def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        best = start
+        for z in product((0, 1), repeat=len(problem.design.terms)):
+            if not options.seconds_left:
+                return Answer(best.z, best.objective)
+            found = problem.evaluate(z)
+            if found is not None and found.objective < best.objective:
+                best = found
+        return Answer(best.z, best.objective, bound=best.objective)

@@ -1,0 +1,1 @@
+"""Our own branch and bound for subset selection, in numba."""

@@ -1,0 +1,105 @@
+"""Saved models."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regmodel
+from regmodel import HolisticRegressor, RegmodelError, best_subset
+from regmodel.constraints import Include
+from regmodel.files import replacing
+
+FORMAT_1 = Path(__file__).with_name("format_1.json")
+NEW_ROWS = pd.DataFrame({"dose": [0.0, 2.5], "age": [30.0, 61.0], "site": ["north", "west"]})
+
+
+def fitted():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": rng.integers(0, 9, 200) * 1.0, "age": rng.normal(50, 10, 200)})
+    X["site"] = rng.choice(["north", "north", "south", "west"], 200)
+    y = 3 * np.sqrt(X.dose) + 0.2 * X.age + (X.site == "west") * (2 + 0.3 * (X.age - 50)) + 0.5 * rng.normal(size=200)
+    return X, HolisticRegressor(transforms={"dose": "sqrt"}, interactions=[("site", "age")]).fit(
+        X, y.rename("response")
+    )
+
+
+def test_a_loaded_model_is_the_same_model(tmp_path):
+    X, fit = fitted()
+    fit.save(tmp_path / "model.json")
+    model, loaded = fit.models_[0], regmodel.load(tmp_path / "model.json")
+    assert loaded == model and loaded.summary() == model.summary()
+    np.testing.assert_array_equal(loaded.predict(X), fit.predict(X))
+    pd.testing.assert_frame_equal(loaded.predict_interval(X), model.predict_interval(X), check_exact=True)
+
+
+def test_an_infinite_condition_number_and_an_empty_model_survive(tmp_path):
+    X, y = pd.DataFrame({"a": [1, 2, 4, 7, 9.0], "b": [2, 4, 8, 14, 18.0]}), [1, 3, 2, 5, 4]
+    for model in (best_subset(X, y, 2, constraints=[Include(["a", "b"])]), best_subset(X, y, 0)):
+        model.save(tmp_path / "model.json")
+        assert regmodel.load(tmp_path / "model.json") == model
+        assert model.condition_number == (np.inf if model.size else 1)
+
+
+def test_a_file_of_format_1_opens_whole():
+    model, stored = regmodel.load(FORMAT_1), json.loads(FORMAT_1.read_text())["model"]
+    assert model.terms == ("sqrt(dose)", "age", "site", "site:age")
+    assert all(
+        getattr(model, key) == stored[key] for key in ("status", "rss", "test_r2", "gap", "condition_number", "target")
+    )
+    assert model.confirmation.n_rows == 50 and "Confirmation on 50 unseen rows" in model.summary()
+    coef, centre = model.coef, model.centres
+    dummies = {name: NEW_ROWS.site == name[5:-1] for name in ("site[south]", "site[west]")}
+    by_hand = model.intercept + coef["sqrt(dose)"] * np.sqrt(NEW_ROWS.dose) + coef["age"] * NEW_ROWS.age
+    for name, dummy in dummies.items():
+        by_hand += coef[name] * dummy + coef[f"{name}:age"] * (dummy - centre[name]) * (NEW_ROWS.age - centre["age"])
+    np.testing.assert_allclose(model.predict(NEW_ROWS), by_hand)
+    np.testing.assert_allclose(by_hand, [6, 3 * 2.5**0.5 + 12.2 + 5.3], atol=0.5)
+    assert (np.diff(model.predict_interval(NEW_ROWS)[["lower", "prediction", "upper"]]) > 0.9).all()
+
+
+def damaged(**changes):
+    document = json.loads(FORMAT_1.read_text())
+    return json.dumps(document | {"model": document["model"] | changes})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (lambda: FORMAT_1.read_text()[:300], "cut short"),
+        (lambda: "[1, 2]", "not a saved model"),
+        (lambda: FORMAT_1.read_text().replace('"format": 1', '"format": 99'), "format 99.*Upgrade"),
+        (lambda: FORMAT_1.read_text().replace('"function": "sqrt"', '"function": "eval"'), "damaged"),
+        (lambda: damaged(coefficients=[1.0]), "damaged"),
+        (lambda: damaged(intercept="3"), "damaged"),
+        (lambda: damaged(recipe=[{"kind": "pickle"}]), "damaged"),
+    ],
+)
+def test_a_bad_file_is_one_clear_error(tmp_path, text, message):
+    (tmp_path / "model.json").write_text(text())
+    with pytest.raises(RegmodelError, match=message):
+        regmodel.load(tmp_path / "model.json")
+
+
+def test_a_model_is_immutable_and_its_dictionary_has_its_attributes():
+    model = regmodel.load(FORMAT_1)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        model.intercept = 0
+    coef = model.coef
+    coef[:] = 0
+    assert model.coef.all()
+    plain = model.to_dict()
+    assert (plain["terms"], plain["coef"]) == (list(model.terms), model.coef.to_dict())
+    names = "intercept size gamma rss objective status bound gap backend max_correlation condition_number test_r2"
+    assert all(plain[name] == getattr(model, name) for name in names.split())
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "model.json").write_text("old")
+    with pytest.raises(RegmodelError, match="No space"), replacing(tmp_path / "model.json") as scratch:
+        scratch.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

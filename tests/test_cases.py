@@ -1,0 +1,232 @@
+"""Inputs that regression tools often get wrong."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regmodel import HolisticRegressor, InfeasibleError, RegmodelError, best_subset, best_subsets
+from regmodel.constraints import AtMost, Exclude, Group, Include
+from tests.oracles import BACKENDS, best_rss
+
+
+def table(rows=120, columns="abcd", seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.standard_normal((rows, len(columns))), columns=list(columns))
+    return X, (2 * X.iloc[:, 0] - X.iloc[:, 1] + 0.5 * rng.standard_normal(rows)).rename("y")
+
+
+def test_constant_columns_change_nothing_and_are_named():
+    X, y = table(40, "abc")
+    plain = HolisticRegressor().fit(X, y)
+    rare = (X.index == plain.test_index_[0]).astype(float)
+    padded = X.assign(sevens=7.0, zeros=0.0, rare=rare, tenths=np.resize([0.3, 0.1 + 0.2], 40), word="same")
+    fit = HolisticRegressor([Exclude(["zeros"]), AtMost(["sevens", "a"], 1), Group(["a", "rare"])]).fit(padded, y)
+    for model, expected in zip(fit.models_, plain.models_, strict=True):
+        pd.testing.assert_series_equal(model.coef, expected.coef)
+    assert all(f"'{name}'" in fit.models_[0].notes[0] for name in ("sevens", "zeros", "rare", "tenths", "word"))
+    assert "nan" not in fit.summary().lower()
+    with pytest.raises(InfeasibleError, match="'sevens' was left out.*constant"):
+        HolisticRegressor([Include(["sevens"])]).fit(padded, y)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_dependent_columns_give_a_full_rank_choice(shuffled, backend):
+    X, y = table(60, "ab")
+    level = np.arange(60) % 3
+    X = X.assign(copy=X.a, total=X.a + X.b, **{f"d{i}": (level == i) * 1.0 for i in range(3)})
+    X, y = X.sample(frac=1, axis=1, random_state=1) if shuffled else X, y + level
+    for k in (1, 3, 4, 7):
+        model = best_subset(X, y, k, backend=backend)
+        chosen = X[list(model.terms)]
+        assert np.linalg.matrix_rank(chosen - chosen.mean()) == model.size
+        assert model.rss == pytest.approx(best_rss(X, y, k))
+        assert np.sum((y - model.intercept - chosen @ model.coef) ** 2) == pytest.approx(model.rss)
+        assert model.terms == best_subset(X, y, k).terms
+    cp = best_subset(X, y, criterion="cp", backend=backend)
+    assert cp.criterion_value == pytest.approx(cp.rss / (best_rss(X, y, 7) / (60 - 4 - 1)) + 2 * (cp.size + 1) - 60)
+
+
+@pytest.mark.parametrize("k", range(8))
+def test_a_factor_and_a_scattered_group_enter_whole(k):
+    X, y = table()
+    X.insert(2, "kind", np.resize(list("ppqrs"), len(X)))
+    y, rules = y + 3 * (X.kind == "r"), [Group(["a", "d"])]
+    model = best_subset(X, y, k, constraints=rules)
+    assert sum(name.startswith("kind[") for name in model.coef.index) in (0, 3)
+    assert ("a" in model.terms) == ("d" in model.terms)
+    assert model.rss == pytest.approx(best_rss(X, y, k, rules))
+
+
+def test_names_match_whole_and_a_misspelt_one_offers_the_nearest():
+    X, y = table(columns=["signal", "other", "x1", "x10", "x11", "noise"])
+    assert best_subset(X, y, 3, constraints=[Include(["x1", "noise"])]).terms == ("signal", "x1", "noise")
+    assert best_subset(X, y, 2, constraints=[Include("x1")]).terms == ("signal", "x1")
+    with pytest.raises(RegmodelError, match="'nosie'. Did you mean 'noise'"):
+        best_subset(X, y, 3, constraints=[Include(["nosie"])])
+
+
+def test_a_forced_group_that_does_not_fit_names_the_three_rules():
+    (X, y), rules = table(), [Include(["b"]), Group(["b", "c", "d"])]
+    with pytest.raises(InfeasibleError, match=r"Include.*Group.*Sparsity\(2\)"):
+        best_subset(X, y, 2, constraints=rules)
+    assert best_subset(X, y, 3, constraints=rules).terms == ("b", "c", "d")
+    path = HolisticRegressor(rules).fit(X, y).path_
+    assert set(path.status[path.k < 3]) == {"infeasible"} and "infeasible" not in set(path.status[path.k >= 3])
+
+
+def under_headings(text, first_heading):
+    """The rows of the first printed table with that heading, as dictionaries."""
+    lines = [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
+    start = next(place for place, cells in enumerate(lines) if cells[: len(first_heading)] == first_heading)
+    header, end = (
+        lines[start],
+        next(place for place in range(start + 1, len(lines) + 1) if place == len(lines) or len(lines[place]) < 2),
+    )
+    return [
+        dict(zip(header if len(cells) <= len(header) else ["name", *header], cells, strict=False))
+        for cells in lines[start + 1 : end]
+    ]
+
+
+def test_each_printed_figure_is_the_objects():
+    fit = HolisticRegressor().fit(*table())
+    for row, model in zip(under_headings(fit.summary(), ["Model", "Size"]), fit.models_, strict=True):
+        assert (int(row["Size"]), row["Status"]) == (model.size, model.status)
+        assert float(row["Test R²"]) == pytest.approx(model.test_r2, abs=5e-4)
+        assert float(row["Largest correlation"]) == pytest.approx(model.max_correlation, abs=5e-4)
+        assert float(row["Condition number"]) == pytest.approx(model.condition_number, abs=5e-3)
+    model = fit.models_[0]
+    printed = under_headings(model.summary(), ["Estimate", "Bootstrap p"])[1:]
+    assert {row["name"]: float(row["Estimate"]) for row in printed} == pytest.approx(model.coef.to_dict(), rel=1e-5)
+    for row, estimate in zip(
+        under_headings(model.summary(), ["Estimate", "Std. Error"]), model.confirmation.estimates, strict=True
+    ):
+        figures = [float(row[heading]) for heading in ("Estimate", "Std. Error", "2.5 %", "97.5 %")]
+        assert figures == pytest.approx([estimate.coef, estimate.std_error, estimate.lower, estimate.upper], rel=1e-3)
+
+
+def test_cp_of_the_best_and_of_the_full_model(real):
+    X, y = real("housing_encoded")
+    assert "Cp: 10.114548" in best_subset(X, y, criterion="cp").summary()
+    assert best_subset(X, y, criterion="cp", constraints=[Include(X.columns)]).criterion_value == pytest.approx(14)
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e9])
+def test_units_and_offsets_change_nothing(factor):
+    X, y = table()
+    y = y + 0.13 * X.c
+    plain, moved = (
+        HolisticRegressor().fit(X, y),
+        HolisticRegressor().fit((X + 1000).assign(b=(X.b + 1000) * 1e6), y * factor),
+    )
+    for one, other in zip(plain.models_, moved.models_, strict=True):
+        assert (one.terms, one.p_values) == (other.terms, other.p_values)
+        assert one.condition_number == pytest.approx(other.condition_number)
+    assert any(0.001 < p < 0.05 for model in plain.models_ for p in model.p_values.values())
+
+
+@pytest.mark.parametrize("lone", range(0, 60, 5))
+def test_a_level_in_a_single_row_wherever_the_split_puts_it(lone):
+    X, y = table(60)
+    X["kind"] = np.where(X.index == lone, "c", np.resize(["a", "a", "b"], 60))
+    fit = HolisticRegressor().fit(X, y + 3 * (X.kind == "b"))
+    batch = fit.predict(X)
+    assert "kind" in fit.models_[0].terms and "nan" not in fit.summary().lower()
+    assert fit.predict(X.iloc[[lone]]) == batch[lone]
+    np.testing.assert_array_equal(fit.predict(X[X.columns[::-1]]), batch)
+    if lone in fit.test_index_:
+        assert fit.predict(X.iloc[[lone]].assign(kind="a")) == batch[lone]
+    with pytest.raises(RegmodelError, match="'kind' has the level 'd'"):
+        fit.predict(X.assign(kind="d"))
+
+
+def test_transforms_and_products_have_readable_names_and_guard_their_domain():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.lognormal(size=300), "b*c": rng.normal(size=300), "c (cm)": rng.normal(size=300)})
+    X["log(a)"], X["count"], X["flag"] = rng.normal(size=300), rng.poisson(2, 300), rng.integers(2, size=300)
+    y = 2 * np.log(X.a) + X["b*c"] + X["c (cm)"] + X["b*c"] * X["c (cm)"] + 0.1 * rng.normal(size=300)
+    fit = HolisticRegressor(transforms=["log", "sqrt", "square"], interactions=True).fit(X, y)
+    names = fit.outcome_.study.design.sample.term_names
+    assert len(set(names)) == len(names)
+    assert {"log(a)", "log(a)'", "sqrt(a)", "a^2", "(b*c)^2", "log(count + 0.0001)"} <= set(names)
+    assert not {"flag^2", "log(flag + 0.0001)", "log(b*c)"} & set(names)
+    assert set(fit.models_[0].terms) == {"log(a)'", "b*c", "c (cm)", "b*c:c (cm)"}
+    assert any("No log" in note and "'b*c'" in note and "negative" in note for note in fit.models_[0].notes)
+    with pytest.raises(RegmodelError, match="row 17, where column 'a' is -1"):
+        fit.predict(X.assign(a=X.a.where(X.index != 17, -1)))
+
+
+@pytest.mark.parametrize(("column", "value"), [("d", np.nan), ("a", np.inf), ("y", np.nan), ("kind", None)])
+def test_a_gap_is_an_error_or_a_dropped_row(column, value):
+    X, y = table()
+    X = X.assign(y=y, kind=np.resize(["p", "q"], len(X)))
+    X.loc[[5, 9], column] = value
+    y = X.pop("y")
+    with pytest.raises(RegmodelError, match=f"'{column}' has 2 missing.*row 5.*--missing drop"):
+        HolisticRegressor().fit(X, y)
+    fit, clean = HolisticRegressor(missing="drop").fit(X, y), HolisticRegressor().fit(X.drop([5, 9]), y.drop([5, 9]))
+    assert [(m.terms, m.rss) for m in fit.models_] == [(m.terms, m.rss) for m in clean.models_]
+    assert "Dropped 2 of 120 rows" in fit.summary()
+
+
+def assert_usable(result, X):
+    assert result.summary() and "nan" not in result.summary().lower()
+    assert np.isfinite(result.predict(X)).all() and len(result.predict(X)) == len(X)
+    json.dumps(getattr(result, "models_", [result])[0].to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_degenerate_jobs_give_a_model_that_prints_and_predicts(backend):
+    X, y = table()
+    exact, constant = X.a - 2 * X.c, y * 0 + 0.1
+    for columns, target, k, terms in [
+        (X[["a"]], y, 1, ("a",)),
+        (X, y, 0, ()),
+        (X, y, 99, tuple("abcd")),
+        (X, constant, 2, ()),
+        (X, exact, 4, ("a", "c")),
+        (X * 0, y, 2, ()),
+    ]:
+        model = best_subset(columns, target, k, backend=backend)
+        assert (model.terms, model.status) == (terms, "optimal")
+        assert_usable(model, columns)
+    noise = table(seed=1)[1]
+    for columns, target, terms in [
+        (X[["a"]], y, ("a",)),
+        (X, constant, ()),
+        (X, noise, ()),
+        (X, exact, ("a", "c")),
+        (X * 0, y, ()),
+    ]:
+        fit = HolisticRegressor(backend=backend).fit(columns, target)
+        assert (fit.models_[0].terms, fit.models_[0].status) == (terms, "optimal")
+        assert ("No reliable model was found" in fit.summary()) == (not terms)
+        assert_usable(fit, columns)
+    assert [model.size for model in best_subsets(X[["a"]], y, backend=backend)] == [1]
+
+
+@pytest.mark.parametrize("dtype", ["str", "object", "category"])
+def test_an_id_column_is_left_out_with_a_note(dtype):
+    X, y = table()
+    names = pd.Series([f"name {row // 1.2}" for row in range(len(X))], dtype=dtype)
+    fit = HolisticRegressor().fit(X.assign(who=names, when=pd.date_range("2020-01-01", periods=len(X))), y)
+    assert fit.outcome_.study.design.columns == tuple("abcd")
+    assert "Left out 'who'" in fit.summary() and "Left out 'when'" in fit.summary()
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_marks_and_stray_words_never_make_a_category(whole):
+    X, y = table()
+    X["a"] = (X.a * 2 + 9).round() if whole else X.a
+    text = (X.a.astype(int) if whole else X.a).astype(str)
+    for mark in ("?", "n/a", " NA "):
+        marked = X.assign(a=text.where(X.index != 7, mark))
+        with pytest.raises(RegmodelError, match="'a' has 1 missing"):
+            best_subset(marked, y, 2)
+        assert best_subset(marked, y, 2, missing="drop").rss == pytest.approx(best_subset(X.drop(7), y.drop(7), 2).rss)
+    with pytest.raises(RegmodelError, match="'a' should hold numbers, but row 7 has 'seven'"):
+        best_subset(X.assign(a=text.where(X.index != 7, "seven")), y, 2, missing="drop")

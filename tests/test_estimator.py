@@ -1,0 +1,86 @@
+"""HolisticRegressor as a scikit-learn estimator."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+from regmodel import HolisticRegressor, RegmodelError
+from regmodel.constraints import Include
+from regmodel.testing import example_table
+
+# Repeating a row changes the random split, which a weight does not.
+RANDOM_SPLITS = "check_sample_weight_equivalence_on_dense_data"
+CHECKS = [check for _, check in estimator_checks_generator(HolisticRegressor())]
+
+
+@pytest.mark.parametrize("check", CHECKS, ids=[check.func.__name__ for check in CHECKS])
+def test_scikit_learn_check(check, request, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    if check.func.__name__ == RANDOM_SPLITS:
+        request.applymarker(pytest.mark.xfail(reason="the split is random"))
+    check(HolisticRegressor())
+
+
+def test_pipeline_and_grid_search():
+    X, y = example_table()
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), HolisticRegressor([Include(["g"])]))
+    search = GridSearchCV(pipeline, {"holisticregressor__max_size": [2, None]}, cv=3, error_score="raise").fit(X, y)
+    assert search.best_params_ == {"holisticregressor__max_size": None}
+    assert {"a", "b", "c", "g"} <= set(search.best_estimator_[-1].models_[0].terms)
+
+
+def test_an_array_gives_the_dataframes_model():
+    X, y = example_table()
+    named, plain = HolisticRegressor().fit(X, y), HolisticRegressor().fit(X.to_numpy(), y.tolist())
+    assert plain.models_[0].terms == tuple(f"x{'abcdefg'.index(name)}" for name in named.models_[0].terms)
+    np.testing.assert_allclose(plain.predict(X.to_numpy()), named.predict(X))
+    np.testing.assert_allclose(named.predict(X.to_numpy()), named.predict(X))
+
+
+def test_the_input_is_left_as_it_was():
+    X, y = example_table()
+    X["text"] = X.g.astype(str)
+    before = X.copy()
+    HolisticRegressor(transforms=["square"], interactions=True).fit(X, y)
+    pd.testing.assert_frame_equal(X, before)
+
+
+def test_a_target_in_another_row_order_is_refused():
+    X, y = example_table()
+    with pytest.raises(RegmodelError, match="another order"):
+        HolisticRegressor().fit(X, y.sort_values())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_correlation": 80},
+        {"alpha": "0.05"},
+        {"test_size": 1},
+        {"selection": "kfold"},
+        {"bootstrap": None},
+        {"prove": True},
+        {"missing": "mean"},
+        {"n_gammas": 0},
+        {"n_jobs": 0},
+        {"random_state": -1},
+        {"interactions": [("a",)]},
+        {"transforms": {"z": ["log"]}},
+    ],
+)
+def test_a_bad_option_is_one_clear_error(options):
+    with pytest.raises(RegmodelError):
+        HolisticRegressor(**options).fit(*example_table())
+
+
+def test_too_many_columns_are_refused_before_they_are_made():
+    rows = np.arange(30_000)
+    X = pd.DataFrame({"code": pd.Categorical(rows % 12_000), "x": rows})
+    with pytest.raises(RegmodelError, match="12,000 columns.*'code' alone makes 11,999.*10,000"):
+        HolisticRegressor().fit(X, rows)
+    with pytest.raises(RegmodelError, match="10,001 columns"):
+        HolisticRegressor().fit(np.zeros((5, 10_001)), np.arange(5))

@@ -1,0 +1,70 @@
+"""A real package, installed by pip, adds a rule and a backend."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from regmodel.testing import check_backend, check_rule, example_table
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugin")
+    source = shutil.copytree(Path(__file__).parents[1] / "examples" / "plugin", folder / "source")
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", folder / "site", source], check=True, capture_output=True)
+    return folder / "site"
+
+
+@pytest.fixture
+def plugin(site, monkeypatch):
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+
+def test_the_plugin_keeps_both_contracts(plugin):
+    from regmodel_example_plugin import PanelBudget
+
+    panels = {"one": ["a", "f"], "two": ["b", "g"], "three": ["c", "d"]}
+    check_rule(PanelBudget(panels, 1), lambda terms, _: sum(bool(terms & set(p)) for p in panels.values()) <= 1)
+    check_backend("enumerate")
+
+
+def test_the_command_line_finds_both_by_name(plugin, command, tmp_path):
+    X, y = example_table()
+    X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
+    (tmp_path / "rules.toml").write_text(
+        '[[rule]]\ntype = "PanelBudget"\nlimit = 1\npanels = {p = ["a"], q = ["b", "c"]}'
+    )
+    arguments = [tmp_path / "table.csv", "--target", "y", "--rules", tmp_path / "rules.toml", "--backend", "enumerate"]
+    code, out, _ = command("fit", *arguments, "--json", "--save", tmp_path / "model.json")
+    model = json.loads(out)["models"][0]
+    assert (code, model["backend"], model["status"]) == (0, "enumerate", "optimal")
+    assert "a" in model["terms"] and not {"b", "c"} & set(model["terms"])
+    assert ["enumerate", "1.0", "yes"] in [line.split()[:3] for line in command("backends")[1].splitlines()]
+    # Another process, which cannot import the plugin, still predicts.
+    predict = [sys.executable, "-E", "-m", "regmodel", "predict", tmp_path / "model.json", tmp_path / "table.csv"]
+    assert len(subprocess.run(predict, check=True, capture_output=True).stdout.splitlines()) == len(X) + 1
+
+
+def test_a_backend_with_a_false_proof_fails_the_benchmark(site, plugin, command, tmp_path):
+    (site / "boaster.py").write_text(
+        "from regmodel.backends import Answer, Backend\n"
+        "class Boaster(Backend):\n"
+        "    name = 'boaster'\n"
+        "    def solve(self, problem, start, options):\n"
+        "        return Answer(start.z, start.objective, start.objective)\n"
+    )
+    (site / "boaster-1.dist-info").mkdir()
+    (site / "boaster-1.dist-info" / "METADATA").write_text("Name: boaster\nVersion: 1\n")
+    (site / "boaster-1.dist-info" / "entry_points.txt").write_text("[regmodel.backends]\nboaster = boaster:Boaster\n")
+    try:
+        arguments = ["--example", "diabetes", "--sizes", "2", "--no-warm-start", "--output", tmp_path / "runs.csv"]
+        code, _, err = command("bench", *arguments, "--backends", "boaster,bnb")
+    finally:
+        shutil.rmtree(site / "boaster-1.dist-info")
+    assert code == 1 and "two proofs disagree" in err and "boaster proves" in err
