@@ -56,7 +56,7 @@ def check_rule(
             assert not free.beats(ruled), (
                 f"The rows move the coefficients of {terms}, which obeys() accepts as they are."
             )
-    needs = [Capability.SIDE_ROWS] if problem.rows.side_rules else []
+    needs = [Capability.SIDE_ROWS] if problem.rows.side_parts else []
     for backend in usable_backends(*needs) if backends is None else backends:
         for gamma in (0.0, 0.02):
             model = _proves_the_optimum(backend, X, y, k, gamma, [rule])

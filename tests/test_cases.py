@@ -28,7 +28,7 @@ def test_constant_columns_change_nothing_and_are_named():
         pd.testing.assert_series_equal(model.coef, expected.coef)
     assert all(f"'{name}'" in fit.models_[0].notes[0] for name in ("sevens", "zeros", "rare", "tenths", "word"))
     assert "nan" not in fit.summary().lower()
-    with pytest.raises(InfeasibleError, match="'sevens' was left out.*constant"):
+    with pytest.raises(InfeasibleError, match=r"'sevens' was left out.*constant"):
         HolisticRegressor([Include(["sevens"])]).fit(padded, y)
 
 
@@ -65,7 +65,7 @@ def test_names_match_whole_and_a_misspelt_one_offers_the_nearest():
     X, y = table(columns=["signal", "other", "x1", "x10", "x11", "noise"])
     assert best_subset(X, y, 3, constraints=[Include(["x1", "noise"])]).terms == ("signal", "x1", "noise")
     assert best_subset(X, y, 2, constraints=[Include("x1")]).terms == ("signal", "x1")
-    with pytest.raises(RegmodelError, match="'nosie'. Did you mean 'noise'"):
+    with pytest.raises(RegmodelError, match=r"'nosie'. Did you mean 'noise'"):
         best_subset(X, y, 3, constraints=[Include(["nosie"])])
 
 

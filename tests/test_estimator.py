@@ -80,7 +80,7 @@ def test_a_bad_option_is_one_clear_error(options):
 def test_too_many_columns_are_refused_before_they_are_made():
     rows = np.arange(30_000)
     X = pd.DataFrame({"code": pd.Categorical(rows % 12_000), "x": rows})
-    with pytest.raises(RegmodelError, match="12,000 columns.*'code' alone makes 11,999.*10,000"):
+    with pytest.raises(RegmodelError, match=r"12,000 columns.*'code' alone makes 11,999.*10,000"):
         HolisticRegressor().fit(X, rows)
     with pytest.raises(RegmodelError, match="10,001 columns"):
         HolisticRegressor().fit(np.zeros((5, 10_001)), np.arange(5))

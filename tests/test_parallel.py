@@ -57,7 +57,7 @@ def test_a_cluster_survives_a_worker_that_is_killed_mid_task(cluster, command, t
         marker: str
 
         def build(self, block, v):
-            if os.getpid() in self.pids:
+            if v.design.n and os.getpid() in self.pids:  # a rule that reads the design is built in each fold
                 try:
                     Path(self.marker).touch(exist_ok=False)
                 except FileExistsError:

@@ -29,7 +29,9 @@ class Gurobi(GeneralBackend):
         import gurobipy
 
         try:
-            return run_contrib(GurobiPersistent(), built, options, _SETTINGS)
+            # With the local search's start, Gurobi's own heuristics double the time and find nothing.
+            heuristics = {"Heuristics": 0} if options.warm_start else {}
+            return run_contrib(GurobiPersistent(), built, options, _SETTINGS | heuristics)
         except gurobipy.GurobiError as error:
             if error.errno == _TOO_LARGE:
                 raise self.licence_error(built) from error

@@ -65,7 +65,7 @@ def _measure(instance: Instance, row: Row) -> Row:
         status="error" if verdict.refuted else "optimal" if problem.is_closed(objective, bound) else "feasible",
         objective=objective,
         bound=bound,
-        gap=None if bound is None else (objective - bound) / (objective or 1.0),
+        gap=verdict.gap,
         build_time=round(prepared + verdict.build_seconds, 6),
         solve_time=round(verdict.solve_seconds, 6),
         versions=f"{row.backend} {backend.version() or '?'}, {packages}, Python {platform.python_version()}",

@@ -55,7 +55,7 @@ def merged_groups(rules: Iterable[Constraint], design: Design) -> tuple[tuple[st
     position = design.sample.term_position
     groups: list[set[str]] = []
     for rule in rules:
-        members = {name for name in rule.tied_terms() if name in position}
+        members = {name for name in getattr(rule, "tied_terms", tuple)() if name in position}
         if members:
             joined = members.union(*(group for group in groups if group & members))
             groups = [group for group in groups if not group & members] + [joined]

@@ -1,12 +1,13 @@
 """Terms that depend on one another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyomo.core as pyo
 
 from regmodel.constraints.base import Constraint, freeze_names
 from regmodel.constraints.variables import Variables
+from regmodel.design.scaling import Design
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,24 @@ class Requires(Constraint):
         freeze_names(self, "parents")
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        block.needs = pyo.ConstraintList()
-        for parent in self.parents:
-            block.needs.add(v.z(self.term) - v.z(parent) <= 0)
+        _add_needs(block, v, [self])
+
+
+@dataclass(frozen=True)
+class Hierarchy(Constraint):
+    """Each product `Requires` both of its parents. As one rule, it is listed and compiled once."""
+
+    products: Sequence[Requires] = field(repr=False)
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        _add_needs(block, v, self.products)
+
+    def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
+        return "Hierarchy() is the rule that a product needs both of its parents."
+
+
+def _add_needs(block: pyo.Block, v: Variables, rules: Sequence[Requires]) -> None:
+    block.needs = pyo.ConstraintList()
+    for rule in rules:
+        for parent in rule.parents:
+            block.needs.add(v.z(rule.term) - v.z(parent) <= 0)

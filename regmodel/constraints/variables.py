@@ -17,17 +17,23 @@ class Variables:
     """
 
     def __init__(self, model: pyo.Block, design: Design, groups: tuple[tuple[str, ...], ...] = ()) -> None:
-        self.design = design
+        self._design = design
         self.terms = design.sample.term_names
         self.groups = groups
         self._model = model
+        self.design_was_read = False
         # Made on first use: most rules touch few of the terms.
         self.made: dict[str, dict[str, Any]] = {"z": {}, "coef": {}, "positive": {}, "negative": {}}
 
+    @property
+    def design(self) -> Design:
+        self.design_was_read = True
+        return self._design
+
     def z(self, name: str) -> Any:
         """A term's binary: 1 if the term is in the model."""
-        if name not in self.made["z"] and name not in self.design.left_out:
-            self.design.term(name)
+        if name not in self.made["z"] and name not in self._design.left_out:
+            self._design.term(name)
         return self._variable("z", name, pyo.Binary)
 
     def coef(self, name: str) -> Any:
@@ -45,25 +51,27 @@ class Variables:
 
     def term_of(self, column: str) -> str:
         """The term that a column belongs to."""
-        sample = self.design.sample
+        sample = self._design.sample
         if column in sample.column_position:
-            return self.terms[self.design.column_term[sample.column_position[column]]]
-        if column in self.design.left_out:
+            return self.terms[self._design.column_term[sample.column_position[column]]]
+        if column in self._design.left_out:
             return column
         if column in sample.term_position:
             raise RegmodelError(
-                f"{column!r} has a coefficient for each level. Name one of {listing(self.design.term(column).columns)}."
+                f"{column!r} has a coefficient for each level. Name one of {listing(self._design.term(column).columns)}."
             )
         raise unknown_name("column", column, sample.columns)
 
     def columns(self, names: Iterable[str]) -> list[str]:
         """The columns of the named terms. A column's own name stands for itself."""
-        position = self.design.sample.term_position
-        return [column for name in names for column in (self.design.term(name).columns if name in position else [name])]
+        position = self._design.sample.term_position
+        return [
+            column for name in names for column in (self._design.term(name).columns if name in position else [name])
+        ]
 
     def usable(self, names: Iterable[str]) -> list[str]:
         """The names without those that were left out of the design."""
-        return [name for name in names if name not in self.design.left_out]
+        return [name for name in names if name not in self._design.left_out]
 
     def _sign(self, kind: str, name: str) -> Any:
         self.z(self.term_of(name))

@@ -17,7 +17,7 @@ def correlated_terms(design: Design, limit: float, groups: Iterable[Sequence[str
     if len(design.terms) < len(design.columns):
         for axis in (0, 1):
             beyond = np.logical_or.reduceat(beyond, design.term_start[:-1], axis=axis)
-    beyond = np.ascontiguousarray(beyond & beyond.T)
+    beyond = np.ascontiguousarray(beyond)
     np.fill_diagonal(beyond, False)
     for group in groups:
         members = design.mask_of(list(group))
@@ -27,6 +27,8 @@ def correlated_terms(design: Design, limit: float, groups: Iterable[Sequence[str
 
 def clique_cover(adjacent: np.ndarray) -> list[list[int]]:
     """Cliques that together hold every edge of a graph."""
+    if np.count_nonzero(adjacent) == 0:
+        return []
     members, ends = (values.tolist() for values in _cover(adjacent))
     return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 

@@ -1,7 +1,7 @@
 """The design on one set of rows: columns centred and scaled to unit norm, and their moments."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from regmodel.errors import RegmodelError, unknown_name
 RANK_TOLERANCE = 1e-10
 # Below this eigenvalue a Gram matrix has too few digits left to support a bound.
 GRAM_RESOLUTION = 1e-9
+_MANY_COLUMNS = 1000
 
 
 def row_chunks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -30,7 +31,8 @@ class Design:
     these rows is all zeros. A scaled coefficient times `unit` is one in the data's own units.
     """
 
-    def __init__(self, sample: Sample, rows: np.ndarray | None = None) -> None:
+    def __init__(self, sample: Sample, rows: np.ndarray | None = None, within: "Design | None" = None) -> None:
+        """`within` is a design on more rows, which may spare this one some work."""
         self.sample = sample
         self.rows = np.arange(len(sample.y)) if rows is None else rows
         self.n = len(self.rows)
@@ -43,40 +45,67 @@ class Design:
         self.weights = None if sample.weights is None else sample.weights[self.rows]
         self.total_weight = float(self.n if self.weights is None else self.weights.sum())
         with np.errstate(over="ignore", invalid="ignore"):
-            self._measure()
+            self._measure(within)
         self.unit = self.y_norm / self.norm
 
-    def _measure(self) -> None:
+    def _measure(self, within: "Design | None") -> None:
         self.y_mean = float(np.average(self.sample.y[self.rows], weights=self.weights))
-        spread = float(linalg.norm(self._weighted(self.sample.y[self.rows] - self.y_mean, self.rows)))
-        self.y_is_constant = spread <= 10 * SAME_VALUE * abs(self.y_mean) * np.sqrt(self.total_weight)
+        spread = float(np.linalg.norm(self._weighted(self.sample.y[self.rows] - self.y_mean, self.rows)))
+        self._require_finite(np.array([spread]), [self.sample.target])
+        self.y_is_constant = spread <= SAME_VALUE * abs(self.y_mean) * np.sqrt(self.total_weight)
         self.y_norm = 1.0 if self.y_is_constant else spread
+        first, *rest = row_chunks(self.rows, len(self.columns))
         # Sums are taken about the first chunk's mean, so that no digits cancel.
-        totals: list[np.ndarray] = []
-        for chunk in row_chunks(self.rows, len(self.columns)):
-            block = self.sample.gather(chunk)
-            if not totals:
-                origin = (
-                    block.mean(axis=1) if self.weights is None else np.average(block, 1, self.sample.weights[chunk])
-                )  # type: ignore[index]
-            block -= origin[:, None]
-            block = self._weighted(block, chunk)
-            sums = [block @ block.T, block @ self.scaled_y(chunk), block @ self._weighted(np.ones(len(chunk)), chunk)]
-            totals = [old + new for old, new in zip(totals, sums, strict=True)] if totals else sums
-        self.gram, self.xty, offset = totals[0], totals[1], totals[2] / self.total_weight
-        if len(chunk) < self.n:
-            self.gram -= self.total_weight * np.outer(offset, offset)
-        self.mean = origin + offset
-        norm = np.sqrt(np.maximum(np.diag(self.gram), 0))
-        if not np.isfinite(norm).all() or not np.isfinite(spread**2):
-            name = self.columns[int(np.argmin(np.isfinite(norm)))] if np.isfinite(spread**2) else self.sample.target
-            raise RegmodelError(f"The values of {name!r} are too large to square. Express it in a larger unit.")
-        varies = norm > SAME_VALUE / 10 * np.abs(self.mean) * np.sqrt(self.total_weight)
-        self.norm = np.where(varies, norm, 1.0)
-        self._inverse_norm = varies / self.norm
-        self.gram *= self._inverse_norm
-        self.gram *= self._inverse_norm[:, None]
+        block = self.sample.gather(first)
+        self.mean = (
+            block.mean(axis=1)
+            if self.weights is None
+            else block @ self.weights[: len(first)] / self.weights[: len(first)].sum()
+        )
+        block -= self.mean[:, None]
+        block = self._weighted(block, first)
+        if not rest:
+            self._set_norm(np.einsum("ij,ij->i", block, block))
+            block *= self._inverse_norm[:, None]
+            self.gram = self._downdated(within, block) if within and len(block) > _MANY_COLUMNS else block @ block.T
+            self.xty = block @ self.y
+            return
+        self.gram, self.xty, drift = block @ block.T, block @ self.scaled_y(first), np.zeros(len(self.columns))
+        for chunk in rest:
+            block = self._weighted(self.sample.gather(chunk) - self.mean[:, None], chunk)
+            self.gram += block @ block.T
+            self.xty += block @ self.scaled_y(chunk)
+            drift += block @ self._weighted(np.ones(len(chunk)), chunk) / self.total_weight
+        self.mean += drift
+        self.gram -= self.total_weight * np.outer(drift, drift)
+        self._set_norm(np.maximum(np.diag(self.gram), 0))
+        self.gram *= np.outer(self._inverse_norm, self._inverse_norm)
         self.xty *= self._inverse_norm
+
+    def _set_norm(self, squares: np.ndarray) -> None:
+        self._require_finite(squares, self.columns)
+        varies = np.sqrt(squares) > SAME_VALUE / 10 * np.abs(self.mean) * np.sqrt(self.total_weight)
+        self.norm = np.where(varies, np.sqrt(squares), 1.0)
+        self._inverse_norm = varies / self.norm
+
+    @staticmethod
+    def _require_finite(squares: np.ndarray, names: Sequence[str]) -> None:
+        if not np.isfinite(squares).all():
+            name = names[int(np.argmin(np.isfinite(squares)))]
+            raise RegmodelError(f"The values of {name!r} are too large to square. Express it in a larger unit.")
+
+    def _downdated(self, within: "Design", block: np.ndarray) -> np.ndarray:
+        """The Gram matrix as that of `within`, less the rows left out and the shift of the mean: a quarter of the work."""
+        ratio = within.norm * self._inverse_norm
+        gone = within.scaled(np.arange(len(ratio)), np.setdiff1d(within.rows, self.rows)) * ratio
+        gone = np.vstack([gone, np.sqrt(self.total_weight) * (self.mean - within.mean) * self._inverse_norm])
+        gram = within.gram * ratio
+        gram *= ratio[:, None]
+        gram = linalg.blas.dgemm(-1.0, gone.T, gone.T, 1.0, gram.T, trans_b=True, overwrite_c=True).T
+        # A column that varies mostly on the rows left out would lose its digits in the subtraction.
+        gram[ratio > 10] = block[ratio > 10] @ block.T
+        gram[:, ratio > 10] = gram[ratio > 10].T
+        return gram
 
     def measuring(self, rows: np.ndarray) -> "Design":
         """Other rows on this design's scales. The moments stay those of this design's own rows."""

@@ -46,10 +46,11 @@ class CompiledRule:
     upper: np.ndarray
     own: tuple[OwnVariable, ...]
     left_out: tuple[str, ...]
+    reads_data: bool
 
 
 def compile_rule(rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...]) -> CompiledRule:
-    model = pyo.ConcreteModel()
+    model = pyo.Block(concrete=True)
     model.rule = pyo.Block()
     v = Variables(model, design, groups)
     try:
@@ -61,13 +62,14 @@ def compile_rule(rule: Constraint, design: Design, groups: tuple[tuple[str, ...]
     except Exception as error:
         reason = " ".join(str(error).split())
         raise RegmodelError(f"{describe(rule)} failed in build(): {type(error).__name__}: {reason}") from error
-    for kind in model.rule.collect_ctypes(active=True) - _READABLE:
+    for kind in model.rule.collect_ctypes() - _READABLE:
         raise RegmodelError(f"{describe(rule)} adds a Pyomo {kind.__name__}. {_LINEAR_ONLY}")
     return _Reader(rule, v).read(model.rule)
 
 
 class _Reader:
     def __init__(self, rule: Constraint, v: Variables) -> None:
+        self._reads_data = v.design_was_read or bool(v.made["coef"])
         self._rule, self._v, self._design = rule, v, v.design
         self._first_own = len(v.terms) + len(v.design.columns)
         self._position: dict[int, int | None] = {}  # by id of the Pyomo variable; None for one that is always 0
@@ -93,7 +95,9 @@ class _Reader:
             name for made in self._v.made.values() for name in made if name in self._design.left_out
         )
         lower, upper = sides.T / divisor
-        return CompiledRule(self._rule, row, variable, weight, lower, upper, tuple(self._own), tuple(left_out))
+        return CompiledRule(
+            self._rule, row, variable, weight, lower, upper, tuple(self._own), tuple(left_out), self._reads_data
+        )
 
     def _place_shared_variables(self) -> None:
         sample, made = self._design.sample, self._v.made

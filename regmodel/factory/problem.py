@@ -79,7 +79,7 @@ class Problem:
         columns = self.design.columns_of(selected)
         if len(columns) > self.k or not self.rows.allows(selected):
             return None
-        obey = partial(self.rows.side.obey, selected, columns) if self.rows.side_rules else None
+        obey = partial(self.rows.side.obey, selected, columns) if self.rows.side_parts else None
         fit = self.loss.fit(self.design, columns, self.gamma, obey, hint)
         if fit is None:
             return None
@@ -104,7 +104,7 @@ class Problem:
         relaxed = replace(self, rows=self.rows.needs)
         one_by_one = [np.arange(len(idle)) == term for term in idle.nonzero()[0][::-1]]
         # The rows in z are settled at once. A side row may need any one of the terms.
-        for leaving in [idle, *one_by_one] if self.rows.side_rules else [idle]:
+        for leaving in [idle, *one_by_one] if self.rows.side_parts else [idle]:
             z = without_idle(relaxed.rows.selection, solution.z, leaving)
             if (z != solution.z).any():
                 smaller = relaxed.evaluate(z, solution.fit._replace(beta=solution.beta_on(self.design.columns_of(z))))

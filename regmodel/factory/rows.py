@@ -34,6 +34,11 @@ class Rows:
     def adding(self, rules: Iterable[Constraint]) -> "Rows":
         return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups) for rule in rules)])
 
+    def on(self, design: Design) -> "Rows":
+        """The same rules on other rows of the sample. One that looks at neither the data nor its units is kept."""
+        parts = (compile_rule(part.rule, design, self.groups) if part.reads_data else part for part in self.parts)
+        return Rows(design, tuple(parts), self.groups)
+
     def of(self, parts: Iterable[CompiledRule]) -> "Rows":
         return Rows(self.design, tuple(parts), self.groups)
 
@@ -77,13 +82,13 @@ class Rows:
         return side
 
     @cached_property
-    def side_rules(self) -> tuple[Constraint, ...]:
+    def side_parts(self) -> tuple[CompiledRule, ...]:
         """The rules that have rows on coefficients or on variables of their own."""
-        return tuple(self.parts[position].rule for position in np.unique(self.owner[self.is_side]))
+        return tuple(self.parts[position] for position in np.unique(self.owner[self.is_side]))
 
     @cached_property
     def selection(self) -> SelectionRows:
-        matrix, keep = self.matrix[~self.is_side] if self.side_rules else self.matrix, ~self.is_side
+        matrix, keep = self.matrix[~self.is_side] if self.side_parts else self.matrix, ~self.is_side
         in_z = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], len(self.design.terms)))
         return selection_rows(in_z, self.lower[keep], self.upper[keep])
 
@@ -94,7 +99,7 @@ class Rows:
     @cached_property
     def needs(self) -> "Rows":
         """The rows that may need a term whose coefficient is 0."""
-        parts = [part for part in self.parts if part.rule.accepts_padding]
+        parts = [part for part in self.parts if getattr(part.rule, "accepts_padding", True)]
         return self if len(parts) == len(self.parts) else self.of(parts)
 
     def allows(self, selected: np.ndarray) -> bool:
@@ -133,7 +138,7 @@ def as_rules(given: Any) -> tuple[Constraint, ...]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     rules = () if given is None else tuple(given) if several else (given,)
     for rule in rules:
-        if not isinstance(rule, Constraint):
+        if isinstance(rule, type) or not callable(getattr(rule, "build", None)):
             raise RegmodelError(
                 f"constraints holds {rule!r}, which is not a rule. "
                 "Pass instances of regmodel.constraints.Constraint, such as [Include(['age'])]."

@@ -44,9 +44,9 @@ def broken_rows(rows: SelectionRows, selected: np.ndarray) -> np.ndarray:
     broken = np.empty(len(rows.lower), np.bool_)
     for row in range(len(rows.lower)):
         activity = 0.0
-        for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-            if selected[rows.row_term[entry]]:
-                activity += rows.row_weight[entry]
+        for at in range(rows.row_start[row], rows.row_start[row + 1]):
+            if selected[rows.row_term[at]]:
+                activity += rows.row_weight[at]
         broken[row] = not rows.lower[row] - ROW_TOLERANCE <= activity <= rows.upper[row] + ROW_TOLERANCE
     return broken
 
@@ -59,16 +59,16 @@ def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
         changed = False
         for row in range(len(rows.lower)):
             least = most = 0.0
-            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-                weight, value = rows.row_weight[entry], state[rows.row_term[entry]]
+            for at in range(rows.row_start[row], rows.row_start[row + 1]):
+                weight, value = rows.row_weight[at], state[rows.row_term[at]]
                 least += min(weight, 0.0) if value == FREE else weight * value
                 most += max(weight, 0.0) if value == FREE else weight * value
             room_above = rows.upper[row] + ROW_TOLERANCE - least
             room_below = most - rows.lower[row] + ROW_TOLERANCE
             if room_above < 0 or room_below < 0:
                 return False
-            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-                weight, term = rows.row_weight[entry], rows.row_term[entry]
+            for at in range(rows.row_start[row], rows.row_start[row + 1]):
+                weight, term = rows.row_weight[at], rows.row_term[at]
                 if state[term] == FREE and abs(weight) > min(room_above, room_below):
                     state[term] = OUT if (weight > 0) == (abs(weight) > room_above) else IN
                     changed = True

@@ -22,7 +22,7 @@ _MOST_NODES = 100_000
 
 class SideRows:
     def __init__(self, rows: "Rows") -> None:
-        self._rules = rows.side_rules
+        self._rules = [part.rule for part in rows.side_parts]
         self._terms = len(rows.design.terms)
         self._matrix = rows.matrix[rows.is_side]
         self._row_lower, self._row_upper = rows.lower[rows.is_side], rows.upper[rows.is_side]
@@ -136,8 +136,8 @@ def _dense_rows(start: np.ndarray, index: np.ndarray, weight: np.ndarray, keep: 
     rows = keep.nonzero()[0]
     dense = np.zeros((len(rows), width))
     for place, row in enumerate(rows):
-        for entry in range(start[row], start[row + 1]):
-            dense[place, index[entry]] = weight[entry]
+        for at in range(start[row], start[row + 1]):
+            dense[place, index[at]] = weight[at]
     return dense
 
 
@@ -164,18 +164,18 @@ def _tighten(
                 lower[coefficient] = 0.0
         for row in range(len(row_lower)):
             least = most = 0.0
-            for entry in range(start[row], start[row + 1]):
-                ends = weight[entry] * lower[index[entry]], weight[entry] * upper[index[entry]]
+            for at in range(start[row], start[row + 1]):
+                ends = weight[at] * lower[index[at]], weight[at] * upper[index[at]]
                 least, most = least + min(ends), most + max(ends)
             room_above, room_below = row_upper[row] + TOLERANCE - least, most - row_lower[row] + TOLERANCE
             if room_above < 0 or room_below < 0:
                 return False
             live[row] = least < row_lower[row] - TOLERANCE or most > row_upper[row] + TOLERANCE
-            for entry in range(start[row], start[row + 1]):
-                variable, rising = index[entry], weight[entry] > 0
+            for at in range(start[row], start[row + 1]):
+                variable, rising = index[at], weight[at] > 0
                 if integer[variable]:
-                    top = lower[variable] + np.floor((room_above if rising else room_below) / abs(weight[entry]))
-                    bottom = upper[variable] - np.floor((room_below if rising else room_above) / abs(weight[entry]))
+                    top = lower[variable] + np.floor((room_above if rising else room_below) / abs(weight[at]))
+                    bottom = upper[variable] - np.floor((room_below if rising else room_above) / abs(weight[at]))
                     if top < upper[variable]:
                         upper[variable], changed = top, True
                     if bottom > lower[variable]:

@@ -1,10 +1,12 @@
 """The significance of each term, by resampling the residuals of the unpenalised refit."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from regmodel.compiling import allocating_entry
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit
@@ -14,15 +16,13 @@ RESAMPLES = 2000
 _MOST_ROWS, _LEAST_ALPHA = 3000, 0.005
 
 
+@dataclass(frozen=True)
 class Bootstrap:
     """Every candidate meets the same resamples, so that a p-value does not depend on what was tested before."""
 
-    def __init__(self, kind: str, alpha: float, seed: int) -> None:
-        self._kind, self._alpha, self._seed = kind, alpha, seed
-        self._resamples: dict[int, np.ndarray] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[str, float, int]]:
-        return type(self), (self._kind, self._alpha, self._seed)
+    kind: str
+    alpha: float
+    seed: int
 
     def p_values(self, design: Design, refit: Solution, units: Sequence[Unit]) -> list[float]:
         """For each unit, the share of resamples in which b* - b is as far from 0 as b is, by Mahalanobis distance."""
@@ -64,22 +64,38 @@ class Bootstrap:
             meat, lone_meat = meat + weighted.T @ weighted, lone_meat + basis[lone].T @ basis[lone]
             rss, done = rss + residual @ residual, done + len(chunk)
         pooled = rss / max(design.n - whitener.shape[1] - 1, 1)
-        meat = meat + pooled * lone_meat if self._kind == "wild" else pooled * np.eye(whitener.shape[1])
+        meat = meat + pooled * lone_meat if self.kind == "wild" else pooled * np.eye(whitener.shape[1])
         covariance = whitener @ meat @ whitener.T
-        if design.n > _MOST_ROWS or self._alpha < _LEAST_ALPHA:
+        if design.n > _MOST_ROWS or self.alpha < _LEAST_ALPHA:
             return covariance, None
-        influence = whitener @ basis.T
-        if self._kind == "residual":
+        influence, generator = whitener @ basis.T, np.random.default_rng(self.seed)
+        if self.kind == "residual":
             pool = adjusted[~lone] - adjusted[~lone].mean()
-            return covariance, influence @ pool[
-                np.random.default_rng(self._seed).integers(len(pool), size=(design.n, RESAMPLES))
-            ]
+            return covariance, influence @ pool[generator.integers(len(pool), size=(design.n, RESAMPLES))]
         influence *= np.where(lone, np.sqrt(pooled), adjusted)
-        return covariance, 2 * (influence.astype(np.float32) @ self._coins(design.n)) - influence.sum(axis=1)[:, None]
+        coins = np.frombuffer(generator.bytes(-(-design.n // 8) * RESAMPLES), np.uint8).reshape(-1, RESAMPLES)
+        return covariance, _signed_sums(np.ascontiguousarray(influence.T), coins).T
 
-    def _coins(self, rows: int) -> np.ndarray:
-        """Zeros and ones, rows by resamples."""
-        if rows not in self._resamples:
-            packed = np.frombuffer(np.random.default_rng(self._seed).bytes(rows * RESAMPLES // 8), np.uint8)
-            self._resamples = {rows: np.unpackbits(packed).reshape(rows, RESAMPLES).astype(np.float32)}
-        return self._resamples[rows]
+
+@allocating_entry
+def _signed_sums(values: np.ndarray, coins: np.ndarray) -> np.ndarray:
+    """For each resample, the sum of the rows of `values`, each signed by one bit of `coins`.
+
+    Eight rows at a time: their 256 signed sums are tabulated once, and each resample's byte picks one.
+    """
+    rows, width = values.shape
+    sums, table = np.zeros((coins.shape[1], width)), np.empty((256, width))
+    for group in range(len(coins)):
+        for j in range(width):
+            table[0, j] = 0.0
+        for bit in range(8):
+            for lower in range(1 << bit):
+                for j in range(width):
+                    value = values[8 * group + bit, j] if 8 * group + bit < rows else 0.0
+                    table[lower + (1 << bit), j] = table[lower, j] + value
+                    table[lower, j] -= value
+        for resample in range(coins.shape[1]):
+            total, picked = sums[resample], table[coins[group, resample]]
+            for j in range(width):
+                total[j] += picked[j]
+    return sums

@@ -113,10 +113,9 @@ def _checklist(data: Plain) -> Iterator[Check]:
     yield _at_most("Condition number", conditioning, condition(conditioning), options["max_condition"])
     yield _significance(model, options["alpha"])
     yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["role"] == "rule")
-    if parents := [rule for rule in data["rule_checks"] if rule["role"] == "parents"]:
-        held = sum(rule["held"] == rule["rows"] for rule in parents)
-        measured = f"holds for {held} of {count(len(parents), 'candidate product')}"
-        yield Check("A product needs both parents", measured, "all", MET if held == len(parents) else MISSED)
+    for rule in (rule for rule in data["rule_checks"] if rule["role"] == "parents"):
+        measured = f"holds for {rule['held']} of {count(rule['rows'], 'pair')} of a candidate product and a parent"
+        yield Check("A product needs both parents", measured, "all", MET if rule["held"] == rule["rows"] else MISSED)
     yield _proof(model, options["prove"])
 
 

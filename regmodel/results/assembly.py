@@ -28,7 +28,6 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
     units = units_of(design, reported.z, problem.rows.groups)
     # The least-squares objective is the scaled problem's; the median's is in y's units.
     unit = problem.design.y_norm if problem.loss.degree == 1 else 1.0
-    gap = None if verdict.bound is None else (solution.objective - verdict.bound) / (solution.objective or 1.0)
     fields = {
         "recipe": tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist()),
         "coefficients": tuple((coefficients + 0.0).tolist()),
@@ -46,7 +45,7 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
         "objective": solution.objective * unit,
         "status": "optimal" if problem.is_closed(solution.objective, verdict.bound) else "feasible",
         "bound": None if verdict.bound is None else verdict.bound * unit,
-        "gap": gap,
+        "gap": verdict.gap,
         "backend": verdict.backend,
         "max_correlation": largest_correlation(design, units),
         "condition_number": condition_number(design, units),
@@ -88,12 +87,8 @@ def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:
         )
         return freer is not None and freer.fit.objective < solution.fit.objective * (1 - 1e-9) - 1e-15
 
-    side = problem.rows.side_rules
+    side, parts = problem.rows.side_parts, problem.rows.parts
     if not side or not binds([]):
         return ()
-    alone = [
-        part.rule
-        for part in problem.rows.parts
-        if part.rule in side and binds(p for p in problem.rows.parts if p is not part)
-    ]
-    return tuple(map(describe, alone or side))
+    alone = [part for part in side if binds(other for other in parts if other is not part)]
+    return tuple(describe(part.rule) for part in alone or side)

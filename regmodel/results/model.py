@@ -93,7 +93,10 @@ class Model:
     def design_matrix(self, X: Any) -> pd.DataFrame:
         """The model's columns, made from raw rows. A DataFrame's columns are found by name, an array's by position."""
         frame = as_frame(X)
-        if not hasattr(X, "columns") and not isinstance(X, pd.Series):
+        unnamed_fit = self.inputs == tuple(f"x{place}" for place in range(frame.shape[1]))
+        if (not hasattr(X, "columns") and not isinstance(X, pd.Series)) or (
+            unnamed_fit and not frame.columns.isin(self.inputs).any()
+        ):
             if frame.shape[1] != len(self.inputs):
                 raise RegmodelError(
                     f"X has {frame.shape[1]} features, but HolisticRegressor is expecting {len(self.inputs)} features "

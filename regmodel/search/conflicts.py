@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from regmodel.backends.highs.feasibility import feasible_selection
-from regmodel.constraints.base import describe
+from regmodel.constraints.base import Constraint, describe
 from regmodel.constraints.sparsity import Sparsity
 from regmodel.errors import InfeasibleError, listing
 from regmodel.factory.rows import Rows
@@ -46,7 +46,7 @@ def conflict_error(rows: Rows, k: int | None) -> InfeasibleError:
     sentences = [
         opening + (f", over {listing(terms, 12)}." if terms else "."),
         *(f"{name!r} was left out of the design: {design.left_out[name]}." for name in left_out),
-        *filter(None, (rule.explain_conflict(design, terms) for rule in rows.rules)),
+        *filter(None, (rule.explain_conflict(design, terms) for rule in rows.rules if isinstance(rule, Constraint))),
         "Relax or remove " + ("this rule." if len(names) == 1 else "one of these rules."),
     ]
     return InfeasibleError(" ".join(sentences), rows.rules, terms)

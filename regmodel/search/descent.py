@@ -8,7 +8,7 @@ from regmodel.compiling import allocating_entry, merged
 from regmodel.factory.problem import EXACT_RSS
 from regmodel.factory.selection_rows import broken_rows, without_idle
 from regmodel.losses.gram import fit_columns
-from regmodel.search.moves import best_moves, moved
+from regmodel.search.moves import Scratch, best_moves, is_move, moved
 from regmodel.search.schedule import FROM_BASE, Path, Schedule, is_better, is_due
 from regmodel.search.space import Space
 from regmodel.search.tableau import Tableau
@@ -50,7 +50,9 @@ def fit_point(space: Space, selected: np.ndarray, k: int, gamma: float) -> Point
 
 
 @merged
-def _descend(space: Space, tableau: Tableau, start: np.ndarray, k: int, gamma: float, known: float) -> Point:
+def _descend(
+    space: Space, tableau: Tableau, scratch: Scratch, start: np.ndarray, k: int, gamma: float, known: float
+) -> Point:
     """The local optimum from a selection. From one that is not allowed, the first step is to the best that is.
 
     It stops early at the objective `known`: that of a point which has already been descended from.
@@ -59,17 +61,18 @@ def _descend(space: Space, tableau: Tableau, start: np.ndarray, k: int, gamma: f
     while point.objective > EXACT_FIT:
         before = point.objective
         least_gain = 2e-9 * before + 2e-15 if before < np.inf else ANY_GAIN
-        moves = best_moves(space, tableau, point.selected, point.beta, k, gamma, least_gain, count, count)
+        moves = np.empty((count, 3))
+        best_moves(space, tableau, scratch, point.selected, point.beta, k, gamma, least_gain, moves, count)
         for place in range(min(count - 1, 1), count):
-            if moves.found[place] and point.objective == before:
-                trial = fit_point(space, moved(space, point.selected, moves.drop[place], moves.add[place]), k, gamma)
+            if is_move(moves[place]) and point.objective == before:
+                trial = fit_point(space, moved(space, point.selected, moves[place]), k, gamma)
                 if is_better(trial.objective, before):
                     point = trial
         if point.objective < before:
             count = np.int64(1)
             if not is_better(point.objective, known) and not is_better(known, point.objective):
                 break
-        elif count == 1 and moves.found[0]:
+        elif count == 1 and is_move(moves[0]):
             count = np.int64(_SECOND_CHOICES)  # the best estimate was too hopeful
         else:
             break
@@ -78,7 +81,7 @@ def _descend(space: Space, tableau: Tableau, start: np.ndarray, k: int, gamma: f
 
 @allocating_entry
 def make_visits(
-    space: Space, tableau: Tableau, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray
+    space: Space, tableau: Tableau, scratch: Scratch, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray
 ) -> None:
     """Descend in each cell that is due, and keep the result where it is the cell's best."""
     for turn in range(len(plan.visits)):
@@ -86,7 +89,7 @@ def make_visits(
             continue
         kind, level, k, source_level, source_k = plan.visits[turn]
         start = base if kind == FROM_BASE else path.selected[source_level, source_k]
-        point = _descend(space, tableau, start, k, gammas[level], path.objective[level, k])
+        point = _descend(space, tableau, scratch, start, k, gammas[level], path.objective[level, k])
         if is_better(point.objective, path.objective[level, k]):
             path.objective[level, k], plan.improved[level, k] = point.objective, turn
             for term in range(len(point.selected)):

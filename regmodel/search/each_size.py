@@ -13,6 +13,7 @@ from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
 from regmodel.progress import announce
 from regmodel.search.conflicts import minimal_subset
+from regmodel.search.reach import why_out_of_reach
 from regmodel.search.solve import Verdict, solve_cell
 from regmodel.search.start import first_solution, searched_sizes, searched_solution
 
@@ -21,7 +22,8 @@ def solve_each_size(
     problem: Problem, base: Solution, n_best: int, backend: Backend, options: SolveOptions
 ) -> list[Verdict]:
     """Verdicts by size from 1, then by fit. Each one's bound leaves out the models of its size before it."""
-    if Capability.ALL_SIZES in backend.capabilities:
+    hardest = replace(problem, k=min(problem.k, len(problem.design.terms) // 2))
+    if Capability.ALL_SIZES in backend.capabilities and not why_out_of_reach(hardest, options.reach):
         return list(_in_one_run(problem, base, n_best, backend, options))
     verdicts: list[Verdict] = []
     for size in range(1, problem.k + 1):

@@ -10,10 +10,10 @@ from regmodel.factory.problem import Problem
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Point, fit_point, make_visits
-from regmodel.search.moves import best_moves, moved
+from regmodel.search.moves import Scratch, best_moves, is_move, moved, scratch_for
 from regmodel.search.schedule import FROM_BASE, Path, Schedule, empty_path, is_better, is_due, schedule
 from regmodel.search.space import search_space
-from regmodel.search.tableau import empty_tableau
+from regmodel.search.tableau import Tableau, empty_tableau
 
 _REFITS_A_STEP = 24
 
@@ -23,7 +23,7 @@ class LocalSearch:
 
     def __init__(self, rows: Rows) -> None:
         self.rows, self.design = rows, rows.design
-        self.space, self._has_side_rows = search_space(rows), bool(rows.side_rules)
+        self.space, self._has_side_rows = search_space(rows), bool(rows.side_parts)
         self._refits: dict[tuple[bytes, float], Point] = {}
 
     def on(self, design: Design) -> "LocalSearch":
@@ -61,10 +61,13 @@ class LocalSearch:
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
     ) -> list[tuple[float, np.ndarray]]:
         """The best selections one move away that obey the rows in z, each with the estimated fall in objective."""
-        tableau = empty_tableau(self.design.gram, np.count_nonzero(point.beta) + 1)
-        moves = best_moves(self.space, tableau, point.selected, point.beta, k, gamma, 2 * least_gain, count, most_alike)
-        places = moves.found.nonzero()[0]
-        return [(moves.gain[i] / 2, moved(self.space, point.selected, moves.drop[i], moves.add[i])) for i in places]
+        moves, work = np.empty((count, 3)), self._work_arrays(k, point.selected)
+        best_moves(self.space, *work, point.selected, point.beta, k, gamma, 2 * least_gain, moves, most_alike)
+        return [(move[0] / 2, moved(self.space, point.selected, move)) for move in moves if is_move(move)]
+
+    def _work_arrays(self, k: int, selected: np.ndarray) -> tuple[Tableau, Scratch]:
+        capacity = max(k, int(self.design.widths @ selected)) + 1
+        return empty_tableau(self.design.gram, capacity), scratch_for(self.space, capacity)
 
     def _descend_by_refits(self, selected: np.ndarray, k: int, gamma: float) -> Point:
         point = self.fit(selected, k, gamma)
@@ -101,8 +104,7 @@ class LocalSearch:
 
     def _visit(self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray) -> None:
         if not self._has_side_rows:
-            capacity = max(path.objective.shape[1], int(self.design.widths @ base)) + 1
-            make_visits(self.space, empty_tableau(self.design.gram, capacity), path, plan, gammas, base)
+            make_visits(self.space, *self._work_arrays(path.objective.shape[1], base), path, plan, gammas, base)
             return
         for turn, (kind, level, k, *source) in enumerate(plan.visits.tolist()):
             if is_due(plan, path.objective, turn):

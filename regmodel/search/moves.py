@@ -8,262 +8,275 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.compiling import allocating, allocating_entry, inlined, step
+from regmodel.compiling import allocating_entry, entry, inlined, merged, step
 from regmodel.factory.selection_rows import FREE, ROW_TOLERANCE, SelectionRows
-from regmodel.losses.gram import PIVOT_TOLERANCE, fit_columns, inner
+from regmodel.losses.gram import PIVOT_TOLERANCE, inner
 from regmodel.search.space import Space
 from regmodel.search.tableau import Tableau, follow, subtract_multiple
 
 _CLOSED = 1e30
+_GAIN, _DROP, _ADD = range(3)
+_SLOPE, _LEFTOVER, _NEW_SLOPE, _NEW_LEFTOVER = range(4)
 
 
-class Moves(NamedTuple):
-    """The best moves so far, best first. An unused place has the least gain worth having, and `found` is False."""
+class Scratch(NamedTuple):
+    """Work arrays for a scan, which allocates nothing."""
 
-    gain: np.ndarray
-    drop: np.ndarray
-    add: np.ndarray
-    found: np.ndarray
+    vectors: np.ndarray
+    freed: np.ndarray
+    lower: np.ndarray
+    solved: np.ndarray
+    places: np.ndarray
+    activity: np.ndarray
+    widths: np.ndarray
+
+
+def scratch_for(space: Space, capacity: int) -> Scratch:
+    columns = len(space.xty)
+    return Scratch(
+        *(np.empty(shape) for shape in ((4, columns), (capacity, columns), (capacity, capacity), capacity)),
+        *(np.empty(capacity, np.int64), np.empty(len(space.rows.lower)), np.empty(len(space.compound), np.int64)),
+    )
 
 
 @inlined
-def _bar(gain: np.ndarray) -> float:
+def _bar(moves: np.ndarray) -> float:
     # A move must win by more than round-off, so that a tie goes to the earlier column.
-    return gain[-1] + 1e-10 * abs(gain[-1])
+    return moves[len(moves) - 1, _GAIN] + 1e-10 * abs(moves[len(moves) - 1, _GAIN])
 
 
 @step
-def _offer(moves: Moves, gain: float, drop: int, add: int, most_alike: int) -> None:
-    place, same = len(moves.gain) - 1, 0
-    for other in range(len(moves.gain) if add >= 0 else 0):
-        same += moves.found[other] and moves.add[other] == add
-        if same == most_alike:
+def _offer(moves: np.ndarray, gain: float, drop: int, add: int, most_alike: int) -> None:
+    place, alike = len(moves) - 1, 0
+    for other in range(len(moves) if add >= 0 else 0):
+        alike += moves[other, _ADD] == add
+        if alike == most_alike:
             place = other
             break
-    if gain <= moves.gain[place]:
+    if gain <= moves[place, _GAIN]:
         return
-    while place > 0 and gain > moves.gain[place - 1] + 1e-10 * abs(gain):
-        moves.gain[place], moves.found[place] = moves.gain[place - 1], moves.found[place - 1]
-        moves.drop[place], moves.add[place] = moves.drop[place - 1], moves.add[place - 1]
+    while place > 0 and gain > moves[place - 1, _GAIN] + 1e-10 * abs(gain):
+        for field in range(3):
+            moves[place, field] = moves[place - 1, field]
         place -= 1
-    moves.gain[place], moves.drop[place], moves.add[place], moves.found[place] = gain, drop, add, True
+    moves[place, _GAIN], moves[place, _DROP], moves[place, _ADD] = gain, drop, add
 
 
 @inlined
 def _shift(rows: SelectionRows, activity: np.ndarray, term: int, direction: float) -> int:
     """Move a term in (1) or out (-1) of the rows' activity. Returns the change in the number of broken rows."""
     change = 0
-    for entry in range(rows.term_start[term], rows.term_start[term + 1]):
-        row = rows.term_row[entry]
+    for at in range(rows.term_start[term], rows.term_start[term + 1]):
+        row = rows.term_row[at]
         least, most = rows.lower[row] - ROW_TOLERANCE, rows.upper[row] + ROW_TOLERANCE
         change += least <= activity[row] <= most
-        activity[row] += direction * rows.term_weight[entry]
+        activity[row] += direction * rows.term_weight[at]
         change -= least <= activity[row] <= most
     return change
 
 
+@step
+def _shift_all(
+    rows: SelectionRows, activity: np.ndarray, terms: np.ndarray, selected: np.ndarray, leaving: bool, direction: float
+) -> int:
+    """Shift those of `terms` that are selected, if they are `leaving`, or else those that are not."""
+    change = 0
+    for term in terms:
+        if selected[term] == leaving:
+            change += _shift(rows, activity, term, direction)
+    return change
+
+
+@merged
+def _closure(start: np.ndarray, members: np.ndarray, term: int) -> np.ndarray:
+    """What moves with a term; nothing for the term -1."""
+    return members[start[max(term, 0)] : start[term + 1]]
+
+
 @allocating_entry
-def moved(space: Space, selected: np.ndarray, drop: int, add: int) -> np.ndarray:
+def moved(space: Space, selected: np.ndarray, move: np.ndarray) -> np.ndarray:
     result = selected.copy()
-    if drop >= 0:
-        for entry in range(space.take_start[drop], space.take_start[drop + 1]):
-            result[space.take_term[entry]] = False
-    if add >= 0:
-        for entry in range(space.bring_start[add], space.bring_start[add + 1]):
-            result[space.bring_term[entry]] = True
+    for term in _closure(space.take_start, space.take_term, int(move[_DROP])):
+        result[term] = False
+    for term in _closure(space.bring_start, space.bring_term, int(move[_ADD])):
+        result[term] = True
     return result
 
 
-@allocating
-def _release(tableau: Tableau, beta: np.ndarray, places: np.ndarray, freed: np.ndarray, pull: np.ndarray) -> float:
-    """Take basis columns out, as rank-one changes: leftover gains freed[i]^2 and the slope gains pull[i] * freed[i].
+@entry
+def is_move(move: np.ndarray) -> bool:
+    return move[_DROP] >= 0 or move[_ADD] >= 0
 
-    Returns the rise in RSS.
+
+@merged
+def _prepare(
+    space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, beta: np.ndarray
+) -> tuple[int, int, int]:
+    """Write each column's slope and leftover, closing those that cannot now enter alone, and the rows' activity.
+
+    Returns the size, the number of broken rows, and the fewest columns above 1 that a compound term would add.
     """
-    size, cost = len(places), 0.0
-    lower = np.empty((size, size))
-    for i in range(size):
-        row, source = freed[i], tableau.weights[places[i]]
-        for j in range(len(row)):
-            row[j] = source[j]
-        pull[i] = beta[tableau.basis[places[i]]]
-        for j in range(i + 1):
-            entry = tableau.inverse[places[i], places[j]] - inner(lower[i, :j], lower[j, :j])
-            if j < i:
-                lower[i, j] = entry / lower[j, j]
-                subtract_multiple(row, lower[i, j], freed[j])
-                pull[i] -= lower[i, j] * pull[j]
-            else:
-                lower[i, i] = np.sqrt(max(entry, 1e-12))
-        reciprocal = 1 / lower[i, i]
-        for j in range(len(row)):
-            row[j] *= reciprocal
-        pull[i] *= reciprocal
-        cost += pull[i] ** 2
-    return cost
+    slope, leftover, start, rows = scratch.vectors[_SLOPE], scratch.vectors[_LEFTOVER], space.term_start, space.rows
+    for j in range(len(beta)):
+        slope[j], leftover[j] = space.xty[j], max(tableau.leftover[j], PIVOT_TOLERANCE) if space.single[j] else _CLOSED
+    for i in range(tableau.count[0]):
+        subtract_multiple(slope, beta[tableau.basis[i]], space.gram[tableau.basis[i]])
+    size, broken, narrowest = 0, 0, len(beta) + 1
+    for row in range(len(rows.lower)):
+        scratch.activity[row] = 0
+        broken += not rows.lower[row] - ROW_TOLERANCE <= 0 <= rows.upper[row] + ROW_TOLERANCE
+    for term in range(len(selected)):
+        if selected[term]:
+            broken += _shift(rows, scratch.activity, term, 1.0)
+            size += start[term + 1] - start[term]
+            leftover[start[term]] = _CLOSED
+    for place in range(len(space.compound)):
+        add, width = space.compound[place], 0
+        for term in _closure(space.bring_start, space.bring_term, add):
+            width += 0 if selected[term] else start[term + 1] - start[term]
+        scratch.widths[place] = width
+        if width == 1 and not selected[add]:
+            leftover[start[add]] = max(tableau.leftover[start[add]], PIVOT_TOLERANCE)
+        elif width > 1:
+            narrowest = min(narrowest, width)
+    return size, broken, narrowest
 
 
 @inlined
-def _any_single_beats(
-    slope: np.ndarray, leftover: np.ndarray, freed: np.ndarray, pull: float, spread: float, gamma: float, bar: float
+def _any_swap_beats(
+    tableau: Tableau, vectors: np.ndarray, place: int, coefficient: float, gamma: float, bar: float
 ) -> bool:
-    """Whether a column gains more than `bar` once slope gains pull * freed, and leftover spread * freed^2."""
-    hits = 0
+    """The common case in one vectorised pass: whether any single column is worth the basis column at `place`."""
+    slope, leftover, weights = vectors[_SLOPE], vectors[_LEFTOVER], tableau.weights[place]
+    spread, hits = 1 / tableau.inverse[place, place], 0
+    pull, bar = coefficient * spread, bar + coefficient**2 * spread
     for j in range(len(slope)):
-        excess = max(abs(slope[j] + pull * freed[j]) - gamma, 0.0)
-        hits += excess * excess > bar * (leftover[j] + spread * freed[j] * freed[j])
-    return hits > 0
+        excess = max(abs(slope[j] + pull * weights[j]) - gamma, 0.0)
+        hits += excess * excess > bar * (leftover[j] + spread * weights[j] * weights[j])
+    return hits > 0 or bar <= 0
 
 
-@allocating
-def _compound_gain(
-    space: Space, tableau: Tableau, columns: np.ndarray, slope: np.ndarray, freed: np.ndarray, gamma: float
-) -> float:
-    size = len(columns)
-    block, target = np.empty((size, size)), np.empty(size)
-    for a in range(size):
-        target[a] = slope[columns[a]]
-        for b in range(a + 1):
-            entry = space.gram[columns[a], columns[b]]
-            for i in range(tableau.count[0]):
-                entry -= space.gram[columns[a], tableau.basis[i]] * tableau.weights[i, columns[b]]
-            for i in range(len(freed)):
-                entry += freed[i, columns[a]] * freed[i, columns[b]]
-            block[a, b] = block[b, a] = entry
-    return 1 - 2 * fit_columns(block, target, np.arange(size), gamma)[0]
+@step
+def _release(tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -> float:
+    """Write the slopes and leftovers without the basis columns at `scratch.places`, and return the rise in RSS.
 
-
-@allocating
-def _open_columns(space: Space, tableau: Tableau, selected: np.ndarray, leftover: np.ndarray) -> tuple[np.ndarray, int]:
-    """Write the leftover of each column that can now enter alone, and close the rest.
-
-    Returns the columns that each compound term would add, and the least of those widths above 1.
+    Each goes as a rank-one change: the leftovers gain freed[i]^2, and the slopes pull[i] * freed[i].
     """
-    term_start, single, spare = space.term_start, space.single, tableau.leftover
-    for j in range(len(leftover)):
-        leftover[j] = max(spare[j], PIVOT_TOLERANCE) if single[j] else _CLOSED
-    widths, narrowest = np.zeros(len(space.compound), np.int64), len(leftover) + 1
-    for place, add in enumerate(space.compound):
-        for entry in range(space.bring_start[add], space.bring_start[add + 1]):
-            term = space.bring_term[entry]
-            widths[place] += 0 if selected[term] else term_start[term + 1] - term_start[term]
-        if widths[place] == 1 and not selected[add]:
-            leftover[term_start[add]] = max(spare[term_start[add]], PIVOT_TOLERANCE)
-        elif widths[place] > 1:
-            narrowest = min(narrowest, widths[place])
-    return widths, narrowest
+    places, lower, pull, vectors, cost = scratch.places, scratch.lower, scratch.solved, scratch.vectors, 0.0
+    slope, leftover = vectors[_NEW_SLOPE], vectors[_NEW_LEFTOVER]
+    for j in range(len(slope)):
+        slope[j], leftover[j] = vectors[_SLOPE, j], vectors[_LEFTOVER, j]
+    for i in range(count):
+        row, force = scratch.freed[i], beta[tableau.basis[places[i]]]
+        for j in range(len(row)):
+            row[j] = tableau.weights[places[i], j]
+        for j in range(i):
+            lower[i, j] = (tableau.inverse[places[i], places[j]] - inner(lower[i, :j], lower[j, :j])) / lower[j, j]
+            subtract_multiple(row, lower[i, j], scratch.freed[j])
+            force -= lower[i, j] * pull[j]
+        lower[i, i] = np.sqrt(max(tableau.inverse[places[i], places[i]] - inner(lower[i, :i], lower[i, :i]), 1e-12))
+        reciprocal = 1 / lower[i, i]
+        pull[i] = force = force * reciprocal
+        for j in range(len(row)):
+            row[j] *= reciprocal
+            slope[j] += force * row[j]
+            leftover[j] += row[j] * row[j]
+        cost += force**2
+    return cost
 
 
-@allocating
-def _entering_columns(
-    space: Space, selected: np.ndarray, add: int, width: int, activity: np.ndarray
-) -> tuple[np.ndarray, int]:
-    """The columns that a compound term adds, and the change that it would make to the number of broken rows."""
-    brought = space.bring_term[space.bring_start[add] : space.bring_start[add + 1]]
-    columns, filled, change = np.empty(width, np.int64), 0, 0
-    for term in brought:
-        if not selected[term]:
-            change += _shift(space.rows, activity, term, 1.0)
-            for column in range(space.term_start[term], space.term_start[term + 1]):
-                columns[filled] = column
-                filled += 1
-    for term in brought:
-        if not selected[term]:
-            _shift(space.rows, activity, term, -1.0)
-    return columns, change
+@step
+def _joint_gain(gram: np.ndarray, tableau: Tableau, scratch: Scratch, width: int, released: int, gamma: float) -> float:
+    """The gain of the columns in `scratch.places` together, by a Cholesky factor of what the basis leaves of them."""
+    columns, lower, solved, gain = scratch.places, scratch.lower, scratch.solved, 0.0
+    for a in range(width):
+        for b in range(a + 1):
+            left = gram[columns[a], columns[b]] - inner(lower[a, :b], lower[b, :b])
+            for i in range(tableau.count[0]):
+                left -= gram[columns[a], tableau.basis[i]] * tableau.weights[i, columns[b]]
+            for i in range(released):
+                left += scratch.freed[i, columns[a]] * scratch.freed[i, columns[b]]
+            # An enormous pivot leaves a dependent column out.
+            lower[a, b] = left / lower[b, b] if b < a else np.sqrt(left if left > PIVOT_TOLERANCE else _CLOSED)
+        slope = scratch.vectors[_NEW_SLOPE, columns[a]] - inner(lower[a, :a], solved[:a])
+        solved[a] = (slope - min(max(slope, -gamma), gamma)) / lower[a, a]
+        gain += solved[a] ** 2
+    return gain
 
 
-@allocating_entry
-def best_moves(
-    space: Space,
-    tableau: Tableau,
-    selected: np.ndarray,
-    beta: np.ndarray,
-    k: int,
-    gamma: float,
-    least_gain: float,
-    count: int,
-    most_alike: int,
-) -> Moves:
-    """The `count` best moves that end within the rows and k. At most `most_alike` add the same term."""
-    rows, term_start, column_term = space.rows, space.term_start, space.column_term
-    follow(tableau, space.gram, beta)
-    moves = Moves(
-        np.full(count, least_gain), np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.bool_)
+@merged
+def _offer_adds(
+    space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, moves: np.ndarray,
+    drop: int, cost: float, released: int, room: int, broken: int, gamma: float, most_alike: int,
+) -> None:  # fmt: skip
+    """Offer whatever fits in the room that a drop has left."""
+    slope, leftover, rows, activity = (
+        scratch.vectors[_NEW_SLOPE],
+        scratch.vectors[_NEW_LEFTOVER],
+        space.rows,
+        scratch.activity,
     )
-    gains = moves.gain
-    slope, leftover = space.xty.copy(), np.empty(len(beta))
-    for i in range(tableau.count[0]):
-        subtract_multiple(slope, beta[tableau.basis[i]], space.gram[tableau.basis[i]])
-    widths, narrowest = _open_columns(space, tableau, selected, leftover)
-    activity, broken, size = np.zeros(len(rows.lower)), 0, 0
-    for row in range(len(activity)):
-        broken += not rows.lower[row] - ROW_TOLERANCE <= 0 <= rows.upper[row] + ROW_TOLERANCE
-    members, n_members = np.empty(len(selected), np.int64), 0
-    for term in range(len(selected)):
-        members[n_members] = term
-        n_members += selected[term]
-    members = members[:n_members]
-    for term in members:
-        broken += _shift(rows, activity, term, 1.0)
-        size += term_start[term + 1] - term_start[term]
-        leftover[term_start[term]] = _CLOSED
-    freed, pull, places = np.empty((size + 1, len(beta))), np.empty(size + 1), np.empty(size + 1, np.int64)
-    new_slope, new_leftover = np.empty(len(beta)), np.empty(len(beta))
-    # Later terms are dropped first, so that a tie keeps the earlier column.
-    for option in range(len(members), -1, -1):
-        drop = members[option] if option < len(members) else -1
-        if drop >= 0 and space.state[drop] != FREE:
+    bar = _bar(moves) + cost
+    for j in range(len(slope) if room > 0 else 0):
+        excess = max(abs(slope[j]) - gamma, 0.0)
+        if excess * excess > bar * leftover[j] and leftover[j] < _CLOSED:
+            allowed = broken + _shift(rows, activity, space.column_term[j], 1.0) == 0
+            _shift(rows, activity, space.column_term[j], -1.0)
+            if allowed:
+                _offer(moves, excess * excess / leftover[j] - cost, drop, space.column_term[j], most_alike)
+                bar = _bar(moves) + cost
+    for place in range(len(space.compound) if room > 1 else 0):
+        if not 1 < scratch.widths[place] <= room:
             continue
-        first, last = (space.take_start[drop], space.take_start[drop + 1]) if drop >= 0 else (0, 0)
-        room, released = k - size, 0
-        for entry in range(first, last):
-            term = space.take_term[entry]
-            for column in range(term_start[term], term_start[term + 1] if selected[term] else 0):
+        brought, width = _closure(space.bring_start, space.bring_term, space.compound[place]), np.int64(0)
+        for term in brought:
+            for column in range(space.term_start[term], 0 if selected[term] else space.term_start[term + 1]):
+                scratch.places[width] = column
+                width += 1
+        gain = _joint_gain(space.gram, tableau, scratch, width, released, gamma) - cost
+        if gain > _bar(moves):
+            if broken + _shift_all(rows, activity, brought, selected, np.bool_(False), 1.0) == 0:
+                _offer(moves, gain, drop, space.compound[place], most_alike)
+            _shift_all(rows, activity, brought, selected, np.bool_(False), -1.0)
+
+
+@entry
+def best_moves(
+    space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, beta: np.ndarray,
+    k: int, gamma: float, least_gain: float, moves: np.ndarray, most_alike: int,
+) -> None:  # fmt: skip
+    """Fill `moves` with rows (gain, drop, add) that end within the rules and k, best first.
+
+    At most `most_alike` add the same term. A row that is left over has neither a drop nor an add.
+    """
+    follow(tableau, space.gram, beta)
+    size, broken, narrowest = _prepare(space, tableau, scratch, selected, beta)
+    for place in range(len(moves)):
+        moves[place, _GAIN], moves[place, _DROP], moves[place, _ADD] = least_gain, -1, -1
+    # First no drop, and then the later terms, so that a tie keeps the earlier column.
+    for option in range(len(selected), -1, -1):
+        drop = option if option < len(selected) else -1
+        if drop >= 0 and not (selected[drop] and space.state[drop] == FREE):
+            continue
+        taken, room, released = _closure(space.take_start, space.take_term, drop), k - size, np.int64(0)
+        for term in taken:
+            for column in range(space.term_start[term], space.term_start[term + 1] if selected[term] else 0):
                 room += 1
-                if tableau.place[column] >= 0:
-                    places[released] = tableau.place[column]
-                    released += 1
+                scratch.places[released] = tableau.place[column]
+                released += tableau.place[column] >= 0
         if room < 0 or (room == 0 and drop < 0):
             continue
         if released == 1 and room < narrowest:
-            # The common case, in one vectorised pass: no swap with this column is worth a closer look.
-            spread, coefficient = 1 / tableau.inverse[places[0], places[0]], beta[tableau.basis[places[0]]]
-            bar = _bar(gains) + coefficient**2 * spread
-            weights = tableau.weights[places[0]]
-            if bar > 0 and not _any_single_beats(slope, leftover, weights, coefficient * spread, spread, gamma, bar):
+            place = scratch.places[0]
+            if not _any_swap_beats(tableau, scratch.vectors, place, beta[tableau.basis[place]], gamma, _bar(moves)):
                 continue
-        cost = _release(tableau, beta, places[:released], freed, pull)
-        for j in range(len(beta)):
-            new_slope[j], new_leftover[j] = slope[j], leftover[j]
-        for i in range(released):
-            row, force = freed[i], pull[i]
-            for j in range(len(beta)):
-                new_slope[j] += force * row[j]
-                new_leftover[j] += row[j] * row[j]
-        still_broken = broken
-        for entry in range(first, last):
-            if selected[space.take_term[entry]]:
-                still_broken += _shift(rows, activity, space.take_term[entry], -1.0)
-        if drop >= 0 and still_broken == 0 and -cost > _bar(gains):
+        cost = _release(tableau, scratch, beta, released)
+        left_broken = broken + _shift_all(space.rows, scratch.activity, taken, selected, np.bool_(True), -1.0)
+        if drop >= 0 and left_broken == 0 and -cost > _bar(moves):
             _offer(moves, -cost, drop, np.int64(-1), most_alike)
-        bar = _bar(gains) + cost
-        for j in range(len(beta) if room > 0 else 0):
-            excess = max(abs(new_slope[j]) - gamma, 0.0)
-            if excess * excess > bar * new_leftover[j] and leftover[j] < _CLOSED:
-                allowed = still_broken + _shift(rows, activity, column_term[j], 1.0) == 0
-                _shift(rows, activity, column_term[j], -1.0)
-                if allowed:
-                    _offer(moves, excess * excess / new_leftover[j] - cost, drop, column_term[j], most_alike)
-                    bar = _bar(gains) + cost
-        for place in range(len(widths) if room >= narrowest else 0):
-            if 1 < widths[place] <= room:
-                columns, change = _entering_columns(space, selected, space.compound[place], widths[place], activity)
-                if still_broken + change == 0:
-                    gain = _compound_gain(space, tableau, columns, new_slope, freed[:released], gamma) - cost
-                    if gain > _bar(gains):
-                        _offer(moves, gain, drop, space.compound[place], most_alike)
-        for entry in range(first, last):
-            if selected[space.take_term[entry]]:
-                _shift(rows, activity, space.take_term[entry], 1.0)
-    return moves
+        _offer_adds(
+            space, tableau, scratch, selected, moves, drop, cost, released, room, left_broken, gamma, most_alike
+        )
+        _shift_all(space.rows, scratch.activity, taken, selected, np.bool_(True), 1.0)
+        if drop < 0 and len(moves) == 1 and is_move(moves[0]) and least_gain > 0:
+            return  # while there is room to add, swaps can wait

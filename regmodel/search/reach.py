@@ -16,8 +16,10 @@ def count_selections(problem: Problem) -> int:
     return comb(len(design.terms), min(problem.k, len(design.terms) // 2))
 
 
-def why_out_of_reach(problem: Problem, most_selections: float) -> str:
+def why_out_of_reach(problem: Problem, most_selections: float | None) -> str:
     """The reason not to attempt a proof, or nothing. `most_selections` is how many the backend can enumerate."""
+    if most_selections is None:
+        return ""
     design = problem.design
     selections = count_selections(problem)
     if problem.loss.degree == 1:

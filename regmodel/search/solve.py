@@ -7,7 +7,7 @@ import numpy as np
 
 from regmodel.backends.base import Answer, Backend, SolveOptions
 from regmodel.backends.check import check_answer
-from regmodel.factory.problem import EXACT_RSS, Problem, Solution
+from regmodel.factory.problem import ABSOLUTE_GAP, EXACT_RSS, Problem, Solution
 from regmodel.search.reach import why_out_of_reach
 from regmodel.search.start import padding_cut
 
@@ -28,6 +28,14 @@ class Verdict:
     solve_seconds: float = 0.0
     refuted: bool = False
 
+    @property
+    def gap(self) -> float | None:
+        """(objective - bound) / objective. What is left of an exact fit is round-off, and no gap."""
+        if self.bound is None:
+            return None
+        objective = self.solution.objective
+        return (objective - self.bound) / objective if objective - self.bound > ABSOLUTE_GAP else 0.0
+
 
 def solve_cell(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """The best solution that the backend can find and the check accepts, with its bound."""
@@ -35,7 +43,7 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         return Verdict(
             earliest_tie(problem, _sharpened(problem, start)), start.objective * (problem.k == 0), backend.name
         )
-    if options.reach is not None and (reason := why_out_of_reach(problem, options.reach)):
+    if reason := why_out_of_reach(problem, options.reach):
         return Verdict(start, notes=(reason,))
     began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
@@ -53,8 +61,13 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         if fault or answer.interrupted or not options.seconds_left:
             break
     notes = [f"The answer of {backend.name} was not accepted as a proof: {fault}." if fault else "", answer.note]
-    if not fault and not problem.is_closed(solution.objective, bound) and (floor := problem.loss.floor(problem.design)):
-        bound = min(max(bound or 0.0, floor), solution.objective)
+    if (
+        not fault
+        and not bound
+        and not problem.is_closed(solution.objective, 0.0)
+        and (floor := problem.loss.floor(problem.design))
+    ):
+        bound = min(floor, solution.objective)
     solve_seconds = time.perf_counter() - began - build_seconds
     solution = earliest_tie(problem, _sharpened(problem, solution))
     return Verdict(

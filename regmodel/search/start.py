@@ -32,7 +32,7 @@ def first_solution(problem: Problem) -> Solution | None:
 def padding_cut(problem: Problem, banned: Solution, padded: Solution) -> Cut:
     """The cut on `banned`, widened to the terms that would only pad it."""
     design, idle = problem.design, padded.z.copy()
-    if problem.loss.degree == 2 and not problem.rows.side_rules:
+    if problem.loss.degree == 2 and not problem.rows.side_parts:
         slope = design.xty - design.gram[:, banned.columns] @ banned.fit.beta
         idle |= np.maximum.reduceat(np.abs(slope), design.term_start[:-1]) < problem.gamma * (1 - 1e-9)
     return Cut(design.names_of(banned.z), ignoring=design.names_of(idle & ~banned.z))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regmodel.constraints.groups import Requires
+from regmodel.constraints.groups import Hierarchy, Requires
 from regmodel.design.encoding import Names, product
 from regmodel.design.sample import Sample
 from regmodel.design.terms import Term
@@ -43,8 +43,8 @@ def all_pairs(terms: Sequence[Term]) -> list[Pair]:
     return [(a, b) for a, b in combinations(terms, 2) if a.leaves()[0].source != b.leaves()[0].source]
 
 
-def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> tuple[Sample, list[Requires]]:
-    """The sample with the pairs' products, centred on `rows`, and the rules that tie them to their parents."""
+def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> tuple[Sample, Hierarchy]:
+    """The sample with the pairs' products, centred on `rows`, and the rule that ties them to their parents."""
     columns = list(dict.fromkeys(column for pair in pairs for term in pair for column in term.columns))
     values = sample.gather(rows, np.array([sample.column_position[column] for column in columns], dtype=int))
     means = np.average(values, axis=1, weights=None if sample.weights is None else sample.weights[rows])
@@ -53,6 +53,5 @@ def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> tu
         Names([*sample.table.names, *sample.term_names, *sample.columns]),
     )
     products = [product(left, right, centres, names) for left, right in pairs]
-    return sample.with_terms([*sample.terms, *products]), [
-        Requires(term.name, (term.left.name, term.right.name)) for term in products
-    ]
+    hierarchy = Hierarchy([Requires(term.name, (term.left.name, term.right.name)) for term in products])
+    return sample.with_terms([*sample.terms, *products]), hierarchy

@@ -1,27 +1,24 @@
 """What the report and the plots show of a fit, as plain data. Each part is about the first model."""
 
 import platform
-import warnings
 from dataclasses import fields
 from importlib import metadata
 from typing import Any
 
 import numpy as np
 from scipy import special
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Lasso, LassoCV
 
 import regmodel
 from regmodel.backends.choice import AUTO, get_backend
 from regmodel.constraints.base import describe
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.compiler import CompiledRule
-from regmodel.factory.problem import Solution
-from regmodel.inference.bootstrap import EXACT_RSS
+from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
 from regmodel.losses.base import Fit
 from regmodel.results.saved import plain
 from regmodel.selection.cells import Cell
+from regmodel.selection.lasso import fit_lasso
 from regmodel.selection.procedure import Outcome
 from regmodel.selection.study import Study
 
@@ -188,7 +185,7 @@ def _evaluate(part: CompiledRule, design: Design, point: np.ndarray) -> dict[str
 def lasso_data(outcome: Outcome) -> dict[str, Any]:
     """The lasso on every candidate column, measured as the models are."""
     study = outcome.study
-    design, (coefficients, intercept) = _checked_design(study), _fit_lasso(study)
+    design, (coefficients, intercept) = _checked_design(study), fit_lasso(study)
     columns = coefficients.nonzero()[0]
     selected = np.isin(np.arange(len(design.terms)), design.column_term[columns])
     whole = units_of(design, selected, study.rows.groups)
@@ -204,58 +201,6 @@ def lasso_data(outcome: Outcome) -> dict[str, Any]:
             "condition_number": condition_number(design, units),
         }
     )
-
-
-def _fit_lasso(study: Study) -> tuple[np.ndarray, float]:
-    """Coefficients and intercept in the data's units. The study's folds choose the penalty, on LassoCV's own grid."""
-    sample, split = study.sample, study.split
-    design = study.design if study.design.n == len(split.fitting) else Design(sample, split.fitting)
-    if not design.xty.any():
-        return np.zeros(len(design.columns)), design.y_mean
-    parts = split.folds[0] if split.holdout else [held_out for _, held_out in split.folds]
-    blocks, block_weights = zip(*(_standardised(design, part) for part in parts), strict=True)
-    table, weights = np.vstack(blocks), np.concatenate(block_weights)
-    X, y = table[:, :-1], table[:, -1]
-    part_of = np.repeat(np.arange(len(parts)), [len(block) for block in blocks])
-    scored = [1] if split.holdout else range(len(parts))
-    folds = [((part_of != part).nonzero()[0], (part_of == part).nonzero()[0]) for part in scored]
-    penalties = abs(design.xty).max() * np.geomspace(1, 1e-3, 100)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        # On a wide table the smallest penalties are slow, so they are tried only if the others point there.
-        for count in (50, 70, 100) if X.shape[1] >= len(X) else (100,):
-            lasso = LassoCV(alphas=penalties[:count], cv=folds).fit(X, y, weights)
-            if lasso.alpha_ > penalties[count - 10]:
-                break
-        if split.holdout:
-            lasso = Lasso(lasso.alpha_).fit(X[part_of == 0], y[part_of == 0], weights[part_of == 0])
-    coefficients = lasso.coef_ * design.unit
-    return coefficients, float(design.y_mean - design.mean @ coefficients)
-
-
-def _standardised(design: Design, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[X y] on some rows, standardised by `design`, and their weights.
-
-    Squared error depends only on the rows' total weight, mean and covariance. So many rows give way to 2 d that share
-    those: mean ± sqrt(d lambda) v, for each of the covariance's d eigenvalues lambda and eigenvectors v.
-    """
-    sample, width = design.sample, len(design.columns) + 1
-    centre = np.append(design.mean, design.y_mean)
-    deviation = np.append(design.norm, design.y_norm) / np.sqrt(design.total_weight)
-
-    def block(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = (np.vstack([sample.gather(rows), sample.y[rows]]).T - centre) / deviation
-        return values, np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
-
-    if len(rows) < 10 * width:
-        return block(rows)
-    total, first, second = 0.0, np.zeros(width), np.zeros((width, width))
-    for values, weights in map(block, row_chunks(rows, width)):
-        total, first, second = total + weights.sum(), first + weights @ values, second + (values.T * weights) @ values
-    mean = first / total
-    variances, directions = np.linalg.eigh(second / total - np.outer(mean, mean))
-    steps = (directions * np.sqrt(width * np.maximum(variances, 0))).T
-    return np.vstack([mean + steps, mean - steps]), np.full(2 * width, total / (2 * width))
 
 
 def _provenance(outcome: Outcome) -> dict[str, Any]:

@@ -10,8 +10,7 @@ import numpy as np
 from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.factory.compiler import CompiledRule
-from regmodel.factory.rows import Rows, compile_rules
+from regmodel.factory.rows import Rows
 from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.search.conflicts import conflict_error
@@ -37,33 +36,39 @@ class Predictors(NamedTuple):
 
 @dataclass(eq=False)
 class Fold:
-    sample: Sample
+    """`fitting` is the design on all the fitting rows."""
+
+    fitting: Design
     train: np.ndarray
     held_out: np.ndarray
 
     @cached_property
     def design(self) -> Design:
-        return Design(self.sample, self.train)
+        return (
+            self.fitting if len(self.train) == self.fitting.n else Design(self.fitting.sample, self.train, self.fitting)
+        )
 
 
 @dataclass(eq=False)
 class FoldSearch:
-    """The rules of `parts`, built again on the fold's own rows. `smallest` is the least size that `parts` allow."""
+    """The rules of `rows`, built again on the fold's own. `smallest` is the least size that `rows` allow."""
 
     fold: Fold
-    parts: tuple[CompiledRule, ...]
+    rows: Rows
     smallest: int
     largest: int
 
     @cached_property
     def _prepared(self) -> tuple[LocalSearch, np.ndarray]:
-        rows = compile_rules(self.fold.design, [part.rule for part in self.parts])
+        rows = self.rows.on(self.fold.design)
         base = feasible_selection(rows, self.smallest)
         if base is None:
             # Terms that the rules force in can cross the pair limit in one fold. It then keeps the fitting rows' pairs.
-            terms = len(self.fold.sample.terms)
-            in_z = [(part.variable < terms).all() for part in self.parts]
-            rows = rows.of(old if keep else new for old, new, keep in zip(self.parts, rows.parts, in_z, strict=True))
+            terms = len(self.fold.design.terms)
+            in_z = [(part.variable < terms).all() for part in self.rows.parts]
+            rows = rows.of(
+                old if keep else new for old, new, keep in zip(self.rows.parts, rows.parts, in_z, strict=True)
+            )
             base = feasible_selection(rows, self.largest)
         if base is None:
             raise conflict_error(rows, self.largest)
@@ -139,7 +144,7 @@ def validate(
     folds: Sequence[Fold], rows: Rows, gammas: np.ndarray, sizes: range, widest: int, workers: Workers
 ) -> Validation:
     """Search the folds up the `sizes`, until PATIENCE sizes and the widest move have brought no gain."""
-    searches = [FoldSearch(fold, rows.parts, sizes[0], sizes[-1]) for fold in folds]
+    searches = [FoldSearch(fold, rows, sizes[0], sizes[-1]) for fold in folds]
     paths: list[Path | None] = [None] * len(folds)
     top, wanted = -1, sizes[0] + PATIENCE + widest
     while min(wanted, sizes[-1]) > top:
@@ -150,7 +155,7 @@ def validate(
             predictors.append(found)
             announce(f"Searching sizes up to {top}", len(predictors), len(tasks))
         paths = [found.path for found in predictors]
-        validation = Validation(folds[0].sample, [fold.held_out for fold in folds], predictors)
+        validation = Validation(folds[0].fitting.sample, [fold.held_out for fold in folds], predictors)
         by_size = validation.error.min(axis=0)
         wanted = int(np.argmax(by_size <= by_size.min() * (1 + 1e-9))) + PATIENCE + widest
     return validation

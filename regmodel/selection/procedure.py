@@ -19,7 +19,7 @@ from regmodel.selection.study import Study
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`options` are the user's own; the study's also hold the rules that tie products to their parents."""
+    """`options` are the user's own; the study's also hold the rule that ties products to their parents."""
 
     study: Study
     options: FitOptions
@@ -50,16 +50,22 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Ou
     sample = sample.varying_on(split.fitting)
     method = Method() if loss_named(options.loss).degree == 2 else RobustMethod(sample, split, options.random_state)
     searching = options.interactions is True
-    pairs = [] if searching or options.interactions in (False, None) else named_pairs(sample, options.interactions)
+    pairs = (
+        []
+        if searching or options.interactions is None or options.interactions is False
+        else named_pairs(sample, options.interactions)
+    )
     with open_workers(options.n_jobs, options.scheduler) as workers:
         if searching:
             first = Study(sample, split, method, replace(options, prove="none"))
             first.run(workers)
             union = sum(candidate.selected for candidate in first.candidates)
             pairs = all_pairs([term for term, count in zip(sample.terms, union, strict=True) if count])  # type: ignore[call-overload]
-        sample, parents = with_products(sample, pairs, method.trusted(split.fitting)) if pairs else (sample, [])
-        sample = sample.varying_on(split.fitting) if pairs else sample
-        study = Study(sample, split, method, replace(options, constraints=(*options.constraints, *parents)))
+        rules = options.constraints
+        if pairs:
+            sample, hierarchy = with_products(sample, pairs, method.trusted(split.fitting))
+            sample, rules = sample.varying_on(split.fitting), (*rules, hierarchy)
+        study = Study(sample, split, method, replace(options, constraints=rules))
         study.run(workers)
         notes = advice.advice(study, workers)
     models = [study.model(candidate) for candidate in study.candidates]

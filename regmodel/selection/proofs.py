@@ -38,7 +38,10 @@ class Prover:
         wide = len(design.columns) >= design.n - 1
         if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or wide or self._is_over:
             return
-        began, options = time.monotonic(), timed_options(self._seconds_left, SolveOptions(node_limit=nodes))
+        began, options = (
+            time.monotonic(),
+            timed_options(self._seconds_left, SolveOptions(verbose=self._options.verbose, node_limit=nodes)),
+        )
         try:
             for cell in [cell for cell in cells if cell not in cells.verdicts]:
                 problem, start = cells.problem(cell), cells.start(cell)

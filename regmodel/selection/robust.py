@@ -36,7 +36,11 @@ class RobustMethod(Method):
         self.loss.require(Design(sample, split.fitting))
         # A few rows far out in X can make any columns correlate, and bend a fit until it passes through them.
         self._central = ~far_in_x(sample.table.numbers, split.fitting)
-        self._trusted = self._central & _screen(Design(sample, split.fitting[self._central[split.fitting]]), seed)
+        distance = _screen(Design(sample, split.fitting[self._central[split.fitting]]), seed)
+        self._trusted = self._central & (distance <= _TRUST_WITHIN)
+        # On a few rows the screen can overfit, and trust none of a fold. Each keeps at least its nearer half.
+        for part in split.folds[0] if split.holdout else (held_out for _, held_out in split.folds):
+            self._trusted[part[np.lexsort((distance[part], ~self._trusted[part]))[: inlier_count(len(part))]]] = True
 
     def trusted(self, rows: np.ndarray) -> np.ndarray:
         return rows[self._trusted[rows]]
@@ -77,8 +81,8 @@ class RobustMethod(Method):
     def _on(rows: Rows, kept: np.ndarray) -> Rows:
         """The same rules on other rows. Only the side rows depend on the scales."""
         design = Design(rows.design.sample, kept)
-        side = rows.side_rules
-        parts = (compile_rule(part.rule, design, rows.groups) if part.rule in side else part for part in rows.parts)
+        side = rows.side_parts
+        parts = (compile_rule(part.rule, design, rows.groups) if part in side else part for part in rows.parts)
         return Rows(design, tuple(parts), rows.groups)
 
     def outliers(self, design: Design, refit: Solution) -> np.ndarray:
@@ -109,7 +113,7 @@ def _beyond(design: Design, refit: Solution, rows: np.ndarray) -> np.ndarray:
 
 
 def _screen(design: Design, seed: int) -> np.ndarray:
-    """Which rows of the sample lie near a sparse fit to the design's rows that half of them cannot move."""
+    """Each row's distance, in robust standard deviations, from a sparse fit that half of the rows cannot move."""
     sample, every = design.sample, len(design.columns)
     search = TrimmedSearch(compile_rules(design, []), np.zeros(len(design.terms), bool), seed)
     h = inlier_count(len(search.rows))
@@ -125,4 +129,4 @@ def _screen(design: Design, seed: int) -> np.ndarray:
         )
         fit = search.measure(on_near, path, int(np.argmin(scores)))
     scale = robust_scale(np.abs(fit.residuals), np.count_nonzero(fit.beta), 1e-9 * np.ptp(sample.y[design.rows]))
-    return np.abs(sample.y - fit.intercept - sample.matrix @ fit.beta) <= _TRUST_WITHIN * scale
+    return np.abs(sample.y - fit.intercept - sample.matrix @ fit.beta) / scale

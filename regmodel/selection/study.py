@@ -53,9 +53,9 @@ class Study:
         self.sample, self.split, self.method, self.options = sample, split, method, options
         self.design = Design(sample, method.trusted(split.fitting))
         self.rows = compile_rules(self.design, all_rules(sample, options))
-        self.folds = [Fold(sample, method.trusted(train), method.trusted(held_out)) for train, held_out in split.folds]
-        if split.holdout:
-            self.folds[0].design = self.design
+        self.folds = [
+            Fold(self.design, method.trusted(train), method.trusted(held_out)) for train, held_out in split.folds
+        ]
 
     @cached_property
     def k_max(self) -> SizeLimit:

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 
 from regmodel import HolisticRegressor, best_subset
 from regmodel.constraints import Include
-from regmodel.inference.bootstrap import Bootstrap
+from regmodel.inference.bootstrap import Bootstrap, _signed_sums
 from regmodel.inference.conditioning import units_of
 from regmodel.subset import pose
 
@@ -76,6 +76,13 @@ def test_the_condition_number_is_numpys_and_ignores_a_factors_coding():
     basis = np.linalg.qr(dummies - dummies.mean())[0]
     scaled = (numeric - numeric.mean()) / np.linalg.norm(numeric - numeric.mean(), axis=0)
     assert best_subset(X, y, 6).condition_number == pytest.approx(np.linalg.cond(np.column_stack([scaled, basis])))
+
+
+def test_the_signed_sums_are_a_plain_product_with_signs():
+    rng = np.random.default_rng(0)
+    values, coins = rng.normal(size=(21, 3)), rng.integers(256, size=(3, 50), dtype=np.uint8)
+    signs = 2.0 * np.unpackbits(coins, axis=0, bitorder="little")[:21] - 1
+    np.testing.assert_allclose(_signed_sums(values, coins), signs.T @ values)
 
 
 def p_values(X, y, kind="wild", seed=0):

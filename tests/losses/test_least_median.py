@@ -96,7 +96,7 @@ def test_a_target_that_is_mostly_one_value_is_refused():
     X, y = small(0, rows=40)
     y[:30] = 2.0
     for job in (lambda: best_subset(X, y, 1, loss="lms"), lambda: HolisticRegressor(loss="lms").fit(X, y)):
-        with pytest.raises(RegmodelError, match="degenerate.*share the value 2"):
+        with pytest.raises(RegmodelError, match=r"degenerate.*share the value 2"):
             job()
 
 

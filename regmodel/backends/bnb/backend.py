@@ -1,5 +1,6 @@
 """The backend `bnb`."""
 
+import sys
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from regmodel.backends.base import Answer, Answers, Backend, Capability, SolveOptions
-from regmodel.backends.bnb.tree import Tree
+from regmodel.backends.bnb.tree import Outcome, Tree
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
@@ -50,6 +51,7 @@ class BranchAndBound(Backend):
             deadline=options.deadline,
             node_limit=options.node_limit,
         )
+        _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {outcome.bound:.8g}", outcome)
         if not outcome.selections:
             return Answer(bound=outcome.bound, interrupted=outcome.interrupted)
         # The tree's bound leaves out its own answer.
@@ -64,7 +66,16 @@ class BranchAndBound(Backend):
         outcomes = tree.best_of_each_size(
             problem.rows.selection, problem.k, problem.gamma, n_best, starts, deadline=options.deadline
         )
+        _log(options, f"every size to {problem.k}", outcomes[0])
         return [Answers(outcome.selections, outcome.bound, outcome.interrupted) for outcome in outcomes]
+
+
+def _log(options: SolveOptions, job: str, outcome: Outcome) -> None:
+    if options.verbose:
+        print(
+            f"bnb: {job}: {'finished' if outcome.finished else 'stopped'} after {outcome.nodes:,} nodes",
+            file=sys.stderr,
+        )
 
 
 @cache
