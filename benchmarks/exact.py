@@ -147,10 +147,12 @@ def plot(targets: Targets) -> None:
 
 
 def crime(targets: Targets) -> None:
-    model = best_subset(*read("crime_encoded"), criterion="aic", time_limit=600)
+    best_subset(*easy(10), 3)
+    seconds, model = timed(best_subset, *read("crime_encoded"), criterion="aic", time_limit=600)
     value = published_scale(model)
     print(
-        f"\nAIC on crime_encoded: {model.status} at {value:.3f}, size {model.size}; bound {value - model.gap:.3f}, gap {model.gap:.3f}"
+        f"\nAIC on crime_encoded, after {seconds:.2f} s: {model.status} at {value:.5f}, size {model.size}; "
+        f"bound {value - model.gap:.5f}, gap {model.gap:.5f}"
     )
 
 

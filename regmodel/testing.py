@@ -76,7 +76,7 @@ def check_rule(
 
 
 def check_backend(backend: str | Backend) -> None:
-    """The backend proves the optimum of small problems with the usual traps, from a poor start too, and stops in time."""
+    """The backend proves small problems with the usual traps, from a poor start too, and takes a time limit of 0."""
     solver = get_backend(backend)
     X, y = example_table()
     factor = X.assign(g=np.resize(["p", "q", "r", "p"], len(X)))

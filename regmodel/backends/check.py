@@ -27,7 +27,7 @@ def check_answer(problem: Problem, start: Solution | None, answer: Answer) -> Ch
         if z.shape != (len(problem.design.terms),) or not (np.abs(z - (z > 0.5)) <= _INTEGRALITY).all():
             return Checked(start, None, "its z is not one 0 or 1 for each term")
         if answer.fit is not None:
-            found = problem.evaluate(z, answer.fit._replace(beta=answer.fit.beta[problem.design.columns_of(z > 0.5)]))
+            found = problem.evaluate(z, answer.fit.on(problem.design.columns_of(z > 0.5)))
         else:
             found = start if start is not None and ((z > 0.5) == start.z).all() else problem.evaluate(z)
         if found is None:

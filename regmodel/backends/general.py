@@ -3,6 +3,7 @@
 import sys
 import time
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
@@ -10,6 +11,8 @@ from regmodel.errors import LicenceError
 from regmodel.factory.formulation import Formulation, formulate
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
+
+_RESCALE_BEYOND = 4
 
 
 class Run(NamedTuple):
@@ -43,6 +46,22 @@ class GeneralBackend(Backend):
         run = self.run(built, options)
         bound = run.objective if run.converged and built.is_continuous else run.bound
         solved = run.objective is not None
+        if (
+            run.converged
+            and run.objective is not None
+            and run.objective < built.magnification * start.objective / _RESCALE_BEYOND
+        ):
+            # The model's scale and bounds came from a far worse start, and are too coarse to prove this solution.
+            better = problem.evaluate(
+                built.read_z(), built.read_fit().on(problem.design.columns_of(built.read_z() > 0.5))
+            )
+            if (
+                better is not None
+                and better.objective < start.objective / 2
+                and not problem.is_closed(better.objective, 0)
+            ):
+                again = self.solve(problem, better, options)
+                return again if again.z is not None else replace(again, z=better.z)
         return Answer(
             z=built.read_z() if solved else None,
             objective=None if run.objective is None else run.objective / built.magnification,

@@ -95,5 +95,6 @@ def read_rows(path: Path) -> list[Row]:
         ]
     except (OSError, ValueError, csv.Error) as error:
         raise RegmodelError(
-            f"{str(path)!r} exists, and is not a file of results that a benchmark can resume ({error}). Give another --output."
+            f"{str(path)!r} exists, and is not a file of results that a benchmark can resume ({error}). "
+            "Give another --output."
         ) from error

@@ -79,7 +79,7 @@ def _run_here(run: Run) -> Row:
         _measure(Instance("warm-up", X, y), replace(run.row, k=2))  # imports and compiled kernels are not timed
         return _measure(run.instance, run.row)
     except RegmodelError as error:
-        statuses = {LicenceError: "licence limit", UnsupportedError: "unsupported"}
+        statuses: dict[type, str] = {LicenceError: "licence limit", UnsupportedError: "unsupported"}
         return replace(run.row, status=statuses.get(type(error), "error"), message=str(error))
 
 

@@ -73,7 +73,7 @@ def transforms_of(values: Iterable[str] | None) -> list[str] | dict[str, list[st
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work, a path that cannot be written or that would overwrite another file of this run."""
-    taken = {Path(path).expanduser().resolve() for path in inputs if path not in (None, "-")}  # type: ignore[arg-type]
+    taken = {Path(path).expanduser().resolve() for path in inputs if path is not None and path != "-"}
     for path in filter(None, outputs):
         target = check_writable(path)
         if target in taken:

@@ -63,8 +63,8 @@ def predict(
     for name, gaps in replay_columns(frame, numeric, categorical).gaps().items():
         if missing == "error":
             raise RegmodelError(
-                f"Column {name!r} has {gaps.sum()} missing or infinite value(s), the first in row {frame.index[gaps][0]}. "
-                "Fill them in, or leave those predictions empty with --missing blank."
+                f"Column {name!r} has {gaps.sum()} missing or infinite value(s), the first in row "
+                f"{frame.index[gaps][0]}. Fill them in, or leave those predictions empty with --missing blank."
             )
         rows = rows.drop(index=frame.index[gaps], errors="ignore")
     if intervals or level is not None:

@@ -35,7 +35,7 @@ class Constraint(ABC):
 
 def describe(rule: object) -> str:
     """A rule as one would type it, cut short if it is long."""
-    shown = []
+    shown: list[str] = []
     for item in fields(rule) if is_dataclass(rule) else ():
         value = getattr(rule, item.name)
         if item.repr and (

@@ -58,7 +58,8 @@ class Variables:
             return column
         if column in sample.term_position:
             raise RegmodelError(
-                f"{column!r} has a coefficient for each level. Name one of {listing(self._design.term(column).columns)}."
+                f"{column!r} has a coefficient for each level. "
+                f"Name one of {listing(self._design.term(column).columns)}."
             )
         raise unknown_name("column", column, sample.columns)
 

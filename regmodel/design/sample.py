@@ -85,7 +85,7 @@ class Sample:
         for term, start in zip(self.terms, self.term_start, strict=False):
             keep = varies[start : start + term.width]
             if keep.any():
-                kept.append(term.keeping(keep))
+                kept.append(term.keeping(keep.tolist()))
                 absent += [column for column, stays in zip(term.columns, keep, strict=True) if not stays]
             else:
                 constant.append(term)
@@ -110,7 +110,7 @@ def prepare(
     if 0 in frame.shape:
         empty = "sample" if len(frame) == 0 else "feature"
         raise RegmodelError(f"X is empty: it has 0 {empty}(s) (shape={frame.shape}) while a minimum of 1 is required.")
-    _refuse_beyond_limits(*frame.shape, "")
+    _refuse_beyond_limits(len(frame), frame.shape[1], "")
     table = sort_columns(frame)
     target, response = _vector(y, "y", X, frame)
     gaps = {f"Column {name!r}": rows for name, rows in table.gaps().items()}

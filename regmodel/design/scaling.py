@@ -95,7 +95,7 @@ class Design:
             raise RegmodelError(f"The values of {name!r} are too large to square. Express it in a larger unit.")
 
     def _downdated(self, within: "Design", block: np.ndarray) -> np.ndarray:
-        """The Gram matrix as that of `within`, less the rows left out and the shift of the mean: a quarter of the work."""
+        """`within`'s Gram matrix less the rows left out and the shift of the mean, in a quarter of the work."""
         ratio = within.norm * self._inverse_norm
         gone = within.scaled(np.arange(len(ratio)), np.setdiff1d(within.rows, self.rows)) * ratio
         gone = np.vstack([gone, np.sqrt(self.total_weight) * (self.mean - within.mean) * self._inverse_norm])

@@ -17,6 +17,8 @@ from regmodel.losses.least_squares import weighted_sum
 
 # Solvers' tolerances are absolute. The model is magnified until the gap that a proof must close is this large.
 _MAGNIFIED_GAP = 1e-3
+# Beyond this magnified range, solvers of quadratic problems have been seen to cut off the optimum.
+_WIDEST_SAFE_RANGE = 2e3
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
     ceiling = start.objective * (1 + problem.tolerance) + ABSOLUTE_GAP
     state, box = _narrow(problem, rows, start, ceiling, fixing=form.link != "sos1")
     scale = (_MAGNIFIED_GAP / problem.tolerance / ceiling) ** (1 / problem.loss.degree)
+    loose = scale * (box.upper - box.lower) > _WIDEST_SAFE_RANGE
+    if loose.any() and form.link == "auto" and form.quadratic != "omitted" and problem.loss.degree == 2:
+        # Nearly collinear columns, or a tiny gamma. SOS1 links them instead, and the full fit is too far to centre on.
+        lower, upper = np.where(loose, -np.inf, box.lower), np.where(loose, np.inf, box.upper)
+        box = Enclosure(box.columns, box.ceiling, start.beta_on(box.columns), lower, upper)
     return _Builder(problem, rows, start, form, state, box, scale).build()
 
 

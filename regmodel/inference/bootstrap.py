@@ -52,7 +52,8 @@ class Bootstrap:
         """The covariance of b* - b, and its draws (columns by resamples) unless the normal limit serves."""
         whitener = design.whitener(columns)
         weights = np.ones(design.n) if design.weights is None else design.weights
-        meat, lone_meat, rss, done = 0.0, 0.0, 0.0, 0
+        meat, lone_meat = np.zeros((2, whitener.shape[1], whitener.shape[1]))
+        rss, done = 0.0, 0
         for chunk in row_chunks(design.rows, len(columns)):
             block, here = design.scaled(columns, chunk), slice(done, done + len(chunk))
             residual, basis = design.y[here] - block @ beta, block @ whitener

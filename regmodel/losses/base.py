@@ -19,6 +19,10 @@ class Fit(NamedTuple):
     beta: np.ndarray
     offset: float = 0.0
 
+    def on(self, places: np.ndarray) -> "Fit":
+        """The same fit with only some of its coefficients."""
+        return self._replace(beta=self.beta[places])
+
 
 # Takes a program's solution and a way to write the program down. Returns its solution under the rules, or None.
 Obey = Callable[[np.ndarray, Callable[[], Program]], np.ndarray | None]

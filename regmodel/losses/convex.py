@@ -1,16 +1,19 @@
-"""Small, dense convex programs, solved by DAQP's active-set method, or by HiGHS's simplex if they are linear."""
+"""Small, dense convex programs, solved by DAQP's active-set method or by HiGHS."""
 
 from typing import NamedTuple
 
 import daqp
 import highspy
 import numpy as np
+from scipy import sparse
 
 from regmodel.errors import BackendError
 
 TOLERANCE = 1e-10
-_INFEASIBLE, _INFINITY = (-1, -6), 1e30
-_LINEAR_SETTINGS = {
+_SOLVED, _INFINITY = 1, 1e30
+_HIGHS_SETTINGS: dict[str, bool | float | str] = {
+    "qp_regularization_value": 1e-12,
+    "qp_iteration_limit": 100_000,
     "output_flag": False,
     "presolve": "off",
     "primal_feasibility_tolerance": TOLERANCE,
@@ -46,41 +49,40 @@ def solve_program(program: Program) -> np.ndarray | None:
     """The solution, or None if there is none. Sides beyond the matrix's rows come first, and bound x itself."""
     if not len(program.linear):
         return np.empty(0) if (program.lower <= TOLERANCE).all() and (program.upper >= -TOLERANCE).all() else None
+    solution = _by_daqp(program) if program.hessian.any() else None
+    # HiGHS is ten times slower on these, so it takes the linear ones, DAQP's failures, and its claims of no solution.
+    solution = _by_highs(program) if solution is None else solution
+    return None if solution is None else np.where(np.abs(solution) < TOLERANCE / 100, 0.0, solution)
+
+
+def _by_daqp(program: Program) -> np.ndarray | None:
     lower, upper = (np.clip(side, -_INFINITY, _INFINITY) for side in (program.lower, program.upper))
-    if not program.hessian.any():
-        return _solve_linear(program)
-    solution, _, flag, _ = daqp.solve(
-        *(program.hessian, program.linear, program.matrix, upper, lower, np.zeros(len(lower), np.intc)),
-        primal_tol=TOLERANCE / 100,
-        eta_prox=1e-12,
-    )
-    if flag in _INFEASIBLE:
-        return None
-    if flag < 0:
-        raise BackendError(
-            f"The refit under the rules on coefficients failed (DAQP's flag {flag}). Simplify the rules."
-        )
-    return np.where(np.abs(solution) < TOLERANCE / 100, 0.0, solution)
+    arrays = program.hessian, program.linear, program.matrix, upper, lower, np.zeros(len(lower), np.intc)
+    solution, _, flag, _ = daqp.solve(*arrays, primal_tol=TOLERANCE / 100, eta_prox=1e-12)
+    return solution if flag == _SOLVED else None
 
 
-def _solve_linear(program: Program) -> np.ndarray | None:
-    size, (rows, _) = len(program.linear), program.matrix.shape
-    lower, upper = (
-        np.full((2, size), [[-np.inf], [np.inf]])
-        if len(program.lower) == rows
-        else (program.lower[:size], program.upper[:size])
-    )
+def _by_highs(program: Program) -> np.ndarray | None:
+    rows, size = program.matrix.shape
+    bounded = len(program.lower) - rows
     highs, none = highspy.Highs(), np.empty(0, np.int32)
-    for name, value in _LINEAR_SETTINGS.items():
+    for name, value in _HIGHS_SETTINGS.items():
         highs.setOptionValue(name, value)
+    lower, upper = (
+        (program.lower[:size], program.upper[:size]) if bounded else np.full((2, size), [[-np.inf], [np.inf]])
+    )
     highs.addCols(size, program.linear, lower, upper, 0, none, none, np.empty(0))
     starts, indices = size * np.arange(rows, dtype=np.int32), np.tile(np.arange(size, dtype=np.int32), rows)
-    sides = (side[len(side) - rows :] for side in (program.lower, program.upper))
+    sides = program.lower[bounded:], program.upper[bounded:]
     highs.addRows(rows, *sides, rows * size, starts, indices, program.matrix.ravel())
+    if program.hessian.any():
+        half = sparse.csc_array(np.tril(program.hessian))
+        highs.passHessian(size, half.nnz, int(highspy.HessianFormat.kTriangular), half.indptr, half.indices, half.data)
     highs.run()
     if highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
         return None
     if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-        raise BackendError("A refit by linear programming failed. Bring the data's and the rules' numbers nearer to 1.")
-    solution = np.array(highs.getSolution().col_value)
-    return np.where(np.abs(solution) < TOLERANCE / 100, 0.0, solution)
+        raise BackendError(
+            "A refit under the rules failed numerically. Drop nearly equal columns, or simplify the rules."
+        )
+    return np.array(highs.getSolution().col_value)

@@ -142,7 +142,7 @@ def _concentrate(
 def _chebyshev(
     matrix: np.ndarray, y: np.ndarray, distance: np.ndarray, gamma: float, obey: Obey | None
 ) -> np.ndarray | None:
-    """Minimise max |y - matrix theta| + gamma |beta|_1. Of many rows, the farthest go in first and the rest as needed."""
+    """Minimise max |y - matrix theta| + gamma |beta|_1. The farthest rows go in first, and the rest as needed."""
     width = matrix.shape[1]
     working = distance >= np.sort(distance)[-min(_MOST_PROGRAM_ROWS, len(y))]
     while True:

@@ -136,7 +136,7 @@ def solve_triangle(triangle: np.ndarray) -> np.ndarray:
         if not len(weak):
             break
         kept = np.delete(kept, weak[0])
-        triangle = np.linalg.qr(np.delete(triangle, weak[0], axis=1), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.delete(triangle, weak[0], axis=1), mode="r"))
     if rank:
         beta[kept[:rank]] = linalg.lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, -1])[0]
     return beta

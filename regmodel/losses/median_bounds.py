@@ -70,7 +70,7 @@ def _over_subsets(
     width = design.shape[1]
     if subsets.shape[1] > width:
         # Rows whose least-squares residual is already too large cannot all be inliers.
-        leftover = np.linalg.qr(np.column_stack([design, y])[subsets], mode="r")[:, -1, -1]
+        leftover = np.asarray(np.linalg.qr(np.column_stack([design, y])[subsets], mode="r"))[:, -1, -1]
         subsets = subsets[np.abs(leftover) <= ceiling * np.sqrt(subsets.shape[1]) * (1 + 1e-6)]
     left, singular, right = np.linalg.svd(design[subsets], full_matrices=False)
     if (singular[:, -1] < 1e-7).any():

@@ -94,7 +94,8 @@ def proof(model: Mapping[str, Any]) -> str:
     elif model["criterion"]:
         known = f"The bound is {number(model['bound'], 8)}, a gap of {number(model['gap'], 4)}."
     else:
-        known = f"The objective is {number(model['objective'])} and the bound {number(model['bound'])}, a gap of {model['gap']:.3%}."
+        objective, bound = number(model["objective"]), number(model["bound"])
+        known = f"The objective is {objective} and the bound {bound}, a gap of {model['gap']:.3%}."
     return f"feasible: it obeys the rules, and is not proven to be the best {among}. {known}{stopped}"
 
 

@@ -31,8 +31,8 @@ class Criterion:
         freedom = design.n - design.rank - 1
         if freedom < 1:
             raise RegmodelError(
-                f"The criterion {name!r} cannot be used: with {design.n} rows and {design.rank} independent columns, the full "
-                "fit leaves no residual degrees of freedom, so a model that fits exactly would always win. "
+                f"The criterion {name!r} cannot be used: with {design.n} rows and {design.rank} independent "
+                "columns, the full fit leaves no residual degrees of freedom, so an exact fit would always win. "
                 "Give k instead, drop columns, or let HolisticRegressor (regmodel fit) choose by cross-validation."
             )
         full = LeastSquares().fit(design, np.arange(len(design.columns)), 0.0)

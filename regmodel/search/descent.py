@@ -63,7 +63,7 @@ def _descend(
         least_gain = 2e-9 * before + 2e-15 if before < np.inf else ANY_GAIN
         moves = np.empty((count, 3))
         best_moves(space, tableau, scratch, point.selected, point.beta, k, gamma, least_gain, moves, count)
-        for place in range(min(count - 1, 1), count):
+        for place in range(1 if count > 1 else 0, count):
             if is_move(moves[place]) and point.objective == before:
                 trial = fit_point(space, moved(space, point.selected, moves[place]), k, gamma)
                 if is_better(trial.objective, before):

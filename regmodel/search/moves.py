@@ -34,8 +34,13 @@ class Scratch(NamedTuple):
 def scratch_for(space: Space, capacity: int) -> Scratch:
     columns = len(space.xty)
     return Scratch(
-        *(np.empty(shape) for shape in ((4, columns), (capacity, columns), (capacity, capacity), capacity)),
-        *(np.empty(capacity, np.int64), np.empty(len(space.rows.lower)), np.empty(len(space.compound), np.int64)),
+        vectors=np.empty((4, columns)),
+        freed=np.empty((capacity, columns)),
+        lower=np.empty((capacity, capacity)),
+        solved=np.empty(capacity),
+        places=np.empty(capacity, np.int64),
+        activity=np.empty(len(space.rows.lower)),
+        widths=np.empty(len(space.compound), np.int64),
     )
 
 
@@ -119,7 +124,7 @@ def _prepare(
     slope, leftover, start, rows = scratch.vectors[_SLOPE], scratch.vectors[_LEFTOVER], space.term_start, space.rows
     for j in range(len(beta)):
         slope[j], leftover[j] = space.xty[j], max(tableau.leftover[j], PIVOT_TOLERANCE) if space.single[j] else _CLOSED
-    for i in range(tableau.count[0]):
+    for i in range(tableau.size[0]):
         subtract_multiple(slope, beta[tableau.basis[i]], space.gram[tableau.basis[i]])
     size, broken, narrowest = 0, 0, len(beta) + 1
     for row in range(len(rows.lower)):
@@ -192,7 +197,7 @@ def _joint_gain(gram: np.ndarray, tableau: Tableau, scratch: Scratch, width: int
     for a in range(width):
         for b in range(a + 1):
             left = gram[columns[a], columns[b]] - inner(lower[a, :b], lower[b, :b])
-            for i in range(tableau.count[0]):
+            for i in range(tableau.size[0]):
                 left -= gram[columns[a], tableau.basis[i]] * tableau.weights[i, columns[b]]
             for i in range(released):
                 left += scratch.freed[i, columns[a]] * scratch.freed[i, columns[b]]

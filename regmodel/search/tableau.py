@@ -12,9 +12,12 @@ _MOST_WEAR = 1e5
 
 
 class Tableau(NamedTuple):
-    """For the basis B = basis[:count[0]]: inverse = inv(G_BB), weights = inverse @ G_B, leftover = diag(G - G_B' weights)."""
+    """The basis B is basis[:size[0]].
 
-    count: np.ndarray
+    inverse = inv(G_BB), weights = inverse @ G_B, and leftover = diag(G - G_B' weights).
+    """
+
+    size: np.ndarray
     basis: np.ndarray
     place: np.ndarray
     inverse: np.ndarray
@@ -44,7 +47,7 @@ def subtract_multiple(target: np.ndarray, multiple: float, source: np.ndarray) -
 @step
 def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
     size, basis, inverse, weights, leftover = (
-        tableau.count[0],
+        tableau.size[0],
         tableau.basis,
         tableau.inverse,
         tableau.weights,
@@ -71,14 +74,14 @@ def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
             inverse[i, j] -= weight * inverse[size, j]
         subtract_multiple(weights[i], weight, new)
     basis[size], tableau.place[column] = column, size
-    tableau.count[0] += 1
+    tableau.size[0] += 1
     tableau.wear[0] += reciprocal
 
 
 @step
 def _leave(tableau: Tableau, place: int) -> None:
     last, basis, inverse, weights, leftover = (
-        tableau.count[0] - 1,
+        tableau.size[0] - 1,
         tableau.basis,
         tableau.inverse,
         tableau.weights,
@@ -100,18 +103,18 @@ def _leave(tableau: Tableau, place: int) -> None:
     tableau.place[basis[last]] = place
     tableau.place[basis[place]] = -1
     basis[place] = basis[last]
-    tableau.count[0] = last
+    tableau.size[0] = last
 
 
 @step
 def follow(tableau: Tableau, gram: np.ndarray, beta: np.ndarray) -> None:
     """Make the basis the columns whose coefficient is not 0."""
     basis, place = tableau.basis, tableau.place
-    for i in range(tableau.count[0] - 1, -1, -1):
+    for i in range(tableau.size[0] - 1, -1, -1):
         if beta[basis[i]] != 0:
             continue
         if tableau.wear[0] > _MOST_WEAR:
-            tableau.count[0], tableau.wear[0] = 0, 0.0
+            tableau.size[0], tableau.wear[0] = 0, 0.0
             for column in range(len(beta)):
                 place[column], tableau.leftover[column] = -1, gram[column, column]
             break

@@ -40,19 +40,20 @@ def verdict(study: Study) -> str:
     if study.design.y_is_constant:
         return f"No reliable model was found: {study.sample.target!r} is constant on the fitting rows."
     if len(study.candidates) > 1:
-        return f"{opening} The best runner-up is model 2, with {listing(study.design.names_of(study.candidates[1].selected))}."
+        runner_up = study.design.names_of(study.candidates[1].selected)
+        return f"{opening} The best runner-up is model 2, with {listing(runner_up)}."
     failures = [*study.cells.failures, *study.checker.failures]
     return f"{opening} The best runner-up failed a check: {failures[0].reason}." if failures else opening
 
 
 def paired_with(study: Study, selected: np.ndarray) -> dict[str, tuple[str, float]]:
-    """For each term that the pair rule keeps out of a selection: the selected term nearest to it, and their correlation."""
+    """For each term that the pair rule keeps out: the selected term nearest to it, and their correlation."""
     design, limit = study.design, study.options.max_correlation
     if limit is None or not len(study.rows.parts[-1].lower):
         return {}
     paired, found = correlated_terms(design, limit, study.rows.groups)[:, selected], {}
     names = design.names_of(selected)
-    for term in paired.any(axis=1).nonzero()[0]:
+    for term in np.flatnonzero(paired.any(axis=1)):
         name = design.terms[term].name
         rivals = {names[place]: design.correlation(name, names[place]) for place in paired[term].nonzero()[0]}
         found[name] = max(rivals.items(), key=lambda rival: abs(rival[1]))

@@ -95,7 +95,7 @@ class Validation:
         """For one run of rows at a time, each cell's loss on each row; the last row of all is the mean's."""
         for rows, (path, mean, unit, y_mean) in zip(self.held_out, self.predictors, strict=True):
             beta = path.beta.reshape(path.objective.size, -1)
-            used = beta.any(axis=0).nonzero()[0]
+            used = np.flatnonzero(beta.any(axis=0))
             slopes = np.vstack([beta[:, used] * unit[used], np.zeros(len(used))])
             for chunk in row_chunks(rows, len(slopes)):
                 losses = slopes @ (self.sample.gather(chunk, used) - mean[used, None])

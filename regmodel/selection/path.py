@@ -14,7 +14,7 @@ def path_table(study: Study) -> pd.DataFrame:
     assert study.choice.best is not None
     standard_error = study.validation.standard_error(study.choice.best)
     unit = study.design.y_norm if study.method.loss.degree == 1 else 1.0
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for k, level in np.ndindex(error.T.shape):
         cell, gamma = (level, k), float(cells.gammas[level])
         if cells.path.objective[cell] == np.inf:

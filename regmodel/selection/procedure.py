@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from regmodel.design.sample import Sample, prepare
 from regmodel.losses import loss_named
 from regmodel.parallel import workers as open_workers
@@ -59,8 +61,8 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Ou
         if searching:
             first = Study(sample, split, method, replace(options, prove="none"))
             first.run(workers)
-            union = sum(candidate.selected for candidate in first.candidates)
-            pairs = all_pairs([term for term, count in zip(sample.terms, union, strict=True) if count])  # type: ignore[call-overload]
+            union = np.flatnonzero(np.any([candidate.selected for candidate in first.candidates], axis=0))
+            pairs = all_pairs([sample.terms[term] for term in union])
         rules = options.constraints
         if pairs:
             sample, hierarchy = with_products(sample, pairs, method.trusted(split.fitting))

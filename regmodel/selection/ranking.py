@@ -5,6 +5,7 @@ from math import log
 
 import numpy as np
 
+from regmodel.design.scaling import Design
 from regmodel.factory.problem import EXACT_RSS
 from regmodel.search.descent import ANY_GAIN
 from regmodel.selection.cells import Cell, Cells
@@ -61,10 +62,17 @@ def choose(cells: Cells, error: np.ndarray, validation: Validation, checker: Che
     return choice
 
 
+def sparse_score(design: Design, objective: float, size: int) -> float:
+    """n ln RSS + size (2 ln p + 2 ln ln p): a column must gain more than the best of p columns of noise would."""
+    columns = max(len(design.columns), 3)
+    return design.n * log(max(2 * objective, EXACT_RSS)) + size * 2 * (log(columns) + log(log(columns)))
+
+
 def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
-    """The other cells and the winner's single swaps, by n ln RSS + size (2 ln p + 2 ln ln p)."""
+    """The other cells and the winner's single swaps that pass the checks, by `sparse_score`."""
     design, search, chosen = cells.design, cells.search, cells.path.selected[winner]
-    every, pool = len(design.columns), {}
+    every = len(design.columns)
+    pool: dict[bytes, Candidate] = {}
     for cell in sorted(cells, key=lambda cell: not cells.is_proven(cell)):
         pool.setdefault(cells.path.selected[cell].tobytes(), Candidate(cell, cells.path.selected[cell]))
     point = search.fit(chosen, every, 0.0)._replace(selected=chosen)
@@ -72,15 +80,12 @@ def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
         if (swap & ~chosen).any():
             pool.setdefault(swap.tobytes(), Candidate(winner, swap, is_swap=True))
     del pool[chosen.tobytes()]
-    penalty, scores = 2 * log(max(every, 3)) + 2 * log(log(max(every, 3))), {}
+    scores = {}
     for candidate in pool.values():
         fitted = search.fit(candidate.selected, every, 0.0)
         # One that is padded or breaks a side row is no model of its own.
         if fitted.objective < np.inf and (fitted.selected == candidate.selected).all():
-            score = design.n * log(max(2 * fitted.objective, EXACT_RSS)) + penalty * (
-                design.widths @ candidate.selected
-            )
-            scores[candidate] = round(score, 6)
+            scores[candidate] = round(sparse_score(design, fitted.objective, design.widths @ candidate.selected), 6)
     found: list[Candidate] = []
     for candidate in sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]:
         if len(found) < MODELS - 1 and checker.check(candidate.selected).failure is None:

@@ -1,25 +1,25 @@
 """The procedure's steps for least median of squares: nothing that outliers can wreck decides the model."""
 
 from dataclasses import replace
-from math import log
 
 import numpy as np
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.factory.compiler import compile_rule
-from regmodel.factory.problem import EXACT_RSS, Problem, Solution
+from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows, compile_rules
 from regmodel.inference.outliers import FLAG_BEYOND, far_in_x, robust_scale, trimmed_scale
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian, inlier_count
 from regmodel.results.assembly import residuals
 from regmodel.search.descent import Point
-from regmodel.search.trimming import TrimmedSearch
+from regmodel.search.trimming import Trimmed, TrimmedSearch
 from regmodel.selection.method import Method
+from regmodel.selection.ranking import sparse_score
 from regmodel.selection.split import Split
 
-_MOST_SCREENING_SIZE, _MOST_REWEIGHTINGS = 20, 20
+_MOST_SCREENING_SIZE, _MOST_TRUSTING_SIZE, _MOST_REWEIGHTINGS = 20, 100, 20
 # On this few rows the screen is unreliable, and each candidate can afford a search of its own.
 _MOST_SEARCHED_ROWS = 100
 # Wider than the flag, so that trusting rows by one fit does little to favour that fit's terms.
@@ -59,7 +59,7 @@ class RobustMethod(Method):
         return searched if searched is not None and searched.beats(start) else start
 
     def refit(self, rows: Rows, selected: np.ndarray) -> tuple[Problem, Solution]:
-        """From the least-median fit: flag the far rows, fit the others by least squares, and repeat until it settles."""
+        """From the least-median fit: flag the far rows, fit the rest by least squares, and repeat until it settles."""
         every, (_, guide) = len(rows.design.columns), super().refit(rows, selected)
         measured = Problem(self.cell_rows(rows), every, loss=self.loss)
         start = measured.evaluate(selected, guide.fit) or guide
@@ -117,16 +117,17 @@ def _screen(design: Design, seed: int) -> np.ndarray:
     sample, every = design.sample, len(design.columns)
     search = TrimmedSearch(compile_rules(design, []), np.zeros(len(design.terms), bool), seed)
     h = inlier_count(len(search.rows))
-    penalty = 2 * log(max(every, 3)) + 2 * log(log(max(every, 3)))
     fit = search.best(min(every, max(h // 8, min(h - 2, 2), 0), _MOST_SCREENING_SIZE))[0]
+
+    def scale(fit: Trimmed) -> float:
+        return robust_scale(
+            np.abs(fit.residuals), int(np.count_nonzero(fit.beta)), 1e-9 * np.ptp(sample.y[design.rows])
+        )
+
     for _ in range(4):
         # The half that was chosen flatters every term, so the size is chosen again on all the rows that are near.
-        scale = robust_scale(np.abs(fit.residuals), np.count_nonzero(fit.beta), 1e-9 * np.ptp(sample.y[design.rows]))
-        near = (np.abs(fit.residuals) <= FLAG_BEYOND * scale).nonzero()[0]
-        on_near, path = search.path_on(near, max(min(every, h // 3, 100), np.count_nonzero(fit.beta)))
-        scores = len(near) * np.log(np.maximum(2 * path.objective[0], EXACT_RSS)) + penalty * np.arange(
-            path.objective.shape[1]
-        )
+        near = (np.abs(fit.residuals) <= FLAG_BEYOND * scale(fit)).nonzero()[0]
+        on_near, path = search.path_on(near, min(every, max(h // 3, 2), _MOST_TRUSTING_SIZE))
+        scores = [sparse_score(on_near, objective, size) for size, objective in enumerate(path.objective[0])]
         fit = search.measure(on_near, path, int(np.argmin(scores)))
-    scale = robust_scale(np.abs(fit.residuals), np.count_nonzero(fit.beta), 1e-9 * np.ptp(sample.y[design.rows]))
-    return np.abs(sample.y - fit.intercept - sample.matrix @ fit.beta) / scale
+    return np.abs(sample.y - fit.intercept - sample.matrix @ fit.beta) / scale(fit)

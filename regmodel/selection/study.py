@@ -69,8 +69,8 @@ class Study:
         """The largest size that the rows and `max_size` allow, whatever the pair rule."""
         caps = [self.method.loss.largest_size(len(train)) for train, _ in self.split.folds]
         caps += [len(fold.train) - 2 for fold in self.folds]
-        caps += [len(self.design.columns)] + [self.options.max_size] * (self.options.max_size is not None)
-        return max(min(caps), 0)  # type: ignore[type-var]
+        caps += [cap for cap in (len(self.design.columns), self.options.max_size) if cap is not None]
+        return max(min(caps), 0)
 
     def run(self, workers: Workers) -> None:
         options, largest = self.options, min(self.size_cap, self.k_max.columns)
@@ -137,7 +137,8 @@ class Study:
         flags = " or ".join(dict.fromkeys(f"{item.option} (--{item.option.replace('_', '-')})" for item in failures))
         return InfeasibleError(
             "The rules forbid the intercept-only model, and no model that they allow passes the checks: "
-            f"{'; '.join(failure.reason for failure in failures[:3])}. Relax the rules, or {flags or 'give more rows'}.",
+            f"{'; '.join(failure.reason for failure in failures[:3])}. "
+            f"Relax the rules, or {flags or 'give more rows'}.",
             terms=dict.fromkeys(name for failure in failures for name in failure.cut.terms),
         )
 
@@ -146,7 +147,7 @@ class Study:
         problem, verdict = cells.problem(candidate.cell), cells.verdicts.get(candidate.cell)
         if verdict is None or candidate.is_swap:
             start = self.method.start(problem, cells.search.fit(candidate.selected, problem.k, 0.0))
-            verdict = Verdict(start, verdict and verdict.bound)
+            verdict = Verdict(start, verdict.bound if verdict else None)
         solution = self.method.finish(problem, verdict.solution, check.refit)
         bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
         verdict = replace(verdict, solution=solution, bound=bound, interrupted=self.interrupted)

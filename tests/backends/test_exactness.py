@@ -118,3 +118,34 @@ def test_both_links_give_the_optimum(backend, link):
     problem, _ = pose(X, y, 3, 0.01, ())
     verdict = solve_cell(problem, required_solution(problem), get_backend(backend), SolveOptions(link=link))
     assert verdict.bound == pytest.approx(best_objective(X, y, 3, 0.01), rel=1e-6)
+
+
+def ill_conditioned(seed):
+    """Columns that differ by as little as 1e-4, huge opposed coefficients, little noise, and a tiny gamma."""
+    rng = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    values = rng.normal(size=(pick(9, 40, 200), 8))
+    apart = pick(1, 1e-1, 1e-2, 1e-3, 1e-4, 0)
+    values[:, 1] = values[:, 0] + apart * values[:, 1]
+    values[:, 3] = values[:, 2] - values[:, 4] + pick(1, 1e-2, apart) * values[:, 3]
+    beta = rng.normal(size=8) * (rng.random(8) < 0.4)
+    if apart and pick(False, True):
+        beta[:2] = 1 / apart, -1 / apart
+    y = values @ beta + pick(1, 1e-2, 1e-4) * rng.normal(size=len(values))
+    k, gamma = pick(1, 2, 3, 4, 5), pick(0, 0, 0, 1e-7, 1e-4, 1e-2)
+    return pd.DataFrame(values, columns=list("abcdefgh")), y, min(k, 3) if gamma else k, gamma
+
+
+@pytest.mark.parametrize("backend", ["bnb", "highs", "gurobi", "cplex"])
+def test_from_a_poor_start_on_ill_conditioned_data_no_bound_is_false(backend):
+    proven = 0
+    for seed in range(65):
+        X, y, k, gamma = ill_conditioned(seed)
+        problem, expected = pose(X, y, k, gamma, ())[0], best_objective(X, y, k, gamma)
+        verdict = solve_cell(problem, required_solution(problem), get_backend(backend), SolveOptions())
+        assert (verdict.bound or 0) <= expected * (1 + 1e-6) + 1e-12, seed
+        proven += problem.is_closed(verdict.solution.objective, verdict.bound)
+    assert proven >= 55

@@ -27,6 +27,8 @@ _SETTINGS = {
     "mip_pscost_minreliable": 0,
     "mip_allow_restart": False,
     "mip_allow_cut_separation_at_nodes": False,
+    # Presolve cuts off the optimum of some nearly collinear or nearly exact problems, and then "proves" the rest.
+    "presolve": "off",
     "mip_improving_solution_save": True,
     "mip_feasibility_tolerance": 1e-7,
     "mip_rel_gap": 1e-8,
@@ -53,7 +55,7 @@ class Milp:
         self._highs.setOptionValue("output_flag", options.verbose)
         self.configure(**_SETTINGS | settings)
         if options.verbose:
-            self._highs.cbLogging.subscribe(lambda event: sys.stderr.write(event.message))
+            self._highs.cbLogging.subscribe(lambda event: print(event.message, end="", file=sys.stderr))
         self._stop = threading.Event()
         stop = self._stop
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
@@ -111,8 +113,8 @@ class Milp:
         objective = generate_standard_repn(model.objective.expr, quadratic=False)
         cost = np.zeros(len(variables))
         cost[[position[id(variable)] for variable in objective.linear_vars]] = objective.linear_coefs
-        bounds = _sides([variable.bounds for variable in variables])
-        self.add_variables(cost, *bounds, [variable.is_integer() for variable in variables])
+        lower, upper = _sides([variable.bounds for variable in variables])
+        self.add_variables(cost, lower, upper, [variable.is_integer() for variable in variables])
         self._highs.changeObjectiveOffset(objective.constant)
         rows = list(model.component_data_objects(pyo.Constraint))
         bodies = [generate_standard_repn(row.body, quadratic=False) for row in rows]
@@ -142,8 +144,8 @@ class Milp:
             raise BackendError(f"HiGHS failed: {highs.modelStatusToString(status)}. Try another --backend.")
         finished, points = status == _Status.kOptimal, []
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
-            earlier = highs.getSavedMipSolutions()[-2::-1] if self._has_integers else []
-            points = [np.array(solution.col_value) for solution in (highs.getSolution(), *earlier)]
+            earlier: list[Any] = highs.getSavedMipSolutions()[-2::-1] if self._has_integers else []
+            points = [np.array(solution.col_value) for solution in [highs.getSolution(), *earlier]]
         bound = info.mip_dual_bound if self._has_integers else info.objective_function_value if finished else -np.inf
         return MilpResult(points, bound, finished, interrupted)
 

@@ -1,0 +1,76 @@
+"""The docs' code runs, the docs name every option, and each layer imports only from those above it."""
+
+import ast
+import re
+import shlex
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from regmodel import HolisticRegressor, constraints
+from regmodel.registry import RULES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = [
+    {"errors", "registry", "compiling", "files", "parallel", "progress"},
+    *({name} for name in ("design", "constraints", "losses", "factory", "backends", "search", "inference")),
+    *({name} for name in ("report", "results", "selection")),
+    {"estimator", "subset"},
+    {"plots", "datasets", "testing", "bench"},
+    {"cli", "__init__", "__main__"},
+]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|console|toml)([^\n]*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_a_pages_code_runs(page, tmp_path, monkeypatch, command):
+    """Blocks run in order in one folder. In a console block, each line that is not a command must be printed."""
+    monkeypatch.chdir(tmp_path)
+    module = ModuleType("page")
+    monkeypatch.setitem(sys.modules, "page", module)
+    for language, title, text in blocks(page):
+        if language == "python":
+            exec(compile(text, page.name, "exec"), module.__dict__)
+        elif language == "toml" and title:
+            Path(title.split('"')[1]).write_text(text)
+        for line in text.replace("\\\n", " ").splitlines() if language == "console" else ():
+            if line.startswith("$ regmodel"):
+                code, out, err = command(*shlex.split(line, comments=True)[2:])
+                assert code == 0, err
+            elif line.strip() != "...":
+                assert " ".join(line.split()) in " ".join((out + err).split())
+
+
+def test_the_reference_names_every_option_flag_and_rule(command):
+    options, rules = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("options.md", "rules.md"))
+    assert not [name for name in HolisticRegressor().get_params() if f"`{name}`" not in options]
+    everything = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    for name in ("fit", "subset", "predict", "bench"):
+        assert not [
+            flag
+            for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", command(name, "--help")[1], re.M)
+            if flag not in everything
+        ]
+    assert set(RULES.names()) == set(constraints.__all__) - {"Constraint", "Variables"}
+    assert not [name for name in RULES.names() if f"`{name}(" not in rules]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text(encoding="utf-8"))
+    assert not [link for link in links if not (page.parent / link).exists()]
+
+
+def test_each_layer_imports_only_from_those_above_it():
+    depth = {name: place for place, names in enumerate(LAYERS) for name in names}
+    for path in (ROOT / "regmodel").rglob("*.py"):
+        own = path.relative_to(ROOT / "regmodel").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("regmodel."):
+                assert depth[node.module.split(".")[1]] <= depth[own], f"{path.name} imports {node.module}"
