@@ -16,7 +16,7 @@ INSTANCES = (
     (500, 100, 0, 10, 12),
     (500, 100, 0.9, 10, 10),
 )
-SEEDS, TIME_LIMIT = range(3), 60
+SEEDS, TIME_LIMIT = range(3), 20
 
 
 def backends(targets: Targets) -> None:

@@ -220,7 +220,7 @@ with watching(lambda stage, *_: print(stage, file=sys.stderr, flush=True)):
     ],
 )
 def test_ctrl_c_during_a_proof_prints_the_best_so_far_as_unproven(tmp_path, job):
-    X, y, _ = make_synthetic(rows=100 if "subset" in job else 140, columns=95, rho=0.9, n_true=15, noise_variance=30)
+    X, y, _ = make_synthetic(rows=140, columns=95, rho=0.9, n_true=15, noise_variance=30)
     X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
     arguments = [sys.executable, "-c", WATCHED, *job.split(), tmp_path / "table.csv", "--target", "y", "--json"]
     with subprocess.Popen(

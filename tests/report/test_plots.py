@@ -23,7 +23,7 @@ def ax():
 
 @pytest.mark.parametrize("name", plots.__all__)
 def test_plot_draws_on_the_given_axis_and_nowhere_else(diabetes, ax, name, monkeypatch):
-    monkeypatch.delattr(diagnostics, "LassoCV")
+    monkeypatch.delattr(diagnostics, "fit_lasso")
     before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()
     assert getattr(plots, name)(diabetes, ax) is ax and ax.has_data()
     assert (dict(matplotlib.rcParams.copy()), pyplot.get_fignums()) == before
