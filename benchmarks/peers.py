@@ -23,6 +23,7 @@ class PeerRun(NamedTuple):
 def _moments(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     table = np.column_stack([X, y])
     correlations = np.corrcoef(table, rowvar=False)
+    correlations = (correlations + correlations.T) / 2  # CPLEX refuses an asymmetry in the last bit
     return correlations[:-1, :-1], correlations[:-1, -1]
 
 

@@ -18,11 +18,13 @@ def fitter(**options: Any) -> Callable[[Any, Any], Model]:
     return lambda X, y: HolisticRegressor(**options).fit(X, y).models_[0]
 
 
-def race(job: Callable[[Any, Any], Model], tables: list[Synthetic]) -> tuple[np.ndarray, np.ndarray, int]:
-    """The job's seconds and LassoCV's on each table, after a warm-up, and how many models were proven."""
+def race(
+    job: Callable[[Any, Any], Model], tables: list[Synthetic], peer: Callable[[Any, Any], float] = lasso_seconds
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The job's seconds and the peer's on each table, after a warm-up, and how many models were proven."""
     job(*tables[0][:2])
-    lasso_seconds(*tables[0][:2])
-    runs = [(*timed(job, X, y), lasso_seconds(X, y)) for X, y, _ in tables]
+    peer(*tables[0][:2])
+    runs = [(*timed(job, X, y), peer(X, y)) for X, y, _ in tables]
     ours, models, theirs = zip(*runs, strict=True)
     return np.array(ours), np.array(theirs), sum(model.status == "optimal" for model in models)
 
@@ -48,7 +50,7 @@ def settings(targets: Targets) -> None:
 def extensions(targets: Targets) -> None:
     print_header("Job", "Seconds", "Compared with", "Ratio", "Target")
     tables = [make_synthetic("T10", random_state=seed) for seed in SEEDS]
-    crossed, plain = race(fitter(interactions=True), tables)[0], race(fitter(), tables)[0]
+    crossed, plain, _ = race(fitter(interactions=True), tables, lambda X, y: timed(fitter(), X, y)[0])
     ratio = float(np.median(crossed / plain))
     print_row(
         "T10 with cross terms",

@@ -2,12 +2,27 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from regmodel.errors import RegmodelError
 
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 5
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On many small matrices, numpy's and scipy's thread pools fight each other and slow a fit severalfold."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 class Workers:
@@ -23,9 +38,11 @@ class Workers:
             return (task() for task in tasks)
         from joblib import Parallel, delayed
 
-        return Parallel(self._n_jobs, return_as="generator")(delayed(_call)(task) for task in tasks)
+        # Copy-on-write, since numba would compile its kernels again for read-only arrays.
+        return Parallel(self._n_jobs, return_as="generator", mmap_mode="c")(delayed(_call)(task) for task in tasks)
 
 
+@one_blas_thread()
 def _call(task: Callable[[], Result]) -> Result:
     return task()
 

@@ -20,6 +20,7 @@ from regmodel.factory.problem import Problem
 from regmodel.factory.rows import as_rules, compile_rules
 from regmodel.inference.outliers import FLAG_BEYOND, robust_scale
 from regmodel.losses import loss_named
+from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce
 from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, residuals, row_labels
 from regmodel.results.model import Model
@@ -28,10 +29,12 @@ from regmodel.search.each_size import solve_each_size
 from regmodel.search.solve import Verdict, solve_cell, timed_options
 from regmodel.search.start import required_solution, searched_solution
 
+DEFAULT_SIZE = 5
 # With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
 _ENUMERABLE_UNLIMITED = 1e11
 
 
+@one_blas_thread()
 def best_subset(
     X: Any,
     y: Any,
@@ -50,7 +53,8 @@ def best_subset(
 ) -> Model:
     """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
 
-    With `criterion` ("cp", "aic", "bic" or "adjr2") the solver chooses the size, and `k` is only an upper limit.
+    `k` defaults to 5. With `criterion` ("cp", "aic", "bic" or "adjr2") the solver chooses the size instead, and
+    a `k` that is given is an upper limit.
     """
     problem, measure = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion)
     solver, options = _solver(problem, backend, time_limit, verbose)
@@ -77,6 +81,7 @@ def best_subset(
     )
 
 
+@one_blas_thread()
 def best_subsets(
     X: Any,
     y: Any,
@@ -144,8 +149,7 @@ def pose(
     criterion: str | None = None,
 ) -> tuple[Problem, Criterion | None]:
     """Check the arguments, and turn them into the problem that a backend is handed."""
-    if k is None and criterion is None:
-        raise RegmodelError("Give the largest size as k (-k), or a criterion that chooses it (--criterion).")
+    k = DEFAULT_SIZE if k is None and criterion is None else k
     if k is not None:
         require_number("k", k, least=0, whole=True)
     require_number("gamma", gamma, least=0, most=1e100)

@@ -165,7 +165,6 @@ def test_a_wide_table_is_proven_where_enumeration_reaches_and_returns_where_it_d
 @pytest.mark.parametrize(
     "arguments",
     [
-        {},
         {"k": -1},
         {"k": 1.5},
         {"k": 2, "gamma": -1},

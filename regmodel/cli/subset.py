@@ -52,6 +52,8 @@ def subset(
     for flag, given in {"--criterion": criterion, "--export": export, "--save": save}.items():
         if all_sizes and given:
             raise RegmodelError(f"--all-sizes lists many models, and {flag} is for one. Give only one of the two.")
+    if k is None and criterion is None and not all_sizes:
+        raise RegmodelError("Say what to look for: a size with -k, a --criterion that chooses it, or --all-sizes.")
     if n_best != 1 and not all_sizes:
         raise RegmodelError("--n-best lists several models of each size. Add --all-sizes.")
     if export and export.suffix.lower() != ".lp":

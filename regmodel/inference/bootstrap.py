@@ -1,6 +1,6 @@
 """The significance of each term, by resampling the residuals of the unpenalised refit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,10 @@ from regmodel.inference.conditioning import Unit
 RESAMPLES = 2000
 # Above this many rows, or below this level, which 2,000 resamples cannot resolve, the normal limit stands in.
 _MOST_ROWS, _LEAST_ALPHA = 3000, 0.005
+# By Hoeffding's inequality, a sum with random signs passes this squared z with a chance below 2 exp(-30).
+_OUT_OF_REACH = 60
+# From some coefficients' places to their b* - b: coefficients by resamples.
+Resample = Callable[[list[int]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Bootstrap:
         columns, beta = refit.columns[estimated], refit.fit.beta[estimated]
         if 2 * refit.fit.objective <= EXACT_RSS or not len(columns):
             return [float(not np.isin(unit.columns, columns).any()) for unit in units]
-        covariance, draws = self._spread(design, columns, beta)
+        covariance, resample = self._spread(design, columns, beta)
         place = {column: position for position, column in enumerate(columns.tolist())}
         p_values = []
         for unit in units:
@@ -41,15 +45,17 @@ class Bootstrap:
                 values, vectors = np.linalg.eigh(covariance[np.ix_(places, places)])
                 whitener = vectors / np.sqrt(np.maximum(values, 1e-12 * values.max(initial=1e-280)))
             distance = np.sum((beta[places] @ whitener) ** 2)
-            if draws is None:
+            if resample is None or not places:
                 p_values.append(float(special.chdtrc(len(places), distance)) if places else 1.0)
+            elif self.kind == "wild" and distance > _OUT_OF_REACH * len(places):
+                p_values.append(1 / (1 + RESAMPLES))
             else:
-                beyond = np.count_nonzero(((whitener.T @ draws[places]) ** 2).sum(axis=0) >= distance)
+                beyond = np.count_nonzero(((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance)
                 p_values.append((1 + int(beyond)) / (1 + RESAMPLES))
         return p_values
 
-    def _spread(self, design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """The covariance of b* - b, and its draws (columns by resamples) unless the normal limit serves."""
+    def _spread(self, design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, Resample | None]:
+        """The covariance of b* - b, and a way to draw it, unless the normal limit serves."""
         whitener = design.whitener(columns)
         weights = np.ones(design.n) if design.weights is None else design.weights
         meat, lone_meat = np.zeros((2, whitener.shape[1], whitener.shape[1]))
@@ -72,31 +78,26 @@ class Bootstrap:
         influence, generator = whitener @ basis.T, np.random.default_rng(self.seed)
         if self.kind == "residual":
             pool = adjusted[~lone] - adjusted[~lone].mean()
-            return covariance, influence @ pool[generator.integers(len(pool), size=(design.n, RESAMPLES))]
+            return covariance, (influence @ pool[generator.integers(len(pool), size=(design.n, RESAMPLES))]).__getitem__
         influence *= np.where(lone, np.sqrt(pooled), adjusted)
         coins = np.frombuffer(generator.bytes(-(-design.n // 8) * RESAMPLES), np.uint8).reshape(-1, RESAMPLES)
-        return covariance, _signed_sums(np.ascontiguousarray(influence.T), coins).T
+        return covariance, lambda places: np.array([_signed_sums(influence[place], coins) for place in places])
 
 
 @allocating_entry
 def _signed_sums(values: np.ndarray, coins: np.ndarray) -> np.ndarray:
-    """For each resample, the sum of the rows of `values`, each signed by one bit of `coins`.
+    """For each resample, the sum of `values`, each signed by one bit of `coins`.
 
-    Eight rows at a time: their 256 signed sums are tabulated once, and each resample's byte picks one.
+    Eight values at a time: their 256 signed sums are tabulated once, and each resample's byte picks one.
     """
-    rows, width = values.shape
-    sums, table = np.zeros((coins.shape[1], width)), np.empty((256, width))
+    sums, table = np.zeros(coins.shape[1]), np.empty(256)
     for group in range(len(coins)):
-        for j in range(width):
-            table[0, j] = 0.0
+        table[0] = 0.0
         for bit in range(8):
+            value = values[8 * group + bit] if 8 * group + bit < len(values) else 0.0
             for lower in range(1 << bit):
-                for j in range(width):
-                    value = values[8 * group + bit, j] if 8 * group + bit < rows else 0.0
-                    table[lower + (1 << bit), j] = table[lower, j] + value
-                    table[lower, j] -= value
-        for resample in range(coins.shape[1]):
-            total, picked = sums[resample], table[coins[group, resample]]
-            for j in range(width):
-                total[j] += picked[j]
+                table[lower + (1 << bit)] = table[lower] + value
+                table[lower] -= value
+        for resample in range(len(sums)):
+            sums[resample] += table[coins[group, resample]]
     return sums

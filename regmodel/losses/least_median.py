@@ -51,6 +51,7 @@ class LeastMedian(Loss):
         # Rows of unit size keep the linear programs' tolerances meaningful. The coefficients are unchanged.
         root_n = np.sqrt(design.n)
         matrix, y = np.column_stack([root_n * design.scaled(columns), np.ones(design.n)]), root_n * design.y
+        matrix = np.ascontiguousarray(matrix)
         if hint is None or not len(columns):
             starts = good_starts(matrix, y, inlier_count(design.n), root_n * gamma, self.effort)
         else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from regmodel.design.sample import Sample, prepare
 from regmodel.losses import loss_named
+from regmodel.parallel import one_blas_thread
 from regmodel.parallel import workers as open_workers
 from regmodel.progress import announce
 from regmodel.results.model import Model
@@ -45,6 +46,7 @@ class Outcome:
         }
 
 
+@one_blas_thread()
 def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
     announce("Preparing")
     sample: Sample = prepare(X, y, sample_weight=sample_weight, transforms=options.transforms, missing=options.missing)

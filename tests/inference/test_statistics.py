@@ -80,7 +80,7 @@ def test_the_condition_number_is_numpys_and_ignores_a_factors_coding():
 
 def test_the_signed_sums_are_a_plain_product_with_signs():
     rng = np.random.default_rng(0)
-    values, coins = rng.normal(size=(21, 3)), rng.integers(256, size=(3, 50), dtype=np.uint8)
+    values, coins = rng.normal(size=21), rng.integers(256, size=(3, 50), dtype=np.uint8)
     signs = 2.0 * np.unpackbits(coins, axis=0, bitorder="little")[:21] - 1
     np.testing.assert_allclose(_signed_sums(values, coins), signs.T @ values)
 
