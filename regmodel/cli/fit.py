@@ -98,15 +98,17 @@ def fit(
     X, y, row_weights, left_out = load_inputs(data, example, target, file_options, drop, categorical, weights, include)
     with progress_bar(shown=not verbose):
         estimator.fit(X, y, row_weights)
-    # The result is shown and saved first, so that a mistake in --explain cannot lose it.
     outcome = estimator.outcome_.to_dict()
-    if not as_json:
-        print(estimator.summary())
-    if save:
-        estimator.save(save)
-    if report:
-        estimator.report(report)
-        note(f"Wrote the report to {report}.")
+    # Files come first, since a pipe into `head` can end the command; and a failure in them must not lose the summary.
+    try:
+        if save:
+            estimator.save(save)
+        if report:
+            estimator.report(report)
+            note(f"Wrote the report to {report}.")
+    finally:
+        if not as_json:
+            print(estimator.summary())
     explanations = {}
     try:
         for term in explain or ():

@@ -90,14 +90,14 @@ def subset(
             models = best_subsets(X, y, k, n_best, **posing, **solving)
         else:
             models = [best_subset(X, y, k, criterion=criterion, **posing, **solving)]
+    if save:
+        models[0].save(save)
     if as_json:
         for text in dict.fromkeys(text for model in models for text in model.notes):
             note(text)
         print_json({"models": [model.to_dict() for model in models]})
     else:
         print(sizes_summary([model.to_dict() for model in models]) if all_sizes else models[0].summary())
-    if save:
-        models[0].save(save)
     if any(model.interrupted for model in models):
         note("Interrupted. These are the best models so far; those marked feasible are unproven.")
         raise typer.Exit(INTERRUPTED)

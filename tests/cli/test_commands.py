@@ -192,6 +192,27 @@ def test_help_imports_none_of_the_heavy_libraries(arguments):
     assert "Usage" in run.stdout and "typer" in imported and not imported & {"pyomo", "sklearn", "numba", "pandas"}
 
 
+def test_files_are_written_though_nothing_reads_the_output(file, tmp_path):
+    arguments = [
+        sys.executable,
+        "-u",
+        "-m",
+        "regmodel",
+        "fit",
+        file,
+        "--target",
+        "y",
+        "--save",
+        "m.json",
+        "--report",
+        "r.html",
+    ]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Traceback" not in process.stderr.read()
+    assert (tmp_path / "m.json").exists() and (tmp_path / "r.html").exists()
+
+
 def test_standard_input(file):
     with open(file) as stream:
         run = subprocess.run(
