@@ -45,31 +45,17 @@ class GeneralBackend(Backend):
             return Answer(build_seconds=time.perf_counter() - began)
         run = self.run(built, options)
         bound = run.objective if run.converged and built.is_continuous else run.bound
-        solved = run.objective is not None
-        if (
-            run.converged
-            and run.objective is not None
-            and run.objective < built.magnification * start.objective / _RESCALE_BEYOND
-        ):
-            # The model's scale and bounds came from a far worse start, and are too coarse to prove this solution.
-            better = problem.evaluate(
-                built.read_z(), built.read_fit().on(problem.design.columns_of(built.read_z() > 0.5))
-            )
-            if (
-                better is not None
-                and better.objective < start.objective / 2
-                and not problem.is_closed(better.objective, 0)
-            ):
-                again = self.solve(problem, better, options)
-                return again if again.z is not None else replace(again, z=better.z)
-        return Answer(
-            z=built.read_z() if solved else None,
-            objective=None if run.objective is None else run.objective / built.magnification,
-            bound=None if bound is None else bound / built.magnification,
-            fit=built.read_fit() if solved else None,
-            interrupted=run.interrupted,
-            build_seconds=time.perf_counter() - began - run.solve_seconds,
-        )
+        answer = Answer(bound=None if bound is None else bound / built.magnification, interrupted=run.interrupted)
+        if run.objective is not None:
+            z, fit, objective = built.read_z(), built.read_fit(), run.objective / built.magnification
+            answer = replace(answer, z=z, objective=objective, fit=fit)
+            if run.converged and objective < start.objective / _RESCALE_BEYOND:
+                # The model's scale and bounds came from a far worse start, and are too coarse to prove this solution.
+                better = problem.evaluate(z, fit.on(problem.design.columns_of(z > 0.5)))
+                if better and better.objective < start.objective / 2 and not problem.is_closed(better.objective, 0):
+                    again = self.solve(problem, better, options)
+                    return again if again.z is not None else replace(again, z=better.z)
+        return replace(answer, build_seconds=time.perf_counter() - began - run.solve_seconds)
 
     def install_hint(self) -> str:
         return f'From a checkout of regmodel, run: pip install ".[{self.name}]". Or choose --backend auto.'

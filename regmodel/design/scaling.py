@@ -153,6 +153,11 @@ class Design:
         return linalg.svdvals(self.root[:, :-1])
 
     @property
+    def is_wide(self) -> bool:
+        """Whether there are columns enough to fit any y exactly."""
+        return len(self.columns) >= self.n - 1
+
+    @property
     def rank(self) -> int:
         return int(np.sum(self.singular_values > RANK_TOLERANCE))
 

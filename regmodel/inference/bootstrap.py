@@ -10,6 +10,7 @@ from regmodel.compiling import allocating_entry
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit
+from regmodel.inference.intervals import LEAST_SPARE
 
 RESAMPLES = 2000
 # Above this many rows, or below this level, which 2,000 resamples cannot resolve, the normal limit stands in.
@@ -65,8 +66,8 @@ class Bootstrap:
             residual, basis = design.y[here] - block @ beta, block @ whitener
             spare = 1 - weights[here] / design.total_weight - np.einsum("ij,ij->i", basis, basis)
             # A row of leverage 1 has no residual of its own, and takes the pooled scale.
-            lone = spare < 1e-8
-            adjusted = np.where(lone, 0, residual) / np.sqrt(np.maximum(spare, 1e-8))
+            lone = spare < LEAST_SPARE
+            adjusted = np.where(lone, 0, residual) / np.sqrt(np.maximum(spare, LEAST_SPARE))
             weighted = basis * adjusted[:, None]
             meat, lone_meat = meat + weighted.T @ weighted, lone_meat + basis[lone].T @ basis[lone]
             rss, done = rss + residual @ residual, done + len(chunk)

@@ -12,6 +12,8 @@ from regmodel.losses.least_squares import solve_triangle
 
 INTERCEPT = "(intercept)"
 LEVEL = 0.95
+# Where 1 - leverage is below this, a row is fitted exactly and has no residual of its own.
+LEAST_SPARE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
     slopes = whitener @ basis.T / design.norm[:, None]
     influence = np.vstack([root_weight / design.total_weight - design.mean @ slopes, slopes])
     coefficients = np.array([design.y_mean - design.mean @ (beta * design.unit), *(beta * design.unit)])
-    lone = spare < 1e-8
+    lone = spare < LEAST_SPARE
     errors = np.sqrt(influence[:, ~lone] ** 2 @ (residual[~lone] / spare[~lone]) ** 2)
     rests_on_one_row = (influence[:, lone] ** 2).sum(axis=1) > 1e-12 * (influence**2).sum(axis=1)
     # A coefficient is determined if the projection on the columns' row space leaves it as it is.

@@ -50,7 +50,7 @@ class LeastSquares(Loss):
         return rows - 2
 
     def floor(self, design: Design) -> float | None:
-        return float(design.root[-1, -1] ** 2 / 2) if len(design.columns) < design.n - 1 else None
+        return None if design.is_wide else float(design.root[-1, -1] ** 2 / 2)
 
     def enclose(
         self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray

@@ -9,6 +9,7 @@ from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.sparsity import MinSize
+from regmodel.design.scaling import RANK_TOLERANCE
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
 from regmodel.progress import announce
@@ -73,7 +74,7 @@ def _dependent_terms(problem: Problem, solution: Solution) -> tuple[str, ...]:
 
     def rank(terms: list[int]) -> int:
         columns = np.isin(design.column_term, terms).nonzero()[0]
-        return int(np.linalg.matrix_rank(design.triangle(columns)[:, :-1], tol=1e-10)) if terms else 0
+        return int(np.linalg.matrix_rank(design.triangle(columns)[:, :-1], tol=RANK_TOLERANCE)) if terms else 0
 
     terms = solution.z.nonzero()[0].tolist()
     if rank(terms) == solution.size:

@@ -27,7 +27,7 @@ def why_out_of_reach(problem: Problem, most_selections: float | None) -> str:
         if design.n > _MOST_MEDIAN_ROWS or references > _MOST_MEDIAN_REFERENCES:
             return "No proof of a least-median fit is in reach at this size, so none was tried. Name a backend to try."
     # With as many columns as rows the full fit is exact, and nothing but enumeration gives a bound.
-    elif len(design.columns) >= design.n - 1 and selections > most_selections:
+    elif design.is_wide and selections > most_selections:
         return (
             "With as many columns as rows no proof is in reach, so none was tried. To try one, set prove='all' "
             "(--prove all) in a fit, or give a subset a time limit."

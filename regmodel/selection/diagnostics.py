@@ -15,6 +15,7 @@ from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.compiler import CompiledRule
 from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
+from regmodel.inference.intervals import LEAST_SPARE
 from regmodel.losses.base import Fit
 from regmodel.results.saved import plain
 from regmodel.selection.cells import Cell
@@ -118,7 +119,7 @@ def residual_data(outcome: Outcome) -> dict[str, Any]:
     rss, rank = float(np.sum(residual[~outlier] ** 2)), whitener.shape[1] + 1
     exact = design.y_is_constant or rss <= EXACT_RSS * design.y_norm**2 or design.n <= rank
     spare = np.where(outlier, 1 + leverage, 1 - leverage)
-    defined = (spare > 1e-8) & (not exact)
+    defined = (spare > LEAST_SPARE) & (not exact)
     standardised, quantile = np.full((2, len(rows)), np.nan)
     standardised[defined] = residual[defined] / np.sqrt(spare[defined] * rss / max(design.n - rank, 1))
     ranked = np.argsort(standardised, kind="stable")[: defined.sum()]
@@ -131,7 +132,7 @@ def residual_data(outcome: Outcome) -> dict[str, Any]:
         {name: values[shown].tolist() for name, values in series.items()}
         | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": rank}
         | {"target": model.target, "weighted": sample.weights is not None, "exact": exact}
-        | {"undefined": np.sum(spare <= 1e-8), "outliers": outlier.sum()}
+        | {"undefined": np.sum(spare <= LEAST_SPARE), "outliers": outlier.sum()}
     )
 
 

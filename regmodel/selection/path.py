@@ -50,7 +50,7 @@ def _outcome(study: Study, cell: Cell, close: bool) -> str:
         return "a lower validation R² than the three models"
     if not close:
         return "more than one standard error worse than the best"
-    larger = study.cells.sizes[cell] > study.cells.sizes[study.winner]
+    larger = study.design.widths @ selected > study.design.widths @ study.candidates[0].selected
     return "within one standard error of the best, but " + (
         "larger than the winner" if larger else "at a larger gamma or k"
     )

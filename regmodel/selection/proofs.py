@@ -35,8 +35,7 @@ class Prover:
         """Prove each cell that a small, fixed number of nodes can prove."""
         design = cells.design
         nodes = min(_QUICK_WORK // max(len(design.columns), 1) ** 2, _MOST_QUICK_NODES)
-        wide = len(design.columns) >= design.n - 1
-        if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or wide or self._is_over:
+        if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide or self._is_over:
             return
         began, options = (
             time.monotonic(),
