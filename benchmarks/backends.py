@@ -47,14 +47,8 @@ def backends(targets: Targets) -> None:
     print_row("Total", "", *(f"{total:.3f}" for total in totals))
     ratios = dict(zip(BACKENDS, totals[1:] / totals[0], strict=True))
     print_row("Over plain gurobipy", "", 1, *(f"{ratio:.2g}" for ratio in ratios.values()))
-    limits = {"gurobi": 1, "highs": 10}
-    print_row(
-        "Target",
-        "",
-        "",
-        *(targets.at_most(name, ratios[name], limits[name]) if name in limits else "" for name in BACKENDS),
-    )
-    for name in limits:
+    for name, limit in {"gurobi": 1, "highs": 10}.items():
+        targets.at_most(name, ratios[name], limit)
         targets.at_most(f"{name}, unproven", unproven[name], 0)
 
 

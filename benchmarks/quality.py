@@ -24,55 +24,55 @@ def draws(setting: str) -> list[tuple[Synthetic, int]]:
 
 
 def recovery(targets: Targets) -> None:
-    print_header("Measure", "Result", "Target")
+    print_header("Measure", "Result")
     exact = sum(recovers(*draw) for setting in ("T1", "T2", "T3", "T4", "T5", "T6") for draw in draws(setting))
-    print_row("Exactly the true terms, T1 to T6", f"{exact} of 360", targets.at_least("recoveries", exact, 324))
+    print_row("Exactly the true terms, T1 to T6", f"{exact} of 360")
+    targets.at_least("recoveries", exact, 324)
     fooled = 0
     for seed in range(200):
         X, y, _ = make_synthetic(rows=200, columns=(20, 100)[seed % 2], n_true=0, random_state=seed)
         fooled += chosen(X, y, seed).size > 0
-    print_row(
-        "Any term on pure noise (200 rows, 20 or 100 columns)", f"{fooled} of 200", targets.at_most("noise", fooled, 34)
-    )
+    print_row("Any term on pure noise (200 rows, 20 or 100 columns)", f"{fooled} of 200")
+    targets.at_most("noise", fooled, 34)
     X, y, true_terms = make_synthetic(rows=2000, columns=200, n_true=60)
     terms = set(chosen(X, y, 0).terms)
     found, others = len(terms & set(true_terms)), len(terms - set(true_terms))
-    print_row("True terms found, of 60 among 200 columns", found, targets.at_least("60 effects", found, 60))
-    print_row("Other terms in that model", others, targets.at_most("others", others, 3))
+    print_row("True terms found, of 60 among 200 columns", found)
+    targets.at_least("60 effects", found, 60)
+    print_row("Other terms in that model", others)
+    targets.at_most("others", others, 3)
 
 
 def cross_terms(targets: Targets) -> None:
-    print_header("Measure", "Result", "Target")
+    print_header("Measure", "Result")
     for shift, title in ((0, "T10"), (10, "T10 with 10 added to every column")):
         exact = sum(
             recovers(table._replace(X=table.X + shift), seed, interactions=True) for table, seed in draws("T10")
         )
-        print_row(f"Exactly the 11 true terms, {title}", f"{exact} of 60", targets.at_least(title, exact, 48))
+        print_row(f"Exactly the 11 true terms, {title}", f"{exact} of 60")
+        targets.at_least(title, exact, 48)
     X, y = read("concrete", "strength")
     r2 = np.median([chosen(X, y, seed, interactions=True, **TRANSFORMS).test_r2 for seed in SEEDS])
-    print_row(
-        "Median test R², concrete with transforms and cross terms", f"{r2:.3f}", targets.at_least("concrete", r2, 0.83)
-    )
+    print_row("Median test R², concrete with transforms and cross terms", f"{r2:.3f}")
+    targets.at_least("concrete", r2, 0.83)
 
 
 def outliers(targets: Targets) -> None:
-    print_header("Measure", "Result", "Target")
+    print_header("Measure", "Result")
     for in_x, title in ((False, "y"), (True, "X and y")):
         exact = sum(recovers(contaminated(seed, in_x), seed, loss="lms") for seed in SEEDS)
-        print_row(
-            f"Exactly the true terms by `lms`, a quarter outliers in {title}",
-            f"{exact} of 20",
-            targets.at_least(title, exact, 16),
-        )
+        print_row(f"Exactly the true terms by `lms`, a quarter outliers in {title}", f"{exact} of 20")
+        targets.at_least(title, exact, 16)
 
 
 def floors(targets: Targets) -> None:
-    print_header("Data", "Median test R²", "Target")
+    print_header("Data", "Median test R²")
     for data in REAL_DATA:
         if data.floor is not None:
             X, y = data.load()
             r2 = np.median([chosen(X, y, seed, **data.options).test_r2 for seed in SEEDS])
-            print_row(data.title, f"{r2:.3f}", targets.at_least(data.title, r2, data.floor))
+            print_row(data.title, f"{r2:.3f}")
+            targets.at_least(data.title, r2, data.floor)
 
 
 if __name__ == "__main__":

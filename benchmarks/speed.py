@@ -30,7 +30,7 @@ def race(
 
 
 def settings(targets: Targets) -> None:
-    print_header("Job", "Setting", "Seconds", "LassoCV", "Ratio", "Proven", "Target")
+    print_header("Job", "Setting", "Seconds", "LassoCV", "Ratio", "Proven")
     jobs = [
         ("Default fit", fitter(), ("T1", "T2", "T3", "T4"), 2),
         ('`prove="none"`', fitter(prove="none"), ("T1", "T2", "T3", "T4"), 5),
@@ -44,30 +44,27 @@ def settings(targets: Targets) -> None:
             if name in ("T1", "T3") and "none" not in title:
                 targets.at_least(f"{title}, {name}, proven", proven, len(SEEDS))
             figures = f"{np.median(ours):.3f}", f"{np.median(theirs):.3f}", f"{ratio:.2f}", f"{proven} of {len(SEEDS)}"
-            print_row(title, name, *figures, targets.at_most(f"{title}, {name}", ratio, limit))
+            print_row(title, name, *figures)
+            targets.at_most(f"{title}, {name}", ratio, limit)
 
 
 def extensions(targets: Targets) -> None:
-    print_header("Job", "Seconds", "Compared with", "Ratio", "Target")
+    print_header("Job", "Seconds", "Compared with", "Ratio")
     tables = [make_synthetic("T10", random_state=seed) for seed in SEEDS]
     crossed, plain, _ = race(fitter(interactions=True), tables, lambda X, y: timed(fitter(), X, y)[0])
     ratio = float(np.median(crossed / plain))
-    print_row(
-        "T10 with cross terms",
-        f"{np.median(crossed):.3f}",
-        "a fit without",
-        f"{ratio:.2f}",
-        targets.at_most("T10", ratio, 3),
-    )
+    print_row("T10 with cross terms", f"{np.median(crossed):.3f}", "a fit without", f"{ratio:.2f}")
+    targets.at_most("T10", ratio, 3)
     for in_x, title in ((False, "y"), (True, "X and y")):
         ours, theirs, _ = race(fitter(loss="lms"), [contaminated(seed, in_x) for seed in SEEDS])
         worst = float(np.max(ours / theirs))
         title = f"`lms`, outliers in {title}, worst of 20"
-        print_row(title, f"{ours.max():.3f}", "LassoCV", f"{worst:.1f}", targets.at_most(title, worst, 100))
+        print_row(title, f"{ours.max():.3f}", "LassoCV", f"{worst:.1f}")
+        targets.at_most(title, worst, 100)
 
 
 def big_jobs(targets: Targets) -> None:
-    print_header("Job", "Figure", "Compared with", "Ratio", "Target")
+    print_header("Job", "Figure", "Compared with", "Ratio")
     fit, seconds = fitter(), {}
     fit(*make_synthetic()[:2])
     for rows, columns, limit in ((100_000, 50, None), (1_000_000, 50, 3), (1000, 5000, 1)):
@@ -76,35 +73,24 @@ def big_jobs(targets: Targets) -> None:
         if limit is not None:
             title, lasso = f"{rows:,} rows by {columns:,} columns", lasso_seconds(X, y)
             ratio = seconds[rows] / lasso
-            print_row(
-                title,
-                f"{seconds[rows]:.2f} s",
-                f"LassoCV, {lasso:.2f} s",
-                f"{ratio:.2f}",
-                targets.at_most(title, ratio, limit),
-            )
+            print_row(title, f"{seconds[rows]:.2f} s", f"LassoCV, {lasso:.2f} s", f"{ratio:.2f}")
+            targets.at_most(title, ratio, limit)
         if rows == 1_000_000:
             growth = seconds[rows] / seconds[rows // 10]
-            print_row(
-                "Ten times the rows",
-                "",
-                f"100,000 rows, {seconds[rows // 10]:.2f} s",
-                f"{growth:.1f}",
-                targets.at_most("growth", growth, 12),
-            )
+            print_row("Ten times the rows", "", f"100,000 rows, {seconds[rows // 10]:.2f} s", f"{growth:.1f}")
+            targets.at_most("growth", growth, 12)
             tracemalloc.start()
             fit(X, y)
             table = X.memory_usage().sum() + y.nbytes
             peak = tracemalloc.get_traced_memory()[1] + table
             tracemalloc.stop()
-            verdict = targets.at_most("memory", peak / table, 4)
             print_row(
                 "Peak memory, the table included",
                 f"{peak / 1e6:.0f} MB",
                 f"the table, {table / 1e6:.0f} MB",
                 f"{peak / table:.2f}",
-                verdict,
             )
+            targets.at_most("memory", peak / table, 4)
 
 
 if __name__ == "__main__":
