@@ -7,12 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from regmodel.backends.base import Backend
 from regmodel.constraints.base import Constraint
 from regmodel.design.encoding import Transforms
+from regmodel.design.frames import has_names
+from regmodel.design.sample import read_vector, read_weights
 from regmodel.errors import RegmodelError
 from regmodel.factory.rows import as_rules
 from regmodel.files import StrPath, check_writable, write_text
@@ -80,8 +83,8 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if not isinstance(y, pd.DataFrame) and getattr(y, "shape", ())[1:] == (1,):
-            y = column_or_1d(y, warn=True)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            column_or_1d(np.asarray(y), warn=True)  # for scikit-learn's warning alone: its result has lost any mask
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31)
@@ -97,7 +100,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         self.test_index_ = study.sample.table.index[study.split.test]
         self.n_features_in_ = len(study.sample.table.names)
         self.__dict__.pop("feature_names_in_", None)
-        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns.tolist()):
+        if all(isinstance(name, str) for name in X.columns) if isinstance(X, pd.DataFrame) else has_names(X):
             self.feature_names_in_ = np.array(study.sample.table.names, dtype=object)
         return self
 
@@ -115,6 +118,25 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
             row, column = np.argwhere(~np.isfinite(X))[0]
             raise RegmodelError(f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in.")
         return prediction
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, with y and the weights read as `fit` reads them."""
+        prediction = self.predict(X)
+        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(prediction))
+        target, actual = read_vector(y, "y", len(index), X)
+        known = np.isfinite(actual)
+        if not known.all() and (self.missing == "error" or not known.any()):
+            raise RegmodelError(
+                f"The target {target!r} has {np.sum(~known)} missing (NaN) or infinite value(s), the first in "
+                f"row {index[np.argmin(known)]}. Fill them in, or score without those rows."
+            )
+        weights = None if sample_weight is None else read_weights(sample_weight, index, X, y)[known]
+        return float(r2_score(actual[known], prediction[known], sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def summary(self) -> str:
         check_is_fitted(self)

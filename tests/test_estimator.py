@@ -13,14 +13,14 @@ from regmodel.constraints import Include
 from regmodel.testing import example_table
 
 # Repeating a row changes the random split, which a weight does not.
-RANDOM_SPLITS = "check_sample_weight_equivalence_on_dense_data"
+RANDOM_SPLITS = "check_sample_weight_equivalence_on_"
 CHECKS = [check for _, check in estimator_checks_generator(HolisticRegressor())]
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=[check.func.__name__ for check in CHECKS])
 def test_scikit_learn_check(check, request, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    if check.func.__name__ == RANDOM_SPLITS:
+    if check.func.__name__.startswith(RANDOM_SPLITS):
         request.applymarker(pytest.mark.xfail(reason="the split is random"))
     check(HolisticRegressor())
 
@@ -49,10 +49,30 @@ def test_the_input_is_left_as_it_was():
     pd.testing.assert_frame_equal(X, before)
 
 
-def test_a_target_in_another_row_order_is_refused():
+@pytest.mark.parametrize("method", ["fit", "score"])
+def test_a_target_or_weights_in_another_row_order_are_refused(method):
     X, y = example_table()
-    with pytest.raises(RegmodelError, match="another order"):
-        HolisticRegressor().fit(X, y.sort_values())
+    call, weights = getattr(HolisticRegressor().fit(X, y), method), y.abs()
+    for arguments, names in [
+        ((X, y.sort_values()), "y and X"),
+        ((X, y.sort_values().to_frame()), "y and X"),
+        ((X, y, weights.sort_values()), "sample_weight and X"),
+        ((X.to_numpy(), y, weights.sort_values()), "sample_weight and y"),
+    ]:
+        with pytest.raises(RegmodelError, match=f"{names} have the same row labels in another order"):
+            call(*arguments)
+
+
+def test_the_score_is_the_weighted_r2_of_the_rows_that_have_a_target():
+    X, y = example_table()
+    fit, weights = HolisticRegressor().fit(X, y), y.abs()
+    errors, spread = (y - fit.predict(X))[1:], y[1:] - np.average(y[1:], weights=weights[1:])
+    expected = 1 - weights[1:] @ errors**2 / (weights[1:] @ spread**2)
+    assert fit.score(X[1:], y[1:], weights[1:]) == pytest.approx(expected)
+    masked = np.ma.masked_array(y, y.index == 0)
+    with pytest.raises(RegmodelError, match=r"1 missing.*row 0"):
+        fit.score(X, masked, weights)
+    assert fit.set_params(missing="drop").score(X, masked, weights) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

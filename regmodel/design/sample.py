@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.encoding import Transforms, encode
-from regmodel.design.table import Table, as_frame, sort_columns, to_numbers
+from regmodel.design.frames import MAX_CELLS, as_frame, as_series
+from regmodel.design.table import Table, sort_columns, to_numbers
 from regmodel.design.terms import Numeric, Term, design_matrix
 from regmodel.errors import RegmodelError, listing
 
 # Each of the six Gram matrices of a fit takes 8 p^2 bytes: 800 MB at this limit.
 MAX_COLUMNS = 10_000
-MAX_CELLS = 1_000_000_000
 # Values this close, relative to their size, differ by round-off alone.
 SAME_VALUE = 1e-14
 
@@ -112,12 +112,12 @@ def prepare(
         raise RegmodelError(f"X is empty: it has 0 {empty}(s) (shape={frame.shape}) while a minimum of 1 is required.")
     _refuse_beyond_limits(len(frame), frame.shape[1], "")
     table = sort_columns(frame)
-    target, response = _vector(y, "y", X, frame)
+    target, response = read_vector(y, "y", len(frame), X)
     gaps = {f"Column {name!r}": rows for name, rows in table.gaps().items()}
     gaps[f"The target {target!r}"] = ~np.isfinite(response)
     weights = None
     if sample_weight is not None:
-        _, weights = _vector(sample_weight, "sample_weight", X, frame)
+        _, weights = read_vector(sample_weight, "sample_weight", len(frame), X, y)
         gaps["sample_weight"] = ~np.isfinite(weights)
     keep, notes = _complete_rows(table, gaps, missing)
     if weights is not None:
@@ -138,26 +138,28 @@ def _varies(by_column: np.ndarray) -> np.ndarray:
     return most - least > SAME_VALUE * np.maximum(np.abs(most), np.abs(least))
 
 
-def _vector(given: Any, role: str, X: Any, frame: pd.DataFrame) -> tuple[str, np.ndarray]:
-    """The name and values of y or of the weights."""
+def read_vector(given: Any, role: str, rows: int, *beside: Any) -> tuple[str, np.ndarray]:
+    """The name and values of y or of the weights. `beside` is X, and for the weights also y."""
     if given is None:
         raise RegmodelError("A fit requires y to be passed, but the target y is None.")
-    if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
-        given = given.iloc[:, 0]
-    if not isinstance(given, pd.Series):
-        values = np.asarray(given)
-        if values.shape not in ((len(frame),), (len(frame), 1)):
-            raise RegmodelError(f"{role} has shape {values.shape}, and X has {len(frame)} rows. Give one value a row.")
-        given = pd.Series(values.ravel(), index=frame.index, copy=False)
-    elif len(given) != len(frame):
-        raise RegmodelError(f"{role} has {len(given)} values, and X has {len(frame)} rows. Give one value a row.")
-    elif isinstance(X, pd.DataFrame) and not given.index.equals(X.index) and set(given.index) == set(X.index):
-        raise RegmodelError(
-            f"{role} and X have the same row labels in another order. Pass {role}.loc[X.index] to match them by "
-            f"label, or {role}.to_numpy() to match them by position."
-        )
-    name = role if given.name is None else str(given.name)
-    return name, to_numbers(given, f"The target {name!r}" if role == "y" else f"The weights {name!r}")
+    column = as_series(given, role, rows, *beside)
+    name = role if column.name is None else str(column.name)
+    return name, to_numbers(column, f"The target {name!r}" if role == "y" else f"The weights {name!r}")
+
+
+def read_weights(given: Any, index: pd.Index, *beside: Any) -> np.ndarray:
+    """The weights of new rows, none of them missing or negative. One number stands for every row."""
+    _, weights = read_vector(
+        np.full(len(index), given) if np.isscalar(given) else given, "sample_weight", len(index), *beside
+    )
+    _refuse_weights(index, weights, ~np.isfinite(weights) | (weights < 0))
+    return weights
+
+
+def _refuse_weights(index: pd.Index, weights: np.ndarray, bad: np.ndarray) -> None:
+    if bad.any():
+        first = int(np.argmax(bad))
+        raise RegmodelError(f"The weight of row {index[first]} is {weights[first]:g}. Give weights of 0 or more.")
 
 
 def _complete_rows(table: Table, gaps: dict[str, np.ndarray], missing: str) -> tuple[np.ndarray, list[str]]:
@@ -177,9 +179,7 @@ def _complete_rows(table: Table, gaps: dict[str, np.ndarray], missing: str) -> t
 
 
 def _weighted_rows(table: Table, weights: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    if (weights[keep] < 0).any():
-        first = int(np.argmax(keep & (weights < 0)))
-        raise RegmodelError(f"The weight of {table.row_name(first)} is {weights[first]:g}. Give weights of 0 or more.")
+    _refuse_weights(table.index, weights, keep & (weights < 0))
     if not weights[keep].any():
         raise RegmodelError("Every sample weight is zero. Give some rows a weight above zero.")
     return keep & (weights > 0)

@@ -1,6 +1,5 @@
 """A user's table, sorted into numeric and categorical columns."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from regmodel.errors import RegmodelError, listing
 
@@ -56,34 +54,6 @@ class Table:
         return replace(self, index=self.index[keep], numbers=self.numbers[keep], labels=labels)
 
 
-def as_frame(X: Any) -> pd.DataFrame:
-    """X as a DataFrame whose column names are distinct strings. An array's are x0, x1, ..."""
-    if sparse.issparse(X):
-        raise RegmodelError("Sparse input is not supported. Pass X.toarray().")
-    if isinstance(X, pd.Series):
-        X = X.to_frame()
-    if not isinstance(X, pd.DataFrame):
-        try:
-            values = np.asarray(X)
-        except ValueError as error:
-            raise RegmodelError("The rows of X differ in length. Give every row one value a column.") from error
-        if values.ndim != 2:
-            raise RegmodelError(
-                f"X must be a table of rows and columns, and this has {values.ndim} dimension(s). Reshape your data "
-                "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
-            )
-        if values.dtype.kind in "US":
-            values = np.asarray(X, dtype=object)  # a list of mixed rows keeps its numbers as numbers
-        names = getattr(X, "columns", [f"x{position}" for position in range(values.shape[1])])
-        X = pd.DataFrame(values, columns=list(names), copy=False)
-    given = X.columns.tolist()
-    names = [str(name) for name in given]
-    if len(set(names)) < len(names):
-        twice = [name for name, count in Counter(names).items() if count > 1]
-        raise RegmodelError(f"More than one column is named {listing(twice)}. Rename or drop the repeats.")
-    return X if names == given else X.set_axis(names, axis=1)
-
-
 def sort_columns(frame: pd.DataFrame) -> Table:
     """Decide what each column is. Text, category and bool columns are categorical; ids and dates are left out."""
     numeric, parsed, labels, left_out, notes = [], {}, {}, {}, []
@@ -105,7 +75,7 @@ def sort_columns(frame: pd.DataFrame) -> Table:
             if dtype.name != "category" and column.levels and all(level.isdigit() for level in column.levels):
                 notes.append(f"Column {name!r} holds digits as text, and is read as categories.")
     if parsed or len(numeric) < len(names):
-        frame = frame[numeric]
+        frame = frame.take([frame.columns.get_loc(name) for name in numeric], axis=1)
         for name, values in parsed.items():
             frame.isetitem(numeric.index(name), values)
     return Table(names, frame.index, tuple(numeric), _as_floats(frame), labels, left_out, tuple(notes))

@@ -8,7 +8,7 @@ from scipy import special
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.losses.least_squares import solve_triangle
+from regmodel.inference.freedom import bell_mccaffrey
 
 INTERCEPT = "(intercept)"
 LEVEL = 0.95
@@ -31,61 +31,71 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """Least squares on the unseen rows, with HC3 intervals. The intercept comes first."""
+    """Least squares on the unseen rows, with robust intervals. The intercept comes first."""
 
     n_rows: int
     estimates: tuple[Estimate, ...]
 
 
 def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmation:
-    """As statsmodels' `fit(cov_type="HC3")`: the covariance is A diag(e^2 / (1 - h)^2) A', with A = pinv(X)."""
+    """HC3 errors, A diag(e^2 / (1 - h)^2) A' with A = pinv(X), and t quantiles on Bell and McCaffrey's freedom."""
     names = [INTERCEPT, *(sample.columns[column] for column in columns)]
     if len(rows) <= len(names):
         reason = f"{len(rows)} rows are too few for {len(names)} coefficients"
         return Confirmation(len(rows), tuple(Estimate(name, reason=reason) for name in names))
     design = Design(sample.narrowed(rows, columns))
     every = np.arange(len(columns))
-    block, whitener = design.scaled(every), design.whitener(every)
-    basis, beta = block @ whitener, solve_triangle(design.triangle(every))
-    root_weight = np.ones(len(rows)) if design.weights is None else np.sqrt(design.weights)
-    residual = (design.y - block @ beta) * design.y_norm
-    spare = 1 - root_weight**2 / design.total_weight - np.einsum("ij,ij->i", basis, basis)
-    slopes = whitener @ basis.T / design.norm[:, None]
-    influence = np.vstack([root_weight / design.total_weight - design.mean @ slopes, slopes])
-    coefficients = np.array([design.y_mean - design.mean @ (beta * design.unit), *(beta * design.unit)])
-    lone = spare < LEAST_SPARE
-    errors = np.sqrt(influence[:, ~lone] ** 2 @ (residual[~lone] / spare[~lone]) ** 2)
-    rests_on_one_row = (influence[:, lone] ** 2).sum(axis=1) > 1e-12 * (influence**2).sum(axis=1)
-    # A coefficient is determined if the projection on the columns' row space leaves it as it is.
-    unexplained = (
-        np.eye(len(columns)) - design.gram @ whitener @ whitener.T if whitener.shape[1] < len(columns) else None
-    )
-    estimates = []
-    for place, name in enumerate(names):
-        if unexplained is not None:
-            direction = every == place - 1 if place else design.mean / design.norm
-            if np.linalg.norm(unexplained @ direction) > 1e-6 * np.linalg.norm(direction):
-                constant = place and design.gram[place - 1, place - 1] == 0
-                estimates.append(
-                    Estimate(name, reason="constant on these rows" if constant else "collinear on these rows")
-                )
-                continue
-        if rests_on_one_row[place]:
-            estimates.append(Estimate(name, float(coefficients[place]), reason="it rests on a single row"))
-        else:
-            estimates.append(_estimate(name, float(coefficients[place]), float(errors[place])))
+    whitener = design.whitener(every)
+    # The basis is orthonormal, with the intercept's column first. `mixing` turns its coefficients into the columns'.
+    basis = np.empty((len(rows), whitener.shape[1] + 1), order="F")
+    basis[:, 0] = np.sqrt((1.0 if design.weights is None else design.weights) / design.total_weight)
+    np.matmul(design.scaled(every), whitener, out=basis[:, 1:])
+    mixing = np.zeros((len(names), basis.shape[1]))
+    mixing[0, 0], mixing[0, 1:] = 1, -np.sqrt(design.total_weight) * design.mean / design.norm @ whitener
+    mixing[1:, 1:] = whitener
+    unit = np.append(design.y_norm / np.sqrt(design.total_weight), design.unit)
+    along = design.y @ basis
+    along += (design.y - basis @ along) @ basis  # one refinement wins back the digits that a Gram matrix loses
+    coefficients = mixing @ along * unit
+    coefficients[0] += design.y_mean
+    errors, freedom, rests_on_one_row = _sandwich(mixing, basis, design.y - basis @ along)
+    errors *= unit
+    reach = special.stdtrit(freedom, (1 + LEVEL) / 2) * errors
+    t = np.divide(np.abs(coefficients), errors, out=np.where(coefficients, np.inf, 0.0), where=errors > 0)
+    figures = [coefficients, errors, coefficients - reach, coefficients + reach, 2 * special.stdtr(freedom, -t)]
+    estimates = [Estimate(name, *row) for name, row in zip(names, np.array(figures).T.tolist(), strict=True)]
+    for place in rests_on_one_row.nonzero()[0].tolist():
+        estimates[place] = Estimate(names[place], estimates[place].coef, reason="it rests on a single row")
+    for place in _undetermined(design, whitener):
+        constant = place and design.gram[place - 1, place - 1] == 0
+        estimates[place] = Estimate(names[place], reason=f"{'constant' if constant else 'collinear'} on these rows")
     return Confirmation(len(rows), tuple(estimates))
 
 
-def _estimate(name: str, coef: float, error: float) -> Estimate:
-    reach = float(special.ndtri((1 + LEVEL) / 2)) * error
-    p_value = float(2 * special.ndtr(-abs(coef) / error)) if error else float(coef == 0)
-    return Estimate(name, coef, error, coef - reach, coef + reach, p_value)
+def _sandwich(mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the coefficients mixing @ basis.T @ y: their errors, their freedom, and which need a row of leverage 1."""
+    spare = 1 - np.einsum("ij,ij->i", basis, basis)
+    lone = spare < LEAST_SPARE
+    inflation = ~lone / np.maximum(spare, LEAST_SPARE)
+    length = np.linalg.norm(mixing, axis=1)
+    shares = (mixing / np.where(length > 0, length, 1)[:, None]) @ basis.T
+    shares *= shares
+    errors = length * np.sqrt(shares @ (residual * inflation) ** 2)
+    return errors, bell_mccaffrey(shares, basis, inflation), shares[:, lone].sum(axis=1) > 1e-12
+
+
+def _undetermined(design: Design, whitener: np.ndarray) -> list[int]:
+    """The places of the coefficients that the projection on the columns' row space does not leave as they are."""
+    if whitener.shape[1] == len(whitener):
+        return []
+    unexplained, centre = np.eye(len(whitener)) - design.gram @ whitener @ whitener.T, design.mean / design.norm
+    intercept = np.linalg.norm(unexplained @ centre) > 1e-6 * np.linalg.norm(centre)
+    return np.append(intercept, np.linalg.norm(unexplained, axis=0) > 1e-6).nonzero()[0].tolist()
 
 
 @dataclass(frozen=True)
 class Spread:
-    """A new row of weight 1 has the variance `variance` * (1 + 1 / total_weight + |(x - centre) @ whitener|^2)."""
+    """A new row of weight w has the variance `variance` * (1 / w + 1 / total_weight + |(x - centre) @ whitener|^2)."""
 
     variance: float
     freedom: int
@@ -102,12 +112,12 @@ class Spread:
         centre, rows = tuple(design.mean[columns].tolist()), tuple(map(tuple, whitener.tolist()))
         return cls(rss / freedom, freedom, design.total_weight, centre, rows)
 
-    def half_width(self, matrix: np.ndarray, level: float) -> Any:
+    def half_width(self, matrix: np.ndarray, level: float, weights: np.ndarray | float) -> Any:
         leverage = (
             (((matrix - self.centre) @ np.array(self.whitener)) ** 2).sum(axis=1)
             if self.centre
             else np.zeros(len(matrix))
         )
         return special.stdtrit(self.freedom, (1 + level) / 2) * np.sqrt(
-            self.variance * (1 + 1 / self.total_weight + leverage)
+            self.variance * (1 / weights + 1 / self.total_weight + leverage)
         )

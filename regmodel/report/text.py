@@ -116,7 +116,7 @@ def _coefficients(model: Plain) -> list[str]:
 
 def _confirmation(model: Plain, explain: bool) -> list[str]:
     block = model["confirmation"]
-    rows = [["", "Estimate", "Std. Error", "2.5 %", "97.5 %", "Pr(>|z|)", ""]]
+    rows = [["", "Estimate", "Std. Error", "2.5 %", "97.5 %", "Pr(>|t|)", ""]]
     for estimate in block["estimates"]:
         figures = [number(estimate["coef"]), *(number(estimate[key], 4) for key in ("std_error", "lower", "upper"))]
         reason = f"no interval: {estimate['reason']}" if estimate["reason"] else ""

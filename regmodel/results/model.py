@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regmodel.design.table import as_frame
+from regmodel.design.frames import as_frame, has_names, name_index
+from regmodel.design.sample import read_weights
 from regmodel.design.terms import Product, Term, replay
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath
@@ -71,7 +72,7 @@ class Model:
 
     @property
     def coef(self) -> pd.Series:
-        return pd.Series(self.coefficients, index=list(self.columns), dtype=float, name="coef")
+        return pd.Series(self.coefficients, index=name_index(self.columns), dtype=float, name="coef")
 
     @property
     def p_values(self) -> dict[str, float | None]:
@@ -94,16 +95,14 @@ class Model:
         """The model's columns, made from raw rows. A DataFrame's columns are found by name, an array's by position."""
         frame = as_frame(X)
         unnamed_fit = self.inputs == tuple(f"x{place}" for place in range(frame.shape[1]))
-        if (not hasattr(X, "columns") and not isinstance(X, pd.Series)) or (
-            unnamed_fit and not frame.columns.isin(self.inputs).any()
-        ):
+        if not has_names(X) or (unnamed_fit and not frame.columns.isin(self.inputs).any()):
             if frame.shape[1] != len(self.inputs):
                 raise RegmodelError(
                     f"X has {frame.shape[1]} features, but HolisticRegressor is expecting {len(self.inputs)} features "
                     "as input. Pass the columns of the fit in their order, or a DataFrame with their names."
                 )
-            frame = frame.set_axis(list(self.inputs), axis=1)
-        return pd.DataFrame(replay(self.recipe, frame), index=frame.index, columns=list(self.columns), copy=False)
+            frame = frame.set_axis(name_index(self.inputs), axis=1)
+        return pd.DataFrame(replay(self.recipe, frame), index=frame.index, columns=name_index(self.columns), copy=False)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._combine(self.design_matrix(X).to_numpy(dtype=float))
@@ -115,15 +114,21 @@ class Model:
             prediction += coefficient * column
         return prediction
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> pd.DataFrame:
-        """`prediction`, and the `lower` and `upper` ends of an interval for a new observation of weight 1."""
+    def predict_interval(self, X: Any, level: float = 0.95, sample_weight: Any = None) -> pd.DataFrame:
+        """`prediction`, and the `lower` and `upper` ends of an interval for a new observation.
+
+        Each row has the average weight of the fit's rows, unless `sample_weight` gives its own.
+        """
         if not 0 < level < 1:
             raise RegmodelError(f"The level of an interval lies between 0 and 1, such as 0.95, not {level!r}.")
         if self.spread is None:
             raise RegmodelError("The fit left no residual degrees of freedom, so it has no intervals. Fit more rows.")
         frame = self.design_matrix(X)
         matrix = frame.to_numpy(dtype=float)
-        prediction, reach = self._combine(matrix), self.spread.half_width(matrix, level)
+        average = self.spread.total_weight / self.n_rows
+        weights = average if sample_weight is None else read_weights(sample_weight, frame.index, X)
+        with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
+            prediction, reach = self._combine(matrix), self.spread.half_width(matrix, level, weights)
         return pd.DataFrame(
             {"prediction": prediction, "lower": prediction - reach, "upper": prediction + reach}, frame.index
         )

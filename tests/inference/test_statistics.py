@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from regmodel import HolisticRegressor, best_subset
+from regmodel import HolisticRegressor, RegmodelError, best_subset
 from regmodel.constraints import Include
 from regmodel.inference.bootstrap import Bootstrap, _signed_sums
 from regmodel.inference.conditioning import units_of
@@ -36,15 +36,24 @@ def test_coefficients_intervals_and_test_r2_equal_statsmodels(weighted):
         errors, baseline = y[unseen] - fitted.predict(A.loc[unseen]), y[unseen] - np.average(y[seen], weights=w[seen])
         assert model.test_r2 == pytest.approx(1 - (w[unseen] @ errors**2) / (w[unseen] @ baseline**2))
         held_out = sm.WLS(y[unseen], A.loc[unseen], w[unseen]).fit(cov_type="HC3")
-        ours = [
-            (item.coef, item.std_error, item.lower, item.upper, item.p_value) for item in model.confirmation.estimates
-        ]
-        theirs = np.column_stack([held_out.params, held_out.bse, held_out.conf_int(), held_out.pvalues])
-        np.testing.assert_allclose(ours, theirs, rtol=1e-7)
-        expected = fitted.get_prediction(A, weights=np.ones(len(A))).summary_frame(alpha=0.1)
-        np.testing.assert_allclose(
-            model.predict_interval(X, 0.9), expected[["mean", "obs_ci_lower", "obs_ci_upper"]], rtol=1e-8
-        )
+        ours = [(item.coef, item.std_error) for item in model.confirmation.estimates]
+        np.testing.assert_allclose(ours, np.column_stack([held_out.params, held_out.bse]), rtol=1e-7)
+        for given, weights in [(None, w[seen].mean()), (w, w.to_numpy()), (2, 2)]:
+            expected = fitted.get_prediction(A, weights=weights * np.ones(len(A))).summary_frame(alpha=0.1)
+            np.testing.assert_allclose(
+                model.predict_interval(X, 0.9, given), expected[["mean", "obs_ci_lower", "obs_ci_upper"]], rtol=1e-8
+            )
+
+
+def test_a_prediction_interval_does_not_depend_on_the_unit_of_the_weights():
+    X, y = table()
+    weights = pd.Series(np.random.default_rng(1).uniform(500, 3000, len(y)), X.index)
+    large, small = (best_subset(X, y, 3, sample_weight=weights / unit) for unit in (1, 1e6))
+    pd.testing.assert_frame_equal(large.predict_interval(X), small.predict_interval(X))
+    assert large.predict_interval(X, sample_weight=0).upper.eq(np.inf).all()
+    for bad, message in [(-weights, "row r0 is -"), (weights * np.nan, "row r0 is nan"), (weights[::-1], "order")]:
+        with pytest.raises(RegmodelError, match=message):
+            large.predict_interval(X, sample_weight=bad)
 
 
 def test_a_coefficient_that_the_test_rows_cannot_estimate_is_none_with_the_reason():

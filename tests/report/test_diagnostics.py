@@ -73,7 +73,9 @@ def test_coefficients_are_those_of_standardised_columns(diabetes):
     found = pd.DataFrame(diagnostics.coefficient_data(diabetes.outcome_))
     assert found["fitted"].to_numpy() == pytest.approx(fitting.params.to_numpy()[1:])
     assert found["coef"].to_numpy() == pytest.approx(test.params.to_numpy()[1:])
-    assert found[["lower", "upper"]].to_numpy() == pytest.approx(test.conf_int().to_numpy()[1:])
+    in_errors = [(item.upper - item.coef) / item.std_error for item in diabetes.models_[0].confirmation.estimates]
+    assert found["lower"].to_numpy() == pytest.approx((test.params - in_errors * test.bse).to_numpy()[1:])
+    assert found["upper"].to_numpy() == pytest.approx((test.params + in_errors * test.bse).to_numpy()[1:])
 
 
 @pytest.mark.parametrize(
