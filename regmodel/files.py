@@ -1,9 +1,10 @@
 """Output files: refused early if they cannot be written, and never left half written."""
 
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from regmodel.errors import RegmodelError
@@ -34,15 +35,19 @@ def check_writable(path: StrPath) -> Path:
 def replacing(path: StrPath) -> Iterator[Path]:
     """A scratch file, with the same suffix, that takes the place of `path` if the block succeeds."""
     target = check_writable(path)
+    # Made beside the target, since on Windows a moved file keeps the permissions of the folder that it was made in.
+    scratch = target.with_name(f".regmodel-{secrets.token_hex(8)}{target.suffix}")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".regmodel-") as folder:
-            scratch = Path(folder) / target.name
-            yield scratch
-            if target.exists():
-                scratch.chmod(target.stat().st_mode)
-            scratch.replace(target)
+        scratch.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        yield scratch
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
     except OSError as error:
         raise _failure(path, error) from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_text(path: StrPath, text: str) -> None:
