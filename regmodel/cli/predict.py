@@ -9,7 +9,7 @@ import typer
 from regmodel.cli import flags
 from regmodel.cli.flags import option
 from regmodel.cli.terminal import note
-from regmodel.errors import RegmodelError, unknown_name
+from regmodel.errors import RegmodelError
 from regmodel.files import write_text
 from regmodel.report.formatting import inert_cell
 
@@ -42,6 +42,7 @@ def predict(
     import pandas as pd
 
     from regmodel.cli.reading import FileOptions, read_table
+    from regmodel.cli.reading.cells import spelling
     from regmodel.design.table import replay_columns
     from regmodel.design.terms import sources
     from regmodel.results.model import load
@@ -51,15 +52,14 @@ def predict(
     loaded = read_table(
         data,
         FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding),
-        as_text=[*categorical, *(name for name in kept if name not in numeric)],
-        only=[*numeric, *categorical, *kept],
+        as_text=categorical,
+        only=[*numeric, *categorical],
+        copy=kept,
         keep_all_rows=True,
     )
     for text in loaded.notes:
         note(text)
     frame = rows = loaded.frame
-    for name in set(kept) - set(frame.columns):
-        raise unknown_name("column", name, frame.columns)
     for name, gaps in replay_columns(frame, numeric, categorical).gaps().items():
         if missing == "error":
             raise RegmodelError(
@@ -71,9 +71,13 @@ def predict(
         result = model.predict_interval(rows, 0.95 if level is None else level)
     else:
         result = pd.DataFrame({"prediction": model.predict(rows)}, index=rows.index)
-    copied = frame[kept].map(inert_cell).rename(columns=inert_cell)
+    copied = (
+        loaded.copies[kept].map(lambda cell: cell if spelling(cell) else inert_cell(cell)).rename(columns=inert_cell)
+    )
     text = pd.concat([copied, result.reindex(frame.index)], axis=1).to_csv(index=False, lineterminator="\n")
     if output:
         write_text(output, text)
-    else:
+    elif sys.stdout.isatty():
         sys.stdout.write(text)
+    else:  # the same bytes as --output, whatever the system's code page
+        sys.stdout.buffer.write(text.encode())

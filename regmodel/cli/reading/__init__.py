@@ -1,4 +1,4 @@
-"""Read a table from a file as people save it: delimited text, Excel or Parquet."""
+"""Read a table from a file as people save it: delimited text, Excel, Parquet, Feather or Stata."""
 
 from regmodel.cli.reading.records import FileOptions, LoadedTable
 from regmodel.cli.reading.table import read_table

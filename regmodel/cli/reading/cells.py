@@ -52,6 +52,10 @@ def tidy(cell: object) -> str:
     return str(cell).removesuffix(".0")
 
 
+def as_written(cell: object) -> str:
+    return cell if isinstance(cell, str) else tidy(cell)
+
+
 def is_missing(text: str) -> bool:
     return text.lower() in MISSING_AMONG_NUMBERS
 

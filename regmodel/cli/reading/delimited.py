@@ -23,12 +23,14 @@ from regmodel.cli.reading.fields import (
     split,
 )
 from regmodel.cli.reading.layout import Layout, Row, find_layout
+from regmodel.cli.reading.levels import holds_codes
 from regmodel.cli.reading.records import NO_ROWS, FileOptions, RawTable
 from regmodel.errors import RegmodelError
 
 # In order of preference. A table has too few words to rank by language, which takes some UTF-8 for Japanese.
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
+LEADING_ZERO = re.compile(r"0(?<![\d.]0)\d")
 ENCODING_SAMPLE_BYTES = 1 << 22
 # Given to pandas, so that columns with the usual gaps stay on its fast path.
 COMMON_MISSING = ["", "NA", "NaN", "nan", "?", "N/A", "n/a", "#N/A", "NULL", "."]
@@ -45,12 +47,13 @@ def read_delimited(
     except LookupError:
         raise RegmodelError(f"--encoding {encoding!r} is unknown. Give one such as utf-8 or cp1252.") from None
     try:
-        with text:
-            table = _read_text(text, options, as_text, ignore)
+        table = _read_text(text, options, as_text, ignore)
     except UnicodeError:
         raise RegmodelError(f"The file is not {encoding} text. Name its --encoding, such as cp1252.") from None
     except csv.Error as error:
         raise RegmodelError(f"The file cannot be split into fields ({error}). Look for an unclosed quote.") from None
+    finally:
+        text.detach()  # the stream stays open for its owner
     if not options.encoding and not encoding.startswith("utf"):
         table.notes.append(f"Read the file as {encoding}. If its letters look wrong, give --encoding.")
     return table
@@ -63,7 +66,8 @@ def _detect_encoding(stream: IO[bytes]) -> str:
     matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=np.inf)
     if not matches or len(CONTROL_CHARACTER.findall(start := str(matches[0])[:1000])) > len(start) / 20:
         raise RegmodelError(
-            "The file is not Excel, Parquet or text in a known encoding. Unpack or export it, or name its --encoding."
+            "The file is not Excel, Parquet, Feather, Stata or text in a known encoding. Save the table as CSV, or "
+            "name its --encoding."
         )
     return min((match.encoding for match in matches), key=ENCODINGS.index)
 
@@ -108,8 +112,14 @@ def _read_text(text: IO[str], options: FileOptions, as_text: Collection[str], ig
         for place, column in columns.items()
         if place not in words and not _is_settled(column, mark_is_sure and mark != sep)
     ]
-    if doubtful:
-        columns |= _parse(text, layout, sep, width, set(doubtful), usecols=doubtful)
+    # pandas drops the leading zeros that tell a code from a number.
+    whole = [place for place, column in columns.items() if _is_whole(column)]
+    if whole and not any(map(LEADING_ZERO.search, rewind(text, layout.lines_before_data))):
+        whole = []
+    if again := {*doubtful, *whole}:
+        for place, cells in _parse(text, layout, sep, width, again, usecols=sorted(again)).items():
+            if place in doubtful or holds_codes(cells, is_typed=False):
+                columns[place] = cells
 
     last_named = max((place for place, name in enumerate(names) if name), default=len(body[0].cells) - 1)
     if pd.isna(columns[last_named]).any():
@@ -185,6 +195,10 @@ def _parse(text: IO[str], layout: Layout, sep: str, width: int, words: set[int],
             raise _open_quote(layout.lines_before_data + int(found[1]) + 1) from None
         raise RegmodelError(f"The file cannot be split into fields ({str(error).strip()}). Check --sep.") from None
     return {place: column.to_numpy() for place, column in frame.items()}
+
+
+def _is_whole(column: np.ndarray) -> bool:
+    return column.dtype.kind in "if" and not (np.floor(column) < column).any()
 
 
 def _is_settled(column: np.ndarray, mark_is_sure: bool) -> bool:

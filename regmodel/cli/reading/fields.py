@@ -19,6 +19,7 @@ WHITESPACE = " "
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE}
 HEAD_CHARACTERS = 100_000
+LONGEST_LINE = 50_000_000
 
 
 def rewind(text: IO[str], lines_to_skip: int) -> IO[str]:
@@ -33,6 +34,10 @@ def rewind(text: IO[str], lines_to_skip: int) -> IO[str]:
 def head_lines(text: IO[str]) -> list[str]:
     lines = text.readlines(HEAD_CHARACTERS)[:HEAD_ROWS]
     lines += islice(text, max(0, 6 - len(lines)))
+    if max(map(len, lines), default=0) > LONGEST_LINE:
+        raise RegmodelError(
+            f"A line has more than {LONGEST_LINE:,} characters. Save the table with a line for each row."
+        )
     # A quoted cell may run over the last line.
     if sum(line.count('"') for line in lines) % 2 and len(lines) == HEAD_ROWS:
         return lines[: max(place for place, line in enumerate(lines) if line.count('"') % 2)] or lines

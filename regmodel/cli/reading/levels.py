@@ -11,6 +11,14 @@ from regmodel.errors import RegmodelError, listing
 TRUTH_VALUES = {"true": "True", "false": "False"}
 
 
+def holds_codes(column: np.ndarray, is_typed: bool) -> bool:
+    """Whether the cells are digits that name things: stored as text in a typed format, or with a leading zero."""
+    if column.dtype != object:
+        return False
+    texts = [text for text in map(tidy, pd.unique(column)) if not is_missing(text)]
+    return all(map(str.isdigit, texts)) and any(is_typed or (text[0] == "0" and text != "0") for text in texts)
+
+
 def read_levels(name: str, column: np.ndarray, notes: list[str]) -> np.ndarray:
     """The column as tidy text, with `None` where a value is missing."""
     codes, cells = pd.factorize(column, use_na_sentinel=False)

@@ -33,22 +33,26 @@ class LoadedTable:
     """Numbers and text in a frame whose index counts the data rows from 1.
 
     `notes` say what was skipped or assumed. `not_predictors` gives the reason for each column of the frame that
-    should not be a predictor.
+    should not be a predictor. `copies` holds the columns that were asked for as the file has them, as text.
     """
 
     frame: pd.DataFrame
     notes: tuple[str, ...]
     not_predictors: dict[str, str]
+    copies: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class RawTable:
     """Columns as a library read them: numeric arrays, or object arrays of text and numbers. A name may be empty.
 
-    `decimal_marks` are those that the file was seen to use in its numeric arrays.
+    `decimal_marks` are those that the file was seen to use in its numeric arrays. `is_typed` says that the format
+    stores each column's type, and `factors` are the positions of the columns that it stores as levels.
     """
 
     names: list[str]
     columns: list[np.ndarray]
     notes: list[str]
     decimal_marks: frozenset[str] = frozenset()
+    is_typed: bool = False
+    factors: frozenset[int] = frozenset()

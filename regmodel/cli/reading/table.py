@@ -1,27 +1,19 @@
 """From a path to a frame of numbers and text that is safe to fit."""
 
-import io
-import sys
 from collections import Counter
 from collections.abc import Collection
-from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from regmodel.cli.reading.cells import tidy
-from regmodel.cli.reading.delimited import read_delimited
-from regmodel.cli.reading.excel import read_excel
-from regmodel.cli.reading.levels import check_spellings, read_levels
+from regmodel.cli.reading.cells import as_written, tidy
+from regmodel.cli.reading.formats import read_raw, unpacked
+from regmodel.cli.reading.levels import check_spellings, holds_codes, read_levels
 from regmodel.cli.reading.numbers import Numbers, parse_columns
-from regmodel.cli.reading.parquet import read_parquet
 from regmodel.cli.reading.records import NO_ROWS, FileOptions, LoadedTable, RawTable
 from regmodel.cli.reading.roles import why_not_a_predictor
 from regmodel.cli.reading.totals import find_footnotes, find_totals
 from regmodel.errors import RegmodelError, unknown_name
-
-EXCEL_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-PARQUET_SIGNATURE = b"PAR1\x15"
 
 
 def read_table(
@@ -31,22 +23,30 @@ def read_table(
     as_text: Collection[str] = (),
     ignore: Collection[str] = (),
     only: Collection[str] | None = None,
+    copy: Collection[str] = (),
     keep_all_rows: bool = False,
 ) -> LoadedTable:
     """Read the file at `source`, or standard input for "-". Bad input raises `RegmodelError`.
 
     Columns in `as_text` stay text. Those in `ignore`, and those not in `only`, are left out unchecked.
+    Those in `copy` are returned apart, untouched.
     With `keep_all_rows`, totals, footnotes and rows of empty cells within the table count as data.
     """
-    raw = _read_source(source, options, as_text, ignore)
+    # A column that is only copied has no say in the decimal mark. One that is also parsed is read a second time.
+    as_text = [*as_text, *(name for name in copy if only is not None and name not in only)]
+    with unpacked(source) as stream:
+        raw = written = read_raw(stream, options, as_text, ignore)
+        if set(copy) - set(as_text):
+            written = read_raw(stream, options, [*as_text, *copy], ignore)
     names = _column_names(raw)
-    for name in (*as_text, *ignore, *(only or ())):
+    for name in (*as_text, *ignore, *(only or ()), *copy):
         if name not in names.values():
             raise unknown_name("column", name, names.values())
     wanted = {place: name for place, name in names.items() if name not in ignore and (only is None or name in only)}
-    _check_unique(wanted)
+    copied = {place: name for place, name in names.items() if name in copy}
+    _check_unique(wanted | copied)
 
-    declared = {place for place, name in names.items() if name in as_text or name in ignore}
+    declared = {place for place, name in names.items() if name in as_text or name in ignore} | raw.factors
     all_parsed = parse_columns(raw, options.decimal, declared)
     parsed = {place: all_parsed[place] for place in names}
     notes = list(raw.notes)
@@ -58,7 +58,7 @@ def read_table(
     columns, not_predictors = {}, {}
     for place, name in wanted.items():
         cells, numbers = raw.columns[place][kept], parsed[place]
-        if numbers is None or name in as_text:
+        if numbers is None or place in declared or holds_codes(cells, raw.is_typed):
             columns[name] = read_levels(name, cells, notes)
         else:
             _check_numbers(name, cells, numbers.stray[kept], numbers.ambiguous[kept])
@@ -66,37 +66,17 @@ def read_table(
             columns[name] = numbers.values[kept]
         if name in as_text:
             continue
-        if reason := why_not_a_predictor(raw.names[place], columns[name], place == next(iter(names)), options.header):
+        values = columns[name] if numbers is None else numbers.values[kept]
+        if reason := why_not_a_predictor(raw.names[place], values, place == next(iter(names)), options.header):
             not_predictors[name] = reason
+        elif place in raw.factors:
+            columns[name] = pd.Categorical(columns[name])
         elif numbers is None:
             check_spellings(name, columns[name])
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(1, len(rows) + 1), copy=False)
-    return LoadedTable(frame, tuple(dict.fromkeys(notes)), not_predictors)
-
-
-def _read_source(source: str, options: FileOptions, as_text: Collection[str], ignore: Collection[str]) -> RawTable:
-    try:
-        if source == "-":
-            return _read_stream(io.BytesIO(sys.stdin.buffer.read()), options, as_text, ignore)
-        with open(source, "rb") as file:
-            return _read_stream(file if file.seekable() else io.BytesIO(file.read()), options, as_text, ignore)
-    except OSError as error:
-        raise RegmodelError(f"Cannot read {source!r}: {error.strerror or error}. Give the path of a file.") from None
-
-
-def _read_stream(
-    stream: IO[bytes], options: FileOptions, as_text: Collection[str], ignore: Collection[str]
-) -> RawTable:
-    """The content decides the format, since standard input has no name and many an .xls file is text."""
-    signature = stream.read(8)
-    stream.seek(0)
-    if signature.startswith(EXCEL_SIGNATURES):
-        return read_excel(stream, options)
-    if options.sheet is not None:
-        raise RegmodelError("The file is not an Excel workbook, so it has no sheets. Leave out --sheet.")
-    if signature.startswith(PARQUET_SIGNATURE):
-        return read_parquet(stream)
-    return read_delimited(stream, options, as_text, ignore)
+    index = pd.RangeIndex(1, len(rows) + 1)
+    frame = pd.DataFrame(columns, index=index, copy=False)
+    copies = {name: list(map(as_written, written.columns[place][kept])) for place, name in copied.items()}
+    return LoadedTable(frame, tuple(dict.fromkeys(notes)), not_predictors, pd.DataFrame(copies, index=index))
 
 
 def _column_names(raw: RawTable) -> dict[int, str]:

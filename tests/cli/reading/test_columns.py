@@ -98,6 +98,17 @@ def test_codes_stay_as_written(read):
     assert list(read(table_of("01", "2", "NA"), as_text=["a"]).frame["a"].fillna("missing")) == ["01", "2", "missing"]
 
 
+@pytest.mark.parametrize("gap", ["", "NA", "-"])
+def test_a_leading_zero_makes_codes(read, gap):
+    cells = ["94110", gap, *["10027"] * 200, "01002"]
+    assert list(read(table_of(*cells)).frame["a"].fillna(gap)) == cells
+
+
+@pytest.mark.parametrize("cells", [["0", "10", "100"], ["01.5", "02.5", "10"], ["-05", "010", "120"]])
+def test_other_zeros_leave_numbers(read, cells):
+    assert list(read(table_of(*cells)).frame["a"]) == list(map(float, cells))
+
+
 def test_two_spellings_of_a_level(read):
     text = table_of(*["North", "South"] * 4, "north")
     with pytest.raises(RegmodelError, match="'north' in data row 9, but 'North'"):
@@ -113,6 +124,7 @@ def test_two_spellings_of_a_level(read):
         ("sale_date", [45322, 45323, 45400], "it holds dates"),
         ("Date", [20240131, 20240201, 20240205], "it holds dates"),
         ("CustomerID", [907, 15, 433], "it is an id"),
+        ("store_id", ["007", "015", "007"], "it is an id"),
         ("", [0, 1, 2], "it is a row number"),
         ("Unnamed: 0", [40, 3, 17], "it is a row number"),
         ("No.", [1, 2, 3], "it is a row number"),

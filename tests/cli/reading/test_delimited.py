@@ -1,4 +1,3 @@
-import gzip
 import io
 import subprocess
 import sys
@@ -98,9 +97,9 @@ def test_skip_rows_accepts_numbers_as_names(read):
         ("id,b,,a", {}, "no rows of data"),
         ('a,g,y\n1,"open,3\n2,b,3\n4,"c",7\n5,d,1\n6,d,2\n', {}, "quote opens on line 2"),
         (HEADER, {}, "no rows of data"),
-        (gzip.compress(LONG.encode(), mtime=0), {}, "not Excel, Parquet or text"),
-        (bytes(range(32)) * 9, {}, "not Excel, Parquet or text"),
-        (b"PK\x03\x04 cut short", {}, "Excel workbook"),
+        (bytes(range(32)) * 9, {}, "or text in a known encoding"),
+        (b"PK\x03\x04 cut short", {}, "zip file cannot be unpacked"),
+        (b"\xd0\xcf\x11\xe0 cut short", {}, "Excel workbook"),
         (b"PAR1\x15 cut short", {}, "Parquet"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "--encoding"),
         (CLEAN, {"encoding": "klingon"}, "--encoding 'klingon'"),

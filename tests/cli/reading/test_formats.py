@@ -1,5 +1,10 @@
+import bz2
 import datetime
+import gzip
 import io
+import lzma
+import tarfile
+import zipfile
 
 import duckdb
 import numpy as np
@@ -7,18 +12,21 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from regmodel.cli.reading import FileOptions, read_table
+from regmodel.cli.reading import FileOptions, fields, formats, read_table, typed
 from regmodel.errors import RegmodelError
 
 ROWS = [["code", "y"], [1, 0.5], [2, 1.234], [1, 4]]
 
 
-def workbook(**sheets):
+def workbook(merged=(), hidden=(), **sheets):
     book = openpyxl.Workbook()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -53,6 +61,139 @@ def test_a_sheet_of_notes_is_passed_over(read):
     assert "sheet 'Data'" in table.notes[0]
 
 
+def test_a_hidden_sheet_is_read_only_by_name(read):
+    book = workbook(Lookup=ROWS[:2], Data=ROWS, hidden=["Lookup"])
+    assert len(read(book).frame) == 3
+    assert len(read(book, sheet="Lookup").frame) == 1
+
+
+def test_merged_cells_fill_their_range(read):
+    rows = [
+        ["Sales"],
+        ["region", 2023, None, 2024, None],
+        [None, "a", "b", "c", "y"],
+        ["North", 1, 2, 5, 3],
+        [None, 4, None, 1, 6],
+        ["South", 7, None, 2, 9],
+        [None, None, None, 4, 8],
+        ["East", 2, 5, 3, 1],
+        ["Source: the census"],
+    ]
+    book = workbook(Data=rows, merged=["A1:E1", "A2:A3", "B2:C2", "D2:E2", "A4:A5", "B5:C5", "A6:A7", "B6:C7", "A9:E9"])
+    assert read(book).frame.to_dict("list") == {
+        "region": ["North", "North", "South", "South", "East"],
+        "a": [1, 4, 7, 7, 2],
+        "b": [2, 4, 7, 7, 5],
+        "c": [5, 1, 2, 4, 3],
+        "y": [3, 6, 9, 8, 1],
+    }
+
+
+def test_merging_for_looks_adds_no_row_or_column(read):
+    rows = [["a", None, "y"], [1, None, 5], [], [2, None, 7]]
+    book = workbook(Data=rows, merged=["A1:B1", "A2:B3", "C2:C3", "A4:B5", "C4:D5"])
+    assert read(book).frame.to_dict("list") == {"a": [1, 2], "y": [5, 7]}
+
+
+def zipped(files):
+    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return saved.getvalue()
+
+
+PACKERS = {
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zip": lambda content: zipped({"data/": "", "data/table": content, "__MACOSX/data/._table": "", ".DS_Store": ""}),
+}
+TEXT = b"code,y\n1,0.5\n2,1.234\n1,4\n"
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+@pytest.mark.parametrize("content", [TEXT, workbook(Data=ROWS)], ids=["text", "workbook"])
+def test_compressed_files(read, packer, content):
+    packed = PACKERS[packer](content)
+    assert read(packed).frame.to_dict("list") == {"code": [1, 2, 1], "y": [0.5, 1.234, 4]}
+    with pytest.raises(RegmodelError, match=f"The {packer} file cannot be unpacked"):
+        read(packed[:-10])
+
+
+def test_a_zip_of_two_tables(read):
+    with pytest.raises(RegmodelError, match=r"'train\.csv', 'test\.csv'\. Unpack it"):
+        read(zipped({"train.csv": TEXT, "test.csv": TEXT}))
+
+
+@pytest.mark.parametrize("packer", [*PACKERS, "workbook"])
+def test_a_file_that_unpacks_beyond_the_limit(read, monkeypatch, packer):
+    monkeypatch.setattr(formats, "MAX_UNPACKED_BYTES", 50_000)
+    packed = workbook(Data=ROWS * 300) if packer == "workbook" else PACKERS[packer](TEXT + b"1,2\n" * 20_000)
+    with pytest.raises(RegmodelError, match="unpacks to more than 50,000 bytes"):
+        read(packed)
+
+
+def test_an_endless_line_is_not_split(read, monkeypatch):
+    monkeypatch.setattr(fields, "LONGEST_LINE", 1000)
+    with pytest.raises(RegmodelError, match="more than 1,000 characters"):
+        read(gzip.compress(b"0," * 600))
+
+
+def saved_by(write, **options):
+    write(saved := io.BytesIO(), **options)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"$FL2@(#) SPSS DATA FILE", "SPSS"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4\2\2"), "RDS"),
+        (lzma.compress(b"RDX3\nX\n\0\0\0\3"), "RData"),
+        (b'[\n  {"a": 1, "y": 2},\n  {"a": 3, "y": 4}\n]', "JSON"),
+        (b'{"a":1,"y":2}\n{"a":3,"y":4}\n', "JSON"),
+        (gzip.compress(tarfile.TarInfo("table.csv").tobuf() + TEXT), "tar"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_formats_are_refused_by_name(read, content, name):
+    with pytest.raises(RegmodelError, match=f"in the {name} format.*CSV"):
+        read(content)
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata_value_labels_are_levels(read, version):
+    table = pd.DataFrame(
+        {"dose": [1, 2, 3, np.nan], "age": [30, 41, 99, 52], "day": pd.to_datetime(["2024-01-31"] * 4)}
+    )
+    labels = {"dose": {1: "0.5", 2: "1.5", 3: "more"}, "age": {99: "refused"}}
+    content = saved_by(table.to_stata, version=version, value_labels=labels, write_index=False)
+    loaded = read(content, ignore=["age"])
+    assert list(loaded.frame["dose"].cat.categories) == ["0.5", "1.5", "more"]
+    assert list(loaded.frame["dose"].cat.codes) == [0, 1, 2, -1]
+    assert loaded.not_predictors == {"day": "it holds dates"}
+    with pytest.raises(RegmodelError, match="'age' holds numbers, but data row 3 has 'refused'"):
+        read(content)
+    with pytest.raises(RegmodelError, match="cannot be read as Stata"):
+        read(content[:200])
+
+
+@pytest.mark.pyarrow
+@pytest.mark.parametrize("form", ["Feather", "Parquet"])
+@pytest.mark.parametrize("compression", ["lz4", "zstd"])
+def test_a_frame_that_pandas_saved(read, monkeypatch, form, compression):
+    table = pd.DataFrame({"grade": pd.Categorical([3, 1, 3]), "zip": ["94110", "10027", None], "y": [0.5, None, 4]})
+    content = saved_by(getattr(table, f"to_{form.lower()}"), compression=compression)
+    frame = read(content).frame
+    assert frame["grade"].dtype == "category" and list(frame["grade"]) == ["3", "1", "3"]
+    pd.testing.assert_frame_equal(frame[["zip", "y"]].reset_index(drop=True), table[["zip", "y"]])
+    with pytest.raises(RegmodelError, match=f"cannot be read as {form}"):
+        read(content[:-20])
+    monkeypatch.setattr(typed, "MAX_CELLS", 8)
+    with pytest.raises(RegmodelError, match="3 rows by 3 columns, and the limit is 8 cells"):
+        read(content)
+
+
 def test_parquet_with_odd_names(tmp_path):
     duckdb.sql(
         """select * from (values (1, 1.25::decimal(5, 2), 'red', true, date '2024-01-31', null::int),
@@ -70,7 +211,9 @@ def test_clean_files_raise_no_alarm(data_dir):
     for path in data_dir.glob("*.csv"):
         table = read_table(str(path), FileOptions())
         assert (table.notes, table.not_predictors) == ((), {}), path
-        pd.testing.assert_frame_equal(table.frame.reset_index(drop=True), pd.read_csv(path), obj=path.name)
+        expected = pd.read_csv(path)
+        expected = expected.astype(dict.fromkeys(expected.select_dtypes(bool), str))
+        pd.testing.assert_frame_equal(table.frame.reset_index(drop=True), expected, obj=path.name)
 
 
 @pytest.mark.parametrize(
