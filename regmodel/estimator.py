@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from regmodel.backends.base import Backend
 from regmodel.constraints.base import Constraint
+from regmodel.design.codes import NaValues
 from regmodel.design.encoding import Transforms
 from regmodel.design.frames import has_names
-from regmodel.design.sample import read_vector, read_weights
+from regmodel.design.vectors import new_weights, read_target, target_values
 from regmodel.errors import RegmodelError
 from regmodel.factory.rows import as_rules
 from regmodel.files import StrPath, check_writable, write_text
@@ -51,6 +52,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         test_size: float = 0.25,
         refit: bool = True,
         missing: str = "error",
+        na_values: NaValues = (),
         backend: str | Backend = "auto",
         prove: str = "best",
         time_limit: float | None = 10,
@@ -74,6 +76,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         self.test_size = test_size
         self.refit = refit
         self.missing = missing
+        self.na_values = na_values
         self.backend = backend
         self.prove = prove
         self.time_limit = time_limit
@@ -123,14 +126,15 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         """R² of the predictions, with y and the weights read as `fit` reads them."""
         prediction = self.predict(X)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(prediction))
-        target, actual = read_vector(y, "y", len(index), X)
+        target = self.models_[0].target
+        actual = target_values(target, read_target(y, len(index), X)[1], dict(self.models_[0].na_values))
         known = np.isfinite(actual)
         if not known.all() and (self.missing == "error" or not known.any()):
             raise RegmodelError(
                 f"The target {target!r} has {np.sum(~known)} missing (NaN) or infinite value(s), the first in "
                 f"row {index[np.argmin(known)]}. Fill them in, or score without those rows."
             )
-        weights = None if sample_weight is None else read_weights(sample_weight, index, X, y)[known]
+        weights = None if sample_weight is None else new_weights(sample_weight, index, X, y)[known]
         return float(r2_score(actual[known], prediction[known], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:

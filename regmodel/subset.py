@@ -11,6 +11,7 @@ from regmodel.backends.base import Backend, SolveOptions
 from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.transforms import OneTransform
+from regmodel.design.codes import NaValues
 from regmodel.design.encoding import Transforms
 from regmodel.design.sample import prepare
 from regmodel.design.scaling import Design
@@ -49,6 +50,7 @@ def best_subset(
     sample_weight: Any = None,
     transforms: Transforms = None,
     missing: str = "error",
+    na_values: NaValues = (),
     verbose: bool = False,
 ) -> Model:
     """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
@@ -56,7 +58,7 @@ def best_subset(
     `k` defaults to 5. With `criterion` ("cp", "aic", "bic" or "adjr2") the solver chooses the size instead, and
     a `k` that is given is an upper limit.
     """
-    problem, measure = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion)
+    problem, measure = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion, na_values)
     solver, options = _solver(problem, backend, time_limit, verbose)
     start = searched_solution(problem, required_solution(problem))
     announce("Proving")
@@ -96,15 +98,15 @@ def best_subsets(
     sample_weight: Any = None,
     transforms: Transforms = None,
     missing: str = "error",
+    na_values: NaValues = (),
     verbose: bool = False,
 ) -> list[Model]:
     """The `n_best` best models of each size from 1 up, by size and then by fit. A size with no model is left out."""
     require_number("n_best", n_best, least=1, most=10_000, whole=True)
     if max_size is not None:
         require_number("max_size", max_size, least=0, whole=True)
-    problem, _ = pose(
-        X, y, 2**31 if max_size is None else max_size, gamma, constraints, loss, sample_weight, transforms, missing
-    )
+    k = 2**31 if max_size is None else max_size
+    problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, na_values=na_values)
     problem = replace(problem, k=min(problem.k, problem.design.n - 1))
     solver, options = _solver(problem, backend, time_limit, verbose)
     announce("Solving each size")
@@ -128,11 +130,12 @@ def build_model(
     sample_weight: Any = None,
     transforms: Transforms = None,
     missing: str = "error",
+    na_values: NaValues = (),
 ) -> pyo.ConcreteModel:
     """The Pyomo model of one cell: `z` by term, the scaled `beta` by column, and a block for each rule."""
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
-    problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion)
+    problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion, na_values)
     return formulate_plainly(problem, searched_solution(problem, required_solution(problem))).model
 
 
@@ -147,6 +150,7 @@ def pose(
     transforms: Transforms = None,
     missing: str = "error",
     criterion: str | None = None,
+    na_values: NaValues = (),
 ) -> tuple[Problem, Criterion | None]:
     """Check the arguments, and turn them into the problem that a backend is handed."""
     k = DEFAULT_SIZE if k is None and criterion is None else k
@@ -158,7 +162,7 @@ def pose(
             "A criterion is defined for plain least squares. Leave gamma at 0 and loss at 'ls', or give k."
         )
     rules, chosen_loss = as_rules(constraints), loss_named(loss)
-    sample = prepare(X, y, sample_weight=sample_weight, transforms=transforms, missing=missing)
+    sample = prepare(X, y, sample_weight=sample_weight, transforms=transforms, missing=missing, na_values=na_values)
     sample = sample.varying_on(np.arange(len(sample.y)))
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     if chosen_loss.degree == 1 and size > (most := max(chosen_loss.largest_size(len(sample.y)), 0)):

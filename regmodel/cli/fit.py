@@ -20,6 +20,7 @@ def fit(
     categorical: flags.Categorical = None,
     weights: flags.Weights = None,
     missing: flags.Missing = "error",
+    na_values: flags.NaValues = None,
     transforms: flags.Transforms = None,
     interactions: Annotated[bool, option("Fit again with products of the chosen terms.", "--interactions")] = False,
     product: Annotated[
@@ -86,6 +87,7 @@ def fit(
         test_size=test_size,
         refit=refit,
         missing=missing,
+        na_values=flags.na_values_of(na_values),
         backend=backend,
         prove=prove,
         time_limit=number_or_none("--time-limit", time_limit),

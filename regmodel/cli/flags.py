@@ -24,6 +24,9 @@ Drop = Annotated[list[str] | None, option("Columns to leave out.", metavar="A,B"
 Categorical = Annotated[list[str] | None, option("Columns to read as categories.", metavar="A,B")]
 Weights = Annotated[str | None, option("A column of row weights.", metavar="COL")]
 Missing = Annotated[str, option("What to do with rows that have gaps.", metavar="error|drop")]
+NaValues = Annotated[
+    list[str] | None, option("Codes for a missing value: -999 for all columns, or age=99 for one.", metavar="LIST")
+]
 Transforms = Annotated[
     list[str] | None, option("Offer log, sqrt, square for all columns, or age=log for one.", metavar="LIST")
 ]
@@ -61,14 +64,22 @@ def number_or_none(flag: str, text: str | None, kind: type = float) -> Any:
 
 
 def transforms_of(values: Iterable[str] | None) -> list[str] | dict[str, list[str]] | None:
+    usage = "--transforms mixes two forms. Give log,sqrt for all columns, or age=log,age=sqrt for some."
+    return _for_all_or_by_column(values, usage) or None
+
+
+def na_values_of(values: Iterable[str] | None) -> list[str] | dict[str, list[str]]:
+    usage = "--na-values mixes two forms. Give -999,-998 for all columns, or age=99,age=98 for some."
+    return _for_all_or_by_column(values, usage)
+
+
+def _for_all_or_by_column(values: Iterable[str] | None, usage: str) -> list[str] | dict[str, list[str]]:
     items = [item.rpartition("=") for item in names(values)]
     if not any(column for column, _, _ in items):
-        return [function for _, _, function in items] or None
+        return [value for _, _, value in items]
     if not all(column for column, _, _ in items):
-        raise RegmodelError(
-            "--transforms mixes two forms. Give log,sqrt for all columns, or age=log,age=sqrt for some."
-        )
-    return {name: [function for column, _, function in items if column == name] for name, _, _ in items}
+        raise RegmodelError(usage)
+    return {name: [value for column, _, value in items if column == name] for name, _, _ in items}
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:

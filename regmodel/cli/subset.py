@@ -25,6 +25,7 @@ def subset(
     categorical: flags.Categorical = None,
     weights: flags.Weights = None,
     missing: flags.Missing = "error",
+    na_values: flags.NaValues = None,
     transforms: flags.Transforms = None,
     include: flags.Include = None,
     exclude: flags.Exclude = None,
@@ -79,6 +80,7 @@ def subset(
         "sample_weight": row_weights,
         "transforms": flags.transforms_of(transforms),
         "missing": missing,
+        "na_values": flags.na_values_of(na_values),
     }
     if export:
         write_lp(build_model(X, y, k, criterion=criterion, **posing), export)

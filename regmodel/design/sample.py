@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes, undeclared_code_notes
 from regmodel.design.encoding import Transforms, encode
-from regmodel.design.frames import MAX_CELLS, as_frame, as_series
-from regmodel.design.table import Table, sort_columns, to_numbers
+from regmodel.design.frames import MAX_CELLS, as_frame, has_names
+from regmodel.design.table import Table, sort_columns
 from regmodel.design.terms import Numeric, Term, design_matrix
+from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
 from regmodel.errors import RegmodelError, listing
 
 # Each of the six Gram matrices of a fit takes 8 p^2 bytes: 800 MB at this limit.
@@ -22,7 +23,10 @@ SAME_VALUE = 1e-14
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`left_out` gives, for each term or column that no model can hold, the reason."""
+    """`left_out` gives, for each term or column that no model can hold, the reason.
+
+    `named` is False if the columns came without names. `na_values` gives each column's codes for a missing value.
+    """
 
     table: Table
     terms: tuple[Term, ...]
@@ -32,6 +36,8 @@ class Sample:
     target: str
     left_out: dict[str, str]
     notes: tuple[str, ...]
+    named: bool
+    na_values: dict[str, tuple[str, ...]]
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
@@ -101,7 +107,13 @@ class Sample:
 
 
 def prepare(
-    X: Any, y: Any, *, sample_weight: Any = None, transforms: Transforms = None, missing: str = "error"
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    transforms: Transforms = None,
+    missing: str = "error",
+    na_values: NaValues = (),
 ) -> Sample:
     """Check the user's input and turn it into terms and columns."""
     if missing not in ("error", "drop"):
@@ -111,13 +123,15 @@ def prepare(
         empty = "sample" if len(frame) == 0 else "feature"
         raise RegmodelError(f"X is empty: it has 0 {empty}(s) (shape={frame.shape}) while a minimum of 1 is required.")
     _refuse_beyond_limits(len(frame), frame.shape[1], "")
-    table = sort_columns(frame)
-    target, response = read_vector(y, "y", len(frame), X)
+    target, raw_response = read_target(y, len(frame), X)
+    codes = codes_by_column(na_values, [*frame.columns.tolist(), target])
+    table = sort_columns(frame_without_codes(frame, codes), frame)
+    response = target_values(target, raw_response, codes)
     gaps = {f"Column {name!r}": rows for name, rows in table.gaps().items()}
     gaps[f"The target {target!r}"] = ~np.isfinite(response)
     weights = None
     if sample_weight is not None:
-        _, weights = read_vector(sample_weight, "sample_weight", len(frame), X, y)
+        weights = weight_values(sample_weight, len(frame), X, y)
         gaps["sample_weight"] = ~np.isfinite(weights)
     keep, notes = _complete_rows(table, gaps, missing)
     if weights is not None:
@@ -128,38 +142,15 @@ def prepare(
     _refuse_too_large(len(response), terms)
     notes += [f"Left out {name!r}: {reason}." for name, reason in table.left_out.items()]
     matrix = design_matrix(terms, table)
+    notes = [*undeclared_code_notes(table, target, response), *notes, *table.notes, *skipped]
     return Sample(
-        table, tuple(terms), matrix, response, weights, target, table.left_out, (*notes, *table.notes, *skipped)
+        table, tuple(terms), matrix, response, weights, target, table.left_out, tuple(notes), has_names(X), codes
     )
 
 
 def _varies(by_column: np.ndarray) -> np.ndarray:
     most, least = by_column.max(axis=1), by_column.min(axis=1)
     return most - least > SAME_VALUE * np.maximum(np.abs(most), np.abs(least))
-
-
-def read_vector(given: Any, role: str, rows: int, *beside: Any) -> tuple[str, np.ndarray]:
-    """The name and values of y or of the weights. `beside` is X, and for the weights also y."""
-    if given is None:
-        raise RegmodelError("A fit requires y to be passed, but the target y is None.")
-    column = as_series(given, role, rows, *beside)
-    name = role if column.name is None else str(column.name)
-    return name, to_numbers(column, f"The target {name!r}" if role == "y" else f"The weights {name!r}")
-
-
-def read_weights(given: Any, index: pd.Index, *beside: Any) -> np.ndarray:
-    """The weights of new rows, none of them missing or negative. One number stands for every row."""
-    _, weights = read_vector(
-        np.full(len(index), given) if np.isscalar(given) else given, "sample_weight", len(index), *beside
-    )
-    _refuse_weights(index, weights, ~np.isfinite(weights) | (weights < 0))
-    return weights
-
-
-def _refuse_weights(index: pd.Index, weights: np.ndarray, bad: np.ndarray) -> None:
-    if bad.any():
-        first = int(np.argmax(bad))
-        raise RegmodelError(f"The weight of row {index[first]} is {weights[first]:g}. Give weights of 0 or more.")
 
 
 def _complete_rows(table: Table, gaps: dict[str, np.ndarray], missing: str) -> tuple[np.ndarray, list[str]]:
@@ -179,7 +170,7 @@ def _complete_rows(table: Table, gaps: dict[str, np.ndarray], missing: str) -> t
 
 
 def _weighted_rows(table: Table, weights: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    _refuse_weights(table.index, weights, keep & (weights < 0))
+    refuse_weights(table.index, weights, keep & (weights < 0))
     if not weights[keep].any():
         raise RegmodelError("Every sample weight is zero. Give some rows a weight above zero.")
     return keep & (weights > 0)

@@ -43,9 +43,14 @@ class Table:
     def row_name(self, position: int) -> str:
         return f"row {self.index[position]}"
 
+    @cached_property
+    def extremes(self) -> np.ndarray:
+        """The least and the greatest value of each numeric column, or NaN if it has one."""
+        return np.array([self.numbers.min(axis=0, initial=np.inf), self.numbers.max(axis=0, initial=-np.inf)])
+
     def gaps(self) -> dict[str, np.ndarray]:
         """For each column with missing or infinite values, the rows that have them."""
-        whole = np.isfinite(self.numbers).all(axis=0)
+        whole = np.isfinite(self.extremes).all(axis=0) | (len(self.index) == 0)
         found = {self.numeric_names[j]: ~np.isfinite(self.numbers[:, j]) for j in np.flatnonzero(~whole)}
         return found | {name: column.codes < 0 for name, column in self.labels.items() if (column.codes < 0).any()}
 
@@ -54,8 +59,11 @@ class Table:
         return replace(self, index=self.index[keep], numbers=self.numbers[keep], labels=labels)
 
 
-def sort_columns(frame: pd.DataFrame) -> Table:
-    """Decide what each column is. Text, category and bool columns are categorical; ids and dates are left out."""
+def sort_columns(frame: pd.DataFrame, raw: pd.DataFrame) -> Table:
+    """Decide what each column is. Text, category and bool columns are categorical; ids and dates are left out.
+
+    `raw` is the frame with its codes for a missing value still in it. Such a word shows why digits came as text.
+    """
     numeric, parsed, labels, left_out, notes = [], {}, {}, {}, []
     names = tuple(frame.columns.tolist())
     for name, dtype in zip(names, frame.dtypes.tolist(), strict=True):
@@ -63,7 +71,7 @@ def sort_columns(frame: pd.DataFrame) -> Table:
             numeric.append(name)
         elif dtype.kind in "Mm" or _holds_dates(frame[name]):
             left_out[name] = "it holds dates or times; convert them to numbers to use them"
-        elif _holds_numbers(frame[name]):
+        elif _holds_numbers(frame[name]) and not _holds_digits(raw[name]):
             numeric.append(name)
             parsed[name] = to_numbers(frame[name], f"Column {name!r}")
         else:
@@ -103,8 +111,8 @@ def to_numbers(column: pd.Series, title: str) -> np.ndarray:
         raise RegmodelError(f"Complex data not supported: {title} is complex. Pass its real and imaginary parts.")
     if column.dtype.kind in "iufb":
         return _as_floats(column)
-    codes, values = _distinct(column)
-    numbers = [_parse(value) for value in values]
+    codes, values = distinct(column)
+    numbers = [parse_number(value) for value in values]
     words = np.isin(codes, [code for code, number in enumerate(numbers) if number is None])
     if words.any():
         first = int(np.argmax(words))
@@ -117,8 +125,8 @@ def to_numbers(column: pd.Series, title: str) -> np.ndarray:
 
 
 def to_labels(column: pd.Series) -> Labels:
-    codes, values = _distinct(column)
-    names = [_level_name(value) for value in values]
+    codes, values = distinct(column)
+    names = [level_name(value) for value in values]
     levels = sorted(set(names) - {""})
     rank = {level: position for position, level in enumerate(levels)}
     return Labels(np.array([*(rank.get(name, -1) for name in names), -1])[codes], tuple(levels))
@@ -135,7 +143,7 @@ class _CellTypeError(RegmodelError, TypeError):
     """scikit-learn expects a TypeError for a cell such as a list."""
 
 
-def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     try:
         codes, values = pd.factorize(column)
     except TypeError as error:
@@ -146,14 +154,14 @@ def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return codes, list(values)
 
 
-def _level_name(value: Any) -> str:
+def level_name(value: Any) -> str:
     """1, 1.0 and " 1" are one level, so that a code read from a file matches the one in a DataFrame."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
 
 
-def _parse(value: Any) -> float | None:
+def parse_number(value: Any) -> float | None:
     if isinstance(value, str) and value.strip().lower() in MISSING_MARKS:
         return np.nan
     if isinstance(value, str) and "_" in value:  # Python's float() reads 1_2 as 12
@@ -168,17 +176,20 @@ def _holds_dates(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "time", "timedelta", "period")
 
 
+def _holds_digits(column: pd.Series) -> bool:
+    """Text that is nothing but digits is a code, and stays categorical."""
+    return all(isinstance(value, str) and value.strip().isdigit() for value in distinct(column)[1])
+
+
 def _holds_numbers(column: pd.Series) -> bool:
-    """Whether most cells are numbers. Text that is nothing but digits is a code, and stays categorical."""
+    """Whether most cells are numbers."""
     if column.dtype.name == "category" or pd.api.types.infer_dtype(column) == "boolean":
         return False
     if column.dtype.kind == "c":
         return True
-    codes, values = _distinct(column)
-    if all(isinstance(value, str) and value.strip().isdigit() for value in values):
-        return False
+    codes, values = distinct(column)
     counts = np.bincount(codes[codes >= 0], minlength=len(values))
-    parsed = [_parse(value) for value in values]
+    parsed = [parse_number(value) for value in values]
     words = sum(count for count, number in zip(counts, parsed, strict=True) if number is None)
     numbers = sum(
         count for count, number in zip(counts, parsed, strict=True) if number is not None and number == number

@@ -18,7 +18,10 @@ LEAST_SPARE = 1e-8
 
 @dataclass(frozen=True)
 class Estimate:
-    """One coefficient refitted on the test rows. What they cannot estimate is None, and `reason` says why."""
+    """One coefficient refitted on the test rows. What they cannot estimate is None, and `reason` says why.
+
+    `freedom` is the degrees of freedom of the t distribution behind the interval and the p-value.
+    """
 
     name: str
     coef: float | None = None
@@ -27,6 +30,7 @@ class Estimate:
     upper: float | None = None
     p_value: float | None = None
     reason: str | None = None
+    freedom: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,12 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
     errors *= unit
     reach = special.stdtrit(freedom, (1 + LEVEL) / 2) * errors
     t = np.divide(np.abs(coefficients), errors, out=np.where(coefficients, np.inf, 0.0), where=errors > 0)
-    figures = [coefficients, errors, coefficients - reach, coefficients + reach, 2 * special.stdtr(freedom, -t)]
-    estimates = [Estimate(name, *row) for name, row in zip(names, np.array(figures).T.tolist(), strict=True)]
+    p_values = 2 * special.stdtr(freedom, -t)
+    figures = np.array([coefficients, errors, p_values, reach, freedom]).T.tolist()
+    estimates = [
+        Estimate(name, coef, error, coef - half, coef + half, p_value, freedom=degrees)
+        for name, (coef, error, p_value, half, degrees) in zip(names, figures, strict=True)
+    ]
     for place in rests_on_one_row.nonzero()[0].tolist():
         estimates[place] = Estimate(names[place], estimates[place].coef, reason="it rests on a single row")
     for place in _undetermined(design, whitener):

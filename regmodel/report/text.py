@@ -116,12 +116,14 @@ def _coefficients(model: Plain) -> list[str]:
 
 def _confirmation(model: Plain, explain: bool) -> list[str]:
     block = model["confirmation"]
-    rows = [["", "Estimate", "Std. Error", "2.5 %", "97.5 %", "Pr(>|t|)", ""]]
+    # A model saved in format 1 has intervals from normal quantiles.
+    normal = any(estimate["freedom"] is None and not estimate["reason"] for estimate in block["estimates"])
+    rows = [["", "Estimate", "Std. Error", "2.5 %", "97.5 %", "df", "Pr(>|z|)" if normal else "Pr(>|t|)", ""]]
     for estimate in block["estimates"]:
         figures = [number(estimate["coef"]), *(number(estimate[key], 4) for key in ("std_error", "lower", "upper"))]
         reason = f"no interval: {estimate['reason']}" if estimate["reason"] else ""
-        rows.append([estimate["name"], *figures, p_value(estimate["p_value"]), reason])
-    lines = [f"Confirmation on {block['n_rows']} unseen rows (refitted there, HC3 errors):", *table(rows, left=(0, 6))]
+        rows.append([estimate["name"], *figures, fixed(estimate["freedom"], 1), p_value(estimate["p_value"]), reason])
+    lines = [f"Confirmation on {block['n_rows']} unseen rows (refitted there, HC3 errors):", *table(rows, left=(0, 7))]
     if explain:
         lines += paragraph(
             "These rows had no part in choosing the terms, so their intervals can be trusted. They are about twice "

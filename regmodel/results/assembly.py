@@ -28,12 +28,16 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
     units = units_of(design, reported.z, problem.rows.groups)
     # The least-squares objective is the scaled problem's; the median's is in y's units.
     unit = problem.design.y_norm if problem.loss.degree == 1 else 1.0
+    recipe = tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist())
+    read = {sample.target, *(leaf.source for term in recipe for leaf in term.leaves())}
     fields = {
-        "recipe": tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist()),
+        "recipe": recipe,
         "coefficients": tuple((coefficients + 0.0).tolist()),
         "intercept": float(intercept),
         "target": sample.target,
         "inputs": sample.table.names,
+        "named": sample.named,
+        "na_values": tuple((name, codes) for name, codes in sample.na_values.items() if name in read),
         "n_rows": design.n,
         "loss": problem.loss.name,
         "k": problem.k,

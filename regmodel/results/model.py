@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regmodel.design.frames import as_frame, has_names, name_index
-from regmodel.design.sample import read_weights
+from regmodel.design.codes import frame_without_codes
+from regmodel.design.frames import name_index
 from regmodel.design.terms import Product, Term, replay
+from regmodel.design.vectors import new_weights
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath
 from regmodel.inference.intervals import Confirmation, Spread
 from regmodel.report.text import model_summary
 from regmodel.results import saved
+from regmodel.results.new_rows import with_fit_names, with_fit_truths
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,7 +24,8 @@ class Model:
 
     `status` is "optimal" if no model of at most `k` columns has a lower `objective` at this `gamma`, under `rules`
     and `cuts`; otherwise it is "feasible". `bound` and `gap` are None where nothing is known. For a criterion they
-    are on the criterion's scale, and the gap is absolute.
+    are on the criterion's scale, and the gap is absolute. `named` is False if the `inputs` came without names.
+    `na_values` pairs the target, and each raw column in use, with its codes for a missing value.
     """
 
     recipe: tuple[Term, ...]
@@ -57,6 +60,8 @@ class Model:
     outliers: tuple[Any, ...] = ()
     interrupted: bool = False
     notes: tuple[str, ...] = ()
+    named: bool = True
+    na_values: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -91,17 +96,14 @@ class Model:
             )
         }
 
+    def read_rows(self, X: Any) -> pd.DataFrame:
+        """Raw rows as the model reads them: under the fit's column names, and with its `na_values` made missing."""
+        frame = with_fit_names(X, self.inputs, self.named, self.target)
+        return with_fit_truths(frame_without_codes(frame, dict(self.na_values)), self.recipe)
+
     def design_matrix(self, X: Any) -> pd.DataFrame:
-        """The model's columns, made from raw rows. A DataFrame's columns are found by name, an array's by position."""
-        frame = as_frame(X)
-        unnamed_fit = self.inputs == tuple(f"x{place}" for place in range(frame.shape[1]))
-        if not has_names(X) or (unnamed_fit and not frame.columns.isin(self.inputs).any()):
-            if frame.shape[1] != len(self.inputs):
-                raise RegmodelError(
-                    f"X has {frame.shape[1]} features, but HolisticRegressor is expecting {len(self.inputs)} features "
-                    "as input. Pass the columns of the fit in their order, or a DataFrame with their names."
-                )
-            frame = frame.set_axis(name_index(self.inputs), axis=1)
+        """The model's columns, made from raw rows: by name if they and the fit have names, or else by position."""
+        frame = self.read_rows(X)
         return pd.DataFrame(replay(self.recipe, frame), index=frame.index, columns=name_index(self.columns), copy=False)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -126,7 +128,7 @@ class Model:
         frame = self.design_matrix(X)
         matrix = frame.to_numpy(dtype=float)
         average = self.spread.total_weight / self.n_rows
-        weights = average if sample_weight is None else read_weights(sample_weight, frame.index, X)
+        weights = average if sample_weight is None else new_weights(sample_weight, frame.index, X)
         with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
             prediction, reach = self._combine(matrix), self.spread.half_width(matrix, level, weights)
         return pd.DataFrame(

@@ -10,11 +10,13 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 import regmodel
+from regmodel.design.frames import array_names
 from regmodel.design.terms import FUNCTIONS, Factor, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
+from regmodel.report.formatting import CRITERION_TITLES
 
-FORMAT = 1
+FORMAT = 2
 _KIND = "regmodel model"
 _TERM_KINDS = {kind.kind: kind for kind in (Numeric, Transform, Factor, Product)}
 Record = TypeVar("Record")
@@ -51,16 +53,25 @@ def read(path: StrPath, model_type: type[Record]) -> Record:
         document = None
     if not isinstance(document, dict) or document.get("kind") != _KIND:
         raise RegmodelError(f"{name} is not a saved model, or was cut short. Write one with --save or model.save().")
-    if document.get("format") != FORMAT:
+    if document.get("format") not in range(1, FORMAT + 1):
         raise RegmodelError(
-            f"{name} has format {document.get('format')!r}, and this version reads format {FORMAT}. Upgrade regmodel."
+            f"{name} has format {document.get('format')!r}, and this version reads up to {FORMAT}. Upgrade regmodel."
         )
     try:
-        model = _restore(document["model"], model_type, "model")
+        stored = _from_format_1(document["model"]) if document["format"] == 1 else document["model"]
+        model = _restore(stored, model_type, "model")
         _check_shapes(model)
-    except (KeyError, TypeError, RecursionError) as error:
+        _check_values(model)
+    except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise RegmodelError(f"The saved model {name} is damaged ({error}). Fit and save it again.") from error
     return model
+
+
+def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no `na_values` and no degrees of freedom, and did not say whether x0, x1, ... were real names."""
+    for estimate in model["confirmation"]["estimates"] if model["confirmation"] else ():
+        estimate["freedom"] = None
+    return model | {"named": tuple(model["inputs"]) != array_names(len(model["inputs"])), "na_values": []}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:
@@ -95,6 +106,15 @@ def _check_shapes(model: Any) -> None:
         {len(spread.centre), len(spread.whitener)} != {model.size} or len(set(map(len, spread.whitener))) > 1
     ):
         raise TypeError("its intervals do not match its coefficients")
+
+
+def _check_values(model: Any) -> None:
+    for name, known in {"criterion": (None, *CRITERION_TITLES), "status": ("optimal", "feasible")}.items():
+        if getattr(model, name) not in known:
+            raise TypeError(f"its {name} {getattr(model, name)!r:.40} is unknown")
+    spread = model.spread
+    if spread and not (spread.variance >= 0 and spread.freedom > 0 and spread.total_weight > 0 and model.n_rows > 0):
+        raise TypeError("its intervals rest on a negative variance, or on no rows")
 
 
 def _is_sound(term: Term) -> bool:

@@ -31,6 +31,7 @@ class FitOptions:
     test_size: float
     refit: bool
     missing: str
+    na_values: Any
     backend: Any
     prove: str
     time_limit: float | None

@@ -49,7 +49,14 @@ class Outcome:
 @one_blas_thread()
 def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
     announce("Preparing")
-    sample: Sample = prepare(X, y, sample_weight=sample_weight, transforms=options.transforms, missing=options.missing)
+    sample: Sample = prepare(
+        X,
+        y,
+        sample_weight=sample_weight,
+        transforms=options.transforms,
+        missing=options.missing,
+        na_values=options.na_values,
+    )
     split = split_rows(len(sample.y), options.test_size, options.selection, options.random_state)
     sample = sample.varying_on(split.fitting)
     method = Method() if loss_named(options.loss).degree == 2 else RobustMethod(sample, split, options.random_state)

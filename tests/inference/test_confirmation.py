@@ -36,6 +36,7 @@ def test_intervals_and_p_values_take_t_on_bell_and_mccaffreys_freedom(rows, colu
     reach = stats.t.ppf(0.975, freedom) * fitted.bse
     np.testing.assert_allclose([item.upper - item.coef for item in found], reach, rtol=within)
     np.testing.assert_allclose([item.coef - item.lower for item in found], reach, rtol=within)
+    np.testing.assert_allclose([1 / item.freedom for item in found], 1 / freedom, atol=within)
     p_values = 2 * stats.t.sf(np.abs(fitted.tvalues), freedom)
     np.testing.assert_allclose([item.p_value for item in found], p_values, atol=within)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset
@@ -14,6 +15,7 @@ from regmodel.constraints import Include
 from regmodel.files import replacing
 
 FORMAT_1 = Path(__file__).with_name("format_1.json")
+FORMAT_2 = Path(__file__).with_name("format_2.json")
 NEW_ROWS = pd.DataFrame({"dose": [0.0, 2.5], "age": [30.0, 61.0], "site": ["north", "west"]})
 
 
@@ -44,8 +46,9 @@ def test_an_infinite_condition_number_and_an_empty_model_survive(tmp_path):
         assert model.condition_number == (np.inf if model.size else 1)
 
 
-def test_a_file_of_format_1_opens_whole():
-    model, stored = regmodel.load(FORMAT_1), json.loads(FORMAT_1.read_text())["model"]
+@pytest.mark.parametrize("path", [FORMAT_1, FORMAT_2], ids=lambda path: path.stem)
+def test_a_file_of_each_format_opens_whole(path):
+    model, stored = regmodel.load(path), json.loads(path.read_text())["model"]
     assert model.terms == ("sqrt(dose)", "age", "site", "site:age")
     assert all(
         getattr(model, key) == stored[key] for key in ("status", "rss", "test_r2", "gap", "condition_number", "target")
@@ -59,6 +62,42 @@ def test_a_file_of_format_1_opens_whole():
     np.testing.assert_allclose(model.predict(NEW_ROWS), by_hand)
     np.testing.assert_allclose(by_hand, [6, 3 * 2.5**0.5 + 12.2 + 5.3], atol=0.5)
     assert (np.diff(model.predict_interval(NEW_ROWS)[["lower", "prediction", "upper"]]) > 0.9).all()
+
+
+def test_format_2_keeps_the_codes_and_the_degrees_of_freedom():
+    model = regmodel.load(FORMAT_2)
+    with pytest.raises(RegmodelError, match="'age' has 1 missing"):
+        model.predict(NEW_ROWS.assign(age=[30, -999]))
+    for item in model.confirmation.estimates:
+        assert item.upper == pytest.approx(item.coef + stats.t.ppf(0.975, item.freedom) * item.std_error)
+    assert "Pr(>|t|)" in model.summary()
+
+
+def test_format_1_has_no_codes_and_normal_quantiles_and_can_be_saved_again(tmp_path):
+    model = regmodel.load(FORMAT_1)
+    assert model.named and model.na_values == () and "Pr(>|z|)" in model.summary()
+    model.save(tmp_path / "model.json")
+    assert regmodel.load(tmp_path / "model.json") == model
+
+
+def test_format_1_takes_x0_x1_for_an_arrays_columns(tmp_path):
+    text = FORMAT_1.read_text()
+    for place, name in enumerate(NEW_ROWS):
+        text = text.replace(f'"{name}"', f'"x{place}"')
+    (tmp_path / "model.json").write_text(text)
+    prediction = regmodel.load(tmp_path / "model.json").predict(NEW_ROWS.set_axis(["x1", "x2", "x3"], axis=1))
+    np.testing.assert_array_equal(prediction, regmodel.load(FORMAT_1).predict(NEW_ROWS))
+
+
+def test_format_1_with_weights_gives_intervals_for_their_average(tmp_path):
+    """Weights of 400 multiply the variance and the total weight by 400, and divide the whitener by 20."""
+    spread = json.loads(FORMAT_1.read_text())["model"]["spread"]
+    spread |= {key: 400 * spread[key] for key in ("variance", "total_weight")}
+    (tmp_path / "model.json").write_text(
+        damaged(spread=spread | {"whitener": (np.array(spread["whitener"]) / 20).tolist()})
+    )
+    weighted, plain = (regmodel.load(path).predict_interval(NEW_ROWS) for path in (tmp_path / "model.json", FORMAT_1))
+    pd.testing.assert_frame_equal(weighted, plain)
 
 
 def damaged(**changes):
@@ -76,6 +115,11 @@ def damaged(**changes):
         (lambda: damaged(coefficients=[1.0]), "damaged"),
         (lambda: damaged(intercept="3"), "damaged"),
         (lambda: damaged(recipe=[{"kind": "pickle"}]), "damaged"),
+        (lambda: damaged(criterion="hqic"), "criterion 'hqic' is unknown"),
+        (lambda: damaged(status="proven"), "status 'proven' is unknown"),
+        (lambda: damaged(n_rows=0), "no rows"),
+        (lambda: damaged(rss=10**400), "damaged"),
+        (lambda: damaged(confirmation=[1]), "damaged"),
     ],
 )
 def test_a_bad_file_is_one_clear_error(tmp_path, text, message):

@@ -1,0 +1,131 @@
+"""Codes for a missing value, such as -999: those that the user declares, and those that the numbers give away."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design.table import Table, distinct, level_name, parse_number, to_numbers
+from regmodel.errors import RegmodelError, unknown_name
+
+Code = str | float
+NaValues = Code | Iterable[Code] | Mapping[str, Code | Iterable[Code]] | None
+
+# Runs of nines and their neighbours, and the ends of the integer types.
+_NINES = [10**digits - last for digits in range(2, 10) for last in (1, 2, 3, 4)]
+_REPEATS = [int(digit * digits) for digit in "78" for digits in range(2, 8)]
+_SIGNED = [*_NINES, *_REPEATS, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9, 32767, 2**31 - 1, 1e20, 1e30]
+_EXACT = np.array([*_SIGNED, *np.negative(_SIGNED), -7, -8, -9, -9.9, -9.99, -32768, 65535, -(2**31)])
+_USUAL = np.union1d(_EXACT, _EXACT[_EXACT % 1 > 0].astype(np.float32))
+# How far a code lies from a column's other values, in lengths of their range: a usual one, and any other.
+_USUAL_GAP, _OTHER_GAP = 2, 20
+_FEWEST_OTHERS, _MOST_NAMED = 10, 8
+# Steps of the golden ratio, which fall in with no period of the rows.
+_SCREENED = np.arange(32) * 0.618034 % 1
+
+
+def codes_by_column(na_values: NaValues, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The `na_values` argument, checked, with each code as text."""
+    if not isinstance(na_values, Mapping):
+        return dict.fromkeys(names, codes) if (codes := _as_text(na_values)) else {}
+    for name in na_values:
+        if str(name) not in names:
+            raise unknown_name("column", name, names)
+    return {str(name): _as_text(codes) for name, codes in na_values.items()}
+
+
+def _as_text(given: object) -> tuple[str, ...]:
+    codes = () if given is None else given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    texts = set()
+    for code in codes:
+        if isinstance(code, bool) or not isinstance(code, str | Real):
+            raise RegmodelError(f"na_values takes numbers and words, such as [-999, 'refused'], not {code!r}.")
+        texts.add(level_name(code))
+    return tuple(sorted(texts))
+
+
+def frame_without_codes(frame: pd.DataFrame, codes: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    blanked = frame.copy(deep=False) if codes else frame
+    for name in codes:
+        if name in frame.columns and (column := without_codes(given := frame[name], codes[name])) is not given:
+            blanked.isetitem(frame.columns.get_loc(name), column)
+    return blanked
+
+
+def without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
+    """The column with each code made missing. A number matches however it is written."""
+    if not codes or column.dtype.kind in "bcMm":
+        return column
+    numbers = [number for number in map(parse_number, codes) if number is not None]
+    if column.dtype.kind in "iuf":
+        # -999.9 that has been through float32 is no longer -999.9.
+        narrow = str(column.dtype).lower() == "float32"
+        with np.errstate(over="ignore"):
+            numbers += [float(np.float32(number)) for number in numbers if narrow or not number.is_integer()]
+        coded = np.isin(to_numbers(column, ""), numbers)
+    else:
+        places, values = distinct(column)
+        names = map(level_name, values)
+        coded = np.array([*(name in codes or parse_number(name) in numbers for name in names), False])[places]
+    return column.mask(coded) if coded.any() else column
+
+
+def undeclared_code_notes(table: Table, target: str, y: np.ndarray) -> list[str]:
+    """One note on the values that look like codes, if there are any."""
+    found = _far_ends(table.numeric_names, table.numbers, table.extremes)
+    found += _far_ends([target], y[:, None], np.array([[y.min()], [y.max()]]))
+    if not found:
+        return []
+    places = [f"{name!r} is {code} in {count:,} row{'s' * (count > 1)}" for name, code, count in found[:_MOST_NAMED]]
+    more = f", and there are {len(found) - _MOST_NAMED} more like these" if len(found) > _MOST_NAMED else ""
+    codes = list(dict.fromkeys(code for _, code, _ in found))
+    everywhere = sum(np.count_nonzero(values == float(code)) for code in codes for values in (table.numbers, y))
+    if everywhere == sum(count for *_, count in found):
+        argument, flag = f"[{', '.join(codes)}]", ",".join(codes)
+    else:  # elsewhere the same number is a real value
+        named = [(name, code) for name, code, _ in found[:_MOST_NAMED]]
+        lists = (f"{name!r}: [{', '.join(code for own, code in named if own == name)}]" for name in dict(named))
+        argument, flag = f"{{{', '.join(lists)}}}", shlex.quote(",".join(f"{name}={code}" for name, code in named))
+    return [
+        f"{', '.join(places)}{more}, apart from the column's other values, and was fitted as a number. If that is a "
+        f"code for a missing value, pass na_values={argument} and missing='drop' (--na-values {flag} --missing drop)."
+    ]
+
+
+def _far_ends(names: Sequence[str], numbers: np.ndarray, ends: np.ndarray) -> list[tuple[str, str, int]]:
+    """The column, value and count of each code. `ends` are the columns' least and greatest values."""
+    # More rows can only narrow a gap and widen a range, so a few rows clear nearly every column.
+    few = numbers[(_SCREENED * len(numbers)).astype(int)]
+    usual, suspect = _is_usual(ends), np.zeros(len(names), bool)
+    if usual.any():
+        few = np.where(_is_usual(few), np.nan, few)
+    for end, is_usual in zip(ends, usual, strict=True):
+        others = np.where(few == end, np.nan, few)
+        least, most = np.fmin.reduce(others), np.fmax.reduce(others)
+        gap = np.maximum(least - end, end - most)
+        cleared = (gap <= _USUAL_GAP * (most - least)) & ((end > 0) | (least < 0))
+        suspect |= np.where(is_usual, ~cleared, (least < most) & (gap > _OTHER_GAP * (most - least)))
+    return [(names[at], *code) for at in np.flatnonzero(suspect).tolist() for code in _codes_in(numbers[:, at])]
+
+
+def _codes_in(column: np.ndarray) -> list[tuple[str, int]]:
+    """A code is a usual one that stands apart, or any value that is repeated very far from many others."""
+    values, counts = np.unique(column, return_counts=True)
+    usual = _is_usual(values)
+    ordinary = values[~usual]
+    coded = np.zeros(len(values), bool)
+    if len(ordinary) > 1 and counts[~usual].sum() >= _FEWEST_OTHERS:
+        least, most = ordinary[0], ordinary[-1]
+        apart = np.maximum(least - values, values - most) > _USUAL_GAP * (most - least)
+        repeated = counts > 1
+        coded = usual & (apart & (repeated | (np.abs(values) > 900)) | repeated & (values < 0) & (least >= 0))
+    if len(values) > _FEWEST_OTHERS:
+        coded[0] |= counts[0] > 2 and values[1] - values[0] > _OTHER_GAP * (values[-1] - values[1])
+        coded[-1] |= counts[-1] > 2 and values[-1] - values[-2] > _OTHER_GAP * (values[-2] - values[0])
+    return [(level_name(value), int(count)) for value, count in zip(values[coded], counts[coded], strict=True)]
+
+
+def _is_usual(values: np.ndarray) -> np.ndarray:
+    return _USUAL[np.searchsorted(_USUAL[:-1], values)] == values

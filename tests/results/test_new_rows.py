@@ -1,0 +1,65 @@
+"""How the columns of new rows are matched with the fit's."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regmodel
+from regmodel import RegmodelError, best_subset
+
+VALUES = np.random.default_rng(0).normal(size=(50, 4))
+Y = VALUES[:, 1] + 2 * VALUES[:, 2]
+
+
+def frame(names):
+    return pd.DataFrame(VALUES[:, : len(names.split())], columns=names.split())
+
+
+@pytest.fixture
+def on_array(tmp_path):
+    best_subset(VALUES, Y, 2).save(tmp_path / "model.json")
+    return regmodel.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("names", ["x1 x2 x3 x4", "a b c d", "x0 x1 x2 x3", "x0 age x2 x7"])
+def test_a_fit_on_an_array_matches_a_whole_table_by_position(on_array, names):
+    np.testing.assert_allclose(on_array.predict(frame(names)), Y)
+
+
+def test_a_fit_on_an_array_answers_to_its_own_names(on_array):
+    own = frame("x0 x1 x2 x3")
+    for rows in (own[["x2", "x1"]], own.assign(id=1)):
+        np.testing.assert_allclose(on_array.predict(rows), Y)
+
+
+@pytest.mark.parametrize("names", ["x1 x0 x2 x3", "x1 x2 x3 age", "x2 x3 x4 x5"])
+def test_names_that_contradict_the_positions_are_refused(on_array, names):
+    with pytest.raises(RegmodelError, match="fitted on an array"):
+        on_array.predict(frame(names))
+
+
+def test_another_width_is_refused(on_array):
+    with pytest.raises(RegmodelError, match="5 features"):
+        on_array.predict(frame("x1 x2 x3 x4").assign(x5=0))
+
+
+def test_real_names_that_look_like_an_arrays_are_matched_by_name():
+    X = frame("x0 x1 x2 x3")
+    model = best_subset(X, Y, 2)
+    np.testing.assert_allclose(model.predict(X.drop(columns="x0").assign(x4=0)), Y)
+    np.testing.assert_allclose(model.predict(X.iloc[:, ::-1]), Y)
+
+
+SPELLINGS = [(False, True), (0, 1), (0.0, 1.0), ("FALSE", "TRUE"), ("0", "1")]
+
+
+@pytest.mark.parametrize("fitted", [(False, True), ("false", "true"), ("0", "1")])
+def test_true_and_false_may_be_spelt_another_way(fitted):
+    truth = (VALUES[:, 0] > 0) * 1
+    model = best_subset(pd.DataFrame({"flag": np.array(fitted)[truth]}), 3.0 * truth, 1)
+    for spelling in SPELLINGS:
+        np.testing.assert_allclose(model.predict(pd.DataFrame({"flag": spelling})), [0, 3], atol=1e-12)
+        np.testing.assert_allclose(model.predict(np.array(spelling)[:, None]), [0, 3], atol=1e-12)
+    for values, message in [([1, 2], "level '2' in row 1"), ([1, None], r"1 missing.*row 1")]:
+        with pytest.raises(RegmodelError, match=message):
+            model.predict(pd.DataFrame({"flag": values}))
