@@ -59,6 +59,14 @@ def read(file: str, target: str = "y", drop: tuple[str, ...] = ()) -> tuple[pd.D
     return table.drop(columns=[target, *drop]), table[target]
 
 
+def equicorrelated(rows: int, columns: int, rho: float) -> tuple[pd.DataFrame, pd.Series]:
+    """Every two columns correlate at rho. y is the sum of the first five, plus noise of variance 4."""
+    generator = np.random.default_rng(0)
+    shared, own = generator.normal(size=(rows, 1)), generator.normal(size=(rows, columns))
+    X = pd.DataFrame(np.sqrt(rho) * shared + np.sqrt(1 - rho) * own).add_prefix("x")
+    return X, X.iloc[:, :5].sum(axis=1) + 2 * generator.normal(size=rows)
+
+
 def contaminated(seed: int, in_x: bool) -> Synthetic:
     """400 rows, 20 columns and 4 true terms, with a quarter of the rows replaced by gross outliers."""
     X, y, true_terms = make_synthetic(rows=400, columns=20, n_true=4, random_state=seed)

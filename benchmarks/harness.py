@@ -38,16 +38,13 @@ class Targets:
     def __init__(self) -> None:
         self._missed: list[str] = []
 
-    def at_most(self, name: str, value: float, limit: float) -> str:
-        return self._judge(name, value, value <= limit, f"at most {limit:g}")
+    def at_most(self, name: str, value: float, limit: float) -> None:
+        if not value <= limit:
+            self._missed.append(f"{name}: {value:.4g}, and the target is at most {limit:g}")
 
-    def at_least(self, name: str, value: float, limit: float) -> str:
-        return self._judge(name, value, value >= limit, f"at least {limit:g}")
-
-    def _judge(self, name: str, value: float, met: bool, target: str) -> str:
-        if not met:
-            self._missed.append(f"{name}: {value:.4g}, and the target is {target}")
-        return target if met else f"**missed**: {target}"
+    def at_least(self, name: str, value: float, limit: float) -> None:
+        if not value >= limit:
+            self._missed.append(f"{name}: {value:.4g}, and the target is at least {limit:g}")
 
     def run(self, parts: Sequence[Callable[["Targets"], None]]) -> None:
         """Run the parts that the command line names, or all of them, and exit with 1 if a target was missed."""

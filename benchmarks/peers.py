@@ -1,38 +1,113 @@
-"""Other exact solvers: the plain big-M model sent straight to Gurobi and CPLEX, and R's leaps."""
+"""Other tools: lmSubsets for exact subsets, abess and the lasso for recovery, and the plain big-M model on Gurobi."""
 
+import shutil
 import subprocess
+import sys
 import tempfile
 import time
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
+from sklearn.linear_model import lars_path
 
 # On unit-norm data with coefficients of about 0.3, this guess happens to be large enough.
 BIG_M = 2.0
+# Both sides of a race of exact subsets run this often, or until this many seconds have gone.
+REPEATS, REPEAT_SECONDS = 9, 1.0
+LASSO_STEPS = 100
 
 
-class PeerRun(NamedTuple):
-    """A run that is stopped counts as its time limit."""
+@cache
+def installed(peer: str) -> bool:
+    """Whether lmSubsets, or the Python module `peer`, is there. The first time that it is not, say so."""
+    if peer != "lmSubsets":
+        found = find_spec(peer) is not None
+    elif found := shutil.which("Rscript") is not None:
+        found = subprocess.run(["Rscript", "-e", "library(lmSubsets)"], capture_output=True).returncode == 0
+    else:
+        peer = "R and its package lmSubsets"
+    if not found:
+        print(f"Skipped, as not installed: {peer}.", file=sys.stderr)
+    return found
 
+
+class SubsetRun(NamedTuple):
+    """The median time, and the least RSS of each size from 1 up, or the RSS of a criterion's choice."""
+
+    seconds: float
+    rss: np.ndarray
+
+
+_LMSUBSETS = f"""
+library(lmSubsets)
+given <- commandArgs(TRUE)
+table <- as.matrix(read.csv(given[1], header = FALSE))
+x <- cbind(1, table[, -ncol(table)]); y <- table[, ncol(table)]
+seconds <- c()
+while (length(seconds) < {REPEATS} && sum(seconds) < {REPEAT_SECONDS}) {{
+    began <- Sys.time()
+    fit <- if (length(given) == 1) lmSubsets_fit(x, y) else lmSelect_fit(x, y, penalty = given[2])
+    seconds <- c(seconds, as.numeric(Sys.time() - began, units = "secs"))
+}}
+chosen <- na.omit(as.matrix(fit$subset))
+rss <- apply(chosen, 1, function(columns) sum(lm.fit(x[, columns], y)$residuals^2))
+cat(format(c(median(seconds), rss), digits = 17))
+"""
+
+
+def lmsubsets(X: Any, y: Any, criterion: str | None, time_limit: float) -> SubsetRun | None:
+    """Timed inside R. None if it was stopped."""
+    with tempfile.TemporaryDirectory() as folder:
+        table, script = Path(folder) / "table.csv", Path(folder) / "race.R"
+        np.savetxt(table, np.column_stack([X, y]), delimiter=",")
+        script.write_text(_LMSUBSETS)
+        command = ["Rscript", script, table, *([criterion.upper()] if criterion else [])]
+        try:
+            run = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=time_limit)
+        except subprocess.TimeoutExpired:
+            return None
+    figures = np.array(run.stdout.split(), dtype=float)
+    return SubsetRun(figures[0], figures[1:])
+
+
+def abess_terms(X: Any, y: Any) -> set[str]:
+    from abess import LinearRegression
+
+    return set(X.columns[LinearRegression(thread=1).fit(X.to_numpy(), y.to_numpy()).coef_ != 0])
+
+
+def lasso_ebic_terms(X: Any, y: Any) -> set[str]:
+    """The support on the lasso's path whose least-squares refit has the least n ln RSS + k ln n + 2 ln C(p, k)."""
+    (n, p), values, response = X.shape, X.to_numpy(), (y - y.mean()).to_numpy()
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    gram, xty = values.T @ values, values.T @ response
+
+    def ebic(support: np.ndarray) -> float:
+        k = support.sum()
+        rss = response @ response - xty[support] @ np.linalg.solve(gram[np.ix_(support, support)], xty[support])
+        return n * np.log(rss) + k * np.log(n) + 2 * (gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1))
+
+    path = lars_path(values, response, xty, Gram=gram, method="lasso", max_iter=LASSO_STEPS)[2]
+    return set(X.columns[min(path.T != 0, key=ebic)])
+
+
+class SolverRun(NamedTuple):
     seconds: float
     objective: float
     proven: bool
 
 
-def _moments(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    table = np.column_stack([X, y])
-    correlations = np.corrcoef(table, rowvar=False)
-    correlations = (correlations + correlations.T) / 2  # CPLEX refuses an asymmetry in the last bit
-    return correlations[:-1, :-1], correlations[:-1, -1]
-
-
-def plain_gurobi(X: Any, y: Any, k: int, time_limit: float) -> PeerRun:
+def plain_gurobi(X: Any, y: Any, k: int, time_limit: float) -> SolverRun:
     import gurobipy
 
     with gurobipy.Env(params={"OutputFlag": 0, "Threads": 1, "TimeLimit": time_limit}) as env:
         began = time.perf_counter()
-        gram, xty = _moments(X, y)
+        correlations = np.corrcoef(np.column_stack([X, y]), rowvar=False)
+        gram, xty = correlations[:-1, :-1], correlations[:-1, -1]
         with gurobipy.Model(env=env) as model:
             beta, z = model.addMVar(len(xty), lb=-BIG_M, ub=BIG_M), model.addMVar(len(xty), vtype="B")
             model.addConstr(beta <= BIG_M * z)
@@ -40,53 +115,4 @@ def plain_gurobi(X: Any, y: Any, k: int, time_limit: float) -> PeerRun:
             model.addConstr(z.sum() <= k)
             model.setObjective(beta @ (gram / 2) @ beta - xty @ beta + 0.5)
             model.optimize()
-            return PeerRun(
-                min(time.perf_counter() - began, time_limit), model.ObjVal, model.Status == gurobipy.GRB.OPTIMAL
-            )
-
-
-def plain_cplex(X: Any, y: Any, k: int, time_limit: float) -> PeerRun:
-    import cplex
-
-    began = time.perf_counter()
-    (gram, xty), p = _moments(X, y), X.shape[1]
-    with cplex.Cplex() as model:
-        for silence in (model.set_log_stream, model.set_results_stream, model.set_warning_stream):
-            silence(None)
-        model.parameters.threads.set(1)
-        model.parameters.timelimit.set(time_limit)
-        model.variables.add(
-            obj=[*-xty, *[0.0] * p], lb=[-BIG_M] * p + [0] * p, ub=[BIG_M] * p + [1] * p, types="C" * p + "B" * p
-        )
-        rows = [[[j, p + j], [sign, -BIG_M]] for j in range(p) for sign in (1.0, -1.0)] + [
-            [list(range(p, 2 * p)), [1.0] * p]
-        ]
-        model.linear_constraints.add(rows, "L" * len(rows), [0.0] * (2 * p) + [float(k)])
-        model.objective.set_quadratic([[list(range(p)), row] for row in gram.tolist()] + [[[], []]] * p)
-        model.objective.set_offset(0.5)
-        model.solve()
-        proven = model.solution.get_status() in (101, 102)
-        return PeerRun(min(time.perf_counter() - began, time_limit), model.solution.get_objective_value(), proven)
-
-
-_LEAPS = """
-table <- as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE)); p <- ncol(table) - 1; library(leaps)
-began <- Sys.time(); fit <- regsubsets(table[, 1:p], table[, p + 1], nvmax = p, really.big = TRUE)
-cat(format(c(as.numeric(Sys.time() - began, units = "secs"), fit$ress[-1, 1]), digits = 17))
-"""
-
-
-def leaps(X: Any, y: Any, time_limit: float) -> tuple[float, np.ndarray] | None:
-    """Seconds inside R, and the least RSS of each size; None if it was stopped."""
-    with tempfile.TemporaryDirectory() as folder:
-        table, script = Path(folder) / "table.csv", Path(folder) / "leaps.R"
-        np.savetxt(table, np.column_stack([X, y]), delimiter=",")
-        script.write_text(_LEAPS)
-        try:
-            run = subprocess.run(
-                ["Rscript", script, table], capture_output=True, text=True, check=True, timeout=time_limit
-            )
-        except subprocess.TimeoutExpired:
-            return None
-    figures = np.array(run.stdout.split(), dtype=float)
-    return figures[0], figures[1:]
+            return SolverRun(time.perf_counter() - began, model.ObjVal, model.Status == gurobipy.GRB.OPTIMAL)

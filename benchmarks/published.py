@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks.data import NOISE_VARIANCES, REAL_DATA
 from benchmarks.harness import Targets, print_header, print_row, timed
+from benchmarks.peers import installed
 from regmodel import HolisticRegressor
 from regmodel.datasets import SETTINGS, make_synthetic
 
@@ -44,13 +45,15 @@ def ours(X: pd.DataFrame, y: pd.Series, seed: int, **options: Any) -> tuple[Run,
     return Run(frozenset(model.terms), *figures, seconds, model.status == "optimal"), fit
 
 
-def lasso(fit: HolisticRegressor) -> Run:
+def lasso(fit: HolisticRegressor) -> Run | None:
     """On the default fit's split and candidate columns, standardised. With factors it is the group lasso."""
     design, test = fit.outcome_.study.design, fit.outcome_.study.split.test
     every, root_n = np.arange(len(design.columns)), np.sqrt(design.n)
     X, y = root_n * design.scaled(every), root_n * design.y
     if (design.widths == 1).all():
         seconds, found = timed(LassoCV().fit, X, y)
+    elif not installed("skglm"):
+        return None
     else:
         from skglm import GroupLasso
 
@@ -67,7 +70,7 @@ def lasso(fit: HolisticRegressor) -> Run:
     return Run(terms, len(kept), r2, correlation, np.linalg.cond(X[:, kept]) if len(kept) else 1.0, seconds, None)
 
 
-def three_ways(X: pd.DataFrame, y: pd.Series, seed: int, **options: Any) -> tuple[Run, Run, Run]:
+def three_ways(X: pd.DataFrame, y: pd.Series, seed: int, **options: Any) -> tuple[Run, Run, Run | None]:
     default, fit = ours(X, y, seed, **options)
     return default, ours(X, y, seed, selection="holdout", bootstrap="residual", **options)[0], lasso(fit)
 
@@ -115,7 +118,8 @@ def real(targets: Targets) -> None:
             "group lasso" if "energy" in data.file else "lasso": data.published_lasso,
         }
         for (method, note), results in zip(notes.items(), zip(*runs, strict=True), strict=True):
-            print_row(data.title if method == "default" else "", method, *medians(results), note)
+            if None not in results:
+                print_row(data.title if method == "default" else "", method, *medians(results), note)
 
 
 if __name__ == "__main__":
