@@ -11,7 +11,7 @@ from regmodel.cli.flags import option
 from regmodel.cli.terminal import note
 from regmodel.errors import RegmodelError
 from regmodel.files import write_text
-from regmodel.report.formatting import inert_cell
+from regmodel.report.formatting import inert_cell, printable
 
 
 def predict(
@@ -42,7 +42,6 @@ def predict(
     import pandas as pd
 
     from regmodel.cli.reading import FileOptions, read_table
-    from regmodel.cli.reading.cells import spelling
     from regmodel.design.table import replay_columns
     from regmodel.design.terms import sources
     from regmodel.results.model import load
@@ -71,13 +70,18 @@ def predict(
         result = model.predict_interval(rows, 0.95 if level is None else level)
     else:
         result = pd.DataFrame({"prediction": model.predict(rows)}, index=rows.index)
-    copied = (
-        loaded.copies[kept].map(lambda cell: cell if spelling(cell) else inert_cell(cell)).rename(columns=inert_cell)
-    )
+    copied = loaded.copies[kept].map(_guarded).rename(columns=_guarded)
     text = pd.concat([copied, result.reindex(frame.index)], axis=1).to_csv(index=False, lineterminator="\n")
     if output:
         write_text(output, text)
     elif sys.stdout.isatty():
-        sys.stdout.write(text)
+        sys.stdout.write("\n".join(map(printable, text.split("\n"))))
     else:  # the same bytes as --output, whatever the system's code page
         sys.stdout.buffer.write(text.encode())
+
+
+def _guarded(cell: str) -> str:
+    """The cell unchanged, but for an apostrophe before what a spreadsheet would run as a formula. -1,5 is none."""
+    from regmodel.cli.reading.cells import spelling
+
+    return cell if inert_cell(cell) == printable(cell) or spelling(cell) else "'" + cell

@@ -39,7 +39,9 @@ def read_feather(stream: IO[bytes], as_text: Collection[str]) -> RawTable:
         schema = batches.schema
         _check_size(sum(batch.num_rows for batch in batches), len(schema))
         stream.seek(0)
-        return _fetch(database.from_arrow(arro3.io.read_ipc(stream).read_all()), schema, as_text)
+        # Given anything but a bare stream, DuckDB 1.4 imports pyarrow.
+        capsule = arro3.io.read_ipc(stream).read_all().__arrow_c_stream__()
+        return _fetch(database.from_arrow(capsule), schema, as_text)
 
 
 def read_stata(stream: IO[bytes]) -> RawTable:

@@ -85,7 +85,7 @@ def model(tmp_path):
 
 def test_kept_columns_are_copied_as_written(command, save, model):
     kept = {
-        "who": ["Łódź", "n/a", "null", "two  spaces ", "Lo\u0301dz"],
+        "who": ["Łódź", "n/a", "two\nlines", "two  spaces ", "Lo\u0301\u200cdz"],
         "flag": ["TRUE", "true", "FALSE", "", "TRUE"],
         "code": ["007", "NA", "7", ".", "-1e-05"],
         "a": ["1.50", "$2", "-3e-1", "4", "1,000.5"],
@@ -93,6 +93,12 @@ def test_kept_columns_are_copied_as_written(command, save, model):
     written = cells(command("predict", model, save(pd.DataFrame(kept), "new"), "--keep", ",".join(kept))[1])
     np.testing.assert_allclose(np.array(written.pop("prediction"), dtype=float), [3, 4, -0.6, 8, 2001])
     assert written == kept
+
+
+def test_a_terminal_shows_a_kept_control_character_and_does_not_obey_it(command, model, tmp_path, monkeypatch):
+    (tmp_path / "new.csv").write_text("a,who\n1,Ann\x1b[2J\n2,Bob\n")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert cells(command("predict", model, tmp_path / "new.csv", "--keep", "who")[1])["who"] == ["Ann\\x1b[2J", "Bob"]
 
 
 def test_a_kept_predictor_is_still_read_as_a_number(command, model, tmp_path):
