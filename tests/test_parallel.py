@@ -25,8 +25,9 @@ def test_processes_give_the_same_result(options):
 
 
 @pytest.fixture
-def cluster():
+def cluster(monkeypatch):
     """A scheduler on loopback, and two worker processes that nothing restarts."""
+    monkeypatch.setattr(parallel, "_CONNECT_SECONDS", 600)
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", protocol="tcp://") as scheduler:
         command = [
             sys.executable,
@@ -40,7 +41,7 @@ def cluster():
         processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
             with Client(scheduler, set_as_default=False) as client:
-                client.wait_for_workers(2, timeout=120)
+                client.wait_for_workers(2, timeout=600)
             yield scheduler.scheduler_address, processes
         finally:
             for process in processes:
@@ -71,7 +72,7 @@ def test_a_cluster_survives_a_worker_that_is_killed_mid_task(cluster, command, t
     code, out, _ = command("fit", "--example", "diabetes", "--scheduler", address, "--json")
     assert code == 0 and tuple(json.loads(out)["models"][0]["terms"]) == spread.models_[0].terms
     bench = ["--example", "diabetes", "--sizes", 2, "--backends", "bnb", "--output", tmp_path / "runs.csv"]
-    assert "1 of 1" in command("bench", *bench, "--scheduler", address)[1]
+    assert "1 of 1" in command("bench", *bench, "--time-limit", 86_400, "--scheduler", address)[1]
 
 
 def test_a_scheduler_that_does_not_answer_is_one_clear_error(monkeypatch):

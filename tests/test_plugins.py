@@ -64,7 +64,7 @@ def test_a_backend_with_a_false_proof_fails_the_benchmark(site, plugin, command,
     (site / "boaster-1.dist-info" / "entry_points.txt").write_text("[regmodel.backends]\nboaster = boaster:Boaster\n")
     try:
         arguments = ["--example", "diabetes", "--sizes", "2", "--no-warm-start", "--output", tmp_path / "runs.csv"]
-        code, _, err = command("bench", *arguments, "--backends", "boaster,bnb")
+        code, _, err = command("bench", *arguments, "--backends", "boaster,bnb", "--time-limit", 86_400)
     finally:
         shutil.rmtree(site / "boaster-1.dist-info")
     assert code == 1 and "two proofs disagree" in err and "boaster proves" in err

@@ -11,6 +11,7 @@ from regmodel import RegmodelError, best_subset, best_subsets, build_model
 from regmodel.constraints import AtLeast, Bounds, Group, MaxCorrelation
 from regmodel.datasets import make_synthetic
 from tests.oracles import BACKENDS, ON_TERMS, all_objectives, best_objective, expand, random_rule, random_table
+from tests.sweeps import sweep
 
 
 def by_statsmodels(X, y, terms, criterion, weights=1.0):
@@ -26,7 +27,7 @@ def by_statsmodels(X, y, terms, criterion, weights=1.0):
 
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize("criterion", ["cp", "aic", "bic", "adjr2"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", sweep(range(3), quick=[2]))
 def test_each_criterion_on_every_backend_equals_enumeration(criterion, seed):
     X, y = random_table(seed, factors=1, dependent=seed == 1)
     rules = [[], [], [Group(["a", "c"]), AtLeast(["d", "e"])]][seed]
@@ -69,7 +70,11 @@ PROVEN = {"housing": 2488.87282, "servo": 637.126896, "solar_flare_c": 7220.9098
 @pytest.mark.parametrize(
     ("name", "value", "backend"),
     [
-        *((*case, backend) for case in PROVEN.items() for backend in ("bnb", "highs")),
+        *((*case, "bnb") for case in PROVEN.items()),
+        *(
+            pytest.param(name, value, "highs", marks=() if name in ("housing", "servo") else pytest.mark.slow)
+            for name, value in PROVEN.items()
+        ),
         ("forest_fires", 3190.69452, "bnb"),
         ("automobile", 288.345943, "bnb"),
     ],
@@ -81,8 +86,15 @@ def test_published_aic_optima(real, name, value, backend):
     assert len(y) * np.log(model.rss) + 2 * model.size == pytest.approx(value, abs=1e-4)
 
 
-@pytest.mark.parametrize("backend", ["bnb", "highs"])
-@pytest.mark.parametrize(("name", "value", "size"), [("housing", 10.114548, 11), ("breast_cancer", 2.192611, 10)])
+@pytest.mark.parametrize(
+    ("name", "value", "size", "backend"),
+    [
+        ("housing", 10.114548, 11, "bnb"),
+        ("housing", 10.114548, 11, "highs"),
+        ("breast_cancer", 2.192611, 10, "bnb"),
+        pytest.param("breast_cancer", 2.192611, 10, "highs", marks=pytest.mark.slow),
+    ],
+)
 def test_published_cp(real, name, value, size, backend):
     model = best_subset(*real(f"{name}_encoded"), criterion="cp", backend=backend)
     assert (model.status, model.size, model.criterion_value) == ("optimal", size, pytest.approx(value, abs=1e-6))
@@ -100,7 +112,7 @@ def test_nist_certified_coefficients(real, data_dir, name, degree, digits):
     np.testing.assert_allclose([model.intercept, *model.coef], certified.value, rtol=10.0**-digits)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", sweep(range(4), quick=[0, 1]))
 def test_best_subsets_equals_enumeration_on_every_backend(seed):
     X, y = random_table(seed, terms=6, factors=seed % 2)
     rng = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import pickle
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from regmodel import BackendError, HolisticRegressor, LicenceError, RegmodelErro
 from regmodel.backends import Answer, Backend, base
 from regmodel.constraints import Bounds, Exclude
 from regmodel.datasets import make_synthetic
+from regmodel.progress import watching
 from regmodel.testing import check_backend, example_table
 from tests.oracles import BACKENDS, GENERAL, best_objective
+from tests.sweeps import sweep
 
 LIES = {
     "fractional z": lambda truth, z: replace(truth, z=0.6 * truth.z),
@@ -55,11 +58,29 @@ def test_the_contract_catches_a_backend_that_hands_back_its_start():
         check_backend(Idle())
 
 
+class ProofClock:
+    """Stands still until the proof begins, and then gains a microsecond at each reading."""
+
+    def __init__(self):
+        self.now, self.step = 0.0, 0.0
+
+    def watch(self, stage, *_):
+        if stage == "Proving":
+            self.step = 1e-6
+
+    def __call__(self):
+        self.now += self.step
+        return self.now
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_time_limit_keeps_the_incumbent_with_its_bound(backend):
+def test_a_time_limit_keeps_the_incumbent_with_its_bound(backend, monkeypatch):
+    """The first limit ends before the solver starts. The second is a few slices of bnb, or another's own time-out."""
     X, y, _ = make_synthetic(rows=120, columns=90 if backend == "bnb" else 60, rho=0.9, noise_variance=400)
-    for limit in (0.001, 1):
-        model = best_subset(X, y, 15, backend=backend, time_limit=limit)
+    for limit in (1e-6, 2e-5):
+        monkeypatch.setattr(time, "monotonic", clock := ProofClock())
+        with watching(clock.watch):
+            model = best_subset(X, y, 15, backend=backend, time_limit=limit)
         assert (model.status, model.size) == ("feasible", 15)
         assert 0 < model.bound < model.objective
         assert model.gap == pytest.approx(1 - model.bound / model.objective)
@@ -76,14 +97,14 @@ def test_a_solver_prints_only_when_asked(backend, capfd):
 
 
 @pytest.mark.parametrize(("backend", "columns"), [("gurobi", 120), ("cplex", 400)])
-def test_a_licence_limit_is_one_clear_error(backend, columns, capfd):
+def test_a_licence_limit_is_one_clear_error(backend, columns, capfd, size_limited_licences):
     X, y, _ = make_synthetic(rows=60, columns=columns)
     with pytest.raises(LicenceError, match=f"{backend} licence.*--backend auto"):
         best_subset(X, y, 3, backend=backend)
     assert capfd.readouterr() == ("", "")
 
 
-def test_the_incumbent_fixes_enough_variables_to_fit_the_free_licence():
+def test_the_incumbent_fixes_enough_variables_to_fit_the_free_licence(size_limited_licences):
     X, y, true_terms = make_synthetic(rows=2000, columns=150)
     model = best_subset(X, y, 10, gamma=0.01, backend="gurobi")
     assert (model.terms, model.status) == (true_terms, "optimal")
@@ -120,7 +141,10 @@ def test_a_fitted_estimator_pickles_whatever_proved_it(backend):
     assert (copy.models_[0].backend, copy.summary(), copy.explain("g")) == (backend, fit.summary(), fit.explain("g"))
 
 
-@pytest.mark.parametrize(("name", "drop"), [("wine_red", ()), ("energy_efficiency", ("cooling_load",))])
+@pytest.mark.parametrize(
+    ("name", "drop"),
+    sweep([("yacht", ()), ("wine_red", ()), ("energy_efficiency", ("cooling_load",))], quick=[("yacht", ())]),
+)
 def test_the_published_procedure_gives_the_same_models_on_every_backend(real, name, drop):
     X, y = real(name, drop=drop)
     fits = [HolisticRegressor(selection="holdout", prove="all", backend=b, time_limit=None).fit(X, y) for b in BACKENDS]

@@ -1,5 +1,7 @@
 """Every backend against enumeration."""
 
+from itertools import cycle, product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,7 @@ from tests.oracles import (
     random_rule,
     random_table,
 )
+from tests.sweeps import sweep
 
 
 def assert_all_agree(X, y, k, gamma, rules, backends):
@@ -42,17 +45,21 @@ def assert_all_agree(X, y, k, gamma, rules, backends):
         assert problem.is_closed(cold.solution.objective, cold.bound)
 
 
-@pytest.mark.parametrize("dependent", [False, True])
-@pytest.mark.parametrize("gamma", [0, 0.04])
-@pytest.mark.parametrize("kind", ON_TERMS + ON_COEFFICIENTS)
-def test_each_shipped_rule(kind, gamma, dependent):
+KINDS, SETTINGS = ON_TERMS + ON_COEFFICIENTS, list(product([0, 0.04], [False, True]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting"), sweep(product(KINDS, SETTINGS), quick=set(zip(KINDS, cycle(SETTINGS)))), ids=str
+)
+def test_each_shipped_rule(kind, setting):
+    gamma, dependent = setting
     seed = sum(kind.encode()) + dependent
     X, y = random_table(seed, dependent=dependent)
     rules = [random_rule(kind, np.random.default_rng(seed), X)]
     assert_all_agree(X, y, 3, gamma, rules, BACKENDS if kind in ON_TERMS else GENERAL)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", sweep(range(40), quick=range(15)))
 def test_random_mixes_of_rules_factors_and_gamma(seed):
     rng = np.random.default_rng(seed)
     X, y = random_table(seed, rng.integers(8, 13), rng.choice([11, 60, 60]), rng.integers(0, 3), rng.random() < 0.3)
@@ -61,7 +68,7 @@ def test_random_mixes_of_rules_factors_and_gamma(seed):
     assert_all_agree(X, y, rng.integers(1, 4 if gamma else 7), gamma, rules, ("bnb", "highs"))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sweep(range(12), quick=range(4)))
 def test_random_mixes_with_rules_on_coefficients(seed):
     rng = np.random.default_rng(seed)
     X, y = random_table(seed, dependent=seed % 3 == 0)
@@ -69,7 +76,7 @@ def test_random_mixes_with_rules_on_coefficients(seed):
     assert_all_agree(X, y, 3, rng.choice([0, 0.02]), rules, ("highs", "gurobi"))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", sweep(BACKENDS, quick={*BACKENDS} - {"scip"}))
 def test_contract(backend):
     check_backend(backend)
 
@@ -139,7 +146,7 @@ def ill_conditioned(seed):
     return pd.DataFrame(values, columns=list("abcdefgh")), y, min(k, 3) if gamma else k, gamma
 
 
-@pytest.mark.parametrize("backend", ["bnb", "highs", "gurobi", "cplex"])
+@pytest.mark.parametrize("backend", sweep(["bnb", "highs", "gurobi", "cplex"], quick=["bnb"]))
 def test_from_a_poor_start_on_ill_conditioned_data_no_bound_is_false(backend):
     proven = 0
     for seed in range(65):

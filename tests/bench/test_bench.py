@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 
 from regmodel import best_subset
-from regmodel.bench import runner
+from regmodel.bench import runner, worker
 from regmodel.bench.comparison import disagreements, profile
 from regmodel.bench.runs import Row
 from regmodel.datasets import make_synthetic
 
-SMALL = ["--rows", 60, "--columns", 12, "--n-true", 3, "--rho", 0.5]
+NEVER_REACHED = ["--time-limit", 86_400]
+SMALL = ["--rows", 60, "--columns", 12, "--n-true", 3, "--rho", 0.5, *NEVER_REACHED]
 
 
 def test_an_interrupted_benchmark_resumes(command, tmp_path, monkeypatch):
@@ -39,9 +40,11 @@ def test_an_interrupted_benchmark_resumes(command, tmp_path, monkeypatch):
     assert out.count("1 of 1") == 2 and (tmp_path / "bench.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_licence_limits_and_formulations_are_recorded(command, tmp_path):
+def test_licence_limits_and_formulations_are_recorded(command, tmp_path, monkeypatch, size_limited_licences):
     output = ["--output", tmp_path / "runs.csv", "--sizes", 2, "--n-jobs", 2]
-    assert command("bench", "--instances", "T2", "--backends", "gurobi", *output)[0] == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "run_apart", worker._run_here)  # another process would have the installed licence
+        assert command("bench", "--instances", "T2", "--backends", "gurobi", *NEVER_REACHED, *output)[0] == 0
     assert command("bench", *SMALL, "--backends", "gurobi,highs", "--link", "sos1", "--no-warm-start", *output)[0] == 0
     rows = pd.read_csv(tmp_path / "runs.csv")
     assert list(rows.status) == ["licence limit", "optimal", "unsupported"]

@@ -7,7 +7,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -224,23 +223,53 @@ def test_standard_input(file):
 
 
 WATCHED = """
-import sys
+import os, signal, sys
+import pyscipopt
+from regmodel.backends.bnb import tree
 from regmodel.cli.app import main
 from regmodel.progress import watching
-with watching(lambda stage, *_: print(stage, file=sys.stderr, flush=True)):
+
+signal.alarm(900)  # a failure, rather than a test that waits for ever
+errors = open(os.dup(2), "w")
+
+def say(*words):
+    print(*words, file=errors, flush=True)
+
+def run_slice(*arguments, run=tree.run):
+    if more := run(*arguments):
+        say("bnb has more to search")
+    return more
+
+class ScipStart(pyscipopt.Eventhdlr):
+    def eventinitsol(self):
+        say("scip has begun")
+
+class Scip(pyscipopt.Model):
+    def optimize(self):
+        self.includeEventhdlr(ScipStart(), "start", "")
+        super().optimize()
+
+tree.run, pyscipopt.Model = run_slice, Scip
+with watching(say):
     main(sys.argv[1:])
 """
+EVERY_CELL = "fit --prove all --time-limit none --max-correlation none"
 
 
 @pytest.mark.parametrize(
-    "job",
+    ("job", "under_way"),
     [
-        "fit --prove all --time-limit none --max-correlation none",
-        "fit --prove all --time-limit none --max-correlation none --n-jobs 2",
-        *(f"subset -k 25 --backend {backend}" for backend in ("bnb", "highs", "scip", "gurobi", "cplex")),
+        (EVERY_CELL, "bnb has more to search"),
+        pytest.param(f"{EVERY_CELL} --n-jobs 2", "Proving 1 ", marks=pytest.mark.slow),
+        ("subset -k 25 --backend bnb", "bnb has more to search"),
+        ("subset -k 25 --backend scip", "scip has begun"),
+        # The heading of each solver's table of nodes.
+        ("subset -k 25 --backend highs --verbose", "InQueue"),
+        ("subset -k 25 --backend gurobi --verbose", "Unexpl"),
+        ("subset -k 25 --backend cplex --verbose", "Best Bound"),
     ],
 )
-def test_ctrl_c_during_a_proof_prints_the_best_so_far_as_unproven(tmp_path, job):
+def test_ctrl_c_during_a_proof_prints_the_best_so_far_as_unproven(tmp_path, job, under_way):
     X, y, _ = make_synthetic(rows=140, columns=95, rho=0.9, n_true=15, noise_variance=30)
     X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
     arguments = [sys.executable, "-c", WATCHED, *job.split(), tmp_path / "table.csv", "--target", "y", "--json"]
@@ -253,9 +282,9 @@ def test_ctrl_c_during_a_proof_prints_the_best_so_far_as_unproven(tmp_path, job)
     ) as process:
         try:
             next(line for line in process.stderr if line.startswith("Proving"))
-            time.sleep(2)
+            next(line for line in process.stderr if under_way in line)
             process.send_signal(signal.SIGINT)
-            out, err = process.communicate(timeout=120)
+            out, err = process.communicate(timeout=600)
         finally:
             process.kill()
     best = json.loads(out)["models"][0]

@@ -15,6 +15,7 @@ from regmodel.search.solve import solve_cell
 from regmodel.search.start import required_solution
 from regmodel.subset import pose
 from tests.oracles import GENERAL, least_median
+from tests.sweeps import sweep
 
 EXACT = {
     "stackloss": 0.379411764706,
@@ -57,7 +58,9 @@ def test_hbk_has_its_outliers_flagged_and_its_good_leverage_points_kept(real):
         assert set(model.outliers) & set(range(1, 15)) == set(range(1, 11))
 
 
-@pytest.mark.parametrize(("seed", "gamma", "bounded"), [(0, 0, False), (1, 0.05, False), (2, 0, True)])
+@pytest.mark.parametrize(
+    ("seed", "gamma", "bounded"), sweep([(0, 0, False), (1, 0.05, False), (2, 0, True)], quick=[(1, 0.05, False)])
+)
 def test_below_the_full_size_every_general_backend_equals_enumeration(seed, gamma, bounded):
     X, y = small(seed)
     A, spread = ((X - X.mean()) / np.linalg.norm(X - X.mean(), axis=0)), np.linalg.norm(y - y.mean())

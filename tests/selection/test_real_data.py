@@ -5,6 +5,7 @@ import json
 import pytest
 
 from benchmarks.data import REAL_DATA
+from tests.sweeps import sweep
 
 JOBS = [
     *(
@@ -22,12 +23,12 @@ JOBS = [
 ]
 
 
+@pytest.mark.parametrize("seed", sweep(range(10), quick=[0]))
 @pytest.mark.parametrize(("file", "target", "flags"), JOBS, ids=[f"{job[0]}-{job[1]}" for job in JOBS])
-def test_ten_seeds_give_checked_and_proven_models(command, data_dir, file, target, flags):
-    for seed in range(10):
-        code, out, _ = command("fit", data_dir / f"{file}.csv", "--target", target, *flags, "--seed", seed, "--json")
-        models = json.loads(out)["models"]
-        assert code == 0 and models[0]["status"] == "optimal"
-        for model in models:
-            assert model["max_correlation"] <= 0.8 + 1e-9 and model["condition_number"] <= 30
-            assert all(p_value <= 0.05 for p_value in model["p_values"].values())
+def test_each_seed_gives_checked_and_proven_models(command, data_dir, file, target, flags, seed):
+    code, out, _ = command("fit", data_dir / f"{file}.csv", "--target", target, *flags, "--seed", seed, "--json")
+    models = json.loads(out)["models"]
+    assert code == 0 and models[0]["status"] == "optimal"
+    for model in models:
+        assert model["max_correlation"] <= 0.8 + 1e-9 and model["condition_number"] <= 30
+        assert all(p_value <= 0.05 for p_value in model["p_values"].values())
