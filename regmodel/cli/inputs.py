@@ -13,6 +13,7 @@ from regmodel.cli.reading import FileOptions, read_table
 from regmodel.cli.terminal import note
 from regmodel.constraints import Constraint, Exclude, Group, Include
 from regmodel.datasets import load_example
+from regmodel.design.codes import NaValues
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.registry import RULES
 
@@ -35,6 +36,7 @@ def load_inputs(
     categorical: list[str] | None,
     weights: str | None,
     include: list[str] | None = None,
+    na_values: NaValues = None,
 ) -> Inputs:
     dropped, factors = names(drop), names(categorical)
     if (data is None) == (example is None):
@@ -52,7 +54,11 @@ def load_inputs(
         frame = frame.drop(columns=dropped)
     else:
         loaded = read_table(
-            data, file_options, as_text=[name for name in factors if name not in dropped], ignore=dropped
+            data,
+            file_options,
+            as_text=[name for name in factors if name not in dropped],
+            ignore=dropped,
+            na_values=na_values,
         )
         for text in loaded.notes:
             note(text)

@@ -54,11 +54,12 @@ def predict(
         as_text=categorical,
         only=[*numeric, *categorical],
         copy=kept,
+        na_values={name: codes for name, codes in model.na_values if name != model.target},
         keep_all_rows=True,
     )
     for text in loaded.notes:
         note(text)
-    frame = rows = loaded.frame
+    frame = rows = model.read_rows(loaded.frame)
     for name, gaps in replay_columns(frame, numeric, categorical).gaps().items():
         if missing == "error":
             raise RegmodelError(

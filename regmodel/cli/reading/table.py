@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from regmodel.cli.reading.numbers import Numbers, parse_columns
 from regmodel.cli.reading.records import NO_ROWS, FileOptions, LoadedTable, RawTable
 from regmodel.cli.reading.roles import why_not_a_predictor
 from regmodel.cli.reading.totals import find_footnotes, find_totals
+from regmodel.design.codes import NaValues, codes_by_column, without_codes
 from regmodel.errors import RegmodelError, unknown_name
 
 
@@ -24,12 +26,13 @@ def read_table(
     ignore: Collection[str] = (),
     only: Collection[str] | None = None,
     copy: Collection[str] = (),
+    na_values: NaValues = None,
     keep_all_rows: bool = False,
 ) -> LoadedTable:
     """Read the file at `source`, or standard input for "-". Bad input raises `RegmodelError`.
 
     Columns in `as_text` stay text. Those in `ignore`, and those not in `only`, are left out unchecked.
-    Those in `copy` are returned apart, untouched.
+    Those in `copy` are returned apart, untouched. `na_values` are emptied in text, so that none is a stray word.
     With `keep_all_rows`, totals, footnotes and rows of empty cells within the table count as data.
     """
     # A column that is only copied has no say in the decimal mark. One that is also parsed is read a second time.
@@ -46,6 +49,7 @@ def read_table(
     copied = {place: name for place, name in names.items() if name in copy}
     _check_unique(wanted | copied)
 
+    raw = _without_codes(raw, names, na_values)
     declared = {place for place, name in names.items() if name in as_text or name in ignore} | raw.factors
     all_parsed = parse_columns(raw, options.decimal, declared)
     parsed = {place: all_parsed[place] for place in names}
@@ -96,6 +100,14 @@ def _check_unique(names: dict[int, str]) -> None:
                 f"Columns {first} and {second} are both named {name!r}. Rename one, or leave both out with "
                 f"--drop {name!r}. If the names are on a later line, give --skip-rows."
             )
+
+
+def _without_codes(raw: RawTable, names: dict[int, str], na_values: NaValues) -> RawTable:
+    codes, columns = codes_by_column(na_values, list(names.values())), list(raw.columns)
+    for place, name in names.items():
+        if name in codes and columns[place].dtype == object:
+            columns[place] = without_codes(pd.Series(columns[place], dtype=object), codes[name]).to_numpy()
+    return replace(raw, columns=columns)
 
 
 def _filled_rows(raw: RawTable, keep_inner: bool, notes: list[str]) -> np.ndarray:

@@ -95,6 +95,16 @@ def test_kept_columns_are_copied_as_written(command, save, model):
     assert written == kept
 
 
+@pytest.mark.parametrize("code", ["-999", "refused"])
+def test_a_declared_code_gets_a_blank_prediction_and_is_kept(command, tmp_path, code):
+    a = np.arange(10.0)
+    regmodel.best_subset(pd.DataFrame({"a": a}), 2 * a, k=1, na_values=[code]).save(tmp_path / "m.json")
+    (tmp_path / "new.csv").write_text(f"a,b\n3,2\n{code},1\n4,2\n")
+    written = cells(command("predict", tmp_path / "m.json", tmp_path / "new.csv", "--missing=blank", "--keep=a")[1])
+    assert written["a"] == ["3", code, "4"]
+    assert written["prediction"][1] == "" and float(written["prediction"][0]) == pytest.approx(6)
+
+
 def test_a_terminal_shows_a_kept_control_character_and_does_not_obey_it(command, model, tmp_path, monkeypatch):
     (tmp_path / "new.csv").write_text("a,who\n1,Ann\x1b[2J\n2,Bob\n")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
