@@ -1,7 +1,6 @@
 """HolisticRegressor: the procedure as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -91,11 +90,10 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         seed = self.random_state
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31)
-        settled = {
-            "constraints": as_rules(self.constraints),
-            "random_state": int(seed) if isinstance(seed, Integral) else seed,
-        }
-        self.outcome_ = run_procedure(X, y, sample_weight, FitOptions(**self.get_params(deep=False) | settled))
+        given = self.get_params(deep=False) | {"constraints": as_rules(self.constraints), "random_state": seed}
+        # A grid of options made with numpy holds its scalars, such as np.True_.
+        options = {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
+        self.outcome_ = run_procedure(X, y, sample_weight, FitOptions(**options))
         study = self.outcome_.study
         self.models_ = list(self.outcome_.models)
         self.k_max_ = study.k_max.columns
@@ -116,10 +114,13 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         prediction = self.models_[0].predict(X)
-        # scikit-learn's convention for arrays: a gap is refused even in a column that the model does not use.
+        # scikit-learn's convention for arrays: a gap is refused even in a candidate that the model does not use.
         if self.missing == "error" and isinstance(X, np.ndarray) and X.dtype.kind == "f" and not np.isfinite(X).all():
-            row, column = np.argwhere(~np.isfinite(X))[0]
-            raise RegmodelError(f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in.")
+            table = self.outcome_.study.sample.table
+            for row, column in np.argwhere(~np.isfinite(X) & [name not in table.left_out for name in table.names]):
+                raise RegmodelError(
+                    f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in."
+                )
         return prediction
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

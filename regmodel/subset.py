@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from regmodel.search.criteria import CRITERION_GAP, Criterion, solve_criterion
 from regmodel.search.each_size import solve_each_size
 from regmodel.search.solve import Verdict, solve_cell, timed_options
 from regmodel.search.start import required_solution, searched_solution
+from regmodel.selection.barred import barred_terms
 
 DEFAULT_SIZE = 5
 # With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
@@ -162,7 +164,10 @@ def pose(
             "A criterion is defined for plain least squares. Leave gamma at 0 and loss at 'ls', or give k."
         )
     rules, chosen_loss = as_rules(constraints), loss_named(loss)
-    sample = prepare(X, y, sample_weight=sample_weight, transforms=transforms, missing=missing, na_values=na_values)
+    barred = partial(barred_terms, rules, None) if rules else None
+    sample = prepare(
+        X, y, sample_weight=sample_weight, transforms=transforms, missing=missing, na_values=na_values, barred=barred
+    )
     sample = sample.varying_on(np.arange(len(sample.y)))
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     if chosen_loss.degree == 1 and size > (most := max(chosen_loss.largest_size(len(sample.y)), 0)):

@@ -104,3 +104,33 @@ def test_too_many_columns_are_refused_before_they_are_made():
         HolisticRegressor().fit(X, rows)
     with pytest.raises(RegmodelError, match="10,001 columns"):
         HolisticRegressor().fit(np.zeros((5, 10_001)), np.arange(5))
+
+
+def test_numpy_scalars_serve_as_options():
+    X, y = example_table()
+    options = {"refit": False, "interactions": True, "max_size": 3, "selection": "cv", "random_state": 2, "alpha": 0.25}
+    scalars = {name: np.array(value)[()] for name, value in options.items()}
+    assert HolisticRegressor(**scalars).fit(X, y).models_ == HolisticRegressor(**options).fit(X, y).models_
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-130, 1), (1, 1e-130), (1e-130, 1e130), (1e130, 1e-130)])
+def test_extreme_units_give_the_same_model_and_intervals(x_unit, y_unit):
+    X, y = example_table()
+    plain, scaled = (HolisticRegressor().fit(X * a, y * b).models_[0] for a, b in [(1, 1), (x_unit, y_unit)])
+    assert scaled.terms == plain.terms
+    ends = [[item.upper for item in model.confirmation.estimates[1:]] for model in (plain, scaled)]
+    np.testing.assert_allclose(ends[1], np.array(ends[0]) * y_unit / x_unit)
+    np.testing.assert_allclose(scaled.predict_interval(X * x_unit), plain.predict_interval(X) * y_unit)
+
+
+def test_values_whose_squares_underflow_are_refused_by_name():
+    X, y = example_table()
+    for name, arguments, options in [
+        ("a", (X * 1e-170, y), {}),
+        ("c", (X.assign(c=X.c * 1e-320), y), {}),
+        ("tiny", (X, y.rename("tiny") * 1e-170), {}),
+        ("a", (X * 1e-30, y, np.full(len(y), 1e-270)), {}),
+        ("a:b", (X * 1e-100, y), {"interactions": [("a", "b")]}),
+    ]:
+        with pytest.raises(RegmodelError, match=f"'{name}' are too small to square"):
+            HolisticRegressor(**options).fit(*arguments)

@@ -26,9 +26,10 @@ class Names:
         return name
 
 
-def encode(table: Table, transforms: Transforms, weights: np.ndarray | None) -> tuple[list[Term], list[str]]:
+def encode(
+    table: Table, wanted: Mapping[str, Sequence[str]], weights: np.ndarray | None
+) -> tuple[list[Term], list[str]]:
     """The table's terms in column order, each transform after its column, and notes on what was skipped."""
-    wanted = _transforms_by_column(table, transforms)
     names = Names(table.names)
     terms: list[Term] = []
     skipped: dict[str, list[str]] = {}
@@ -87,7 +88,8 @@ def _transform(function: str, source: str, values: np.ndarray, names: Names) -> 
     return Transform(name, (name,), source, function, shift)
 
 
-def _transforms_by_column(table: Table, transforms: Transforms) -> dict[str, tuple[str, ...]]:
+def transforms_by_column(table: Table, transforms: Transforms) -> dict[str, tuple[str, ...]]:
+    """The `transforms` argument, checked."""
     if transforms is None:
         return {}
     if not isinstance(transforms, Mapping):

@@ -1,6 +1,6 @@
 """The checked rows of one job: terms, their unscaled columns, the target and the weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes, undeclared_code_notes
-from regmodel.design.encoding import Transforms, encode
+from regmodel.design.encoding import Transforms, encode, transforms_by_column
 from regmodel.design.frames import MAX_CELLS, as_frame, has_names
+from regmodel.design.gaps import complete_rows, filled
 from regmodel.design.table import Table, sort_columns
 from regmodel.design.terms import Numeric, Term, design_matrix
 from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
@@ -19,6 +20,8 @@ from regmodel.errors import RegmodelError, listing
 MAX_COLUMNS = 10_000
 # Values this close, relative to their size, differ by round-off alone.
 SAME_VALUE = 1e-14
+# Its square leaves room above 1e-308, below which a float loses digits.
+_LEAST_SPREAD = 1e-140
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +81,30 @@ class Sample:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, terms=terms, matrix=self.gather(rows, columns).T, y=self.y[rows], weights=weights)
 
+    def _varying(self, rows: np.ndarray) -> np.ndarray:
+        """Which columns vary on `rows`. One whose squares would underflow, and so pass for 0, is an error."""
+        least = _LEAST_SPREAD / np.sqrt(1 if self.weights is None else self.weights[rows].max())
+
+        def varies(name: str, values: np.ndarray) -> bool:
+            found = _varies(values[None])[0]
+            if found and np.ptp(values) < least:
+                weights = "" if self.weights is None else ", or multiply the weights by a large number"
+                raise RegmodelError(
+                    f"The values of {name!r} are too small to square. Express it in a smaller unit{weights}."
+                )
+            return found
+
+        varies(self.target, self.y[rows])
+        # A few rows show most columns to vary, which spares a pass over a large table.
+        few = self.gather(rows[:64])
+        varying = _varies(few) & (np.ptp(few, axis=1) >= least)
+        for column in np.flatnonzero(~varying):
+            varying[column] = varies(self.columns[column], self.matrix[rows, column])
+        return varying
+
     def varying_on(self, rows: np.ndarray) -> "Sample":
         """The sample without the columns that are constant on `rows`."""
-        # A few rows show most columns to vary, which spares a pass over a large table.
-        varies = _varies(self.gather(rows[:64]))
-        for column in np.flatnonzero(~varies):
-            varies[column] = _varies(self.matrix[rows, column][None])[0]
+        varies = self._varying(rows)
         if varies.all() and all(term.width for term in self.terms):
             return self
         reason = "it is constant" + (" on the fitting rows" if len(rows) < len(self.y) else "")
@@ -106,6 +127,10 @@ class Sample:
         )
 
 
+# From a sample with stand-ins for its gaps, and each column's gaps, to the terms that the rules keep out.
+Barred = Callable[[Sample, Mapping[str, np.ndarray]], Collection[str]]
+
+
 def prepare(
     X: Any,
     y: Any,
@@ -114,8 +139,9 @@ def prepare(
     transforms: Transforms = None,
     missing: str = "error",
     na_values: NaValues = (),
+    barred: Barred | None = None,
 ) -> Sample:
-    """Check the user's input and turn it into terms and columns."""
+    """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows."""
     if missing not in ("error", "drop"):
         raise RegmodelError(f"missing must be 'error' or 'drop', not {missing!r}.")
     frame = as_frame(X)
@@ -123,50 +149,76 @@ def prepare(
         empty = "sample" if len(frame) == 0 else "feature"
         raise RegmodelError(f"X is empty: it has 0 {empty}(s) (shape={frame.shape}) while a minimum of 1 is required.")
     _refuse_beyond_limits(len(frame), frame.shape[1], "")
-    target, raw_response = read_target(y, len(frame), X)
+    target, column = read_target(y, len(frame), X)
     codes = codes_by_column(na_values, [*frame.columns.tolist(), target])
-    table = sort_columns(frame_without_codes(frame, codes), frame)
-    response = target_values(target, raw_response, codes)
-    gaps = {f"Column {name!r}": rows for name, rows in table.gaps().items()}
-    gaps[f"The target {target!r}"] = ~np.isfinite(response)
-    weights = None
-    if sample_weight is not None:
-        weights = weight_values(sample_weight, len(frame), X, y)
-        gaps["sample_weight"] = ~np.isfinite(weights)
-    keep, notes = _complete_rows(table, gaps, missing)
+    table, response = sort_columns(frame_without_codes(frame, codes), frame), target_values(target, column, codes)
+    weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y)
+    sample = Sample(table, (), np.empty((len(frame), 0)), response, weights, target, {}, (), has_names(X), codes)
+    wanted = transforms_by_column(table, transforms)
+    if gaps := table.gaps():
+        sample = _without_idle_gaps(sample, wanted, barred)
+    gaps = {f"column {name!r}": rows for name, rows in gaps.items() if name not in sample.table.left_out}
+    gaps[f"the target {target!r}"] = ~np.isfinite(response)
+    if weights is not None:
+        gaps["the column of weights"] = ~np.isfinite(weights)
+    keep, dropped = complete_rows(table, gaps, missing)
     if weights is not None:
         keep = _weighted_rows(table, weights, keep)
-    if not keep.all():
-        table, response, weights = table.take(keep), response[keep], None if weights is None else weights[keep]
-    terms, skipped = encode(table, transforms, weights)
-    _refuse_too_large(len(response), terms)
-    notes += [f"Left out {name!r}: {reason}." for name, reason in table.left_out.items()]
-    matrix = design_matrix(terms, table)
-    notes = [*undeclared_code_notes(table, target, response), *notes, *table.notes, *skipped]
-    return Sample(
-        table, tuple(terms), matrix, response, weights, target, table.left_out, tuple(notes), has_names(X), codes
+    sample = _encoded(_taking(sample, keep), wanted)
+    return replace(sample, notes=(*undeclared_code_notes(sample.table, target, sample.y), *dropped, *sample.notes))
+
+
+def _taking(sample: Sample, keep: np.ndarray) -> Sample:
+    """Some rows of a sample that has no terms yet."""
+    if keep.all():
+        return sample
+    weights = None if sample.weights is None else sample.weights[keep]
+    return replace(sample, table=sample.table.take(keep), y=sample.y[keep], weights=weights)
+
+
+def _encoded(sample: Sample, wanted: Mapping[str, Sequence[str]]) -> Sample:
+    table = sample.table
+    terms, skipped = encode(table, wanted, sample.weights)
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in table.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    left_out = [f"Left out {listing(names, 20)}: {reason}." for reason, names in by_reason.items()]
+    return replace(
+        sample.with_terms([term for term in terms if term.name not in sample.left_out]),
+        left_out=sample.left_out | table.left_out,
+        notes=(*left_out, *table.notes, *skipped),
     )
+
+
+def _without_idle_gaps(sample: Sample, wanted: Mapping[str, Sequence[str]], barred: Barred | None) -> Sample:
+    """The sample without those columns with gaps that no model can hold: the constant ones, and the barred ones."""
+    usable = np.isfinite(sample.y)
+    if sample.weights is not None:
+        usable &= np.isfinite(sample.weights) & (sample.weights > 0)
+    if not usable.any():
+        return sample
+    table, gaps, constant = sample.table, {}, {}
+    for name, rows in table.gaps().items():
+        values = (table.labels[name].codes if name in table.labels else table.number(name))[usable & ~rows]
+        if len(values) and _varies(values[None])[0]:
+            gaps[name] = rows[usable]
+        else:
+            constant[name] = "it is constant apart from its gaps" if len(values) else "it is empty"
+    sample = replace(sample, table=table.leaving_out(constant))
+    if barred is None or not gaps:
+        return sample
+    trial = _taking(sample, usable)
+    trial = _encoded(replace(trial, table=filled(trial.table, gaps)), wanted)
+    names, reason = set(barred(trial, gaps)), "the rules keep it out of every model"
+    gone = [name for term in trial.terms if term.name in names for name in (term.name, *term.columns)]
+    in_use = {term.leaves()[0].source for term in trial.terms if term.name not in names}
+    idle = {name: f"{reason}, so its gaps cost no rows" for name in gaps if name not in in_use}
+    return replace(sample, table=sample.table.leaving_out(idle), left_out=dict.fromkeys(gone, reason))
 
 
 def _varies(by_column: np.ndarray) -> np.ndarray:
     most, least = by_column.max(axis=1), by_column.min(axis=1)
     return most - least > SAME_VALUE * np.maximum(np.abs(most), np.abs(least))
-
-
-def _complete_rows(table: Table, gaps: dict[str, np.ndarray], missing: str) -> tuple[np.ndarray, list[str]]:
-    counts = {title: int(rows.sum()) for title, rows in gaps.items() if rows.any()}
-    keep = ~np.any(list(gaps.values()), axis=0)
-    if not counts:
-        return keep, []
-    worst = sorted(counts, key=lambda title: -counts[title])
-    where = f"{worst[0]} has {counts[worst[0]]} missing (NaN) or infinite value(s), the first in "
-    where += table.row_name(int(np.argmax(gaps[worst[0]])))
-    where += "".join(f"; {title[0].lower()}{title[1:]} has {counts[title]}" for title in worst[1:8])
-    if not keep.any():
-        raise RegmodelError(f"No row is complete. {where}. Drop the columns with the most gaps, or fill them in.")
-    if missing == "error":
-        raise RegmodelError(f"{where}. Fill them in, or drop those rows with missing='drop' (--missing drop).")
-    return keep, [f"Dropped {np.sum(~keep)} of {len(keep)} rows with missing or infinite values."]
 
 
 def _weighted_rows(table: Table, weights: np.ndarray, keep: np.ndarray) -> np.ndarray:

@@ -54,6 +54,14 @@ class Table:
         found = {self.numeric_names[j]: ~np.isfinite(self.numbers[:, j]) for j in np.flatnonzero(~whole)}
         return found | {name: column.codes < 0 for name, column in self.labels.items() if (column.codes < 0).any()}
 
+    def leaving_out(self, reasons: dict[str, str]) -> "Table":
+        if not reasons:
+            return self
+        numeric = tuple(name for name in self.numeric_names if name not in reasons)
+        numbers = self.numbers[:, [self._positions[name] for name in numeric]]
+        labels = {name: column for name, column in self.labels.items() if name not in reasons}
+        return replace(self, numeric_names=numeric, numbers=numbers, labels=labels, left_out=self.left_out | reasons)
+
     def take(self, keep: np.ndarray) -> "Table":
         labels = {name: Labels(column.codes[keep], column.levels) for name, column in self.labels.items()}
         return replace(self, index=self.index[keep], numbers=self.numbers[keep], labels=labels)

@@ -1,6 +1,7 @@
 """The whole procedure, from a user's table to its models."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from regmodel.parallel import workers as open_workers
 from regmodel.progress import announce
 from regmodel.results.model import Model
 from regmodel.selection import advice
+from regmodel.selection.barred import barred_terms
 from regmodel.selection.cross_terms import all_pairs, named_pairs, with_products
 from regmodel.selection.method import Method
 from regmodel.selection.options import FitOptions
@@ -56,6 +58,7 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Ou
         transforms=options.transforms,
         missing=options.missing,
         na_values=options.na_values,
+        barred=partial(barred_terms, options.constraints, options.interactions) if options.constraints else None,
     )
     split = split_rows(len(sample.y), options.test_size, options.selection, options.random_state)
     sample = sample.varying_on(split.fitting)

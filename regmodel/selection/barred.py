@@ -1,0 +1,60 @@
+"""Which of the columns with gaps the rules keep out of every model, so that they need cost no rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from regmodel.backends.highs.feasibility import feasible_selection
+from regmodel.constraints.base import Constraint
+from regmodel.constraints.expertise import Include
+from regmodel.design.sample import Sample
+from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
+from regmodel.factory.rows import Rows, compile_rules
+from regmodel.selection.cross_terms import named_pairs, with_products
+
+
+def barred_terms(
+    rules: Sequence[Constraint], interactions: Any, sample: Sample, gaps: Mapping[str, np.ndarray]
+) -> list[str]:
+    """The terms of each column in `gaps` that cannot enter in any form, and those that a group bars with them.
+
+    `sample` has stand-ins where `gaps` says.
+    """
+    every = np.arange(len(sample.y))
+    try:
+        sample = sample.varying_on(every)
+        if interactions is not None and not isinstance(interactions, bool):
+            sample, hierarchy = with_products(sample, named_pairs(sample, interactions), every)
+            rules = [*rules, hierarchy]
+        return _barred(compile_rules(Design(sample), rules), gaps)
+    except RegmodelError:  # if the fault is in the rules and not in the stand-ins, the fit itself reports it
+        return []
+
+
+def _barred(rows: Rows, gaps: Mapping[str, np.ndarray]) -> list[str]:
+    sample, barred = rows.design.sample, []
+    if feasible_selection(rows, len(sample.columns)) is None:
+        return []
+    forms: dict[str, list[str]] = {}
+    for term in sample.terms:
+        for source in {leaf.source for leaf in term.leaves()} & gaps.keys():
+            forms.setdefault(source, []).append(term.name)
+    reads_data = any(part.reads_data for part in rows.parts)
+    for source, names in forms.items():
+        if _can_hold_any(rows, names):
+            continue
+        # A rule that reads the data must bar the column on its real values too.
+        if not reads_data or not _can_hold_any(rows.on(Design(sample, np.flatnonzero(~gaps[source]))), names):
+            barred += names
+    # A group overlooks a member that was left out, which would free the others.
+    tied = [name for group in rows.groups if set(group) & set(barred) for name in group if name not in barred]
+    return [*barred, *(name for name in tied if not _can_hold_any(rows, [name]))]
+
+
+def _can_hold_any(rows: Rows, names: Sequence[str]) -> bool:
+    sample = rows.design.sample
+    if not np.isin([sample.term_position[name] for name in names], rows.matrix.indices).all() and not rows.side_parts:
+        return True
+    return any(feasible_selection(rows.adding([Include([name])]), len(sample.columns)) is not None for name in names)
