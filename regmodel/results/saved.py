@@ -29,7 +29,7 @@ def plain(value: Any, infinity: Any = None) -> Any:
         return kind | {item.name: plain(getattr(value, item.name), infinity) for item in fields(value)}
     if isinstance(value, dict):
         return {str(key): plain(item, infinity) for key, item in value.items()}
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list | set | frozenset | range | np.ndarray):
         return [plain(item, infinity) for item in value]
     if isinstance(value, np.generic):
         value = value.item()

@@ -209,9 +209,6 @@ def _provenance(outcome: Outcome) -> dict[str, Any]:
     options = {item.name: getattr(given, item.name) for item in fields(given) if item.name not in _UNREPORTED_OPTIONS}
     options["constraints"] = [describe(rule) for rule in given.constraints]
     options["backend"] = getattr(given.backend, "name", given.backend)
-    for name in ("transforms", "interactions", "na_values"):
-        if isinstance(options[name], set | frozenset | range | np.ndarray):
-            options[name] = list(options[name])
     versions = {"regmodel": regmodel.__version__, "Python": platform.python_version()}
     versions |= {library: metadata.version(library) for library in _LIBRARIES}
     if given.backend != AUTO and (backend := get_backend(given.backend)).package and (version := backend.version()):

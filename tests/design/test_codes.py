@@ -10,6 +10,7 @@ import statsmodels.api as sm
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets, build_model
 from regmodel.design.sample import prepare
+from regmodel.selection.diagnostics import report_data
 
 CODED = np.arange(300) % 25 == 0
 
@@ -91,6 +92,11 @@ def test_a_code_may_be_a_word_a_level_or_one_columns_own():
     sample = prepare(X, y, na_values={"age": "refused", "kind": ["refused"], "grade": 9}, missing="drop")
     assert list(sample.table.index) == list(range(3, 300))
     assert sample.columns == ("a", "b", "c", "age", "kind[p]", "grade[2]", "grade[3]")
+
+
+def test_the_report_gives_the_codes_as_they_can_be_typed():
+    fit = HolisticRegressor(na_values={"a": {-999}, "b": np.array([98, 99])}).fit(*table())
+    assert report_data(fit.outcome_)["options"]["na_values"] == {"a": [-999], "b": [98, 99]}
 
 
 @pytest.mark.parametrize(("bad", "message"), [({"aa": 9}, "Did you mean 'a'"), ([[9]], "numbers and words")])
