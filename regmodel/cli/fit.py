@@ -71,6 +71,7 @@ def fit(
     from regmodel.cli.reading import FileOptions
     from regmodel.estimator import HolisticRegressor
 
+    codes = flags.na_values_of(na_values)
     estimator = HolisticRegressor(
         gather_rules(rules, include, exclude, group),
         max_correlation=number_or_none("--max-correlation", max_correlation),
@@ -87,7 +88,7 @@ def fit(
         test_size=test_size,
         refit=refit,
         missing=missing,
-        na_values=flags.na_values_of(na_values),
+        na_values=codes,
         backend=backend,
         prove=prove,
         time_limit=number_or_none("--time-limit", time_limit),
@@ -97,7 +98,9 @@ def fit(
         random_state=random_state,
     )
     file_options = FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding)
-    X, y, row_weights, left_out = load_inputs(data, example, target, file_options, drop, categorical, weights, include)
+    X, y, row_weights, left_out = load_inputs(
+        data, example, target, file_options, drop, categorical, weights, include, codes
+    )
     with progress_bar(shown=not verbose):
         estimator.fit(X, y, row_weights)
     outcome = estimator.outcome_.to_dict()

@@ -71,8 +71,9 @@ def subset(
         number_or_none("--max-correlation", max_correlation),
     )
     solving = {"backend": backend, "time_limit": number_or_none("--time-limit", time_limit), "verbose": verbose}
+    codes = flags.na_values_of(na_values)
     file_options = FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding)
-    X, y, row_weights, _ = load_inputs(data, example, target, file_options, drop, categorical, weights, include)
+    X, y, row_weights, _ = load_inputs(data, example, target, file_options, drop, categorical, weights, include, codes)
     posing: dict[str, Any] = {
         "constraints": constraints if limit is None else [*constraints, MaxCorrelation(limit)],
         "gamma": gamma,
@@ -80,7 +81,7 @@ def subset(
         "sample_weight": row_weights,
         "transforms": flags.transforms_of(transforms),
         "missing": missing,
-        "na_values": flags.na_values_of(na_values),
+        "na_values": codes,
     }
     if export:
         write_lp(build_model(X, y, k, criterion=criterion, **posing), export)

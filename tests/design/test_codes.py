@@ -1,6 +1,7 @@
 """Codes for a missing value: the note on those that are not declared, and `na_values`."""
 
 import ast
+import io
 
 import numpy as np
 import pandas as pd
@@ -118,3 +119,14 @@ def test_a_saved_model_never_takes_a_declared_code_for_a_number(arguments, comma
             regmodel.load(saved).predict(rows)
     assert command("predict", saved, coded)[0] == 2
     assert "Dropped 12" in command(*arguments, coded, "--target", "y", "--na-values", "a=-999", "--missing", "drop")[1]
+
+
+@pytest.mark.parametrize("arguments", [["fit"], ["subset", "-k", 2]])
+def test_the_commands_take_a_word_for_a_code_and_leave_coded_rows_blank(arguments, command, tmp_path):
+    X, y = table()
+    data, saved = tmp_path / "data.csv", tmp_path / "model.json"
+    X.assign(a=X.a.astype(object).mask(CODED, "refused"), b=X.b.mask(X.index == 1, -999), y=y).to_csv(data, index=False)
+    codes = ["--na-values", "refused,-999", "--missing", "drop"]
+    assert "Dropped 13" in command(*arguments, data, "--target", "y", *codes, "--save", saved)[1]
+    printed = pd.read_csv(io.StringIO(command("predict", saved, data, "--missing", "blank")[1]))
+    assert list(printed.prediction.isna()) == list(CODED | (X.index == 1))
