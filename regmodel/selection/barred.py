@@ -1,6 +1,7 @@
 """Which of the columns with gaps the rules keep out of every model, so that they need cost no rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,12 @@ def barred_terms(
         if interactions is not None and not isinstance(interactions, bool):
             sample, hierarchy = with_products(sample, named_pairs(sample, interactions), every)
             rules = [*rules, hierarchy]
-        return _barred(compile_rules(Design(sample), rules), gaps)
+        barred = _barred(compile_rules(Design(sample), rules), gaps)
+        if barred:  # a rule that looks such a term up in the design cannot do without it
+            gone = {name: "" for term in sample.terms if term.name in barred for name in (term.name, *term.columns)}
+            rest = sample.with_terms([term for term in sample.terms if term.name not in gone])
+            compile_rules(Design(replace(rest, left_out=sample.left_out | gone)), rules)
+        return barred
     except RegmodelError:  # if the fault is in the rules and not in the stand-ins, the fit itself reports it
         return []
 

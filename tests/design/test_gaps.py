@@ -79,6 +79,15 @@ def test_a_rule_that_reads_the_data_is_judged_on_real_values():
     assert best_subset(X.assign(e=X.e / 9 + X.a), y, 2, constraints=[Screen(0.9)], missing="drop").n_rows == 20
 
 
+def test_a_rule_that_cannot_be_built_without_the_column_keeps_it():
+    @dataclass(frozen=True)
+    class Insistent(Constraint):
+        def build(self, block, v):
+            v.z(v.design.term("e").name).fix(0)
+
+    assert best_subset(*table(), 2, constraints=[Insistent()], missing="drop").n_rows == 20
+
+
 def test_rules_may_still_name_a_barred_columns_forms_levels_and_group():
     X, y = table()
     X["kind"] = pd.Series(np.resize(list("ppq"), 200)).where(OBSERVED)
