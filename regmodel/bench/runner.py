@@ -10,7 +10,7 @@ from regmodel.bench.worker import run_apart
 from regmodel.constraints.base import require_number
 from regmodel.errors import RegmodelError
 from regmodel.parallel import workers
-from regmodel.progress import announce
+from regmodel.progress import announce, showing_progress
 from regmodel.subset import pose
 
 
@@ -43,6 +43,7 @@ def plan_runs(
     ]
 
 
+@showing_progress()
 def run_all(
     runs: Sequence[Run], path: Path, n_jobs: int | None = None, scheduler: str | None = None
 ) -> tuple[list[Row], list[Row]]:

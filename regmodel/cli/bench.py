@@ -7,7 +7,7 @@ import typer
 
 from regmodel.cli import flags
 from regmodel.cli.flags import number_or_none, option
-from regmodel.cli.terminal import INTERRUPTED, note, progress_bar
+from regmodel.cli.terminal import INTERRUPTED, note
 from regmodel.errors import RegmodelError
 
 
@@ -85,8 +85,7 @@ def bench(
     ks = [number_or_none("--sizes", size, int) for size in flags.names(sizes or ["5,10"])]
     runs = plan_runs(tables, ks, flags.names(backends), time_limit, gamma, warm_start, link)
     try:
-        with progress_bar():
-            asked, everything = run_all(runs, output, n_jobs, scheduler)
+        asked, everything = run_all(runs, output, n_jobs, scheduler)
     except KeyboardInterrupt:
         note(f"Interrupted. The finished runs are in {output}; the same command resumes.")
         raise typer.Exit(INTERRUPTED) from None

@@ -3,16 +3,14 @@
 import json
 import os
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
-from regmodel.progress import watching
+from regmodel.progress import make_way_for_log, showing_progress
 from regmodel.report.formatting import printable
 
 INTERRUPTED = 130
-_QUIET_SECONDS = 1.0
 
 
 def note(text: str) -> None:
@@ -25,8 +23,9 @@ def print_json(data: Any) -> None:
 
 @contextmanager
 def progress_bar(shown: bool = True) -> Iterator[None]:
-    """A bar on a terminal, once the work has taken long enough to wonder about."""
-    with _guarding_stdout(), _explaining_compilation(), _bar() if shown and sys.stderr.isatty() else nullcontext():
+    with _guarding_stdout(), _explaining_compilation(), showing_progress():
+        if not shown:
+            make_way_for_log()
         yield
 
 
@@ -61,34 +60,3 @@ def _explaining_compilation() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Once()):
         yield
-
-
-@contextmanager
-def _bar() -> Iterator[None]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    # Some solvers' interfaces redirect descriptor 2 while they run, so the bar draws on a copy of it.
-    with open(os.dup(sys.stderr.fileno()), "w", encoding=sys.stderr.encoding) as stream:
-        bar = Progress(
-            *(TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()),
-            console=Console(file=stream),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        task = bar.add_task("Loading", total=None)
-
-        def show(stage: str, done: int, total: int | None) -> None:
-            bar.tasks[task].total = total
-            bar.update(task, description=printable(stage), completed=min(done, (total or 1) - 1e-3))
-
-        timer = threading.Timer(_QUIET_SECONDS, bar.start)
-        timer.start()
-        try:
-            with watching(show):
-                yield
-        finally:
-            timer.cancel()
-            timer.join()
-            bar.stop()

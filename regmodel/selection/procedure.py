@@ -10,7 +10,7 @@ from regmodel.design.sample import Sample, prepare
 from regmodel.losses import loss_named
 from regmodel.parallel import one_blas_thread
 from regmodel.parallel import workers as open_workers
-from regmodel.progress import announce
+from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.model import Model
 from regmodel.selection import advice
 from regmodel.selection.barred import barred_terms
@@ -48,8 +48,11 @@ class Outcome:
         }
 
 
+@showing_progress()
 @one_blas_thread()
 def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
+    if options.verbose:
+        make_way_for_log()
     announce("Preparing")
     sample: Sample = prepare(
         X,

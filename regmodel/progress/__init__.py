@@ -1,0 +1,115 @@
+"""How long work says what it is doing, to whoever is watching."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from typing import TextIO
+
+from regmodel.progress.displays import Stage, display_for, standard_error
+
+_QUIET_SECONDS, _REFRESH_SECONDS = 1.5, 0.2
+
+# Called with the stage's name, the steps done, and the steps in all if they are known.
+Watcher = Callable[[str, int, int | None], None]
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+# Of several threads at work, one at a time is shown.
+_on_show = threading.Lock()
+
+
+def announce(stage: str, done: int = 0, total: int | None = None) -> None:
+    if (watcher := _watcher.get()) is not None:
+        watcher(stage, done, total)
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Tell `watcher` of each stage, instead of showing it."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def quiet() -> AbstractContextManager[None]:
+    """Show no progress."""
+    return watching(lambda stage, done, total: None)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show the stages of the work inside, once it has taken long enough to wonder about. Also a decorator."""
+    if _watcher.get() is not None or os.environ.get("REGMODEL_PROGRESS") == "0":
+        yield
+        return
+    monitor = _Monitor()
+    with standard_error() as stream, watching(monitor):
+        # With this context, a notebook knows which cell the thread's output belongs to.
+        thread = threading.Thread(target=copy_context().run, args=(monitor.show, stream), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            monitor.finished.set()
+            thread.join()
+
+
+@contextmanager
+def waiting(stage: str, notice: str) -> Iterator[None]:
+    """A stage that interrupts another, with a sentence to explain it if it is seen."""
+    with showing_progress():
+        monitor = _watcher.get()
+        if not isinstance(monitor, _Monitor):
+            announce(stage)
+            yield
+            return
+        before, monitor.stage = monitor.stage, Stage(stage, notice=notice)
+        try:
+            with quiet():
+                yield
+        finally:
+            monitor.stage = before
+
+
+def make_way_for_log() -> None:
+    """Use plain lines on a terminal too, since a solver is about to print there."""
+    if isinstance(monitor := _watcher.get(), _Monitor):
+        monitor.may_redraw = False
+
+
+class _Monitor:
+    """The work only notes its stage here. Another thread shows it, so that one long stage is not silent."""
+
+    def __init__(self) -> None:
+        self.stage, self.may_redraw = Stage("Working"), True
+        self.finished = threading.Event()
+        self._began = time.monotonic()
+
+    def __call__(self, stage: str, done: int, total: int | None) -> None:
+        self.stage = Stage(stage, done, total)
+
+    def show(self, stream: TextIO | None) -> None:
+        while not self.finished.wait(_QUIET_SECONDS):
+            if _on_show.acquire(blocking=False):
+                try:
+                    with suppress(OSError, ValueError):  # a stream that was closed must not trouble the work
+                        self._show_until_finished(stream)
+                    return
+                finally:
+                    _on_show.release()
+
+    def _show_until_finished(self, stream: TextIO | None) -> None:
+        if (display := display_for(stream, self.may_redraw)) is None:
+            return
+        told = {""}
+        with closing(display):
+            while not self.finished.is_set():
+                stage = self.stage
+                if stage.notice not in told:
+                    told.add(stage.notice)
+                    display.tell(stage.notice)
+                display.update(stage, time.monotonic() - self._began)
+                self.finished.wait(_REFRESH_SECONDS)
