@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from regmodel.backends import Backend, Capability, Problem, SolveOptions, get_backend, usable_backends
 from regmodel.constraints import AtLeast, Bounds, Constraint, Cut, Group, Include, MaxCorrelation, Requires, SameSign
+from regmodel.design.encoding import Transforms
 from regmodel.errors import RegmodelError
 from regmodel.estimator import HolisticRegressor
 from regmodel.results.model import Model
@@ -36,16 +37,18 @@ def check_rule(
     y: Any = None,
     *,
     k: int = 3,
+    transforms: Transforms = None,
     backends: Sequence[str | Backend] | None = None,
 ) -> None:
     """The rule means what `obeys(terms, coef)` says: on every backend, in every fold, and after cloning or pickling.
 
     X and y default to `example_table()`. Keep a table of your own to a dozen terms, since it is enumerated.
+    With `transforms`, `obeys` also meets forms such as "log(a)", and says what the rule means for them.
     """
     X, y = example_table() if X is None else (X, y)
-    problem, _ = pose(X, y, k, 0.0, [rule])
-    design, unruled = problem.design, Problem(problem.rows.of([]), problem.k)
-    for z in _selections(problem):
+    problem, _ = pose(X, y, k, 0.0, [rule], transforms=transforms)
+    design, unruled = problem.design, pose(X, y, k, 0.0, [], transforms=transforms)[0]
+    for z in filter(unruled.rows.allows, _selections(problem)):
         terms = set(design.names_of(z))
         ruled, free = problem.evaluate(z), unruled.evaluate(z)
         assert free is not None
@@ -59,11 +62,13 @@ def check_rule(
     needs = [Capability.SIDE_ROWS] if problem.rows.side_parts else []
     for backend in usable_backends(*needs) if backends is None else backends:
         for gamma in (0.0, 0.02):
-            model = _proves_the_optimum(backend, X, y, k, gamma, [rule])
+            model = _proves_the_optimum(backend, X, y, k, gamma, [rule], transforms)
             assert obeys(set(model.terms), model.coef.to_dict()), (
                 f"{model.backend} returns {model}, which breaks the rule."
             )
-    estimator = HolisticRegressor([rule], max_correlation=None, alpha=None, max_condition=None, prove="none")
+    estimator = HolisticRegressor(
+        [rule], transforms=transforms, max_correlation=None, alpha=None, max_condition=None, prove="none"
+    )
     fits = [copy.fit(X, y) for copy in (clone(estimator), pickle.loads(pickle.dumps(estimator)), estimator)]
     assert all(fit.models_ == estimator.models_ for fit in fits), "A cloned or pickled rule gives other models."
     for model in estimator.models_:
@@ -121,10 +126,17 @@ def _least_objective(problem: Problem) -> float:
 
 
 def _proves_the_optimum(
-    backend: str | Backend, X: Any, y: Any, k: int, gamma: float, rules: Sequence[Constraint]
+    backend: str | Backend,
+    X: Any,
+    y: Any,
+    k: int,
+    gamma: float,
+    rules: Sequence[Constraint],
+    transforms: Transforms = None,
 ) -> Model:
-    problem, _ = pose(X, y, k, gamma, rules)
-    model, least = best_subset(X, y, k, gamma, rules, backend, time_limit=60), _least_objective(problem)
+    problem, _ = pose(X, y, k, gamma, rules, transforms=transforms)
+    least = _least_objective(problem)
+    model = best_subset(X, y, k, gamma, rules, backend, time_limit=60, transforms=transforms)
     case = f"{model.backend}, at k={k} and gamma={gamma} under {list(rules)},"
     assert model.status == "optimal", f"{case} gives no proof. {' '.join(model.notes)}"
     assert problem.is_closed(model.objective, least), f"{case} proves {model.objective}, and enumeration finds {least}."

@@ -11,6 +11,7 @@ import pyomo.core as pyo
 
 from regmodel.constraints.variables import Variables
 from regmodel.design.scaling import Design
+from regmodel.design.terms import other_forms
 from regmodel.errors import RegmodelError
 
 
@@ -19,6 +20,8 @@ class Constraint(ABC):
 
     #: False for a rule that a term with a coefficient of 0 must not help a model to meet.
     accepts_padding: ClassVar[bool] = True
+    #: False for a rule in which a column's name means that very term, and none of its transforms.
+    covers_forms: ClassVar[bool] = True
 
     @abstractmethod
     def build(self, block: pyo.Block, v: Variables) -> None:
@@ -56,6 +59,9 @@ def merged_groups(rules: Iterable[Constraint], design: Design) -> tuple[tuple[st
     groups: list[set[str]] = []
     for rule in rules:
         members = {name for name in getattr(rule, "tied_terms", tuple)() if name in position}
+        if members and getattr(rule, "covers_forms", True):
+            forms = other_forms(design.terms)
+            members |= {form.name for name in members for form in forms.get(name, ())}
         if members:
             joined = members.union(*(group for group in groups if group & members))
             groups = [group for group in groups if not group & members] + [joined]

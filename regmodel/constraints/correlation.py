@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import ClassVar
 
 import pyomo.core as pyo
 from pyomo.core.expr import LinearExpression
@@ -21,6 +22,7 @@ class MaxCorrelation(Constraint):
     """
 
     limit: float = 0.8
+    covers_forms: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_number("The limit of MaxCorrelation", self.limit, 0, 1)

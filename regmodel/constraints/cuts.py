@@ -28,6 +28,10 @@ class Cut(Constraint):
         freeze_names(self, "terms")
         freeze_names(self, "ignoring")
 
+    @property
+    def covers_forms(self) -> bool:  # type: ignore[override]
+        return self.supersets
+
     def build(self, block: pyo.Block, v: Variables) -> None:
         spared = {*self.terms, *self.ignoring}
         rest = [] if self.supersets else [v.z(name) for name in v.terms if name not in spared]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pyomo.core as pyo
 
@@ -11,9 +12,10 @@ from regmodel.constraints.variables import Variables
 
 @dataclass(frozen=True)
 class Include(Constraint):
-    """Every model holds the terms: z[t] = 1."""
+    """Every model holds these very terms: z[t] = 1."""
 
     terms: Sequence[str]
+    covers_forms: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         freeze_names(self, "terms")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import pyomo.core as pyo
 
@@ -48,6 +49,7 @@ class Hierarchy(Constraint):
     """Each product `Requires` both of its parents. As one rule, it is listed and compiled once."""
 
     products: Sequence[Requires] = field(repr=False)
+    covers_forms: ClassVar[bool] = False
 
     def build(self, block: pyo.Block, v: Variables) -> None:
         _add_needs(block, v, self.products)

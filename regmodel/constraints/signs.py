@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyomo.core as pyo
@@ -32,6 +33,7 @@ class SignCoherence(Constraint):
     """Where two columns correlate beyond `limit`, coef[a] * coef[b] has the correlation's sign or is 0."""
 
     limit: float = 0.8
+    covers_forms: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_number("The limit of SignCoherence", self.limit, 0, 1)

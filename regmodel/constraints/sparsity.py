@@ -18,8 +18,7 @@ class Sparsity(Constraint):
         require_number("k", self.k, least=0, whole=True)
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        if v.terms:
-            block.size = pyo.Constraint(expr=sum(term.width * v.z(term.name) for term in v.design.terms) <= self.k)
+        block.size = pyo.Constraint(expr=sum(term.width * v.z(term.name) for term in v.design.terms) <= self.k)
 
 
 @dataclass(frozen=True)
@@ -29,5 +28,4 @@ class MinSize(Constraint):
     k: int
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        if self.k:
-            block.size = pyo.Constraint(expr=sum(term.width * v.z(term.name) for term in v.design.terms) >= self.k)
+        block.size = pyo.Constraint(expr=sum(term.width * v.z(term.name) for term in v.design.terms) >= self.k)

@@ -1,6 +1,7 @@
 """One form of each column."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pyomo.core as pyo
 
@@ -12,6 +13,8 @@ from regmodel.design.terms import Sourced
 @dataclass(frozen=True)
 class OneTransform(Constraint):
     """At most one of x and its transforms: z[x] + z[log(x)] + z[sqrt(x)] + z[x^2] <= 1."""
+
+    covers_forms: ClassVar[bool] = False
 
     def build(self, block: pyo.Block, v: Variables) -> None:
         forms: dict[str, list[str]] = {}

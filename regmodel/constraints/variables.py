@@ -75,10 +75,8 @@ class Variables:
         return [name for name in names if name not in self._design.left_out]
 
     def _sign(self, kind: str, name: str) -> Any:
-        self.z(self.term_of(name))
-        for side in ("positive", "negative"):
-            self._variable(side, name, pyo.Binary)
-        return self.made[kind][name]
+        self.term_of(name)
+        return self._variable(kind, name, pyo.Binary)
 
     def _variable(self, kind: str, name: str, domain: Any) -> Any:
         made = self.made[kind]

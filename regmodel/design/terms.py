@@ -36,6 +36,10 @@ class Term:
         """The terms, each of one raw column, that this one is made of."""
         raise NotImplementedError
 
+    def is_increasing(self, table: Table) -> bool:
+        """Whether the term has one coefficient, whose sign means on these rows what that of its plain form does."""
+        return False
+
 
 @dataclass(frozen=True)
 class Sourced(Term):
@@ -53,6 +57,9 @@ class Numeric(Sourced):
 
     def values(self, table: Table) -> np.ndarray:
         return table.number(self.source)[:, None]
+
+    def is_increasing(self, table: Table) -> bool:
+        return True
 
 
 FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "square": np.square}
@@ -77,6 +84,9 @@ class Transform(Sourced):
                 f"{raw[first]:g}. Correct or remove the row, or fit without this transform."
             )
         return result[:, None]
+
+    def is_increasing(self, table: Table) -> bool:
+        return self.function != "square" or bool(table.number(self.source).min() + self.shift >= 0)
 
 
 @dataclass(frozen=True)
@@ -131,6 +141,29 @@ class Product(Term):
 
     def leaves(self) -> tuple[Sourced, ...]:
         return self.left.leaves() + self.right.leaves()
+
+    def is_increasing(self, table: Table) -> bool:
+        return self.left.is_increasing(table) and self.right.is_increasing(table)
+
+
+def other_forms(terms: Sequence[Term]) -> dict[str, list[Term]]:
+    """For each plain term that has any, the other terms of the same raw columns: log(a) for a, and log(a):b for a:b."""
+    plain: dict[tuple[str, ...], str] = {}
+    forms: dict[tuple[str, ...], list[Term]] = {}
+    for term in terms:
+        leaves = term.leaves()
+        columns = tuple(sorted(leaf.source for leaf in leaves))
+        if all(isinstance(leaf, Numeric | Factor) for leaf in leaves):
+            plain[columns] = term.name
+        else:
+            forms.setdefault(columns, []).append(term)
+    return {plain[columns]: found for columns, found in forms.items() if columns in plain}
+
+
+def every_form(terms: Sequence[Term], name: str) -> list[str]:
+    """The names of a term and of all others of the same raw columns."""
+    families = ([plain, *(form.name for form in forms)] for plain, forms in other_forms(terms).items())
+    return next((family for family in families if name in family), [name])
 
 
 def design_matrix(terms: Sequence[Term], table: Table) -> np.ndarray:

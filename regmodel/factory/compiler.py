@@ -1,26 +1,28 @@
-"""Builds one rule's Pyomo block and reads its rows back as numbers."""
+"""Reads one rule's Pyomo block back as numbers."""
 
-import io
-import logging
 from dataclasses import dataclass
-from math import inf
+from math import inf, isfinite, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyomo.core as pyo
-from pyomo.common.log import LoggingIntercept
 from pyomo.repn import generate_standard_repn
 
-from regmodel.constraints.base import Constraint, describe
+from regmodel.constraints.base import Constraint
 from regmodel.constraints.variables import Variables
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
+from regmodel.factory.building import blaming, build_block
+from regmodel.factory.forms import Carried, Inequality, Key, carry_to_forms
 
 _READABLE = {pyo.Block, pyo.Constraint, pyo.Expression, pyo.Param, pyo.RangeSet, pyo.Set, pyo.SetOf, pyo.Var}
 _LINEAR_ONLY = (
     "Every backend takes linear rows only. Write it in v.z, v.coef, v.positive, v.negative and variables of your own, "
     "each multiplied by a number."
 )
+_SIGNS = {"positive": 1, "negative": -1}
+# An integer's bound of 0.3 / 0.1 means 3.
+_ROUND_OFF = 1e-9
 
 
 class OwnVariable(NamedTuple):
@@ -47,128 +49,140 @@ class CompiledRule:
     own: tuple[OwnVariable, ...]
     left_out: tuple[str, ...]
     reads_data: bool
+    literal: bool
+    carried: tuple[Carried, ...]
 
 
-def compile_rule(rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...]) -> CompiledRule:
-    model = pyo.Block(concrete=True)
-    model.rule = pyo.Block()
-    v = Variables(model, design, groups)
-    try:
-        # Pyomo logs an error before it raises one; the message below says it once.
-        with LoggingIntercept(io.StringIO(), "pyomo.core", logging.ERROR):
-            rule.build(model.rule, v)
-    except RegmodelError as error:
-        raise RegmodelError(f"{describe(rule)}: {error}") from error
-    except Exception as error:
-        reason = " ".join(str(error).split())
-        raise RegmodelError(f"{describe(rule)} failed in build(): {type(error).__name__}: {reason}") from error
-    for kind in model.rule.collect_ctypes() - _READABLE:
-        raise RegmodelError(f"{describe(rule)} adds a Pyomo {kind.__name__}. {_LINEAR_ONLY}")
-    return _Reader(rule, v).read(model.rule)
+def compile_rule(
+    rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...], literal: bool = False
+) -> CompiledRule:
+    """With `literal`, each name means that very term, whatever the rule's `covers_forms`."""
+    with blaming(rule):
+        block, v = build_block(rule, design, groups)
+        reads_data = v.design_was_read or bool(v.made["coef"])
+        reader = _Reader(block, v)
+    rows, carried = reader.rows, []
+    if not literal and getattr(rule, "covers_forms", True):
+        carried = carry_to_forms(rows, design)
+    switched = dict.fromkeys(key.name for row in rows for key in row.weights if key.kind in _SIGNS)
+    own = {}
+    for column in switched:
+        for kind, sign in _SIGNS.items():
+            place = design.sample.column_position[column]
+            own[Key(kind, column)] = OwnVariable(f"v.{kind}({column})", 0, 1, True, place, sign)
+        weights = {Key("positive", column): 1.0, Key("negative", column): 1.0, Key("z", v.term_of(column)): -1.0}
+        rows.append(Inequality(weights, -inf, 0))
+    left_out = dict.fromkeys(name for made in v.made.values() for name in made if name in design.left_out)
+    matrix = _scaled_matrix(rows, own | reader.own, design)
+    return CompiledRule(rule, *matrix, tuple(left_out), reads_data, literal, tuple(carried))
 
 
 class _Reader:
-    def __init__(self, rule: Constraint, v: Variables) -> None:
-        self._reads_data = v.design_was_read or bool(v.made["coef"])
-        self._rule, self._v, self._design = rule, v, v.design
-        self._first_own = len(v.terms) + len(v.design.columns)
-        self._position: dict[int, int | None] = {}  # by id of the Pyomo variable; None for one that is always 0
-        self._own: list[OwnVariable] = []
-        self._entries: list[tuple[int, int, float]] = []
-        self._sides: list[tuple[float, float]] = []
+    """A built block as `rows`, and the `own` variables in them. A row that is always true is dropped."""
 
-    def read(self, block: pyo.Block) -> CompiledRule:
-        self._place_shared_variables()
+    def __init__(self, block: pyo.Block, v: Variables) -> None:
+        self.rows: list[Inequality] = []
+        self.own: dict[Key, OwnVariable] = {}
+        self._block = block
+        self._keys: dict[int, Key | None] = {}  # by id of the Pyomo variable; None for one that is always 0
+        for kind in block.collect_ctypes() - _READABLE:
+            raise RegmodelError(f"It adds a Pyomo {kind.__name__}. {_LINEAR_ONLY}")
+        for kind, variables in v.made.items():
+            for name, variable in variables.items():
+                self._keys[id(variable)] = None if name in v.design.left_out else Key(kind, name)
+                self._keep_bounds(variable, (None, None) if kind == "coef" else (0, 1))
         for row in block.component_data_objects(pyo.Constraint, active=True):
+            self._read(row)
+
+    def _read(self, row: Any) -> None:
+        try:
             lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
             form = generate_standard_repn(body, quadratic=False)
-            if not form.is_linear():
-                raise RegmodelError(f"The row {row.local_name} of {describe(self._rule)} is not linear. {_LINEAR_ONLY}")
-            self._add_row(form.linear_vars, form.linear_coefs, lower, upper, form.constant)
-        entries = np.array(self._entries, dtype=float).reshape(-1, 3)
-        sides = np.array(self._sides, dtype=float).reshape(-1, 2)
-        if not np.isfinite(entries).all() or np.isnan(sides).any():
-            raise RegmodelError(f"{describe(self._rule)} has a weight or a limit that is NaN or infinite. Correct it.")
-        row, variable, weight = entries[:, 0].astype(int), entries[:, 1].astype(int), entries[:, 2]
-        weight, divisor = self._rescale(row, variable, weight)
-        left_out = dict.fromkeys(
-            name for made in self._v.made.values() for name in made if name in self._design.left_out
-        )
-        lower, upper = sides.T / divisor
-        return CompiledRule(
-            self._rule, row, variable, weight, lower, upper, tuple(self._own), tuple(left_out), self._reads_data
-        )
-
-    def _place_shared_variables(self) -> None:
-        sample, made = self._design.sample, self._v.made
-        for kind, variables in made.items():
-            for name, variable in variables.items():
-                position: int | None = None
-                if name in sample.left_out:
-                    pass
-                elif kind == "z":
-                    position = sample.term_position[name]
-                elif kind == "coef":
-                    position = len(sample.terms) + sample.column_position[name]
-                else:
-                    position, sign = self._first_own + len(self._own), 1 if kind == "positive" else -1
-                    self._own.append(OwnVariable(f"{kind}[{name}]", 0, 1, True, sample.column_position[name], sign))
-                self._position[id(variable)] = position
-                self._keep_bounds(variable, (None, None) if kind == "coef" else (0, 1))
-        for name, positive in made["positive"].items():
-            self._add_row([positive, made["negative"][name], made["z"][self._v.term_of(name)]], [1, 1, -1], None, 0)
+        except (TypeError, ValueError) as error:
+            raise RegmodelError(
+                f"The row {row.local_name} cannot be evaluated. Give each Param and fixed variable a value, and keep "
+                f"variables out of a range's limits. Pyomo says: {' '.join(str(error).split())}"
+            ) from error
+        if not form.is_linear():
+            raise RegmodelError(f"The row {row.local_name} is not linear. {_LINEAR_ONLY}")
+        self._add_row(form.linear_vars, form.linear_coefs, lower, upper, form.constant)
 
     def _keep_bounds(self, variable: Any, usual: tuple[int | None, int | None]) -> None:
         """A rule may call fix(), setlb() or setub() on a shared variable. That becomes a row."""
         if variable.fixed:
+            if variable.value is None:
+                raise RegmodelError(f"It fixes {variable.local_name} at no value. Give fix() a number.")
             variable.unfix()
             self._add_row([variable], [1], variable.value, variable.value)
         if variable.bounds != usual:
             self._add_row([variable], [1], *variable.bounds)
         if usual[0] is None and not variable.is_continuous():
-            raise RegmodelError(
-                f"{describe(self._rule)} changes a coefficient's domain. Equate it to your own variable."
-            )
+            raise RegmodelError("It changes a coefficient's domain. Equate the coefficient to your own variable.")
 
     def _add_row(
         self, variables: Any, weights: Any, lower: float | None, upper: float | None, constant: float = 0
     ) -> None:
-        for variable, weight in zip(variables, weights, strict=True):
-            if id(variable) not in self._position:
-                self._add_own(variable)
-            position = self._position[id(variable)]
-            if position is not None and weight:
-                self._entries.append((len(self._sides), position, weight))
-        self._sides.append((-inf if lower is None else lower - constant, inf if upper is None else upper - constant))
+        keys = (self._keys[id(item)] if id(item) in self._keys else self._add_own(item) for item in variables)
+        by_key = {key: float(weight) for key, weight in zip(keys, weights, strict=True) if key is not None and weight}
+        lower, upper = -inf if lower is None else lower - constant, inf if upper is None else upper - constant
+        if not all(map(isfinite, [constant, *by_key.values()])) or isnan(lower) or isnan(upper):
+            raise RegmodelError("It has a weight or a limit that is NaN or infinite. Correct it.")
+        if by_key or not lower <= 0 <= upper:
+            self.rows.append(Inequality(by_key, lower, upper))
 
-    def _add_own(self, variable: Any) -> None:
-        if not variable.is_integer() and not variable.is_continuous():
-            raise RegmodelError(f"{variable.name} of {describe(self._rule)} must be binary, integer or continuous.")
+    def _add_own(self, variable: Any) -> Key:
+        name, integer = variable.name.removeprefix("rule."), variable.is_integer()
+        if variable.model() is not self._block.model():
+            raise RegmodelError(f"The variable {name} is not on its block. Declare it as block.name = pyo.Var(...).")
+        if not integer and not variable.is_continuous():
+            raise RegmodelError(f"The variable {name} must be binary, integer or continuous.")
         lower, upper = (
             default if side is None else side for side, default in zip(variable.bounds, (-inf, inf), strict=True)
         )
-        self._position[id(variable)] = self._first_own + len(self._own)
-        self._own.append(OwnVariable(variable.name.removeprefix("rule."), lower, upper, variable.is_integer()))
+        if integer:
+            lower, upper = float(np.ceil(lower - _ROUND_OFF)) + 0.0, float(np.floor(upper + _ROUND_OFF))
+        if lower > upper:
+            raise RegmodelError(f"The variable {name} can take no value in its bounds {variable.bounds}. Widen them.")
+        key = self._keys[id(variable)] = Key("own", name)
+        self.own[key] = OwnVariable(name, lower, upper, integer)
+        return key
 
-    def _rescale(self, row: np.ndarray, variable: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Put the rows in scaled coefficients with a leading weight of 1, so that tolerances mean the same in all."""
-        terms = len(self._design.terms)
-        is_beta = (variable >= terms) & (variable < self._first_own)
-        weight[is_beta] *= self._design.unit[variable[is_beta] - terms]
-        divisor = self._largest(row[is_beta], weight[is_beta])
-        for place, own in enumerate(self._own):
-            # A continuous variable beside coefficients is in the data's units too, and takes their scale.
-            entries = variable == self._first_own + place if not own.integer else np.zeros(0, bool)
-            if entries.any() and divisor[row[entries]].any():
-                beside = entries & (divisor[row] > 0)
-                unit = np.min(divisor[row[beside]] / np.abs(weight[beside]))
-                weight[entries] *= unit
-                self._own[place] = own._replace(lower=own.lower / unit, upper=own.upper / unit)
-        divisor = np.where(divisor > 0, divisor, self._largest(row, weight))
-        divisor[divisor == 0] = 1
-        return weight / divisor[row], divisor
 
-    def _largest(self, row: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        largest = np.zeros(len(self._sides))
-        np.maximum.at(largest, row, np.abs(weight))
-        return largest
+def _scaled_matrix(
+    rows: list[Inequality], own: dict[Key, OwnVariable], design: Design
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[OwnVariable, ...]]:
+    """Triplets, sides and own variables, in scaled coefficients.
+
+    Each row gets a leading weight of 1, so that tolerances mean the same in all.
+    """
+    sample, terms, first_own = design.sample, len(design.terms), len(design.terms) + len(design.columns)
+    own_position = {key: first_own + place for place, key in enumerate(own)}
+
+    def position(key: Key) -> int:
+        if key.kind == "z":
+            return sample.term_position[key.name]
+        return terms + sample.column_position[key.name] if key.kind == "coef" else own_position[key]
+
+    def largest(among: np.ndarray | slice) -> np.ndarray:
+        found = np.zeros(len(rows))
+        np.maximum.at(found, row[among], np.abs(weight[among]))
+        return found
+
+    row = np.repeat(np.arange(len(rows)), np.array([len(each.weights) for each in rows], dtype=int))
+    variable = np.array([position(key) for each in rows for key in each.weights], dtype=int)
+    weight = np.array([value for each in rows for value in each.weights.values()], dtype=float)
+    is_beta = (variable >= terms) & (variable < first_own)
+    weight[is_beta] *= design.unit[variable[is_beta] - terms]
+    divisor, scaled = largest(is_beta), list(own.values())
+    for place, item in enumerate(scaled):
+        # A continuous variable beside coefficients is in the data's units too, and takes their scale.
+        entries = variable == first_own + place if not item.integer else np.zeros(0, bool)
+        if entries.any() and divisor[row[entries]].any():
+            beside = entries & (divisor[row] > 0)
+            unit = np.min(divisor[row[beside]] / np.abs(weight[beside]))
+            weight[entries] *= unit
+            scaled[place] = item._replace(lower=item.lower / unit, upper=item.upper / unit)
+    divisor = np.where(divisor > 0, divisor, largest(slice(None)))
+    divisor[divisor == 0] = 1
+    lower, upper = np.array([each[1:] for each in rows], dtype=float).reshape(-1, 2).T / divisor
+    return row, variable, weight / divisor[row], lower, upper, tuple(scaled)

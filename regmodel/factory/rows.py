@@ -32,11 +32,15 @@ class Rows:
         return tuple(part.rule for part in self.parts)
 
     def adding(self, rules: Iterable[Constraint]) -> "Rows":
-        return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups) for rule in rules)])
+        """With the procedure's own rules, such as cuts. Their names mean those very terms, and no other forms."""
+        return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups, literal=True) for rule in rules)])
 
     def on(self, design: Design) -> "Rows":
         """The same rules on other rows of the sample. One that looks at neither the data nor its units is kept."""
-        parts = (compile_rule(part.rule, design, self.groups) if part.reads_data else part for part in self.parts)
+        parts = (
+            compile_rule(part.rule, design, self.groups, part.literal) if part.reads_data else part
+            for part in self.parts
+        )
         return Rows(design, tuple(parts), self.groups)
 
     def of(self, parts: Iterable[CompiledRule]) -> "Rows":
@@ -130,7 +134,9 @@ class Rows:
 
 
 def compile_rules(design: Design, rules: Sequence[Constraint]) -> Rows:
-    return Rows(design, (), merged_groups(rules, design)).adding(rules)
+    """The user's rules. One on a column covers the column's other forms."""
+    groups = merged_groups(rules, design)
+    return Rows(design, tuple(compile_rule(rule, design, groups) for rule in rules), groups)
 
 
 def as_rules(given: Any) -> tuple[Constraint, ...]:

@@ -46,6 +46,7 @@ def conflict_error(rows: Rows, k: int | None) -> InfeasibleError:
     sentences = [
         opening + (f", over {listing(terms, 12)}." if terms else "."),
         *(f"{name!r} was left out of the design: {design.left_out[name]}." for name in left_out),
+        *dict.fromkeys(str(item) for part in rows.parts for item in part.carried if item.form in terms[:12]),
         *filter(None, (rule.explain_conflict(design, terms) for rule in rows.rules if isinstance(rule, Constraint))),
         "Relax or remove " + ("this rule." if len(names) == 1 else "one of these rules."),
     ]

@@ -140,7 +140,7 @@ def _prepare(
         for term in _closure(space.bring_start, space.bring_term, add):
             width += 0 if selected[term] else start[term + 1] - start[term]
         scratch.widths[place] = width
-        if width == 1 and not selected[add]:
+        if width == 1 and add < len(selected) and not selected[add]:
             leftover[start[add]] = max(tableau.leftover[start[add]], PIVOT_TOLERANCE)
         elif width > 1:
             narrowest = min(narrowest, width)

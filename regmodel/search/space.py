@@ -12,7 +12,8 @@ from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propag
 class Space(NamedTuple):
     """Term t brings bring_term[bring_start[t]:bring_start[t + 1]] with it, and `take_*` lists what leaves with it.
 
-    `needs` is `rows` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can.
+    `needs` is `rows` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can,
+    and then, numbered from the last term on, the bundles of terms that may enter together.
     """
 
     gram: np.ndarray
@@ -42,13 +43,33 @@ def search_space(rows: Rows) -> Space:
     moves = {
         brought[bring_start[t] : bring_start[t + 1]].tobytes(): t for t in (~alone & (state == FREE)).nonzero()[0][::-1]
     }
+    bundles = _bundles(rows, state)
+    compound = [*sorted(moves.values()), *range(terms, terms + len(bundles))]
+    bring_start = np.append(bring_start, len(brought) + np.cumsum([len(bundle) for bundle in bundles], dtype=np.int64))
     return Space(
         *(design.gram, design.xty, design.term_start, design.column_term, rows.selection, rows.needs.selection),
         state,
         (alone & (state == FREE))[design.column_term],
-        np.array(sorted(moves.values()), dtype=np.int64),
-        *(bring_start, brought, take_start, bringer[by_brought]),
+        np.array(compound, dtype=np.int64),
+        *(bring_start, np.concatenate([brought, *bundles]), take_start, bringer[by_brought]),
     )
+
+
+def _bundles(rows: Rows, state: np.ndarray) -> list[np.ndarray]:
+    """A term that needs a column in any form forces none of them. So it may also enter with the plain one."""
+    carried = [item for part in rows.parts for item in part.carried if not item.barred]
+    if not carried:
+        return []
+    plain, free = state.copy(), state == FREE
+    plain[rows.design.mask_of([item.form for item in carried]) & free] = OUT
+    in_rules = [part.variable[part.variable < len(state)] for part in rows.parts if part.carried]
+    bundles = {}
+    for term in np.intersect1d(np.concatenate(in_rules), free.nonzero()[0]):
+        probe = plain.copy()
+        probe[term] = IN
+        if propagate(rows.needs.selection, probe) and len(bundle := ((probe == IN) & free).nonzero()[0]) > 1:
+            bundles[bundle.tobytes()] = bundle
+    return list(bundles.values())
 
 
 @allocating_entry

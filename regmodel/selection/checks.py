@@ -7,6 +7,7 @@ import numpy as np
 from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.expertise import Exclude
+from regmodel.design.terms import every_form
 from regmodel.errors import listing
 from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows
@@ -95,5 +96,7 @@ class Checker:
         if self._implied is not None and self._implied[self._rows.design.sample.term_position[name]] == IN:
             return True
         if name not in self._forced and p_value > (self._options.alpha or 0.0):
-            self._forced[name] = feasible_selection(self._rows.adding([Exclude([name])]), self._largest) is None
+            # A rule may force a column and leave its form open.
+            without = self._rows.adding([Exclude(every_form(self._rows.design.terms, name))])
+            self._forced[name] = feasible_selection(without, self._largest) is None
         return p_value > (self._options.alpha or 0.0) and self._forced[name]

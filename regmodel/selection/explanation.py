@@ -37,8 +37,16 @@ def _sentences(outcome: Outcome, name: str) -> list[str]:
     if base is None:
         conflict = conflict_error(rows, study.size_cap)
         others = " and ".join(describe(rule) for rule in conflict.rules if rule is not rows.rules[-1])
-        return [f"No model can hold {name!r}: it is kept out by {others}, over {listing(conflict.terms)}."]
+        opening = f"No model can hold {name!r}: it is kept out by {others}, over {listing(conflict.terms)}."
+        reasons = (item for part in rows.parts if part.rule in conflict.rules for item in part.carried)
+        return [opening, *dict.fromkeys(str(item) for item in reasons if item.form == name)]
     sentences = [f"{name!r} is not in the model.", *_obstacles(study, name, chosen)]
+    sentences += [
+        f"As a form of {item.plain!r}, it is held to {describe(part.rule)}."
+        for part in rows.parts
+        for item in part.carried
+        if item.form == name
+    ]
     width = design.term(name).width
     top = min(max(model.size + width, int(design.widths @ base)), study.size_cap)
     path = LocalSearch(rows).path(np.zeros(1), top, base)

@@ -1,0 +1,109 @@
+"""Runs a rule's `build`, and refuses the slips by which Pyomo would lose a row in silence."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+from pyomo.core.base.block import BlockData, ScalarBlock
+from pyomo.core.base.component import ComponentBase
+from pyomo.core.expr import ExpressionType
+
+from regmodel.constraints.base import Constraint, describe
+from regmodel.constraints.variables import Variables
+from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
+
+_ATTACH = "Write block.name = pyo.Constraint(expr=...), or add rows to a block.name = pyo.ConstraintList()."
+
+# Pyomo logs an error before it raises one. A filter mutes one thread; swapping the handlers would mute them all.
+_compiling = ContextVar("compiling", default=False)
+for _name in ("pyomo.core", "pyomo.common.numeric_types"):
+    logging.getLogger(_name).addFilter(lambda record: record.levelno < logging.ERROR or not _compiling.get())
+
+
+@contextmanager
+def blaming(rule: Constraint) -> Iterator[None]:
+    """Turn whatever goes wrong into one error that names the rule."""
+    token = _compiling.set(True)
+    try:
+        yield
+    except RegmodelError as error:
+        raise RegmodelError(f"{describe(rule)}: {error}") from error
+    except Exception as error:
+        reason = " ".join(str(error).split())
+        raise RegmodelError(f"{describe(rule)} failed in build(): {type(error).__name__}: {reason}") from error
+    finally:
+        _compiling.reset(token)
+
+
+def build_block(rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...]) -> tuple[pyo.Block, Variables]:
+    """The rule's block, and the shared variables that it asked for."""
+    model = pyo.Block(concrete=True)
+    model.rule, model.shared = _RuleBlock(), pyo.Block()
+    block, shared, attributes = model.rule, model.shared, set(vars(model))
+    v = Variables(shared, design, groups)
+    returned = rule.build(block, v)
+    if isinstance(returned, GeneratorType) or _holds_loose_row(returned):
+        raise RegmodelError(f"build() returns its rows, and only those in the block count. {_ATTACH}")
+    outside = [*(set(vars(model)) - attributes), *(set(shared.component_map()) - set(v.made))]
+    if outside or model.component("rule") is not block:
+        raise RegmodelError("build() writes outside its block. Put every row and variable on the block it is given.")
+    for inner in block.block_data_objects():
+        for name, value in vars(inner).items():
+            if not name.startswith("_") and _holds_loose_row(value):
+                raise RegmodelError(f"block.{name} is not a Pyomo constraint, so it would not count. {_ATTACH}")
+    return block, v
+
+
+def _holds_loose_row(value: Any) -> bool:
+    """Whether this is a comparison, or a constraint that is on no block, or a collection with one."""
+    if isinstance(value, list | tuple | dict):
+        return any(map(_holds_loose_row, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, ComponentBase):
+        return isinstance(value, pyo.Constraint) and value.parent_block() is None
+    return hasattr(value, "is_expression_type") and value.is_expression_type(ExpressionType.RELATIONAL)
+
+
+class _RuleBlockData(BlockData):
+    def __setattr__(self, name: str, value: Any) -> None:
+        taken = self.__dict__.get(name)
+        if isinstance(taken, ComponentBase) and taken is not value and _replaces(taken, value):
+            raise RegmodelError(
+                f"block.{name} is assigned twice, and the second would replace the first. "
+                "Give each its own name, or add rows in a loop to a pyo.ConstraintList()."
+            )
+        super().__setattr__(name, value)
+
+    def add_component(self, name: str, value: Any) -> None:
+        if isinstance(value, pyo.Constraint):
+            _accept_truth_values(value)
+        elif type(value) is ScalarBlock:
+            value.__class__ = _RuleBlock
+        elif isinstance(value, pyo.Block) and value._ComponentDataClass is BlockData:
+            value._ComponentDataClass = _RuleBlockData
+        super().add_component(name, value)
+
+
+class _RuleBlock(_RuleBlockData, ScalarBlock):
+    pass
+
+
+def _replaces(taken: Any, value: Any) -> bool:
+    """A number given to a variable or a parameter only sets its value."""
+    return isinstance(value, ComponentBase) or (isinstance(taken, pyo.Constraint) and len(taken) > 0)
+
+
+def _accept_truth_values(constraint: Any) -> None:
+    """A sum over no terms is 0, which makes its row a plain True or False. Pyomo refuses both."""
+
+    def store(index: Any, row: Any) -> Any:
+        if isinstance(row, bool | np.bool_):
+            row = pyo.Constraint.Feasible if row else pyo.Constraint.Infeasible
+        return type(constraint)._setitem_when_not_present(constraint, index, row)
+
+    constraint._setitem_when_not_present = store
