@@ -45,6 +45,12 @@ def check_answer(problem: Problem, start: Solution | None, answer: Answer) -> Ch
                 return Checked(best, None, claim)
     if best is None or answer.bound is None or not answer.bound > -np.inf:
         return Checked(best, None)
+    if problem.rows.side_parts and problem.loss.degree == 2:
+        # The start may come from the search's quick refit, which certifies nothing.
+        refit = problem.evaluate(best.z) if best is start else best
+        if refit is None or not problem.rows.side.certified:
+            return Checked(best, None, "a refit under the rules on coefficients could not be certified as the best")
+        best = refit
     if answer.bound > best.objective * (1 + RELATIVE_GAP) + ABSOLUTE_GAP:
         return Checked(best, None, f"its bound of {answer.bound:.8g} is above a solution's {best.objective:.8g}")
     return Checked(best, float(np.clip(answer.bound, 0, best.objective)))

@@ -12,7 +12,8 @@ import numpy as np
 from regmodel.compiling import allocating_entry, entry
 from regmodel.constraints.base import describe
 from regmodel.errors import BackendError
-from regmodel.losses.convex import TOLERANCE, Program, solve_program
+from regmodel.losses.active_set import ROUND_OFF
+from regmodel.losses.convex import TOLERANCE, Program, solve_accurately, solve_program
 
 if TYPE_CHECKING:
     from regmodel.factory.rows import Rows
@@ -21,7 +22,10 @@ _MOST_NODES = 100_000
 
 
 class SideRows:
+    """`certified` holds until a refit from a QR factor ends without a proof of its own. Bounds rest on those."""
+
     def __init__(self, rows: "Rows") -> None:
+        self.certified = True
         self._rules = [part.rule for part in rows.side_parts]
         self._terms = len(rows.design.terms)
         self._matrix = rows.matrix[rows.is_side]
@@ -34,15 +38,15 @@ class SideRows:
         self._convex = abs(self._matrix) @ (~is_binary).astype(float) > 0
 
     def obey(
-        self, selected: np.ndarray, columns: np.ndarray, relaxed: np.ndarray, program: Callable[[], Program]
+        self, selected: np.ndarray, columns: np.ndarray, relaxed: np.ndarray | None, program: Callable[[], Program]
     ) -> np.ndarray | None:
-        """The program's solution under the rows, or None. `relaxed` is its solution without them."""
+        """The program's solution under the rows, or None. `relaxed` is its solution without them, if known."""
         betas, program = self._terms + columns, cache(program)
         lower, upper = self._lower.copy(), self._upper.copy()
         lower[: self._terms] = upper[: self._terms] = selected
         lower[betas], upper[betas] = -np.inf, np.inf
         point = np.zeros(len(lower))
-        point[betas] = relaxed[: len(columns)]
+        point[betas] = 0 if relaxed is None else relaxed[: len(columns)]
         best, best_value = None, np.inf
         stack = [(lower, upper, point, relaxed, -np.inf)]
         for _ in range(_MOST_NODES):
@@ -53,7 +57,8 @@ class SideRows:
             if value >= best_value or not self._tighten(lower, upper, live):
                 continue
             inside = np.clip(point, lower, upper)
-            if (inside[betas] != point[betas]).any() or (self._violated(inside) & self._convex).any():
+            moved = solution is None or (inside[betas] != point[betas]).any()
+            if moved or (self._violated(inside) & self._convex).any():
                 solved = self._solve(program(), betas, lower, upper, live & self._convex, inside)
                 if solved is None or solved[1] >= best_value:
                     continue
@@ -74,7 +79,11 @@ class SideRows:
 
     def _violated(self, point: np.ndarray) -> np.ndarray:
         activity = self._matrix @ point
-        return (activity < self._row_lower - TOLERANCE) | (activity > self._row_upper + TOLERANCE)
+        excess = np.maximum(self._row_lower - activity, activity - self._row_upper)
+        # Nearly dependent columns have huge coefficients, whose round-off a row on them inherits.
+        if ROUND_OFF * (point @ point) ** 0.5 > TOLERANCE:
+            excess -= ROUND_OFF * (abs(self._matrix) @ np.abs(point))
+        return excess > TOLERANCE
 
     def _branch(self, point: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[int, float, bool] | None:
         """A variable, the value to split it above, and whether to go up first. None if `point` rounds to a solution."""
@@ -120,11 +129,13 @@ class SideRows:
         least[places], most[places] = lower[moving], upper[moving]
         least = np.concatenate([least, self._row_lower[live] - settled, program.lower])
         most = np.concatenate([most, self._row_upper[live] - settled, program.upper])
-        solution = solve_program(Program(hessian, linear, matrix, least, most))
+        program = Program(hessian, linear, matrix, least, most, program.triangle)
+        solution, certified = (solve_program(program), True) if program.triangle is None else solve_accurately(program)
+        self.certified &= certified
         if solution is None:
             return None
         point[moving] = solution[places] = np.clip(solution[places], lower[moving], upper[moving])
-        return solution[:inner], float(solution @ (hessian @ solution / 2 + linear))
+        return solution[:inner], program.value(solution)
 
     def _failure(self, reason: str) -> BackendError:
         rules = ", ".join(map(describe, self._rules))

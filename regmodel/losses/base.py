@@ -24,8 +24,9 @@ class Fit(NamedTuple):
         return self._replace(beta=self.beta[places])
 
 
-# Takes a program's solution and a way to write the program down. Returns its solution under the rules, or None.
-Obey = Callable[[np.ndarray, Callable[[], Program]], np.ndarray | None]
+# Takes a program's solution, if that is known, and a way to write the program down.
+# Returns its solution under the rules, or None.
+Obey = Callable[[np.ndarray | None, Callable[[], Program]], np.ndarray | None]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Small, dense convex programs, solved by DAQP's active-set method or by HiGHS."""
+"""Small, dense convex programs, solved quickly by DAQP or HiGHS, or accurately from a QR factor."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from regmodel.errors import BackendError
+from regmodel.losses.active_set import InequalityLeastSquares, minimise
 
 TOLERANCE = 1e-10
 _SOLVED, _INFINITY = 1, 1e30
 _HIGHS_SETTINGS: dict[str, bool | float | str] = {
     "qp_regularization_value": 1e-12,
     "qp_iteration_limit": 100_000,
+    "small_matrix_value": 1e-12,
     "output_flag": False,
     "presolve": "off",
     "primal_feasibility_tolerance": TOLERANCE,
@@ -22,13 +24,26 @@ _HIGHS_SETTINGS: dict[str, bool | float | str] = {
 
 
 class Program(NamedTuple):
-    """Minimise 1/2 x' hessian x + linear' x with lower <= matrix x <= upper. x starts with beta."""
+    """Minimise 1/2 x' hessian x + linear' x with lower <= matrix x <= upper. x starts with beta.
+
+    Sides beyond the matrix's rows come first, and bound x itself. With `triangle`, the QR factor of [X y], the part in
+    beta is 1/2 |y - X beta|^2, which the hessian holds to only half as many digits.
+    """
 
     hessian: np.ndarray
     linear: np.ndarray
     matrix: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    triangle: np.ndarray | None = None
+
+    def value(self, x: np.ndarray) -> float:
+        """The objective, up to a constant."""
+        if self.triangle is None:
+            return float(x @ (self.hessian @ x / 2 + self.linear))
+        size = self.triangle.shape[1] - 1
+        residual = self.triangle[:, :-1] @ x[:size] - self.triangle[:, -1]
+        return float(residual @ residual / 2 + self.linear[size:] @ x[size:])
 
 
 def with_l1(program: Program, size: int, gamma: float) -> Program:
@@ -42,17 +57,49 @@ def with_l1(program: Program, size: int, gamma: float) -> Program:
         np.block([[program.matrix, np.zeros((len(program.lower), size))], [pick, identity], [-pick, identity]]),
         np.concatenate([program.lower, np.zeros(2 * size)]),
         np.concatenate([program.upper, np.full(2 * size, np.inf)]),
+        program.triangle,
     )
 
 
 def solve_program(program: Program) -> np.ndarray | None:
-    """The solution, or None if there is none. Sides beyond the matrix's rows come first, and bound x itself."""
+    """The solution, or None if there is none."""
     if not len(program.linear):
         return np.empty(0) if (program.lower <= TOLERANCE).all() and (program.upper >= -TOLERANCE).all() else None
     solution = _by_daqp(program) if program.hessian.any() else None
     # HiGHS is ten times slower on these, so it takes the linear ones, DAQP's failures, and its claims of no solution.
     solution = _by_highs(program) if solution is None else solution
-    return None if solution is None else np.where(np.abs(solution) < TOLERANCE / 100, 0.0, solution)
+    return None if solution is None else _cleaned(solution)
+
+
+def solve_accurately(program: Program) -> tuple[np.ndarray | None, bool]:
+    """The solution of a program with a `triangle`, or None if there is none; and whether that is proven."""
+    if not len(program.linear):
+        return solve_program(program), True
+    problem = _as_inequalities(program)
+    start = _by_daqp(program)
+    if start is None or not (problem.rows @ start >= problem.sides - TOLERANCE).all():
+        start = _by_highs(program._replace(hessian=0 * program.hessian, linear=0 * program.linear))
+    if start is None:
+        return None, True
+    solution, certified = minimise(problem, start)
+    return _cleaned(solution), certified
+
+
+def _as_inequalities(program: Program) -> InequalityLeastSquares:
+    assert program.triangle is not None
+    width, size = len(program.linear), program.triangle.shape[1] - 1
+    root, cost = np.zeros((len(program.triangle), width)), program.linear.copy()
+    root[:, :size], cost[:size] = program.triangle[:, :-1], 0
+    matrix = np.vstack([np.eye(len(program.lower) - len(program.matrix), width), program.matrix])
+    rows, sides = np.vstack([matrix, -matrix]), np.concatenate([program.lower, -program.upper])
+    norms = np.linalg.norm(rows, axis=1)
+    kept = np.isfinite(sides) & (norms > 0)
+    rows, sides = rows[kept] / norms[kept, None], sides[kept] / norms[kept]
+    return InequalityLeastSquares(root, program.triangle[:, -1], cost, rows, sides)
+
+
+def _cleaned(solution: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(solution) < TOLERANCE / 100, 0.0, solution)
 
 
 def _by_daqp(program: Program) -> np.ndarray | None:

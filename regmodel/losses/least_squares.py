@@ -1,7 +1,9 @@
 """1/2 |y - X beta|^2 + gamma |beta|_1."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +12,14 @@ from pyomo.core.expr import LinearExpression, MonomialTermExpression
 from scipy import linalg
 
 from regmodel.design.scaling import GRAM_RESOLUTION, RANK_TOLERANCE, Design, row_chunks
+from regmodel.errors import BackendError
+from regmodel.losses.active_set import is_negligible
 from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey
-from regmodel.losses.convex import Program, with_l1
+from regmodel.losses.convex import Program, solve_accurately, with_l1
 from regmodel.losses.gram import fit_columns
+
+# An RSS from the Gram matrix is off by about 1e-16 |beta|^2.
+_LARGE_BETA = 1e3
 
 
 @dataclass(frozen=True)
@@ -26,22 +33,14 @@ class LeastSquares(Loss):
     def fit(
         self, design: Design, columns: np.ndarray, gamma: float, obey: Obey | None = None, hint: Fit | None = None
     ) -> Fit | None:
-        triangle = None if self.from_gram else design.triangle(columns)
-        if triangle is None or gamma > 0:
-            beta = fit_columns(design.gram, design.xty, columns, gamma)[1]
-        else:
-            beta = solve_triangle(triangle)
-        if obey is not None:
-            solution = obey(beta, lambda: _program(design, columns, gamma))
-            if solution is None:
-                return None
-            beta = solution[: len(columns)]
-        if triangle is None:
-            rss = max(1 + beta @ (design.gram[columns[:, None], columns] @ beta - 2 * design.xty[columns]), 0.0)
-        else:
-            residual = triangle[:, -1] - triangle[:, :-1] @ beta
-            rss = residual @ residual
-        return Fit(float(rss / 2 + (gamma and gamma * np.abs(beta).sum())), beta)
+        if not self.from_gram:
+            return _fit(design, columns, gamma, obey, design.triangle(columns))
+        # Under rules, the Gram matrix fails on nearly dependent columns: the solvers give up, or beta swamps the RSS.
+        with suppress(BackendError):
+            fit = _fit(design, columns, gamma, obey, None)
+            if obey is None or fit is None or fit.beta @ fit.beta < _LARGE_BETA**2:
+                return fit
+        return _fit(design, columns, gamma, obey, design.triangle(columns))
 
     def gamma_max(self, design: Design) -> float:
         return float(np.abs(design.xty).max(initial=0))
@@ -61,7 +60,7 @@ class LeastSquares(Loss):
         """
         reach = ceiling / gamma if gamma > 0 else np.inf
         lower, upper = np.full(len(columns), -reach), np.full(len(columns), reach)
-        gram, xty = design.gram[np.ix_(columns, columns)], design.xty[columns]
+        gram, xty = _gram(design, columns), design.xty[columns]
         inverse = _inverse(gram) if 0 < len(columns) < design.n else None
         if inverse is None:
             return Enclosure(columns, ceiling, beta, lower, upper)
@@ -152,10 +151,46 @@ def expand(design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[float
     return float(value), slope
 
 
-def _program(design: Design, columns: np.ndarray, gamma: float) -> Program:
-    none = np.empty(0)
-    gram = design.gram[columns[:, None], columns]
-    return with_l1(Program(gram, -design.xty[columns], np.empty((0, len(columns))), none, none), len(columns), gamma)
+def _fit(
+    design: Design, columns: np.ndarray, gamma: float, obey: Obey | None, triangle: np.ndarray | None
+) -> Fit | None:
+    """The fit from the QR factor of [X y], or without one from the Gram matrix."""
+    if triangle is None or gamma > 0:
+        beta = fit_columns(design.gram, design.xty, columns, gamma)[1]
+    else:
+        beta = solve_triangle(triangle)
+    known = triangle is None or gamma == 0 or _is_lasso(triangle, gamma, beta)
+    if obey is not None or not known:
+        program = partial(_program, design, columns, gamma, triangle)
+        solution = solve_accurately(program())[0] if obey is None else obey(beta if known else None, program)
+        if solution is None:
+            return None
+        beta = solution[: len(columns)]
+    if triangle is None:
+        rss = max(1 + beta @ (_gram(design, columns) @ beta - 2 * design.xty[columns]), 0.0)
+    else:
+        residual = triangle[:, -1] - triangle[:, :-1] @ beta
+        rss = residual @ residual
+    return Fit(float(rss / 2 + (gamma and gamma * np.abs(beta).sum())), beta)
+
+
+def _is_lasso(triangle: np.ndarray, gamma: float, beta: np.ndarray) -> bool:
+    """Whether beta closes the duality gap. Its residual, shrunk until |X'u| <= gamma, gives the bound y'u - u'u / 2."""
+    residual = triangle[:, -1] - triangle[:, :-1] @ beta
+    slopes = residual @ triangle[:, :-1]
+    share, penalty = gamma / np.abs(slopes).max(initial=gamma), gamma * np.abs(beta).sum()
+    gap = (1 - share) ** 2 * (residual @ residual) / 2 + penalty - share * slopes @ beta
+    return is_negligible(gap, residual @ residual / 2 + penalty)
+
+
+def _gram(design: Design, columns: np.ndarray) -> np.ndarray:
+    return design.gram[columns[:, None], columns]
+
+
+def _program(design: Design, columns: np.ndarray, gamma: float, triangle: np.ndarray | None) -> Program:
+    no_rows, none = np.empty((0, len(columns))), np.empty(0)
+    program = Program(_gram(design, columns), -design.xty[columns], no_rows, none, none, triangle)
+    return with_l1(program, len(columns), gamma)
 
 
 def _inverse(gram: np.ndarray) -> np.ndarray | None:
