@@ -73,13 +73,26 @@ def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
 def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
     """The whole model, unscaled. Its bounds hold for every selection of terms, so more rows in z may be added."""
     design = problem.design
-    columns = np.arange(len(design.columns))
-    empty = problem.loss.fit(design, columns[:0], 0.0)
-    ceiling = max(start.objective, empty.objective if empty else 0.0) * (1 + problem.tolerance) + ABSOLUTE_GAP
-    box = problem.loss.enclose(design, columns, problem.k, problem.gamma, ceiling, start.beta_on(columns))
-    box = replace(box, centre=np.zeros(len(columns)))
+    columns, centre = np.arange(len(design.columns)), np.zeros(len(design.columns))
+    if _always_allows_zero(problem.rows):  # so no selection's optimum is worse than the empty model
+        empty = problem.loss.fit(design, columns[:0], 0.0)
+        ceiling = max(start.objective, empty.objective if empty else 0.0) * (1 + problem.tolerance) + ABSOLUTE_GAP
+        box = problem.loss.enclose(design, columns, problem.k, problem.gamma, ceiling, start.beta_on(columns))
+        box = replace(box, centre=centre)
+    else:
+        box = Enclosure(columns, np.inf, centre, centre - np.inf, centre + np.inf)
     state = np.full(len(design.terms), FREE, np.int8)
     return _Builder(problem, problem.rows.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
+
+
+def _always_allows_zero(rows: Rows) -> bool:
+    """Whether every row on coefficients holds when they are all 0, whatever the other variables are."""
+    lower, upper, _ = rows.variable_bounds()
+    betas = slice(len(rows.design.terms), rows.first_own)
+    lower[betas] = upper[betas] = 0
+    rising, falling = rows.matrix.maximum(0), rows.matrix.minimum(0)
+    holds = (rising @ lower + falling @ upper >= rows.lower) & (rising @ upper + falling @ lower <= rows.upper)
+    return bool(holds[abs(rows.matrix[:, betas]).sum(axis=1) > 0].all())
 
 
 def _narrow(
