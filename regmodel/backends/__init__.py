@@ -2,11 +2,13 @@
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.choice import get_backend, usable_backends
+from regmodel.backends.general import PYOMO_LOCK
 from regmodel.factory.formulation import Formulation, formulate
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
 
 __all__ = [
+    "PYOMO_LOCK",
     "Answer",
     "Backend",
     "Capability",

@@ -8,7 +8,7 @@ from pyomo.common.tee import capture_output
 from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
 
 from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import GeneralBackend, Run
+from regmodel.backends.general import PYOMO_LOCK, GeneralBackend, Run
 from regmodel.errors import BackendError
 from regmodel.factory.formulation import Formulation
 
@@ -28,11 +28,11 @@ class Cplex(GeneralBackend):
 
         solver = CPLEXDirect()
         solver.options.update(_SETTINGS | {"mip_tolerances_mipgap": built.problem.tolerance / 10})
-        if options.deadline is not None:
-            solver.options["timelimit"] = options.seconds_left
         continuous = built.is_continuous
         try:
-            with redirect_stdout(sys.stderr) if options.verbose else capture_output():
+            with PYOMO_LOCK, redirect_stdout(sys.stderr) if options.verbose else capture_output():
+                if options.deadline is not None:
+                    solver.options["timelimit"] = options.seconds_left
                 results = solver.solve(
                     built.model,
                     tee=options.verbose,

@@ -1,6 +1,6 @@
 """What the solvers of mixed-integer quadratic problems share: they take the factory's model as it is."""
 
-import sys
+import threading
 import time
 from abc import abstractmethod
 from dataclasses import replace
@@ -13,10 +13,15 @@ from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
 
 _RESCALE_BEYOND = 4
+# Pyomo's interfaces swap the process's streams and pause its collector, and break if two threads interleave there.
+PYOMO_LOCK = threading.Lock()
 
 
 class Run(NamedTuple):
-    """A solver's report, in the model's units. With an `objective`, its solution has been loaded into the model."""
+    """A solver's report, in the model's units. With an `objective`, its solution has been loaded into the model.
+
+    After numerical trouble, or a claim of infeasibility, which the start refutes, there is no `bound`.
+    """
 
     objective: float | None
     bound: float | None
@@ -67,26 +72,3 @@ class GeneralBackend(Backend):
             f"limit of the {self.name} licence. {self.remark} Install a full licence, drop columns, "
             "or choose --backend auto, highs or scip, which have no limit."
         )
-
-
-def run_contrib(solver: Any, built: Formulation, options: SolveOptions, settings: dict[str, Any]) -> Run:
-    """Solve through one of Pyomo's `contrib.solver` interfaces, and load the solution if there is one."""
-    results = solver.solve(
-        built.model,
-        tee=[sys.stderr] if options.verbose else [],
-        load_solutions=False,
-        raise_exception_on_nonoptimal_result=False,
-        time_limit=None if options.deadline is None else options.seconds_left,
-        rel_gap=built.problem.tolerance / 10,
-        abs_gap=0.0,
-        warmstart_discrete_vars=options.warm_start,
-        solver_options=settings,
-    )
-    if results.incumbent_objective is not None:
-        results.solution_loader.load_vars()
-    ending = results.termination_condition.name
-    converged, interrupted = ending == "convergenceCriteriaSatisfied", ending == "interrupted"
-    # After numerical trouble or a claim of infeasibility, which the start refutes, the bound means nothing.
-    bound = results.objective_bound if converged or interrupted or ending == "maxTimeLimit" else None
-    solve_seconds = results.timing_info.timer.get_total_time("optimize")
-    return Run(results.incumbent_objective, bound, converged, interrupted, solve_seconds)

@@ -1,13 +1,16 @@
 """Gurobi, through Pyomo's `gurobi_persistent`."""
 
+import sys
+from typing import Any
+
 from pyomo.contrib.solver.solvers.gurobi.gurobi_persistent import GurobiPersistent
 
 from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import GeneralBackend, Run, run_contrib
+from regmodel.backends.general import PYOMO_LOCK, GeneralBackend, Run
 from regmodel.errors import BackendError, LicenceError
 from regmodel.factory.formulation import Formulation
 
-_SETTINGS = {"Threads": 1, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-8}
+_SETTINGS = {"Threads": 1, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-8, "MIPGapAbs": 0, "LogToConsole": 0}
 _TOO_LARGE = 10010
 
 
@@ -18,21 +21,70 @@ class Gurobi(GeneralBackend):
 
     def require(self) -> None:
         super().require()
-        import gurobipy
-
-        try:
-            GurobiPersistent.env()
-        except gurobipy.GurobiError as error:
-            raise LicenceError(f"Gurobi has no usable licence: {error}. Renew it, or choose --backend auto.") from error
+        _environment().close()
 
     def run(self, built: Formulation, options: SolveOptions) -> Run:
         import gurobipy
 
         try:
-            # With the local search's start, Gurobi's own heuristics double the time and find nothing.
-            heuristics = {"Heuristics": 0} if options.warm_start else {}
-            return run_contrib(GurobiPersistent(), built, options, _SETTINGS | heuristics)
+            with _environment() as environment:
+                translator = _Translator(environment)
+                with PYOMO_LOCK:
+                    translator.set_instance(built.model)
+                with translator._solver_model as native:
+                    return _solve(translator, native, built, options)
         except gurobipy.GurobiError as error:
             if error.errno == _TOO_LARGE:
                 raise self.licence_error(built) from error
             raise BackendError(f"Gurobi failed: {error}. Try --backend auto.") from error
+
+
+class _Translator(GurobiPersistent):
+    """Writes a model into our environment. Pyomo's own is shared by all threads, and outlives a solve."""
+
+    def __init__(self, environment: Any) -> None:
+        super().__init__()
+        self._environment = environment
+
+    def env(self) -> Any:
+        return self._environment
+
+    def _register_env_client(self) -> None:
+        pass
+
+    def _release_env_client(self) -> None:
+        pass
+
+
+def _environment() -> Any:
+    """A silent environment. It holds a seat of the licence until it is closed."""
+    import gurobipy
+
+    try:
+        return gurobipy.Env(params={"OutputFlag": 0})
+    except gurobipy.GurobiError as error:
+        raise LicenceError(f"Gurobi has no usable licence: {error}. Renew it, or choose --backend auto.") from error
+
+
+def _solve(translator: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Run:
+    from gurobipy import GRB
+
+    def log(model: Any, where: int) -> None:
+        if where == GRB.Callback.MESSAGE:
+            sys.stderr.write(model.cbGet(GRB.Callback.MSG_STRING))
+
+    settings = _SETTINGS | {"MIPGap": built.problem.tolerance / 10, "TimeLimit": options.seconds_left}
+    if options.warm_start:
+        translator._mipstart()
+        settings["Heuristics"] = 0  # with the local search's start, they double the time and find nothing
+    for name, value in (settings | {"OutputFlag": int(options.verbose)}).items():
+        native.setParam(name, value)
+    native.optimize(log if options.verbose else None)
+    objective, bound = None, None
+    if native.SolCount:
+        objective = native.ObjVal
+        for variable, twin in translator._pyomo_gurobi_var_iter():
+            variable.set_value(twin.X, skip_validation=True)
+    if native.IsMIP and native.Status in (GRB.OPTIMAL, GRB.TIME_LIMIT, GRB.INTERRUPTED):
+        bound = getattr(native, "ObjBound", None)
+    return Run(objective, bound, native.Status == GRB.OPTIMAL, native.Status == GRB.INTERRUPTED, native.Runtime)

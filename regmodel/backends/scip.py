@@ -1,10 +1,12 @@
 """SCIP, through Pyomo's `scip_direct`."""
 
+import sys
+
 import pyomo.core as pyo
 from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
 
 from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import GeneralBackend, Run, run_contrib
+from regmodel.backends.general import PYOMO_LOCK, GeneralBackend, Run
 from regmodel.errors import BackendError
 from regmodel.factory.formulation import Formulation
 
@@ -23,8 +25,27 @@ class Scip(GeneralBackend):
             if variable.is_integer() and variable.value is None:  # the warm start fails on an integer with no value
                 variable.value = variable.lb if variable.has_lb() else variable.ub or 0
         try:
-            return run_contrib(ScipDirect(), built, options, _SETTINGS)
+            # SCIP's libraries write to the terminal themselves, so the whole solve needs Pyomo's capture of it.
+            with PYOMO_LOCK:
+                results = ScipDirect().solve(
+                    built.model,
+                    tee=[sys.stderr] if options.verbose else [],
+                    load_solutions=False,
+                    raise_exception_on_nonoptimal_result=False,
+                    time_limit=None if options.deadline is None else options.seconds_left,
+                    rel_gap=built.problem.tolerance / 10,
+                    abs_gap=0.0,
+                    warmstart_discrete_vars=options.warm_start,
+                    solver_options=_SETTINGS,
+                )
         except Exception as error:
             if not str(error).startswith("SCIP"):  # pyscipopt has no exception class of its own
                 raise
             raise BackendError(f"{error} Try --backend auto.") from error
+        if results.incumbent_objective is not None:
+            results.solution_loader.load_vars()
+        ending = results.termination_condition.name
+        converged, interrupted = ending == "convergenceCriteriaSatisfied", ending == "interrupted"
+        bound = results.objective_bound if converged or interrupted or ending == "maxTimeLimit" else None
+        solve_seconds = results.timing_info.timer.get_total_time("optimize")
+        return Run(results.incumbent_objective, bound, converged, interrupted, solve_seconds)
