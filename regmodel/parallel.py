@@ -1,12 +1,14 @@
 """Runs independent tasks here, in other processes, or on a Dask cluster, with the same results in the same order."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from regmodel.compiling.clock import seconds_lost, set_back
 from regmodel.errors import RegmodelError
 
 Result = TypeVar("Result")
@@ -33,18 +35,30 @@ class Workers:
         if self._client is not None:
             # Each task carries its own data, so the scheduler can run it again if its worker dies.
             futures = [self._client.submit(_call, task, pure=False) for task in tasks]
-            return (future.result() for future in futures)
+            return _gather(future.result() for future in futures)
         if self._n_jobs in (None, 1) or len(tasks) < 2:
             return (task() for task in tasks)
         from joblib import Parallel, delayed
 
         # Copy-on-write, since numba would compile its kernels again for read-only arrays.
-        return Parallel(self._n_jobs, return_as="generator", mmap_mode="c")(delayed(_call)(task) for task in tasks)
+        pool = Parallel(self._n_jobs, return_as="generator", mmap_mode="c")
+        return _gather(pool(delayed(_call)(task) for task in tasks))
 
 
 @one_blas_thread()
-def _call(task: Callable[[], Result]) -> Result:
-    return task()
+def _call(task: Callable[[], Result]) -> tuple[Result, float]:
+    """The result, and the time lost for want of machine code."""
+    before = seconds_lost()
+    return task(), seconds_lost() - before
+
+
+def _gather(replies: Iterable[tuple[Result, float]]) -> Iterator[Result]:
+    """As much of each wait as the worker lost does not count against a time limit here."""
+    began = time.monotonic()
+    for result, lost in replies:
+        set_back(min(lost, time.monotonic() - began))
+        yield result
+        began = time.monotonic()
 
 
 @contextmanager

@@ -14,6 +14,8 @@ from pathlib import Path
 from regmodel.backends.base import SolveOptions
 from regmodel.backends.choice import choose_backend
 from regmodel.bench.runs import Instance, Row, Run
+from regmodel.compiling.clock import seconds_lost
+from regmodel.compiling.entries import compiled
 from regmodel.datasets import make_synthetic
 from regmodel.errors import LicenceError, RegmodelError, UnsupportedError
 from regmodel.search.solve import solve_cell, timed_options
@@ -76,8 +78,11 @@ def _measure(instance: Instance, row: Row) -> Row:
 def _run_here(run: Run) -> Row:
     X, y, _ = make_synthetic(rows=30, columns=6, n_true=3)
     try:
-        _measure(Instance("warm-up", X, y), replace(run.row, k=2))  # imports and compiled kernels are not timed
-        return _measure(run.instance, run.row)
+        with compiled():
+            _measure(Instance("warm-up", X, y), replace(run.row, k=2))  # imports and compiled kernels are not timed
+            lost, row = seconds_lost(), _measure(run.instance, run.row)
+            # The instance may have needed a kernel that the warm-up did not.
+            return row if seconds_lost() == lost else _measure(run.instance, run.row)
     except RegmodelError as error:
         statuses: dict[type, str] = {LicenceError: "licence limit", UnsupportedError: "unsupported"}
         return replace(run.row, status=statuses.get(type(error), "error"), message=str(error))

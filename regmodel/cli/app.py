@@ -8,6 +8,7 @@ import typer
 import regmodel
 from regmodel.cli.backends import backends
 from regmodel.cli.bench import bench
+from regmodel.cli.compile import compile_kernels
 from regmodel.cli.fit import fit
 from regmodel.cli.predict import predict
 from regmodel.cli.subset import subset
@@ -16,6 +17,7 @@ from regmodel.cli.terminal import note
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (fit, subset, predict, backends, bench):
     app.command()(command)
+app.command("compile")(compile_kernels)
 
 
 def _show_version(wanted: bool) -> None:

@@ -23,7 +23,7 @@ def print_json(data: Any) -> None:
 
 @contextmanager
 def progress_bar(shown: bool = True) -> Iterator[None]:
-    with _guarding_stdout(), _explaining_compilation(), showing_progress():
+    with _guarding_stdout(), showing_progress():
         if not shown:
             make_way_for_log()
         yield
@@ -41,22 +41,3 @@ def _guarding_stdout() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(results, 1)
         os.close(results)
-
-
-@contextmanager
-def _explaining_compilation() -> Iterator[None]:
-    from numba.core import event
-
-    class Once(event.Listener):
-        told = False
-
-        def on_start(self, _: object) -> None:
-            if not self.told:
-                self.told = True
-                note("Compiling the search for this machine. It takes a minute or two, and only the first time.")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Once()):
-        yield

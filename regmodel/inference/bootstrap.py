@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from regmodel.compiling import allocating_entry
+from regmodel.compiling.plain import with_twin
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit
@@ -85,6 +86,13 @@ class Bootstrap:
         return covariance, lambda places: np.array([_signed_sums(influence[place], coins) for place in places])
 
 
+def _signed_sums_in_numpy(values: np.ndarray, coins: np.ndarray) -> np.ndarray:
+    signs = 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0, bitorder="little") - 1
+    tables = np.pad(values, (0, -len(values) % 8)).reshape(-1, 8) @ signs
+    return np.take_along_axis(tables, coins, axis=1).sum(axis=0)
+
+
+@with_twin(_signed_sums_in_numpy)
 @allocating_entry
 def _signed_sums(values: np.ndarray, coins: np.ndarray) -> np.ndarray:
     """For each resample, the sum of `values`, each signed by one bit of `coins`.

@@ -2,18 +2,15 @@
 
 import sys
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from regmodel.backends.base import Answer, Answers, Backend, Capability, SolveOptions
 from regmodel.backends.bnb.tree import Outcome, Tree
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
-from regmodel.factory.selection_rows import selection_rows
 
 
 class BranchAndBound(Backend):
@@ -26,9 +23,6 @@ class BranchAndBound(Backend):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
-
-    def prepare(self) -> None:
-        _compile()
 
     def _tree(self, problem: Problem) -> Tree:
         """The cells of one fit share a tree's factorisations."""
@@ -48,7 +42,7 @@ class BranchAndBound(Backend):
             start.z if options.warm_start else None,
             factor=problem.factor,
             price=problem.price,
-            deadline=options.deadline,
+            seconds=options.seconds_left,
             node_limit=options.node_limit,
         )
         _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {outcome.bound:.8g}", outcome)
@@ -64,7 +58,7 @@ class BranchAndBound(Backend):
     ) -> list[Answers]:
         tree = self._tree(problem)
         outcomes = tree.best_of_each_size(
-            problem.rows.selection, problem.k, problem.gamma, n_best, starts, deadline=options.deadline
+            problem.rows.selection, problem.k, problem.gamma, n_best, starts, seconds=options.seconds_left
         )
         _log(options, f"every size to {problem.k}", outcomes[0])
         return [Answers(outcome.selections, outcome.bound, outcome.interrupted) for outcome in outcomes]
@@ -76,16 +70,3 @@ def _log(options: SolveOptions, job: str, outcome: Outcome) -> None:
             f"bnb: {job}: {'finished' if outcome.finished else 'stopped'} after {outcome.nodes:,} nodes",
             file=sys.stderr,
         )
-
-
-@cache
-def _compile() -> None:
-    """The first call compiles the kernels, or loads them. That must not count against a time limit."""
-    rows = selection_rows(sparse.csr_array((0, 2)), np.empty(0), np.empty(0))
-    # Columns of [X y]: two independent ones, and then two copies, which take other kernels.
-    for root in (
-        np.array([[1, 0, 0.6], [0, 1, 0.0], [0, 0, 0.8]]),
-        np.array([[1, 1, 0.6], [0, 0, 0.8], [0, 0, 0], [0, 0, 0]]),
-    ):
-        moments = root.T @ root
-        Tree(moments[:2, :2], moments[:2, 2], np.arange(3), root.copy).best_of_each_size(rows, 1, 0.1, 1, [])

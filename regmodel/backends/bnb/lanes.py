@@ -2,19 +2,19 @@
 
 The rows in a search are a few dozen entries long. A loop vectorised by the compiler spends most of such a row in
 its scalar tail, so rows are padded to a multiple of LANES and handled in whole vectors. LLVM splits a vector to
-suit the processor.
+suit the processor. In plain Python, the value is a numpy array.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.extending import models, overload, register_model
 
-# An intrinsic is called without its first parameter, which type checkers cannot follow.
-intrinsic: Callable[[Any], Any] = extending.intrinsic
+from regmodel.compiling.plain import intrinsic
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -54,7 +54,7 @@ def _address(context: Any, builder: Any, kind: Any, row: Any, at: Any) -> Any:
     return builder.bitcast(builder.gep(data, [at]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@intrinsic(lambda row, at: row[at : at + LANES].copy())
 def load(_: Any, row: Any, at: Any) -> Any:
     """row[at : at + LANES], of a contiguous row."""
 
@@ -64,7 +64,7 @@ def load(_: Any, row: Any, at: Any) -> Any:
     return _lanes(row, types.intp), generate
 
 
-@intrinsic
+@intrinsic(lambda row, indices, at: row[indices[at : at + LANES]])
 def gather(_: Any, row: Any, indices: Any, at: Any) -> Any:
     """row[indices[at : at + LANES]], for unsigned indices."""
 
@@ -80,7 +80,7 @@ def gather(_: Any, row: Any, indices: Any, at: Any) -> Any:
     return _lanes(row, indices, types.intp), generate
 
 
-@intrinsic
+@intrinsic(lambda row, at, value: operator.setitem(row, slice(at, at + LANES), value))
 def store(_: Any, row: Any, at: Any, value: Any) -> Any:
     """row[at : at + LANES] = value."""
 
@@ -90,14 +90,14 @@ def store(_: Any, row: Any, at: Any, value: Any) -> Any:
     return types.none(row, types.intp, value), generate
 
 
-@intrinsic
+@intrinsic(lambda value: np.full(LANES, value))
 def spread(_: Any, value: Any) -> Any:
     """One number in every lane."""
     return _lanes(types.float64), lambda context, builder, signature, values: _broadcast(builder, values[0])
 
 
-def _lanewise(emit: Callable[..., Any]) -> Any:
-    @intrinsic
+def _lanewise(emit: Callable[..., Any], twin: Callable[..., Any]) -> Any:
+    @intrinsic(twin)
     def apply(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return emit(builder, *(_broadcast(builder, value) for value in values))
@@ -107,8 +107,8 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
     return apply
 
 
-def _across(emit: Callable[..., Any]) -> Any:
-    @intrinsic
+def _across(emit: Callable[..., Any], twin: Callable[..., Any]) -> Any:
+    @intrinsic(twin)
     def apply(_: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             folded = values[0]
@@ -130,7 +130,7 @@ def _select(comparison: str) -> Callable[..., Any]:
 
 
 def _bind(symbol: Callable[..., Any], instruction: str) -> None:
-    apply = _lanewise(_arithmetic(instruction))
+    apply = _lanewise(_arithmetic(instruction), symbol)
 
     @overload(symbol, jit_options={"forceinline": True})
     def _(left: Any, right: Any) -> Any:
@@ -145,8 +145,11 @@ _bind(operator.sub, "fsub")
 _bind(operator.mul, "fmul")
 _bind(operator.truediv, "fdiv")
 
-larger = _lanewise(_select(">"))
-smaller = _lanewise(_select("<"))
-exceeds = _lanewise(lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(">", left, right), _VECTOR))
-total = _across(_arithmetic("fadd"))
-largest = _across(_select(">"))
+larger = _lanewise(_select(">"), lambda left, right: np.where(left > right, left, right))
+smaller = _lanewise(_select("<"), lambda left, right: np.where(left < right, left, right))
+exceeds = _lanewise(
+    lambda builder, left, right: builder.uitofp(builder.fcmp_ordered(">", left, right), _VECTOR),
+    lambda left, right: np.greater(left, right).astype(float),
+)
+total = _across(_arithmetic("fadd"), np.add.reduce)
+largest = _across(_select(">"), np.fmax.reduce)

@@ -1,6 +1,5 @@
 """Exact subset selection by branch and bound, on arrays alone."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from regmodel.backends.bnb.entries import run
 from regmodel.backends.bnb.layout import Pool, new_pool
 from regmodel.backends.bnb.workspace import Workspace
+from regmodel.compiling.clock import clock
 from regmodel.factory.selection_rows import SelectionRows
 
 # A few milliseconds of work between looks at the clock.
@@ -56,20 +56,19 @@ class Tree:
         *,
         factor: np.ndarray | None = None,
         price: np.ndarray | None = None,
-        deadline: float | None = None,
+        seconds: float = np.inf,
         node_limit: int | None = None,
     ) -> Outcome:
         """Minimise factor[size] * objective + price[size] over the selections that obey `rows`.
 
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
-        `deadline` is a value of `time.monotonic()`.
         """
         pool, max_size = self._single, min(max_size, self._workspace.n_columns)
         pool.factor[: max_size + 1] = 1.0 if factor is None else factor[: max_size + 1]
         pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
         pool.goal[0] = gamma, 0.0, np.inf, max_size, False
         starts = [] if start is None else [start]
-        ending = self._search(rows, pool, max_size, gamma, starts, deadline, node_limit)
+        ending = self._search(rows, pool, max_size, gamma, starts, seconds, node_limit)
         if ending is None:
             return Outcome(starts, float(pool.price[0]), finished=False, interrupted=True, nodes=0)
         return Outcome([pool.members[0, 0].copy()] if pool.values[0, 0] < np.inf else [], pool.bounds.item(), *ending)
@@ -82,7 +81,7 @@ class Tree:
         n_best: int,
         starts: Sequence[np.ndarray],
         *,
-        deadline: float | None = None,
+        seconds: float = np.inf,
     ) -> list[Outcome]:
         """The `n_best` best selections of each size from 0 to `max_size`.
 
@@ -92,7 +91,7 @@ class Tree:
         largest = min(max_size, workspace.largest_irredundant_size(rows))
         pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
         pool.goal[0] = gamma, 0.0, np.inf, largest, True
-        ending = self._search(rows, pool, largest, gamma, starts, deadline, None) or (False, True, 0)
+        ending = self._search(rows, pool, largest, gamma, starts, seconds, None) or (False, True, 0)
         return [
             Outcome(list(members[values < np.inf]), float(bound), *ending)
             for values, members, bound in zip(pool.values, pool.members, pool.bounds, strict=True)
@@ -105,10 +104,11 @@ class Tree:
         max_size: int,
         gamma: float,
         starts: Sequence[np.ndarray],
-        deadline: float | None,
+        seconds: float,
         node_limit: int | None,
     ) -> tuple[bool, bool, int] | None:
         """Fill the pool. Returns finished, interrupted and nodes; or None if Ctrl-C came before the first slice."""
+        deadline = clock() + seconds
         data, progress, interrupted, more = self._workspace.data, None, False, True
         try:
             start_rows = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms)
@@ -117,7 +117,7 @@ class Tree:
             progress = stack.progress
             while more:
                 # Past the deadline, one slice of no work still lists the starts and reports the bounds.
-                work = SLICE_WORK if deadline is None or time.monotonic() < deadline else 0
+                work = SLICE_WORK if clock() < deadline else 0
                 more = run(data, rows, pool, stack, tableaus, start_rows, work) and work > 0
         except KeyboardInterrupt:
             interrupted = True

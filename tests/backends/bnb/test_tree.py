@@ -1,6 +1,5 @@
 import itertools
 import signal
-import time
 
 import numpy as np
 import pandas as pd
@@ -156,7 +155,7 @@ def test_too_little_memory_for_a_tableau_at_each_depth(synthetic, monkeypatch, l
 @pytest.mark.parametrize("seconds", [-1, 0.05])
 def test_a_deadline_leaves_a_selection_and_a_bound(hard, seconds):
     start = np.arange(120) % 6 == 0
-    outcome = hard.tree().best(hard.rows, 20, 0.0, start, deadline=time.monotonic() + seconds)
+    outcome = hard.tree().best(hard.rows, 20, 0.0, start, seconds=seconds)
     assert not outcome.finished
     assert not outcome.interrupted
     assert hard.objective(np.ones(120, bool)) < outcome.bound < hard.objective(outcome.selections[0])

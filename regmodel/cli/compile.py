@@ -1,0 +1,32 @@
+"""regmodel compile"""
+
+from regmodel.cli.terminal import note
+from regmodel.errors import RegmodelError
+
+
+def compile_kernels() -> None:
+    """Compile everything now, so that no later run has to wait."""
+    from regmodel.compiling.cache import folders, writable_folder
+    from regmodel.compiling.entries import compile_for
+
+    folder = writable_folder()
+    if folder is None:
+        raise RegmodelError(
+            f"Cannot write {' or '.join(map(str, folders()))}. Set NUMBA_CACHE_DIR to a folder that you can write."
+        )
+    compile_for(use_every_kernel)
+    note(f"The compiled code is in {folder}.")
+
+
+def use_every_kernel() -> None:
+    """Small jobs that between them call each entry point, with each set of types that it is ever given."""
+    from regmodel import HolisticRegressor, best_subset, best_subsets
+    from regmodel.constraints import Bounds, Group, SameSign
+    from regmodel.datasets import make_synthetic
+
+    X, y, _ = make_synthetic(rows=40, columns=5, rho=0.9, n_true=2, noise_variance=9)
+    first, second, third = X.columns[:3]
+    HolisticRegressor([Group([first, third])], time_limit=None).fit(X, y)
+    best_subset(X, y, 2, constraints=[SameSign([first, second]), Bounds({third: (0, None)})])
+    best_subset(X[:12], y[:12], 1, loss="lms")
+    best_subsets(X.assign(copy=X[first]), y, 3, gamma=0.01)
