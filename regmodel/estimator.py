@@ -20,6 +20,7 @@ from regmodel.errors import RegmodelError
 from regmodel.factory.rows import as_rules
 from regmodel.files import StrPath, check_writable, write_text
 from regmodel.report.text import fit_summary
+from regmodel.search.budget import TimeLimit
 from regmodel.selection.explanation import explain
 from regmodel.selection.options import FitOptions
 from regmodel.selection.path import path_table
@@ -54,7 +55,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         na_values: NaValues = (),
         backend: str | Backend = "auto",
         prove: str = "best",
-        time_limit: float | None = 10,
+        time_limit: TimeLimit = "auto",
         n_jobs: int | None = None,
         scheduler: str | None = None,
         verbose: bool = False,

@@ -12,6 +12,7 @@ from regmodel.backends.base import Backend, SolveOptions
 from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.transforms import OneTransform
+from regmodel.deadline import uncounted, within
 from regmodel.design.codes import NaValues
 from regmodel.design.encoding import Transforms
 from regmodel.design.sample import prepare
@@ -26,11 +27,12 @@ from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce
 from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, residuals, row_labels
 from regmodel.results.model import Model
+from regmodel.search.budget import Budget, TimeLimit, proof_seconds, search_seconds
 from regmodel.search.criteria import CRITERION_GAP, Criterion, solve_criterion
 from regmodel.search.each_size import solve_each_size
 from regmodel.search.solve import Verdict, solve_cell, timed_options
-from regmodel.search.start import required_solution, searched_solution
 from regmodel.selection.barred import barred_terms
+from regmodel.search.start import required_solution, searched_sizes, searched_solution
 
 DEFAULT_SIZE = 5
 # With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
@@ -45,7 +47,7 @@ def best_subset(
     gamma: float = 0.0,
     constraints: Sequence[Constraint] = (),
     backend: str | Backend = "auto",
-    time_limit: float | None = None,
+    time_limit: TimeLimit = None,
     *,
     criterion: str | None = None,
     loss: str = "ls",
@@ -60,11 +62,18 @@ def best_subset(
     `k` defaults to 5. With `criterion` ("cp", "aic", "bic" or "adjr2") the solver chooses the size instead, and
     a `k` that is given is an upper limit.
     """
-    problem, measure = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion, na_values)
-    solver, options = _solver(problem, backend, time_limit, verbose)
-    start = searched_solution(problem, required_solution(problem))
-    announce("Proving")
-    verdict = (solve_cell if measure is None else solve_criterion)(problem, start, solver, options)
+    budget = Budget.of(time_limit)
+    with within(budget.call):
+        problem, measure = pose(
+            X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion, na_values
+        )
+        solver, base = _prepared(problem, backend), required_solution(problem)
+        announce("Searching")
+        with within(search_seconds(backend)):
+            start = searched_solution(problem, base)
+        announce("Proving")
+        solve = solve_cell if measure is None else solve_criterion
+        verdict = solve(problem, start, solver, _options(backend, budget, verbose))
     if problem.loss.degree == 2:
         verdict = replace(verdict, notes=(*verdict.notes, *gross_outlier_notes(problem.design, verdict.solution)))
     model = _model(problem, verdict)
@@ -93,7 +102,7 @@ def best_subsets(
     n_best: int = 1,
     constraints: Sequence[Constraint] = (),
     backend: str | Backend = "auto",
-    time_limit: float | None = None,
+    time_limit: TimeLimit = None,
     *,
     gamma: float = 0.0,
     loss: str = "ls",
@@ -108,12 +117,17 @@ def best_subsets(
     if max_size is not None:
         require_number("max_size", max_size, least=0, whole=True)
     k = 2**31 if max_size is None else max_size
-    problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, na_values=na_values)
-    problem = replace(problem, k=min(problem.k, problem.design.n - 1))
-    solver, options = _solver(problem, backend, time_limit, verbose)
-    announce("Solving each size")
+    budget = Budget.of(time_limit)
+    with within(budget.call):
+        problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, na_values=na_values)
+        problem = replace(problem, k=min(problem.k, problem.design.n - 1))
+        solver, base = _prepared(problem, backend), required_solution(problem)
+        announce("Solving each size")
+        with within(search_seconds(backend)):
+            starts = searched_sizes(problem, base)
+        verdicts = solve_each_size(problem, starts, n_best, solver, _options(backend, budget, verbose))
     models: list[Model] = []
-    for verdict in solve_each_size(problem, required_solution(problem), n_best, solver, options):
+    for verdict in verdicts:
         size = verdict.solution.size
         rank = (models[-1].rank or 0) + 1 if models and models[-1].size == size else 1
         models.append(_model(problem, verdict, k=size, rank=rank))
@@ -183,15 +197,17 @@ def pose(
     return measure.shape(problem), measure
 
 
-def _solver(
-    problem: Problem, backend: str | Backend, time_limit: float | None, verbose: bool
-) -> tuple[Backend, SolveOptions]:
-    if time_limit is not None:
-        require_number("time_limit", time_limit, least=0)
+def _prepared(problem: Problem, backend: str | Backend) -> Backend:
     solver = choose_backend(backend, problem)
-    solver.prepare()
-    reach = None if backend != AUTO else _ENUMERABLE_UNLIMITED if time_limit is None else np.inf
-    return solver, timed_options(time_limit, SolveOptions(verbose=verbose, reach=reach))
+    with uncounted():
+        solver.prepare()
+    return solver
+
+
+def _options(backend: str | Backend, budget: Budget, verbose: bool) -> SolveOptions:
+    seconds = proof_seconds(budget.proofs)
+    reach = None if backend != AUTO else _ENUMERABLE_UNLIMITED if seconds == np.inf else np.inf
+    return timed_options(seconds, SolveOptions(verbose=verbose, reach=reach))
 
 
 def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:

@@ -37,6 +37,8 @@ class SolveOptions:
     warm_start: bool = True
     link: Literal["auto", "bounds", "sos1"] = "auto"
     node_limit: int | None = None
+    #: With NODE_LIMIT: look only for objectives below this, so that a search which ends proves it as a bound.
+    cutoff: float = inf
     #: If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
     reach: float | None = None
 

@@ -43,7 +43,7 @@ def fit(
     refit: Annotated[bool, option("Report unpenalised coefficients.")] = True,
     backend: flags.Backend = "auto",
     prove: Annotated[str, option("Which cells to prove.", metavar="best|all|none")] = "best",
-    time_limit: Annotated[str, option("Seconds for all proofs together.", metavar="X|none")] = "10",
+    time_limit: Annotated[str, option("Seconds for the whole fit.", metavar="X|auto|none")] = "auto",
     n_jobs: flags.Jobs = None,
     scheduler: flags.Scheduler = None,
     random_state: Annotated[
@@ -91,7 +91,7 @@ def fit(
         na_values=codes,
         backend=backend,
         prove=prove,
-        time_limit=number_or_none("--time-limit", time_limit),
+        time_limit=flags.time_limit_of(time_limit),
         n_jobs=n_jobs,
         scheduler=scheduler,
         verbose=verbose,

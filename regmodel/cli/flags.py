@@ -63,6 +63,10 @@ def number_or_none(flag: str, text: str | None, kind: type = float) -> Any:
         raise RegmodelError(f"{flag} takes a {'whole ' * (kind is int)}number or none, not {text!r}.") from None
 
 
+def time_limit_of(text: str) -> Any:
+    return "auto" if text.strip().lower() == "auto" else number_or_none("--time-limit", text)
+
+
 def transforms_of(values: Iterable[str] | None) -> list[str] | dict[str, list[str]] | None:
     usage = "--transforms mixes two forms. Give log,sqrt for all columns, or age=log,age=sqrt for some."
     return _for_all_or_by_column(values, usage) or None

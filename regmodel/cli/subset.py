@@ -33,7 +33,7 @@ def subset(
     rules: flags.Rules = None,
     max_correlation: Annotated[str, option("No two terms correlate beyond this.", metavar="X|none")] = "none",
     backend: flags.Backend = "auto",
-    time_limit: Annotated[str, option("Seconds for the proof.", metavar="X|none")] = "none",
+    time_limit: Annotated[str, option("Seconds for the search and the proof.", metavar="X|auto|none")] = "none",
     export: Annotated[
         Path | None,
         option("Write the problem for another solver; it is solved only with --json or --save.", metavar="FILE.lp"),
@@ -70,8 +70,8 @@ def subset(
         gather_rules(rules, include, exclude, group),
         number_or_none("--max-correlation", max_correlation),
     )
-    solving = {"backend": backend, "time_limit": number_or_none("--time-limit", time_limit), "verbose": verbose}
     codes = flags.na_values_of(na_values)
+    solving = {"backend": backend, "time_limit": flags.time_limit_of(time_limit), "verbose": verbose}
     file_options = FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding)
     X, y, row_weights, _ = load_inputs(data, example, target, file_options, drop, categorical, weights, include, codes)
     posing: dict[str, Any] = {

@@ -16,12 +16,27 @@ RANK_TOLERANCE = 1e-10
 # Below this eigenvalue a Gram matrix has too few digits left to support a bound.
 GRAM_RESOLUTION = 1e-9
 _MANY_COLUMNS = 1000
+# Of the inverse of a Gram matrix, whose round-off it multiplies.
+_LARGEST_TRACE = 1e6
+# Rows times squared columns: some milliseconds.
+_SLOW_QR = 3e6
 
 
 def row_chunks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
     """Runs of rows that are small enough to copy."""
     length = max(4096, 2**19 // max(width, 1))
     return (rows[start : start + length] for start in range(0, len(rows), length))
+
+
+def _cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The upper factor R and its inverse, if the Gram matrix is well enough conditioned to give them ten digits."""
+    if not len(gram):
+        return gram, gram
+    upper, failed = linalg.lapack.dpotrf(gram)
+    if failed:
+        return None
+    inverse = linalg.lapack.dtrtri(upper)[0]
+    return (upper, inverse) if np.einsum("ij,ij->", inverse, inverse) < _LARGEST_TRACE else None
 
 
 class Design:
@@ -47,6 +62,7 @@ class Design:
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure(within)
         self.unit = self.y_norm / self.norm
+        self._has_own_moments = True
 
     def _measure(self, within: "Design | None") -> None:
         self.y_mean = float(np.average(self.sample.y[self.rows], weights=self.weights))
@@ -111,6 +127,7 @@ class Design:
         """Other rows on this design's scales. The moments stay those of this design's own rows."""
         other = copy.copy(self)
         other.rows, other.n, other.y = rows, len(rows), self.scaled_y(rows)
+        other._has_own_moments = False
         return other
 
     def _weighted(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -133,8 +150,18 @@ class Design:
         block *= self._inverse_norm[columns, None]
         return self._weighted(block, rows).T
 
+    def gram_of(self, columns: np.ndarray) -> np.ndarray:
+        return self.gram.take(columns, axis=0).take(columns, axis=1)
+
     def triangle(self, columns: np.ndarray) -> np.ndarray:
-        """R of the QR factorisation of [X y] on some columns. It keeps the digits that a Gram matrix loses."""
+        """R of the QR factorisation of [X y] on some columns. It keeps the digits that a Gram matrix loses.
+
+        Where a pass over the rows would be slow and there are few digits to lose, it is the Cholesky factor.
+        """
+        if self.n * len(columns) ** 2 > _SLOW_QR and self._has_own_moments and not self.y_is_constant:
+            xty = self.xty[columns]
+            if (factors := _cholesky(np.block([[self.gram_of(columns), xty[:, None]], [xty, 1.0]]))) is not None:
+                return factors[0]
         triangle = np.empty((0, len(columns) + 1))
         for chunk in row_chunks(self.rows, len(columns)):
             stack = np.empty((len(triangle) + len(chunk), len(columns) + 1), order="F")
@@ -157,8 +184,10 @@ class Design:
         """Whether there are columns enough to fit any y exactly."""
         return len(self.columns) >= self.n - 1
 
-    @property
+    @cached_property
     def rank(self) -> int:
+        if self.n > len(self.columns) and _cholesky(self.gram) is not None:
+            return len(self.columns)
         return int(np.sum(self.singular_values > RANK_TOLERANCE))
 
     @property
@@ -168,9 +197,11 @@ class Design:
 
     def whitener(self, columns: np.ndarray) -> np.ndarray:
         """T such that X[:, columns] @ T has orthonormal columns and the same span."""
-        values, vectors = np.linalg.eigh(self.gram[columns[:, None], columns])
-        if not len(columns) or values[0] > 1e-6:
-            return vectors / np.sqrt(values)
+        varies = self.gram[columns, columns] > 0
+        if (factors := _cholesky(self.gram_of(columns[varies]))) is not None:
+            whitener = np.zeros((len(columns), varies.sum()))
+            whitener[varies] = factors[1]
+            return whitener
         _, singular, right = linalg.svd(self.triangle(columns)[:, :-1], full_matrices=False)
         return right[singular > RANK_TOLERANCE].T / singular[singular > RANK_TOLERANCE]
 

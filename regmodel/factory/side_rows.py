@@ -11,6 +11,7 @@ import numpy as np
 
 from regmodel.compiling import allocating_entry, entry
 from regmodel.constraints.base import describe
+from regmodel.deadline import checkpoint
 from regmodel.errors import BackendError
 from regmodel.losses.active_set import ROUND_OFF
 from regmodel.losses.convex import TOLERANCE, Program, solve_accurately, solve_program
@@ -52,6 +53,7 @@ class SideRows:
         for _ in range(_MOST_NODES):
             if not stack:
                 return best
+            checkpoint()
             lower, upper, point, solution, value = stack.pop()
             live = np.empty(len(self._row_lower), bool)
             if value >= best_value or not self._tighten(lower, upper, live):

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from regmodel.compiling import allocating_entry
 from regmodel.compiling.plain import with_twin
@@ -22,6 +24,17 @@ _OUT_OF_REACH = 60
 Resample = Callable[[list[int]], np.ndarray]
 
 
+class Test(NamedTuple):
+    """`limit` is the p-value in the normal limit. `count_beyond`, unless that serves, does the resampling."""
+
+    limit: float
+    count_beyond: Callable[[], int] | None = None
+
+    def p_value(self) -> float:
+        """The share of resamples in which b* - b is as far from 0 as b is, by Mahalanobis distance."""
+        return self.limit if self.count_beyond is None else (1 + int(self.count_beyond())) / (1 + RESAMPLES)
+
+
 @dataclass(frozen=True)
 class Bootstrap:
     """Every candidate meets the same resamples, so that a p-value does not depend on what was tested before."""
@@ -30,31 +43,35 @@ class Bootstrap:
     alpha: float
     seed: int
 
-    def p_values(self, design: Design, refit: Solution, units: Sequence[Unit]) -> list[float]:
-        """For each unit, the share of resamples in which b* - b is as far from 0 as b is, by Mahalanobis distance."""
+    def tests(self, design: Design, refit: Solution, units: Sequence[Unit]) -> list[Test]:
+        """A test of each unit. The resampling waits until its p-value is asked for."""
         estimated = refit.fit.beta != 0
         columns, beta = refit.columns[estimated], refit.fit.beta[estimated]
-        if 2 * refit.fit.objective <= EXACT_RSS or not len(columns):
-            return [float(not np.isin(unit.columns, columns).any()) for unit in units]
-        covariance, resample = self._spread(design, columns, beta)
         place = {column: position for position, column in enumerate(columns.tolist())}
-        p_values = []
-        for unit in units:
-            places = [place[column] for column in unit.columns.tolist() if column in place]
-            if len(places) == 1:
-                whitener = 1 / np.sqrt(np.maximum(covariance[places, places][:, None], 1e-300))
-            else:
-                values, vectors = np.linalg.eigh(covariance[np.ix_(places, places)])
-                whitener = vectors / np.sqrt(np.maximum(values, 1e-12 * values.max(initial=1e-280)))
-            distance = np.sum((beta[places] @ whitener) ** 2)
-            if resample is None or not places:
-                p_values.append(float(special.chdtrc(len(places), distance)) if places else 1.0)
-            elif self.kind == "wild" and distance > _OUT_OF_REACH * len(places):
-                p_values.append(1 / (1 + RESAMPLES))
-            else:
-                beyond = np.count_nonzero(((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance)
-                p_values.append((1 + int(beyond)) / (1 + RESAMPLES))
-        return p_values
+        places = [[place[column] for column in unit.columns.tolist() if column in place] for unit in units]
+        if 2 * refit.fit.objective <= EXACT_RSS or not len(columns):
+            return [Test(float(not some)) for some in places]
+        covariance, resample = self._spread(design, columns, beta)
+        return [self._test(covariance, beta, some, resample) for some in places]
+
+    def _test(self, covariance: np.ndarray, beta: np.ndarray, places: list[int], resample: Resample | None) -> Test:
+        if not places:
+            return Test(1.0)
+        if len(places) == 1:
+            whitener = np.array([[max(covariance.item(places[0], places[0]), 1e-300) ** -0.5]])
+        else:
+            block = covariance.take(places, axis=0).take(places, axis=1)
+            # The ridge keeps a direction without variance from dividing by 0.
+            block.flat[:: len(places) + 1] += max(1e-12 * block.trace(), 1e-290)
+            whitener = linalg.lapack.dtrtri(linalg.lapack.dpotrf(block)[0])[0]
+        whitened = beta.take(places) @ whitener
+        distance = float(whitened @ whitened)
+        limit = float(special.chdtrc(len(places), distance))
+        if resample is None:
+            return Test(limit)
+        if self.kind == "wild" and distance > _OUT_OF_REACH * len(places):
+            return Test(limit, lambda: 0)
+        return Test(limit, lambda: np.count_nonzero(((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance))
 
     def _spread(self, design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, Resample | None]:
         """The covariance of b* - b, and a way to draw it, unless the normal limit serves."""
@@ -77,13 +94,20 @@ class Bootstrap:
         covariance = whitener @ meat @ whitener.T
         if design.n > _MOST_ROWS or self.alpha < _LEAST_ALPHA:
             return covariance, None
-        influence, generator = whitener @ basis.T, np.random.default_rng(self.seed)
         if self.kind == "residual":
             pool = adjusted[~lone] - adjusted[~lone].mean()
-            return covariance, (influence @ pool[generator.integers(len(pool), size=(design.n, RESAMPLES))]).__getitem__
-        influence *= np.where(lone, np.sqrt(pooled), adjusted)
-        coins = np.frombuffer(generator.bytes(-(-design.n // 8) * RESAMPLES), np.uint8).reshape(-1, RESAMPLES)
-        return covariance, lambda places: np.array([_signed_sums(influence[place], coins) for place in places])
+            draws = pool[np.random.default_rng(self.seed).integers(len(pool), size=(design.n, RESAMPLES))]
+            return covariance, lambda places: whitener[places] @ basis.T @ draws
+        adjusted[lone], coins = np.sqrt(pooled), _coins(self.seed, design.n)
+        return covariance, lambda places: np.array(
+            [_signed_sums(row, coins) for row in whitener[places] @ basis.T * adjusted]
+        )
+
+
+@lru_cache(maxsize=1)
+def _coins(seed: int, rows: int) -> np.ndarray:
+    """One bit for each row and resample."""
+    return np.frombuffer(np.random.default_rng(seed).bytes(-(-rows // 8) * RESAMPLES), np.uint8).reshape(-1, RESAMPLES)
 
 
 def _signed_sums_in_numpy(values: np.ndarray, coins: np.ndarray) -> np.ndarray:

@@ -1,12 +1,16 @@
 """How collinear a model's columns are."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from regmodel.design.scaling import RANK_TOLERANCE, Design
+
+# Below this eigenvalue, the rows give the condition number more accurately than their Gram matrix.
+_RESOLVED = 1e-6
 
 
 class Unit(NamedTuple):
@@ -32,21 +36,45 @@ def units_of(design: Design, selected: np.ndarray, groups: Sequence[Sequence[str
     ]
 
 
-def condition_number(design: Design, units: Sequence[Unit]) -> float:
+class Conditioning:
     """The ratio of the extreme singular values of the scaled columns, once each unit's are made orthonormal."""
-    if len(units) < 2:
-        return 1.0
-    columns = np.concatenate([unit.columns for unit in units])
-    gram, basis = design.gram[columns[:, None], columns], None
-    if len(columns) > len(units):
-        basis = linalg.block_diag(*(design.whitener(unit.columns) for unit in units))
-        gram = basis.T @ gram @ basis
-    values = np.linalg.eigvalsh(gram)
-    if values[0] > 1e-6:
-        return float(np.sqrt(values[-1] / values[0]))
-    triangle = design.triangle(columns)[:, :-1]
-    singular = linalg.svdvals(triangle if basis is None else triangle @ basis)
-    return float(singular[0] / singular[-1]) if len(singular) == len(gram) and singular[-1] > RANK_TOLERANCE else np.inf
+
+    def __init__(self, design: Design, units: Sequence[Unit]) -> None:
+        self._design, self._units = design, units
+        self._whiteners = {
+            place: design.whitener(unit.columns) for place, unit in enumerate(units) if len(unit.columns) > 1
+        }
+        gram = design.gram_of(np.concatenate([np.empty(0, int), *(unit.columns for unit in units)]))
+        every = range(len(units))
+        self._gram = self._whitened(self._whitened(gram, every).T, every)
+        ranks = [self._whiteners[place].shape[1] if place in self._whiteners else 1 for place in every]
+        self._unit_of = np.repeat(every, ranks)
+
+    def number(self, places: Sequence[int], enough: float = np.inf) -> float:
+        """The condition number of some of the units. One that is beyond `enough` may be understated."""
+        if len(places) < 2:
+            return 1.0
+        kept = np.isin(self._unit_of, places, kind="table").nonzero()[0]
+        values = np.linalg.eigvalsh(self._gram.take(kept, axis=0).take(kept, axis=1))
+        ratio = float(np.sqrt(values[-1] / max(values[0], _RESOLVED)))
+        if values[0] > _RESOLVED or ratio > enough:
+            return ratio
+        triangle = self._design.triangle(np.concatenate([self._units[place].columns for place in places]))[:, :-1]
+        singular = linalg.svdvals(self._whitened(triangle, places))
+        is_regular = len(singular) == len(kept) and singular[-1] > RANK_TOLERANCE
+        return float(singular[0] / singular[-1]) if is_regular else np.inf
+
+    def _whitened(self, matrix: np.ndarray, places: Sequence[int]) -> np.ndarray:
+        """A matrix with a column for each of the units' columns, times the units' whiteners."""
+        if not self._whiteners:
+            return matrix
+        ends = np.cumsum([len(self._units[place].columns) for place in places]).tolist()
+        parts = zip(places, (matrix[:, start:end] for start, end in pairwise([0, *ends])), strict=True)
+        return np.hstack([part @ self._whiteners[place] if place in self._whiteners else part for place, part in parts])
+
+
+def condition_number(design: Design, units: Sequence[Unit]) -> float:
+    return Conditioning(design, units).number(range(len(units)))
 
 
 def largest_correlation(design: Design, units: Sequence[Unit]) -> float:
@@ -55,4 +83,4 @@ def largest_correlation(design: Design, units: Sequence[Unit]) -> float:
         return 0.0
     columns = np.concatenate([unit.columns for unit in units])
     owner = np.repeat(np.arange(len(units)), [len(unit.columns) for unit in units])
-    return min(float(np.abs(design.gram[columns[:, None], columns][owner[:, None] != owner]).max()), 1.0)
+    return min(float(np.abs(design.gram_of(columns)[owner[:, None] != owner]).max()), 1.0)

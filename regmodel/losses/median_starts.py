@@ -7,7 +7,7 @@ exchanging one row at a time, and some are also concentrated by least squares, w
 import numpy as np
 
 from regmodel.compiling import allocating, allocating_entry
-from regmodel.losses.gram import factorise, inner, solve_factored
+from regmodel.losses.gram import empty_active_set, inner, minimise
 
 _MOST_ROWS = 1500
 # The work of a search at effort 1, in multiplications: some tens of milliseconds.
@@ -62,14 +62,15 @@ def _trim(matrix: np.ndarray, y: np.ndarray, h: int, theta: np.ndarray) -> tuple
 def _chebyshev_fit(matrix: np.ndarray, y: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """On size + 2 rows, every residual has the size sum(r^2) / sum(|r|) and the sign of least squares' r."""
     width = matrix.shape[1]
-    block, target, active = np.zeros((width, width)), np.zeros(width), np.ones(width, np.bool_)
+    block, target, every = np.zeros((width, width)), np.zeros(width), np.arange(width)
     for row in reference:
         for i in range(width):
             target[i] += matrix[row, i] * y[row]
-            for j in range(i + 1):
+            for j in range(width):
                 block[i, j] += matrix[row, i] * matrix[row, j]
-    lower = factorise(block, active)
-    theta, squares, sizes, signs = solve_factored(lower, active, target), 0.0, 1e-300, np.zeros(width)
+    active = empty_active_set(width, width)
+    minimise(active, block, target, every, 0.0)
+    theta, squares, sizes, signs = active.beta, 0.0, 1e-300, np.zeros(width)
     for row in reference:
         residual = y[row] - inner(matrix[row], theta)
         squares, sizes = squares + residual**2, sizes + abs(residual)
@@ -77,7 +78,8 @@ def _chebyshev_fit(matrix: np.ndarray, y: np.ndarray, reference: np.ndarray) -> 
             signs[i] += matrix[row, i] if residual > 0 else -matrix[row, i]
     for i in range(width):
         target[i] -= squares / sizes * signs[i]
-    return solve_factored(lower, active, target)
+    minimise(active, block, target, every, 0.0)
+    return theta
 
 
 @allocating

@@ -9,6 +9,7 @@ from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.sparsity import MinSize
+from regmodel.deadline import within
 from regmodel.design.scaling import RANK_TOLERANCE
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
@@ -16,30 +17,36 @@ from regmodel.progress import announce
 from regmodel.search.conflicts import minimal_subset
 from regmodel.search.reach import why_out_of_reach
 from regmodel.search.solve import Verdict, solve_cell
-from regmodel.search.start import first_solution, searched_sizes, searched_solution
+from regmodel.search.start import first_solution, searched_solution
 
 
 def solve_each_size(
-    problem: Problem, base: Solution, n_best: int, backend: Backend, options: SolveOptions
+    problem: Problem, starts: list[np.ndarray], n_best: int, backend: Backend, options: SolveOptions
 ) -> list[Verdict]:
-    """Verdicts by size from 1, then by fit. Each one's bound leaves out the models of its size before it."""
+    """Verdicts by size from 1, then by fit. Each one's bound leaves out the models of its size before it.
+
+    A size that the time does not reach keeps its selection among `starts`, if it has one.
+    """
     hardest = replace(problem, k=min(problem.k, len(problem.design.terms) // 2))
     if Capability.ALL_SIZES in backend.capabilities and not why_out_of_reach(hardest, options.reach):
-        return list(_in_one_run(problem, base, n_best, backend, options))
+        return list(_in_one_run(problem, starts, n_best, backend, options))
     verdicts: list[Verdict] = []
+    start_of = {int(problem.design.widths @ z): z for z in starts}
     for size in range(1, problem.k + 1):
         announce("Solving each size", size - 1, problem.k)
-        for verdict in _one_by_one(replace(problem, k=size), n_best, backend, options):
-            verdicts.append(verdict)
-            if verdict.interrupted:
-                return verdicts
+        if options.seconds_left:
+            verdicts += _one_by_one(replace(problem, k=size), n_best, backend, options)
+        elif size in start_of and (solution := problem.evaluate(start_of[size])):
+            verdicts += [] if _dependent_terms(problem, solution) else [Verdict(solution)]
+        if verdicts and verdicts[-1].interrupted:
+            break
     return verdicts
 
 
 def _in_one_run(
-    problem: Problem, base: Solution, n_best: int, backend: Backend, options: SolveOptions
+    problem: Problem, starts: list[np.ndarray], n_best: int, backend: Backend, options: SolveOptions
 ) -> Iterator[Verdict]:
-    by_size = backend.solve_each_size(problem, n_best, searched_sizes(problem, base), options)
+    by_size = backend.solve_each_size(problem, n_best, starts, options)
     for size, answers in enumerate(by_size[1:], start=1):
         verdicts = []
         for z in answers.selections:
@@ -58,12 +65,16 @@ def _one_by_one(problem: Problem, n_best: int, backend: Backend, options: SolveO
     design, exact = problem.design, problem.adding([MinSize(problem.k)])
     verdicts: list[Verdict] = []
     while len(verdicts) < n_best and (base := first_solution(exact)) is not None:
-        verdict = solve_cell(exact, searched_solution(exact, base), backend, options)
+        with within(options.seconds_left / 2):
+            start = searched_solution(exact, base)
+        verdict = solve_cell(exact, start, backend, options)
         dependent = _dependent_terms(problem, verdict.solution)
         if not dependent:
             verdicts.append(verdict)
         if verdict.interrupted:
             return [*verdicts[:-1], replace(verdicts[-1], interrupted=True)] if verdicts else [verdict]
+        if verdicts and not options.seconds_left:
+            break
         exact = exact.adding([Cut(dependent or design.names_of(verdict.solution.z), supersets=bool(dependent))])
     return sorted(verdicts, key=lambda verdict: verdict.solution.objective)
 

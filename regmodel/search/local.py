@@ -1,25 +1,47 @@
-"""The local search under any rules. Rows in z alone run in numba; side rows have each promising move refitted."""
+"""The local search under any rules: a greedy pass, and descents at the sizes that matter most."""
 
 import copy
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 
+from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, within
 from regmodel.design.scaling import Design
 from regmodel.factory.problem import Problem
 from regmodel.factory.rows import Rows
+from regmodel.losses.gram import empty_active_set
 from regmodel.losses.least_squares import LeastSquares
-from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Point, fit_point, make_visits
-from regmodel.search.moves import Scratch, best_moves, is_move, moved, scratch_for
-from regmodel.search.schedule import FROM_BASE, Path, Schedule, empty_path, is_better, is_due, schedule
-from regmodel.search.space import search_space
-from regmodel.search.tableau import Tableau, empty_tableau
+from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Workspace, fit_point, make_visits, workspace_near
+from regmodel.search.greedy import greedy_points
+from regmodel.search.moves import best_moves, is_move, moved
+from regmodel.search.path import Path, Point, attainable_sizes, new_path
+from regmodel.search.schedule import (
+    FROM_BASE,
+    Schedule,
+    affordable,
+    is_better,
+    is_due,
+    lone_visit,
+    record,
+    scan_work,
+    schedules,
+)
+from regmodel.search.space import WIDEST_MOVE, search_space
 
+# The multiplications between two looks at the clock.
+_SLICE_WORK = 1e8
 _REFITS_A_STEP = 24
+# One refit under side rows can take any time, so there even the greedy pass has a limit.
+_LEAST_GREEDY_SECONDS = 0.05
 
 
 class LocalSearch:
-    """Least squares with the L1 term, on the rows' design."""
+    """Least squares with the L1 term, on the rows' design.
+
+    Rows in z alone run in numba; side rows have each promising move refitted. When the time is up, it returns what
+    it has.
+    """
 
     def __init__(self, rows: Rows) -> None:
         self.rows, self.design = rows, rows.design
@@ -34,42 +56,138 @@ class LocalSearch:
         return other
 
     @cached_property
-    def strides(self) -> tuple[int, ...]:
-        """The widths of the terms, each with all that it brings, and 1."""
-        brought = np.concatenate([[0], np.cumsum(self.design.widths[self.space.bring_term])])
-        return tuple(sorted({1, *np.diff(brought[self.space.bring_start])[self.space.compound].tolist()}))
+    def widest(self) -> int:
+        """The most columns that one term brings."""
+        return int(self.space.compound_widths.max(initial=1))
+
+    @cached_property
+    def _strides(self) -> tuple[int, ...]:
+        return tuple(sorted({width for width in self.space.compound_widths.tolist() if 1 < width <= WIDEST_MOVE}))
+
+    def path(
+        self,
+        gammas: np.ndarray,
+        top: int,
+        base: np.ndarray,
+        earlier: Path | None = None,
+        *,
+        focus: int | None = None,
+        largest: int | None = None,
+        effort: float = 1.0,
+    ) -> Path:
+        """The best point found in each cell up to size `top`, from the feasible selection `base`.
+
+        It polishes the sizes nearest to `focus`, or else the smallest, as far as `effort` goes. `largest` is the most
+        that a later call may ask for as `top`.
+        """
+        path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
+        wanted = affordable(self.space, path.limits, len(gammas), None if focus is None else path.place(focus), effort)
+        first = 0 if earlier is None else len(earlier.limits)
+        # Where every size is polished, the descents up the sizes are a greedy pass already.
+        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_rows):
+            self._fill_greedily(path, first, base, top if largest is None else largest)
+        for plan in schedules(path, wanted, self._strides):
+            self._visit(path, plan, gammas, base)
+        return path
+
+    def descend(self, start: Point, k: int, gamma: float) -> Point:
+        """The local optimum from a point, which may be one move short of obeying the rules."""
+        path = new_path(self.design, 1, np.array([k]))
+        self._visit(path, lone_visit(), np.array([gamma]), start.selected, start.beta)
+        return path.point((0, 0))
 
     def fit(self, selected: np.ndarray, k: int, gamma: float) -> Point:
-        if not self._has_side_rows:
-            return fit_point(self.space, selected, k, gamma)
-        key = selected.tobytes(), gamma
-        if key not in self._refits:
-            self._refits[key] = self._refit(selected, gamma)
-        point = self._refits[key]
-        return point if self.design.widths[point.selected].sum() <= k else point._replace(objective=np.inf)
+        return next(self.fit_each([selected], k, gamma))
 
-    def _refit(self, selected: np.ndarray, gamma: float) -> Point:
-        every = len(self.design.columns)
-        solution = Problem(self.rows, every, gamma, LeastSquares(from_gram=True)).settle(selected)
-        if solution is None:
-            return fit_point(self.space, selected, every, gamma)._replace(objective=np.inf)
-        beta = np.zeros(every)
-        beta[solution.columns] = solution.fit.beta
-        return Point(solution.objective, solution.z, beta)
+    def fit_each(self, selections: Iterable[np.ndarray], k: int, gamma: float) -> Iterator[Point]:
+        """Each selection's point, which is quick where it is like the one before."""
+        selections, widths = list(selections), self.design.widths
+        active = empty_active_set(len(self.design.columns), max((int(widths @ z) for z in selections), default=0))
+        for selected in selections:
+            if not self._has_side_rows:
+                yield fit_point(self.space, active, selected, k, gamma)
+                continue
+            key = selected.tobytes(), gamma
+            if key not in self._refits:
+                self._refits[key] = self._refit(selected, gamma) or fit_point(self.space, active, selected, -1, gamma)
+            point = self._refits[key]
+            yield point if widths @ point.selected <= k else point._replace(objective=np.inf)
 
     def neighbours(
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
     ) -> list[tuple[float, np.ndarray]]:
         """The best selections one move away that obey the rows in z, each with the estimated fall in objective."""
-        moves, work = np.empty((count, 3)), self._work_arrays(k, point.selected)
-        best_moves(self.space, *work, point.selected, point.beta, k, gamma, 2 * least_gain, moves, most_alike)
+        moves, (_, *work) = np.empty((count, 3)), self._workspace(k, point.selected, point.beta)
+        best_moves(self.space, *work, point.selected, point.beta, k, gamma, 2 * least_gain, moves, most_alike, True)
         return [(move[0] / 2, moved(self.space, point.selected, move)) for move in moves if is_move(move)]
 
-    def _work_arrays(self, k: int, selected: np.ndarray) -> tuple[Tableau, Scratch]:
-        capacity = max(k, int(self.design.widths @ selected)) + 1
-        return empty_tableau(self.design.gram, capacity), scratch_for(self.space, capacity)
+    def _fill_greedily(self, path: Path, first: int, base: np.ndarray, largest: int) -> None:
+        """Give the cells without the L1 term, from position `first` up, the last greedy point that fits."""
+        widths, greedy = self.design.widths, self._greedy_by_refits if self._has_side_rows else self._greedy
+        end = len(path.limits)
+        for point in reversed(greedy(base, int(path.limits[-1]), largest)):
+            start = max(int(np.searchsorted(path.limits, widths @ point.selected)), first)
+            path.put((0, slice(start, end)), point, widths)
+            end = min(start, end)
+
+    def _greedy(self, base: np.ndarray, top: int, largest: int) -> list[Point]:
+        return greedy_points(self.space, base, top, largest)
+
+    def _greedy_by_refits(self, base: np.ndarray, top: int, largest: int) -> list[Point]:
+        points = [self.fit(base, len(self.design.columns), 0.0)]
+
+        def gains(trial: np.ndarray) -> bool:
+            checkpoint()
+            point = self.fit(trial, largest, 0.0)
+            if gained := is_better(point.objective, points[-1].objective):
+                points.append(point)
+            return gained
+
+        with abandoned_when_late(), within(max(seconds_left(), _LEAST_GREEDY_SECONDS)):
+            greedy_points(self.space, base, top, largest, gains)
+        return points
+
+    def _workspace(self, k: int, selected: np.ndarray, beta: np.ndarray) -> Workspace:
+        return workspace_near(self.space, beta, max(k, int(self.design.widths @ selected)) + 1)
+
+    def _visit(
+        self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray, near: np.ndarray | None = None
+    ) -> None:
+        if self._has_side_rows:
+            with abandoned_when_late():
+                self._visit_by_refits(path, plan, gammas, base)
+            return
+        places = plan.visits[:, [2, 4]]
+        top, lowest = int(path.limits[places.max()]), int(places[:, 0].min())
+        step = max(int(_SLICE_WORK / scan_work(self.space, top)), 1)
+
+        def must_stop() -> bool:
+            return step < len(plan.visits) and not seconds_left() and path.objective[0, -1] < np.inf
+
+        if must_stop():
+            return
+        if near is None:
+            near = path.beta[0, lowest + np.argmax(path.size[0, lowest:] >= path.limits[lowest:] - WIDEST_MOVE)]
+        work = self._workspace(max(top, np.count_nonzero(near)), base, near)
+        for first in range(0, len(plan.visits), step):
+            make_visits(self.space, work, path, plan, gammas, base, first, min(first + step, len(plan.visits)))
+            if must_stop():
+                return
+
+    def _visit_by_refits(self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray) -> None:
+        for turn, (kind, level, at, *source) in enumerate(plan.visits.tolist()):
+            if is_due(plan, path, turn):
+                start = base if kind == FROM_BASE else path.selected[tuple(source)].copy()
+                point = self._descend_by_refits(start, int(path.limits[at]), float(gammas[level]))
+                record(plan, path, turn, *point, int(self.design.widths @ point.selected))
+
+    def _refit(self, selected: np.ndarray, gamma: float) -> Point | None:
+        every = len(self.design.columns)
+        solution = Problem(self.rows, every, gamma, LeastSquares(from_gram=True)).settle(selected)
+        return solution and Point(solution.objective, solution.z, solution.beta_on(np.arange(every)))
 
     def _descend_by_refits(self, selected: np.ndarray, k: int, gamma: float) -> Point:
+        checkpoint()
         point = self.fit(selected, k, gamma)
         while point.objective > EXACT_FIT:
             best, allowed = point, point.objective < np.inf
@@ -79,37 +197,10 @@ class LocalSearch:
                 for gain, trial in self.neighbours(point, k, gamma, least_gain, _REFITS_A_STEP, most_alike):
                     if best is not point and (not allowed or point.objective - gain >= best.objective):
                         break
+                    checkpoint()
                     refit = self.fit(trial, k, gamma)
                     best = refit if is_better(refit.objective, best.objective) else best
             if best is point:
                 break
             point = best
         return point
-
-    def path(self, gammas: np.ndarray, top: int, base: np.ndarray, earlier: Path | None = None) -> Path:
-        """The best point found in each cell up to size `top`, from the feasible selection `base`."""
-        path = empty_path(len(gammas), top + 1, len(self.design.terms), len(self.design.columns))
-        first = 0 if earlier is None else earlier.objective.shape[1]
-        for new, old in zip(path, earlier or (), strict=False):
-            new[:, :first] = old
-        self._visit(path, schedule(len(gammas), first, top + 1, self.strides), gammas, base)
-        return path
-
-    def descend(self, selected: np.ndarray, k: int, gamma: float) -> Point:
-        """The local optimum from a selection, which may be one move short of obeying the rules."""
-        path = empty_path(1, k + 1, len(self.design.terms), len(self.design.columns))
-        plan = schedule(1, k, k + 1, ())
-        self._visit(path, plan._replace(visits=plan.visits[:1]), np.array([gamma]), selected)
-        return Point(float(path.objective[0, k]), path.selected[0, k], path.beta[0, k])
-
-    def _visit(self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray) -> None:
-        if not self._has_side_rows:
-            make_visits(self.space, *self._work_arrays(path.objective.shape[1], base), path, plan, gammas, base)
-            return
-        for turn, (kind, level, k, *source) in enumerate(plan.visits.tolist()):
-            if is_due(plan, path.objective, turn):
-                start = base if kind == FROM_BASE else path.selected[tuple(source)].copy()
-                point = self._descend_by_refits(start, k, float(gammas[level]))
-                if is_better(point.objective, path.objective[level, k]):
-                    path.objective[level, k], path.selected[level, k], path.beta[level, k] = point
-                    plan.improved[level, k] = turn

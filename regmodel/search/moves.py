@@ -10,11 +10,11 @@ import numpy as np
 
 from regmodel.compiling import allocating_entry, entry, inlined, merged, step
 from regmodel.factory.selection_rows import FREE, ROW_TOLERANCE, SelectionRows
-from regmodel.losses.gram import PIVOT_TOLERANCE, inner
-from regmodel.search.space import Space
-from regmodel.search.tableau import Tableau, follow, subtract_multiple
+from regmodel.losses.gram import PIVOT_TOLERANCE, inner, subtract_multiple
+from regmodel.search.blocks import CLOSED, Blocks, complement, empty_blocks, gain_after_many, gain_after_one
+from regmodel.search.space import WIDEST_MOVE, Space
+from regmodel.search.tableau import Tableau, follow
 
-_CLOSED = 1e30
 _GAIN, _DROP, _ADD = range(3)
 _SLOPE, _LEFTOVER, _NEW_SLOPE, _NEW_LEFTOVER = range(4)
 
@@ -28,19 +28,19 @@ class Scratch(NamedTuple):
     solved: np.ndarray
     places: np.ndarray
     activity: np.ndarray
-    widths: np.ndarray
+    blocks: Blocks
 
 
 def scratch_for(space: Space, capacity: int) -> Scratch:
-    columns = len(space.xty)
+    columns, widest = len(space.xty), min(capacity, WIDEST_MOVE)
     return Scratch(
         vectors=np.empty((4, columns)),
-        freed=np.empty((capacity, columns)),
-        lower=np.empty((capacity, capacity)),
-        solved=np.empty(capacity),
+        freed=np.empty((widest, columns)),
+        lower=np.empty((widest, widest)),
+        solved=np.empty(widest),
         places=np.empty(capacity, np.int64),
         activity=np.empty(len(space.rows.lower)),
-        widths=np.empty(len(space.compound), np.int64),
+        blocks=empty_blocks(space, capacity),
     )
 
 
@@ -116,17 +116,17 @@ def is_move(move: np.ndarray) -> bool:
 @merged
 def _prepare(
     space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, beta: np.ndarray
-) -> tuple[int, int, int]:
-    """Write each column's slope and leftover, closing those that cannot now enter alone, and the rows' activity.
+) -> tuple[int, int]:
+    """Write each column's slope and leftover, closing those that cannot enter alone, and the rows' activity.
 
-    Returns the size, the number of broken rows, and the fewest columns above 1 that a compound term would add.
+    Returns the size, and the number of broken rows.
     """
     slope, leftover, start, rows = scratch.vectors[_SLOPE], scratch.vectors[_LEFTOVER], space.term_start, space.rows
     for j in range(len(beta)):
-        slope[j], leftover[j] = space.xty[j], max(tableau.leftover[j], PIVOT_TOLERANCE) if space.single[j] else _CLOSED
+        slope[j], leftover[j] = space.xty[j], max(tableau.leftover[j], PIVOT_TOLERANCE) if space.single[j] else CLOSED
     for i in range(tableau.size[0]):
         subtract_multiple(slope, beta[tableau.basis[i]], space.gram[tableau.basis[i]])
-    size, broken, narrowest = 0, 0, len(beta) + 1
+    size, broken = 0, 0
     for row in range(len(rows.lower)):
         scratch.activity[row] = 0
         broken += not rows.lower[row] - ROW_TOLERANCE <= 0 <= rows.upper[row] + ROW_TOLERANCE
@@ -134,31 +134,68 @@ def _prepare(
         if selected[term]:
             broken += _shift(rows, scratch.activity, term, 1.0)
             size += start[term + 1] - start[term]
-            leftover[start[term]] = _CLOSED
+            leftover[start[term]] = CLOSED
+    return size, broken
+
+
+@merged
+def _prepare_compounds(space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, room: int) -> None:
+    """Make the block of each compound term that fits in `room`. One that lacks only one column enters as a single."""
+    blocks, start = scratch.blocks, space.term_start
     for place in range(len(space.compound)):
         add, width = space.compound[place], 0
         for term in _closure(space.bring_start, space.bring_term, add):
-            width += 0 if selected[term] else start[term + 1] - start[term]
-        scratch.widths[place] = width
-        if width == 1 and add < len(selected) and not selected[add]:
-            leftover[start[add]] = max(tableau.leftover[start[add]], PIVOT_TOLERANCE)
-        elif width > 1:
-            narrowest = min(narrowest, width)
-    return size, broken, narrowest
+            for column in range(start[term], 0 if selected[term] else start[term + 1]):
+                if width < WIDEST_MOVE:
+                    blocks.columns[blocks.start[place] + width] = column
+                width += 1
+        blocks.widths[place] = width if 1 < width <= min(room, WIDEST_MOVE) else 0
+        if blocks.widths[place]:
+            complement(blocks, place, space.gram, tableau)
+        elif width == 1 and add < len(selected) and not selected[add]:
+            scratch.vectors[_LEFTOVER, start[add]] = max(tableau.leftover[start[add]], PIVOT_TOLERANCE)
+
+
+@step
+def _relax(gram: np.ndarray, tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -> tuple[float, float]:
+    """Relax the drop of the basis columns D at `scratch.places` to v' beta_D = 0 alone, with v = G_DD beta_D.
+
+    That acts as the drop of one column. Writes its weights to `freed[0]`, and returns its coefficient and variance.
+    """
+    places, basis, v, weights = scratch.places, tableau.basis, scratch.solved, scratch.freed[0]
+    coefficient = variance = 0.0
+    for j in range(len(weights)):
+        weights[j] = 0.0
+    for a in range(count):
+        v[a] = 0.0
+        for b in range(count):
+            v[a] += gram[basis[places[a]], basis[places[b]]] * beta[basis[places[b]]]
+        subtract_multiple(weights, -v[a], tableau.weights[places[a]])
+        coefficient += v[a] * beta[basis[places[a]]]
+        for b in range(a + 1):
+            variance += (1 if a == b else 2) * v[a] * v[b] * tableau.inverse[places[a], places[b]]
+    return coefficient, variance
 
 
 @inlined
 def _any_swap_beats(
-    tableau: Tableau, vectors: np.ndarray, place: int, coefficient: float, gamma: float, bar: float
+    scratch: Scratch, weights: np.ndarray, coefficient: float, variance: float, room: int, gamma: float, bar: float
 ) -> bool:
-    """The common case in one vectorised pass: whether any single column is worth the basis column at `place`."""
-    slope, leftover, weights = vectors[_SLOPE], vectors[_LEFTOVER], tableau.weights[place]
-    spread, hits = 1 / tableau.inverse[place, place], 0
-    pull, bar = coefficient * spread, bar + coefficient**2 * spread
+    """The common case in one quick pass: whether any term that fits is worth the one column that is described."""
+    slope, leftover, blocks, spread = scratch.vectors[_SLOPE], scratch.vectors[_LEFTOVER], scratch.blocks, 1 / variance
+    pull, bar, hits = coefficient * spread, bar + coefficient**2 * spread, 0
     for j in range(len(slope)):
         excess = max(abs(slope[j] + pull * weights[j]) - gamma, 0.0)
         hits += excess * excess > bar * (leftover[j] + spread * weights[j] * weights[j])
-    return hits > 0 or bar <= 0
+    if hits > 0 or bar <= 0:
+        return True
+    for place in range(len(blocks.widths) if room > 1 else 0):
+        if (
+            0 < blocks.widths[place] <= room
+            and gain_after_one(blocks, place, slope, weights, pull, spread, gamma) > bar
+        ):
+            return True
+    return False
 
 
 @step
@@ -190,25 +227,6 @@ def _release(tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -
     return cost
 
 
-@step
-def _joint_gain(gram: np.ndarray, tableau: Tableau, scratch: Scratch, width: int, released: int, gamma: float) -> float:
-    """The gain of the columns in `scratch.places` together, by a Cholesky factor of what the basis leaves of them."""
-    columns, lower, solved, gain = scratch.places, scratch.lower, scratch.solved, 0.0
-    for a in range(width):
-        for b in range(a + 1):
-            left = gram[columns[a], columns[b]] - inner(lower[a, :b], lower[b, :b])
-            for i in range(tableau.size[0]):
-                left -= gram[columns[a], tableau.basis[i]] * tableau.weights[i, columns[b]]
-            for i in range(released):
-                left += scratch.freed[i, columns[a]] * scratch.freed[i, columns[b]]
-            # An enormous pivot leaves a dependent column out.
-            lower[a, b] = left / lower[b, b] if b < a else np.sqrt(left if left > PIVOT_TOLERANCE else _CLOSED)
-        slope = scratch.vectors[_NEW_SLOPE, columns[a]] - inner(lower[a, :a], solved[:a])
-        solved[a] = (slope - min(max(slope, -gamma), gamma)) / lower[a, a]
-        gain += solved[a] ** 2
-    return gain
-
-
 @merged
 def _offer_adds(
     space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, moves: np.ndarray,
@@ -224,22 +242,18 @@ def _offer_adds(
     bar = _bar(moves) + cost
     for j in range(len(slope) if room > 0 else 0):
         excess = max(abs(slope[j]) - gamma, 0.0)
-        if excess * excess > bar * leftover[j] and leftover[j] < _CLOSED:
+        if excess * excess > bar * leftover[j] and leftover[j] < CLOSED:
             allowed = broken + _shift(rows, activity, space.column_term[j], 1.0) == 0
             _shift(rows, activity, space.column_term[j], -1.0)
             if allowed:
                 _offer(moves, excess * excess / leftover[j] - cost, drop, space.column_term[j], most_alike)
                 bar = _bar(moves) + cost
     for place in range(len(space.compound) if room > 1 else 0):
-        if not 1 < scratch.widths[place] <= room:
+        if not 0 < scratch.blocks.widths[place] <= room:
             continue
-        brought, width = _closure(space.bring_start, space.bring_term, space.compound[place]), np.int64(0)
-        for term in brought:
-            for column in range(space.term_start[term], 0 if selected[term] else space.term_start[term + 1]):
-                scratch.places[width] = column
-                width += 1
-        gain = _joint_gain(space.gram, tableau, scratch, width, released, gamma) - cost
+        gain = gain_after_many(scratch.blocks, place, slope, scratch.freed[:released], gamma) - cost
         if gain > _bar(moves):
+            brought = _closure(space.bring_start, space.bring_term, space.compound[place])
             if broken + _shift_all(rows, activity, brought, selected, np.bool_(False), 1.0) == 0:
                 _offer(moves, gain, drop, space.compound[place], most_alike)
             _shift_all(rows, activity, brought, selected, np.bool_(False), -1.0)
@@ -248,18 +262,19 @@ def _offer_adds(
 @entry
 def best_moves(
     space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, beta: np.ndarray,
-    k: int, gamma: float, least_gain: float, moves: np.ndarray, most_alike: int,
+    k: int, gamma: float, least_gain: float, moves: np.ndarray, most_alike: int, with_drops: bool,
 ) -> None:  # fmt: skip
     """Fill `moves` with rows (gain, drop, add) that end within the rules and k, best first.
 
     At most `most_alike` add the same term. A row that is left over has neither a drop nor an add.
     """
     follow(tableau, space.gram, beta)
-    size, broken, narrowest = _prepare(space, tableau, scratch, selected, beta)
+    size, broken = _prepare(space, tableau, scratch, selected, beta)
+    _prepare_compounds(space, tableau, scratch, selected, k if with_drops else k - size)
     for place in range(len(moves)):
         moves[place, _GAIN], moves[place, _DROP], moves[place, _ADD] = least_gain, -1, -1
     # First no drop, and then the later terms, so that a tie keeps the earlier column.
-    for option in range(len(selected), -1, -1):
+    for option in range(len(selected), -1 if with_drops else len(selected) - 1, -1):
         drop = option if option < len(selected) else -1
         if drop >= 0 and not (selected[drop] and space.state[drop] == FREE):
             continue
@@ -269,11 +284,21 @@ def best_moves(
                 room += 1
                 scratch.places[released] = tableau.place[column]
                 released += tableau.place[column] >= 0
-        if room < 0 or (room == 0 and drop < 0):
+        if room < 0 or (room == 0 and drop < 0) or room - (k - size) > WIDEST_MOVE:
             continue
-        if released == 1 and room < narrowest:
+        if released:
             place = scratch.places[0]
-            if not _any_swap_beats(tableau, scratch.vectors, place, beta[tableau.basis[place]], gamma, _bar(moves)):
+            weights, coefficient, variance = (
+                tableau.weights[place],
+                beta[tableau.basis[place]],
+                tableau.inverse[place, place],
+            )
+            if released > 1:
+                weights, (coefficient, variance) = (
+                    scratch.freed[0],
+                    _relax(space.gram, tableau, scratch, beta, released),
+                )
+            if not _any_swap_beats(scratch, weights, coefficient, variance, room, gamma, _bar(moves)):
                 continue
         cost = _release(tableau, scratch, beta, released)
         left_broken = broken + _shift_all(space.rows, scratch.activity, taken, selected, np.bool_(True), -1.0)

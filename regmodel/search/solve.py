@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regmodel.backends.base import Answer, Backend, SolveOptions
-from regmodel.backends.check import check_answer
+from regmodel.backends.check import Checked, check_answer
+from regmodel.deadline import abandoned_when_late, within
 from regmodel.factory.problem import ABSOLUTE_GAP, EXACT_RSS, Problem, Solution
 from regmodel.search.reach import why_out_of_reach
 from regmodel.search.start import padding_cut
 
 SEARCH = "search"
 _ROUND_OFF = 1e-24
+_GRACE_SECONDS = 0.25
+# Some solvers refuse a time limit beyond this, which is three years.
+_FOREVER = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +51,15 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         return Verdict(start, notes=(reason,))
     began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
-        try:
-            answer = backend.solve(narrowed, start, options)
-        except KeyboardInterrupt:
-            answer = Answer(interrupted=True)
+        answer, (found, bound, fault) = Answer(), Checked(start, None)
+        # A refit under rules with integers can take any time, in the backend or in the check of its answer.
+        with within(options.seconds_left + _GRACE_SECONDS), abandoned_when_late():
+            try:
+                answer = backend.solve(narrowed, start, options)
+            except KeyboardInterrupt:
+                answer = Answer(interrupted=True)
+            found, bound, fault = check_answer(narrowed, start, answer)
         build_seconds += answer.build_seconds
-        found, bound, fault = check_answer(narrowed, start, answer)
         assert found is not None
         solution = problem.unpadded(found)
         if problem.rows.allows(solution.z):
@@ -123,5 +130,5 @@ def _swapped_tie(problem: Problem, solution: Solution, entering: int, leaving: n
     return None
 
 
-def timed_options(time_limit: float | None, options: SolveOptions) -> SolveOptions:
-    return replace(options, deadline=None if time_limit is None else time.monotonic() + time_limit)
+def timed_options(seconds: float, options: SolveOptions) -> SolveOptions:
+    return replace(options, deadline=None if seconds > _FOREVER else time.monotonic() + seconds)

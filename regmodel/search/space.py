@@ -8,12 +8,16 @@ from regmodel.compiling import allocating_entry
 from regmodel.factory.rows import Rows
 from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
 
+# Scoring a move takes the cube of its width. Only the greedy pass, which has LAPACK, moves more columns at once.
+WIDEST_MOVE = 64
+
 
 class Space(NamedTuple):
     """Term t brings bring_term[bring_start[t]:bring_start[t + 1]] with it, and `take_*` lists what leaves with it.
 
     `needs` is `rows` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can,
-    and then, numbered from the last term on, the bundles of terms that may enter together.
+    and then, numbered from the last term on, the bundles of terms that may enter together. `compound_widths` counts
+    the columns of each, with all that it brings.
     """
 
     gram: np.ndarray
@@ -25,6 +29,7 @@ class Space(NamedTuple):
     state: np.ndarray
     single: np.ndarray
     compound: np.ndarray
+    compound_widths: np.ndarray
     bring_start: np.ndarray
     bring_term: np.ndarray
     take_start: np.ndarray
@@ -44,14 +49,15 @@ def search_space(rows: Rows) -> Space:
         brought[bring_start[t] : bring_start[t + 1]].tobytes(): t for t in (~alone & (state == FREE)).nonzero()[0][::-1]
     }
     bundles = _bundles(rows, state)
-    compound = [*sorted(moves.values()), *range(terms, terms + len(bundles))]
+    compound = np.array([*sorted(moves.values()), *range(terms, terms + len(bundles))], dtype=np.int64)
     bring_start = np.append(bring_start, len(brought) + np.cumsum([len(bundle) for bundle in bundles], dtype=np.int64))
+    bring_term = np.concatenate([brought, *bundles])
+    widths = np.diff(np.append(0, np.cumsum(design.widths[bring_term]))[bring_start])
     return Space(
         *(design.gram, design.xty, design.term_start, design.column_term, rows.selection, rows.needs.selection),
         state,
         (alone & (state == FREE))[design.column_term],
-        np.array(compound, dtype=np.int64),
-        *(bring_start, np.concatenate([brought, *bundles]), take_start, bringer[by_brought]),
+        *(compound, widths[compound], bring_start, bring_term, take_start, bringer[by_brought]),
     )
 
 

@@ -1,19 +1,19 @@
 """A good solution for a backend to start from."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.constraints.cuts import Cut
 from regmodel.factory.problem import Problem, Solution
-from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
 from regmodel.search.median import median_solution
+from regmodel.search.path import Path
 
 # The path runs past k, because coming back down finds selections that going up cannot.
 _OVERSHOOT = 3
+# A fit shares its time among six paths. Here there is one.
+_EFFORT = 6
 
 
 def first_solution(problem: Problem) -> Solution | None:
@@ -45,22 +45,37 @@ def required_solution(problem: Problem) -> Solution:
     return solution
 
 
-def searched_sizes(problem: Problem, base: Solution, overshoot: int = 0) -> list[np.ndarray]:
+def _searched_path(problem: Problem, base: Solution, top: int, for_each_size: bool) -> Path:
+    search, gammas = LocalSearch(problem.rows), np.unique([0.0, problem.gamma])
+    path = search.path(gammas, top, base.z, effort=_EFFORT**2 if for_each_size else _EFFORT)
+    if for_each_size or path.polished[0].all():
+        return path
+    focus = int(path.limits[np.argmin(_objectives(problem, path, 0))])
+    return search.path(gammas, top, base.z, path, focus=focus, effort=_EFFORT)
+
+
+def _objectives(problem: Problem, path: Path, level: int) -> np.ndarray:
+    """The problem's objective at each of a level's points up to size k."""
+    cells = slice(path.place(problem.k) + 1)
+    points = zip(path.objective[level, cells].tolist(), path.size[level, cells].tolist(), strict=True)
+    return np.array([problem.charge(loss, size) for loss, size in points])
+
+
+def searched_sizes(problem: Problem, base: Solution) -> list[np.ndarray]:
     """The distinct selections that the local search finds, over all sizes up to k."""
-    design = problem.design
-    top = min(problem.k + overshoot, len(design.columns))
-    path = LocalSearch(problem.rows).path(np.unique([0.0, problem.gamma]), top, base.z)
-    found = path.selected[-1, : problem.k + 1][path.objective[-1, : problem.k + 1] < np.inf]
-    return list({z.tobytes(): z for z in found}.values())
+    path = _searched_path(problem, base, min(problem.k, len(problem.design.columns)), for_each_size=True)
+    return list({z.tobytes(): z for z in path.selected[-1][path.objective[-1] < np.inf]}.values())
 
 
 def searched_solution(problem: Problem, base: Solution) -> Solution:
     """The local search's answer, from the feasible `base`."""
     if problem.loss.degree == 1:
         return median_solution(problem, base)
-    selections = searched_sizes(problem, base, _OVERSHOOT)
-    if problem.price is not None or problem.factor is not None:
-        quick = replace(problem, loss=LeastSquares(from_gram=True))
-        selections.sort(key=lambda z: -getattr(quick.evaluate(z), "objective", np.inf))
-    found = problem.settle(selections[-1]) if selections else None
-    return found if found is not None and found.beats(base) else base
+    path = _searched_path(problem, base, min(problem.k + _OVERSHOOT, len(problem.design.columns)), for_each_size=False)
+    # The search may not have come to the L1 term at the best size, so the best without it is tried as well.
+    places = {level: int(np.argmin(_objectives(problem, path, level))) for level in range(len(path.objective))}
+    best = base
+    for z in {path.selected[cell].tobytes(): path.selected[cell] for cell in reversed(places.items())}.values():
+        if (found := problem.settle(z)) is not None and found.beats(best):
+            best = found
+    return best

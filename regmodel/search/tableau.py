@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
-from regmodel.compiling import inlined, step
-from regmodel.losses.gram import PIVOT_TOLERANCE
+from regmodel.compiling import step
+from regmodel.losses.gram import PIVOT_TOLERANCE, subtract_multiple
 
-# Each pivot d costs about 1e-16 / d of accuracy. Past this sum of 1 / d, the tableau is built afresh.
+# A column that leaves at the pivot d costs about 1e-16 / d of accuracy. Past this sum of 1 / d, it is built afresh.
 _MOST_WEAR = 1e5
 
 
@@ -38,10 +39,13 @@ def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
     )
 
 
-@inlined
-def subtract_multiple(target: np.ndarray, multiple: float, source: np.ndarray) -> None:
-    for j in range(len(target)):
-        target[j] -= multiple * source[j]
+def load_basis(tableau: Tableau, gram: np.ndarray, basis: np.ndarray, upper: np.ndarray) -> None:
+    """Fill an empty tableau at once, by LAPACK, from the Cholesky factor of the basis."""
+    size, root = len(basis), linalg.lapack.dtrtri(upper)[0]
+    rotated = root.T @ gram[basis]
+    tableau.size[0], tableau.basis[:size], tableau.place[basis] = size, basis, np.arange(size)
+    tableau.inverse[:size, :size], tableau.weights[:size] = root @ root.T, root @ rotated
+    tableau.leftover[:] -= np.einsum("ij,ij->j", rotated, rotated)
 
 
 @step
@@ -75,7 +79,6 @@ def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
         subtract_multiple(weights[i], weight, new)
     basis[size], tableau.place[column] = column, size
     tableau.size[0] += 1
-    tableau.wear[0] += reciprocal
 
 
 @step
@@ -113,6 +116,7 @@ def follow(tableau: Tableau, gram: np.ndarray, beta: np.ndarray) -> None:
     for i in range(tableau.size[0] - 1, -1, -1):
         if beta[basis[i]] != 0:
             continue
+        tableau.wear[0] += tableau.inverse[i, i]
         if tableau.wear[0] > _MOST_WEAR:
             tableau.size[0], tableau.wear[0] = 0, 0.0
             for column in range(len(beta)):

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_median import inlier_count
 from regmodel.search.local import LocalSearch
-from regmodel.search.schedule import Path
+from regmodel.search.path import Path
 
 _MOST_ROWS = 2000
-_RANDOM_STARTS, _FINALISTS = 40, 6
+_RANDOM_STARTS, _FINALISTS, _STARTS_WHEN_LATE = 40, 6, 3
 
 
 class Trimmed(NamedTuple):
@@ -42,14 +43,15 @@ class TrimmedSearch:
     def path_on(self, kept: np.ndarray, k: int) -> tuple[Design, Path]:
         """The local search's best of each size on some of the searched rows."""
         design = Design(self._design.sample, self.rows[kept])
-        return design, self._search.on(design).path(np.zeros(1), k, self._base)
+        return design, self._search.on(design).path(np.zeros(1), k, self._base, focus=k)
 
     def measure(self, design: Design, path: Path, k: int) -> Trimmed:
-        beta = path.beta[0, k] * design.unit * (not design.y_is_constant)
+        point = path.point((0, path.place(k)))
+        beta = point.beta * design.unit * (not design.y_is_constant)
         intercept = design.y_mean - design.mean @ beta
         residuals = self._y - intercept - self._matrix @ beta
         median = float(np.partition(np.abs(residuals), self._h - 1)[self._h - 1])
-        return Trimmed(median, path.selected[0, k], residuals, beta, intercept)
+        return Trimmed(median, point.selected, residuals, beta, intercept)
 
     def _steps(self, residuals: np.ndarray, k: int, count: int) -> Iterator[Trimmed]:
         kept = None
@@ -82,9 +84,13 @@ class TrimmedSearch:
 
     def best(self, k: int) -> list[Trimmed]:
         """The best fit found for each of several selections of at most k columns, best first."""
-        found = [list(self._steps(start, k, 2))[-1] for start in self._starts(k)]
+        found: list[Trimmed] = []
+        for start in self._starts(k):
+            found.append(list(self._steps(start, k, 2))[-1])
+            if len(found) >= _STARTS_WHEN_LATE and not seconds_left():
+                break
         for finalist in sorted(found, key=lambda fit: fit.median)[:_FINALISTS]:
-            found += self._steps(finalist.residuals, k, 15)
+            found += self._steps(finalist.residuals, k, 15) if seconds_left() else []
         best: dict[bytes, Trimmed] = {}
         for fit in sorted(found, key=lambda fit: fit.median):
             best.setdefault(fit.selected.tobytes(), fit)

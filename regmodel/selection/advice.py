@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regmodel.deadline import seconds_left
 from regmodel.design.pairs import correlated_terms
 from regmodel.errors import listing
 from regmodel.parallel import Workers
@@ -75,18 +76,20 @@ def _kept_out(study: Study) -> list[str]:
 
 def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
     limit, with_rule = study.options.max_correlation, 1 - study.error_before_checks
-    if limit is None or not len(study.rows.parts[-1].lower) or with_rule > 1 - NOTABLE_COST:
+    if limit is None or not len(study.rows.parts[-1].lower) or with_rule > 1 - NOTABLE_COST or not seconds_left():
         return []
     rows, none = study.rows.of(study.rows.parts[:-1]), np.zeros(1)
     base = smallest_selection(rows, study.size_cap)
     assert base is not None
     # The folds are searched again only if the rule costs something on the fitting rows.
     search, ruled = LocalSearch(rows), study.objective_before_checks
-    free = search.path(none, min(study.winner[1] + PATIENCE, study.size_cap), base).objective[0]
-    if not (free < ruled[np.minimum(np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
+    place = study.winner[1]
+    k = int(study.cells.path.limits[place])
+    free = search.path(none, min(k + PATIENCE, study.size_cap), base, focus=k).objective[0, place:]
+    if not (free < ruled[np.minimum(place + np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
         return []
     sizes = range(int(study.design.widths @ base), study.size_cap + 1)
-    without = 1 - validate(study.folds, rows, none, sizes, max(search.strides), workers).error.min()
+    without = 1 - validate(study.folds, rows, none, sizes, search.widest, workers).error.min()
     if without - with_rule <= NOTABLE_COST:
         return []
     return [

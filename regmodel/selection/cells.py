@@ -5,17 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from regmodel.backends.highs.feasibility import feasible_selection
+from regmodel.deadline import seconds_left
 from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_squares import LeastSquares
-from regmodel.search.descent import Point
 from regmodel.search.local import LocalSearch
-from regmodel.search.schedule import Path
+from regmodel.search.path import Path, Point
 from regmodel.search.solve import Verdict
+from regmodel.search.space import WIDEST_MOVE
 from regmodel.selection.checks import Failure
 from regmodel.selection.method import Method
 
-# A cell is (the position of its gamma, k).
+# A cell is (the position of its gamma, the position of its k).
 Cell = tuple[int, int]
 
 
@@ -35,22 +36,15 @@ class Cells:
 
     def __iter__(self) -> Iterator[Cell]:
         """The cells that have a model, by k and then by gamma."""
-        return ((level, k) for k, level in np.argwhere(np.inf > self.path.objective.T).tolist())
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.path.selected @ self.design.widths
-
-    def point(self, cell: Cell) -> Point:
-        return Point(float(self.path.objective[cell]), self.path.selected[cell].copy(), self.path.beta[cell])
+        return ((level, place) for place, level in np.argwhere(np.inf > self.path.objective.T).tolist())
 
     def problem(self, cell: Cell) -> Problem:
-        return Problem(self._rows, cell[1], float(self.gammas[cell[0]]), self.method.loss)
+        return Problem(self._rows, int(self.path.limits[cell[1]]), float(self.gammas[cell[0]]), self.method.loss)
 
     def start(self, cell: Cell) -> Solution:
         if cell in self.verdicts:
             return self.verdicts[cell].solution
-        return self.method.start(self.problem(cell), self.point(cell))
+        return self.method.start(self.problem(cell), self.path.point(cell))
 
     def is_proven(self, cell: Cell) -> bool:
         verdict = self.verdicts.get(cell)
@@ -63,7 +57,7 @@ class Cells:
             beta = np.zeros(len(self.design.columns))
             beta[solution.columns] = solution.fit.beta
             objective = solution.objective if self.method.loss.degree == 2 else self.path.objective[cell]
-            self._set(cell, Point(objective, solution.z, beta))
+            self.path.put(cell, Point(objective, solution.z, beta), self.design.widths)
 
     def cut(self, failures: list[Failure]) -> None:
         """Add the failures' cuts, and search again each cell whose selection they ban."""
@@ -71,26 +65,44 @@ class Cells:
         self.failures += new
         self.search = LocalSearch(self.search.rows.adding(failure.cut for failure in new))
         self._rows = self.method.cell_rows(self.search.rows)
-        selections = self.path.selected.reshape(self.path.objective.size, -1)
-        allowed = {key: self.search.rows.allows(z) for key, z in {z.tobytes(): z for z in selections}.items()}
-        for cell in [cell for cell in self if not allowed[self.path.selected[cell].tobytes()]]:
+        selections = {cell: self.path.selected[cell] for cell in self}
+        allowed = {key: self.search.rows.allows(z) for key, z in {z.tobytes(): z for z in selections.values()}.items()}
+        banned = [cell for cell, z in selections.items() if not allowed[z.tobytes()]]
+        # A ban on supersets can strike every large model. Those that were greedy points are greedy points again.
+        greedy = {cell for cell in banned if not self.path.polished[cell] and any(item.cut.supersets for item in new)}
+        fresh = self._greedy_path() if greedy else None
+        for cell in banned:
             self.verdicts.pop(cell, None)
-            before, point = self.path.objective[cell], self._search_again(cell)
-            self.handicap[cell] += max(2 * (point.objective - before), 0)
-            self._set(cell, point)
+            before = self.path.point(cell)
+            if fresh is not None and cell in greedy:
+                point = fresh.point(cell)
+            elif seconds_left():
+                point, self.path.polished[cell] = self._search_again(cell, before), True
+            else:
+                point, self.path.polished[cell] = before._replace(objective=np.inf), False
+            self.handicap[cell] += max(2 * (point.objective - before.objective), 0)
+            self.path.put(cell, point, self.design.widths)
 
-    def _search_again(self, cell: Cell) -> Point:
-        level, k = cell
-        gamma = float(self._search_gammas[level])
-        smaller = self.path.selected[level, k - 1] if k and self.path.objective[level, k - 1] < np.inf else self._base
-        points = [self.search.descend(start, k, gamma) for start in (self.path.selected[cell], smaller)]
-        best = min(points, key=lambda point: point.objective)
-        if best.objective == np.inf and (start := feasible_selection(self.search.rows, k)) is not None:
-            return self.search.descend(start, k, gamma)
+    def _greedy_path(self) -> Path | None:
+        top = int(self.path.limits[-1])
+        base = feasible_selection(self.search.rows, top)
+        return None if base is None else self.search.path(np.zeros(1), top, base, effort=0)
+
+    def _search_again(self, cell: Cell, banned: Point) -> Point:
+        level, place = cell
+        k, gamma = int(self.path.limits[place]), float(self._search_gammas[level])
+        smaller = self.path.point((level, place - 1))
+        if not place or smaller.objective == np.inf:
+            smaller = Point(np.inf, self._base, np.zeros_like(banned.beta))
+        starts = [banned, smaller] if self.design.widths @ smaller.selected >= k - WIDEST_MOVE else [banned]
+        best = min((self.search.descend(start, k, gamma) for start in starts), key=lambda point: point.objective)
+        if (
+            best.objective == np.inf
+            and seconds_left()
+            and (start := feasible_selection(self.search.rows, k)) is not None
+        ):
+            return self.search.descend(Point(np.inf, start, np.zeros_like(banned.beta)), k, gamma)
         return best
-
-    def _set(self, cell: Cell, point: Point) -> None:
-        self.path.objective[cell], self.path.selected[cell], self.path.beta[cell] = point
 
 
 def smallest_selection(rows: Rows, largest: int) -> np.ndarray | None:

@@ -13,21 +13,27 @@ from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows
 from regmodel.factory.selection_rows import IN
 from regmodel.inference.bootstrap import Bootstrap
-from regmodel.inference.conditioning import Unit, condition_number, units_of
+from regmodel.inference.conditioning import Conditioning, Unit, units_of
 from regmodel.search.conflicts import minimal_subset
 from regmodel.selection.method import Method
 from regmodel.selection.options import FitOptions
 
 CONDITIONING, SIGNIFICANCE = "max_condition", "alpha"
+# Rows times squared columns, over all failed tests: about a tenth of a second.
+_MOST_WASTED_WORK = 6e8
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`option` is the limit that was missed, and `reason` has the measured value."""
+    """`option` is the limit that was missed, and `reason` has the measured value.
+
+    `surplus` counts the columns that look insignificant: about how much smaller a model that passes would be.
+    """
 
     option: str
     reason: str
     cut: Cut
+    surplus: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +54,13 @@ class Checker:
         self._anything_forced = Problem(rows, 0).evaluate(np.zeros(len(rows.design.terms))) is None
         self._forced: dict[str, bool] = {}
         self._checks: dict[bytes, Check] = {}
+        self._ill_conditioned_sets: list[tuple[np.ndarray, Failure]] = []
+        self._wasted_work = 0
+
+    @property
+    def must_economise(self) -> bool:
+        """Whether failed tests of significance have cost enough that candidates like them should be passed over."""
+        return self._wasted_work > _MOST_WASTED_WORK
 
     @property
     def failures(self) -> list[Failure]:
@@ -55,6 +68,14 @@ class Checker:
 
     def known(self, selected: np.ndarray) -> Check | None:
         return self._checks.get(selected.tobytes())
+
+    def failure(self, selected: np.ndarray) -> Failure | None:
+        """Why a selection fails, if it does. One that holds a set known to be ill conditioned needs no fit."""
+        if selected.tobytes() not in self._checks:
+            for terms, failure in self._ill_conditioned_sets:
+                if selected[terms].all():
+                    return failure
+        return self.check(selected).failure
 
     def check(self, selected: np.ndarray) -> Check:
         key = selected.tobytes()
@@ -64,36 +85,48 @@ class Checker:
 
     def _run(self, selected: np.ndarray) -> Check:
         problem, refit = self._method.refit(self._rows, selected)
-        design, options = problem.design, self._options
-        units = units_of(design, selected, self._rows.groups)
-        p_values: dict[str, float | None] = {}
-        failure = self._ill_conditioned(problem, units)
-        if failure is None and options.alpha is not None:
-            for unit, p_value in zip(units, self._bootstrap.p_values(design, refit, units), strict=True):
-                p_values |= dict.fromkeys(unit.terms, None if self._is_forced(unit.terms[0], p_value) else p_value)
-            worst = max(p_values, key=lambda name: p_values[name] or 0.0, default=None)
-            if worst is not None and (p_values[worst] or 0.0) > options.alpha:
-                reason = f"{worst!r} is not significant (p = {p_values[worst]:.3g}, above {options.alpha:g})"
+        units = units_of(problem.design, selected, self._rows.groups)
+        if (failure := self._ill_conditioned(problem, units)) is not None:
+            self._ill_conditioned_sets.append((problem.design.mask_of(list(failure.cut.terms)), failure))
+            return Check(problem, refit, {}, failure)
+        if self._options.alpha is None:
+            return Check(problem, refit, {}, None)
+        return self._tested(problem, refit, units, self._options.alpha)
+
+    def _tested(self, problem: Problem, refit: Solution, units: list[Unit], alpha: float) -> Check:
+        """Test the weakest units first, and stop at a failure."""
+        p_values: dict[str, float | None] = {name: None for unit in units for name in unit.terms}
+        tests = list(zip(units, self._bootstrap.tests(problem.design, refit, units), strict=True))
+        for unit, test in sorted(tests, key=lambda pair: -pair[1].limit):
+            if self._is_forced(unit.terms[0], p_value := test.p_value()):
+                continue
+            p_values |= dict.fromkeys(unit.terms, p_value)
+            if p_value > alpha:
+                self._wasted_work += problem.design.n * refit.size**2
+                reason = f"{unit.terms[0]!r} is not significant (p = {p_value:.3g}, above {alpha:g})"
+                weak = [other for other, test in tests if test.limit > alpha and not self._is_implied(other.terms[0])]
                 # Another column can cure insignificance, so only this very set is banned.
-                failure = Failure(SIGNIFICANCE, reason, Cut(design.names_of(selected)))
-        return Check(problem, refit, p_values, failure)
+                cut, surplus = Cut(problem.design.names_of(refit.z)), sum(len(other.columns) for other in weak)
+                return Check(problem, refit, {}, Failure(SIGNIFICANCE, reason, cut, max(surplus, 1)))
+        return Check(problem, refit, p_values, None)
 
     def _ill_conditioned(self, problem: Problem, units: list[Unit]) -> Failure | None:
-        design, limit = problem.design, self._options.max_condition
-        if limit is None or condition_number(design, units) <= limit:
+        limit, every = self._options.max_condition, range(len(units))
+        if limit is None or (conditioning := Conditioning(problem.design, units)).number(every, limit) <= limit:
             return None
-        bad = minimal_subset(units, lambda kept: condition_number(design, kept) > limit)
-        names = [name for unit in bad for name in unit.terms]
-        reason = (
-            f"{listing(names, 12)} have a condition number of {condition_number(design, bad):.3g} (above {limit:g})"
-        )
+        bad = minimal_subset(every, lambda kept: conditioning.number(kept, limit) > limit)
+        names = [name for place in bad for name in units[place].terms]
+        reason = f"{listing(names, 12)} have a condition number of {conditioning.number(bad):.3g} (above {limit:g})"
         return Failure(CONDITIONING, reason, Cut(names, supersets=True))
+
+    def _is_implied(self, name: str) -> bool:
+        return self._implied is not None and self._implied[self._rows.design.sample.term_position[name]] == IN
 
     def _is_forced(self, name: str, p_value: float) -> bool:
         """Whether every model holds the term. Past propagation that takes a solve, so only a failing term gets one."""
         if not self._anything_forced:
             return False
-        if self._implied is not None and self._implied[self._rows.design.sample.term_position[name]] == IN:
+        if self._is_implied(name):
             return True
         if name not in self._forced and p_value > (self._options.alpha or 0.0):
             # A rule may force a column and leave its form open.

@@ -51,7 +51,7 @@ def path_data(outcome: Outcome) -> dict[str, Any]:
     """One model of each size that has any: the winner, or else the least error, preferably with no failed check."""
     study = outcome.study
     assert study.choice.best is not None
-    error, sizes, selected = study.error, study.cells.sizes, study.cells.path.selected
+    error, sizes, selected = study.error, study.cells.path.size, study.cells.path.selected
     standard_error = study.validation.standard_error(study.choice.best)
 
     def failed(cell: Cell) -> bool:

@@ -49,9 +49,9 @@ def _sentences(outcome: Outcome, name: str) -> list[str]:
     ]
     width = design.term(name).width
     top = min(max(model.size + width, int(design.widths @ base)), study.size_cap)
-    path = LocalSearch(rows).path(np.zeros(1), top, base)
+    path = LocalSearch(rows).path(np.zeros(1), top, base, focus=top)
     sizes = dict.fromkeys([max(min(model.size, top), int(design.widths @ base)), top])
-    for selected in {path.selected[0, size].tobytes(): path.selected[0, size] for size in sizes}.values():
+    for selected in {z.tobytes(): z for z in (path.selected[0, path.place(size)] for size in sizes)}.values():
         sentences.append(_rival(study, selected, model.r2, model.test_r2, model.size))
     return sentences
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.backends.highs.feasibility import feasible_selection
+from regmodel.deadline import seconds_left, within
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.rows import Rows
@@ -15,10 +16,13 @@ from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
-from regmodel.search.schedule import Path
+from regmodel.search.path import Path
 
 PATIENCE = 10
 _ERROR_FLOOR = 1e-12
+# Past the sizes that are cheap to polish, the top grows by this factor, since each round repeats the greedy pass.
+_GROWTH = 4
+SAME_ERROR = 1e-9
 
 
 class Predictors(NamedTuple):
@@ -74,30 +78,50 @@ class FoldSearch:
             raise conflict_error(rows, self.largest)
         return LocalSearch(rows), base
 
-    def extend(self, gammas: np.ndarray, top: int, earlier: Path | None) -> Predictors:
+    def extend(
+        self, gammas: np.ndarray, top: int, focus: int | None, earlier: Path | None, seconds: float
+    ) -> Predictors:
         search, base = self._prepared
-        return Predictors.of(search.design, search.path(gammas, top, base, earlier))
+        with within(seconds):
+            return Predictors.of(
+                search.design, search.path(gammas, top, base, earlier, focus=focus, largest=self.largest)
+            )
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Squared errors on the rows left out. Arrays are indexed by gamma's position and by k."""
+    """Squared errors on the rows left out. Arrays are indexed as the paths are. `focus` is that of their polishing."""
 
     sample: Sample
     held_out: Sequence[np.ndarray]
     predictors: Sequence[Predictors]
+    focus: int | None = None
+
+    @property
+    def limits(self) -> np.ndarray:
+        return self.predictors[0].path.limits
 
     @cached_property
     def _count(self) -> int:
         return sum(map(len, self.held_out))
 
+    @cached_property
+    def _solved(self) -> np.ndarray:
+        """The cells that have a model in every fold."""
+        return np.all([predictors.path.objective < np.inf for predictors in self.predictors], axis=0)
+
+    def _by_cell(self, values: np.ndarray) -> np.ndarray:
+        table = np.full(self._solved.shape, np.inf)
+        table[self._solved] = values
+        return table
+
     def _losses(self) -> Iterator[np.ndarray]:
-        """For one run of rows at a time, each cell's loss on each row; the last row of all is the mean's."""
+        """For one run of rows at a time, each solved cell's loss on each row; the last row of all is the mean's."""
         for rows, (path, mean, unit, y_mean) in zip(self.held_out, self.predictors, strict=True):
-            beta = path.beta.reshape(path.objective.size, -1)
+            beta = path.beta[self._solved]
             used = np.flatnonzero(beta.any(axis=0))
             slopes = np.vstack([beta[:, used] * unit[used], np.zeros(len(used))])
-            for chunk in row_chunks(rows, len(slopes)):
+            for chunk in row_chunks(rows, max(slopes.shape)):
                 losses = slopes @ (self.sample.gather(chunk, used) - mean[used, None])
                 losses -= self.sample.y[chunk] - y_mean
                 losses *= losses
@@ -117,18 +141,17 @@ class Validation:
     @cached_property
     def error(self) -> np.ndarray:
         """The mean loss as a share of the baseline, which is 1 - R². It is infinite where a fold has no model."""
-        solved = np.all([predictors.path.objective < np.inf for predictors in self.predictors], axis=0)
-        shares = self._means[:-1].reshape(solved.shape) / self.baseline if self._means[-1] else np.ones(solved.shape)
-        return np.where(solved, np.maximum(shares, _ERROR_FLOOR), np.inf)
+        shares = self._means[:-1] / self.baseline if self._means[-1] else np.ones(len(self._means) - 1)
+        return self._by_cell(np.maximum(shares, _ERROR_FLOOR))
 
     @cached_property
     def _standard_errors(self) -> dict[tuple[int, int], np.ndarray]:
         return {}
 
     def standard_error(self, cell: tuple[int, int]) -> np.ndarray:
-        """For each cell, the standard error of the mean of its row-by-row differences from `cell`."""
+        """For each cell, the standard error of the mean of its row-by-row differences from `cell`; NaN if unsolved."""
         if cell not in self._standard_errors:
-            row, squares = np.ravel_multi_index(cell, self.error.shape), 0.0
+            row, squares = int(self._by_cell(np.arange(self._solved.sum()))[cell]), 0.0
             for losses in self._losses():
                 losses -= losses[row].copy()
                 losses /= self.baseline
@@ -136,26 +159,49 @@ class Validation:
             variance = np.maximum(
                 squares - self._count * ((self._means - self._means[row]) / self.baseline) ** 2, 0
             ) / max(self._count - 1, 1)
-            self._standard_errors[cell] = np.sqrt(variance / self._count)[:-1].reshape(self.error.shape)
+            errors = self._by_cell(np.sqrt(variance / self._count)[:-1])
+            self._standard_errors[cell] = np.where(self._solved, errors, np.nan)
         return self._standard_errors[cell]
+
+    def smallest_within(self, standard_errors: float) -> int:
+        """The least k whose error is within this many standard errors of the best."""
+        level, place = np.unravel_index(self.error.argmin(), self.error.shape)
+        margin = standard_errors and standard_errors * self.standard_error((int(level), int(place)))
+        return int(self.limits[(self.error - margin <= self.error.min() * (1 + SAME_ERROR)).any(axis=0).argmax()])
+
+    def is_polished(self, top: int) -> bool:
+        """Whether no cell up to this size holds a mere greedy point."""
+        return all(
+            path.polished[0, path.limits <= top][path.objective[0, path.limits <= top] < np.inf].all()
+            for path, *_ in self.predictors
+        )
 
 
 def validate(
     folds: Sequence[Fold], rows: Rows, gammas: np.ndarray, sizes: range, widest: int, workers: Workers
 ) -> Validation:
-    """Search the folds up the `sizes`, until PATIENCE sizes and the widest move have brought no gain."""
+    """Search the folds up the `sizes`, until PATIENCE sizes and the widest move have brought no gain.
+
+    If that leaves sizes with greedy points only, those near the likely choice are then polished.
+    """
     searches = [FoldSearch(fold, rows, sizes[0], sizes[-1]) for fold in folds]
-    paths: list[Path | None] = [None] * len(folds)
-    top, wanted = -1, sizes[0] + PATIENCE + widest
-    while min(wanted, sizes[-1]) > top:
-        top, predictors = min(wanted, sizes[-1]), []
-        tasks = [partial(search.extend, gammas, top, path) for search, path in zip(searches, paths, strict=True)]
-        announce(f"Searching sizes up to {top}", 0, len(tasks))
+
+    def search(top: int, focus: int | None, earlier: Validation | None) -> Validation:
+        paths = [found.path for found in earlier.predictors] if earlier else [None] * len(folds)
+        seconds = seconds_left() / len(folds) / (2 if focus is None else 1)
+        tasks = [
+            partial(fold.extend, gammas, top, focus, path, seconds) for fold, path in zip(searches, paths, strict=True)
+        ]
+        stage, predictors = f"Searching sizes {f'up to {top}' if focus is None else f'near {focus}'}", []
+        announce(stage, 0, len(tasks))
         for found in workers.run(tasks):
             predictors.append(found)
-            announce(f"Searching sizes up to {top}", len(predictors), len(tasks))
-        paths = [found.path for found in predictors]
-        validation = Validation(folds[0].fitting.sample, [fold.held_out for fold in folds], predictors)
-        by_size = validation.error.min(axis=0)
-        wanted = int(np.argmax(by_size <= by_size.min() * (1 + 1e-9))) + PATIENCE + widest
-    return validation
+            announce(stage, len(predictors), len(tasks))
+        return Validation(folds[0].fitting.sample, [fold.held_out for fold in folds], predictors, focus)
+
+    top = min(sizes[0] + PATIENCE + widest, sizes[-1])
+    validation = search(top, None, None)
+    while (wanted := min(validation.smallest_within(0) + PATIENCE + widest, sizes[-1])) > top:
+        top = wanted if validation.is_polished(top) else min(_GROWTH * top, sizes[-1])
+        validation = search(top, None, validation)
+    return validation if validation.is_polished(top) else search(wanted, validation.smallest_within(1), validation)

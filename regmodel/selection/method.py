@@ -8,7 +8,7 @@ from regmodel.factory.rows import Rows
 from regmodel.losses.base import Fit, Loss
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.results.assembly import gross_outlier_notes, residuals
-from regmodel.search.descent import Point
+from regmodel.search.path import Point
 
 
 class Method:

@@ -5,6 +5,7 @@ from typing import Any
 
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.errors import RegmodelError
+from regmodel.search.budget import Budget, TimeLimit
 
 
 def require_choice(title: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -34,11 +35,15 @@ class FitOptions:
     na_values: Any
     backend: Any
     prove: str
-    time_limit: float | None
+    time_limit: TimeLimit
     n_jobs: int | None
     scheduler: str | None
     verbose: bool
     random_state: int
+
+    @property
+    def budget(self) -> Budget:
+        return Budget.of(self.time_limit)
 
     def __post_init__(self) -> None:
         ranges = {
@@ -48,7 +53,6 @@ class FitOptions:
             "alpha": (0, 1, False),
             "max_condition": (1, float("inf"), False),
             "max_rounds": (0, float("inf"), True),
-            "time_limit": (0, float("inf"), False),
         }
         for name, (least, most, whole) in ranges.items():
             if getattr(self, name) is not None:

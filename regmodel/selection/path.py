@@ -10,14 +10,16 @@ COLUMNS = ("k", "gamma", "size", "terms", "objective", "bound", "status", "valid
 
 
 def path_table(study: Study) -> pd.DataFrame:
-    cells, error, sizes = study.cells, study.error, study.cells.sizes
+    cells, error, sizes = study.cells, study.error, study.cells.path.size
     assert study.choice.best is not None
     standard_error = study.validation.standard_error(study.choice.best)
     unit = study.design.y_norm if study.method.loss.degree == 1 else 1.0
     rows: list[tuple[object, ...]] = []
-    for k, level in np.ndindex(error.T.shape):
-        cell, gamma = (level, k), float(cells.gammas[level])
+    for place, level in np.ndindex(error.T.shape):
+        cell, k, gamma = (level, place), int(cells.path.limits[place]), float(cells.gammas[level])
         if cells.path.objective[cell] == np.inf:
+            if k >= study.sizes[0] and not cells.path.polished[cell]:
+                continue  # the search spent its effort elsewhere
             why = (
                 "infeasible: the rules allow no model this small" if k < study.sizes[0] else "infeasible after the cuts"
             )

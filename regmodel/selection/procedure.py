@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from regmodel.deadline import within
 from regmodel.design.sample import Sample, prepare
 from regmodel.losses import loss_named
 from regmodel.parallel import one_blas_thread
 from regmodel.parallel import workers as open_workers
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.model import Model
+from regmodel.search.budget import search_seconds
 from regmodel.selection import advice
 from regmodel.selection.barred import barred_terms
 from regmodel.selection.cross_terms import all_pairs, named_pairs, with_products
@@ -53,6 +55,11 @@ class Outcome:
 def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
     if options.verbose:
         make_way_for_log()
+    with within(options.budget.call):
+        return _run(X, y, sample_weight, options)
+
+
+def _run(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
     announce("Preparing")
     sample: Sample = prepare(
         X,
@@ -65,7 +72,8 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Ou
     )
     split = split_rows(len(sample.y), options.test_size, options.selection, options.random_state)
     sample = sample.varying_on(split.fitting)
-    method = Method() if loss_named(options.loss).degree == 2 else RobustMethod(sample, split, options.random_state)
+    with within(search_seconds(options.backend) / 2):
+        method = Method() if loss_named(options.loss).degree == 2 else RobustMethod(sample, split, options.random_state)
     searching = options.interactions is True
     pairs = (
         []
@@ -75,7 +83,8 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Ou
     with open_workers(options.n_jobs, options.scheduler) as workers:
         if searching:
             first = Study(sample, split, method, replace(options, prove="none"))
-            first.run(workers)
+            with within(search_seconds(options.backend) / 2):
+                first.run(workers)
             union = np.flatnonzero(np.any([candidate.selected for candidate in first.candidates], axis=0))
             pairs = all_pairs([sample.terms[term] for term in union])
         rules = options.constraints

@@ -1,20 +1,24 @@
 """Which models are returned: the winner among the cells that pass the checks, and two runners-up."""
 
 from dataclasses import dataclass, field
-from math import log
+from itertools import islice
+from math import inf, log
 
 import numpy as np
 
+from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, within
 from regmodel.design.scaling import Design
 from regmodel.factory.problem import EXACT_RSS
 from regmodel.search.descent import ANY_GAIN
 from regmodel.selection.cells import Cell, Cells
 from regmodel.selection.checks import Checker, Failure
-from regmodel.selection.folds import Validation
+from regmodel.selection.folds import SAME_ERROR, Validation
 
 MODELS = 3
 _SWAPS, _MOST_RUNNER_CHECKS = 12, 40
-_SAME_ERROR = 1e-9
+# Once the time is up, each failure cuts the size of the next candidate to this share.
+_SHRINK_WHEN_LATE = 0.75
+_GRACE_SECONDS = 0.1
 
 
 @dataclass
@@ -37,17 +41,28 @@ class Candidate:
 
 def choose(cells: Cells, error: np.ndarray, validation: Validation, checker: Checker, holdout: bool) -> Choice:
     """The smallest passing model within one standard error of the best; for `holdout`, the three with least error."""
-    choice, sizes = Choice(), cells.sizes
+    choice, sizes = Choice(), cells.path.size
+    largest = inf  # a larger model is not worth a new check
 
     def passes(cell: Cell) -> bool:
-        failure = checker.check(cells.path.selected[cell]).failure
-        if failure is not None and failure not in choice.failures:
+        nonlocal largest
+        selected = cells.path.selected[cell]
+        if sizes[cell] > largest and checker.known(selected) is None:
+            return False
+        if (failure := checker.failure(selected)) is None:
+            return True
+        if failure not in choice.failures:
             choice.failures.append(failure)
-        return failure is None
+        if not seconds_left():
+            largest = min(largest, max(sizes[cell] * _SHRINK_WHEN_LATE, smallest))
+        elif failure.surplus and checker.must_economise:
+            largest = min(largest, max(sizes[cell] - failure.surplus, smallest))
+        return False
 
     by_size = sorted((cell for cell in cells if error[cell] < np.inf), key=lambda cell: (sizes[cell], *cell))
+    smallest = sizes[by_size[0]] if by_size else 0
     # Errors that differ by round-off are a tie, which the stable sort leaves to the smaller size and gamma.
-    by_error = sorted(by_size, key=lambda cell: round(log(error[cell]) / _SAME_ERROR))
+    by_error = sorted(by_size, key=lambda cell: round(log(error[cell]) / SAME_ERROR))
     seen: set[bytes] = set()
     for cell in by_error:
         if cells.path.selected[cell].tobytes() not in seen and passes(cell):
@@ -55,9 +70,13 @@ def choose(cells: Cells, error: np.ndarray, validation: Validation, checker: Che
             choice.leaders.append(cell)
             if len(seen) == (MODELS if holdout else 1):
                 break
+    if not choice.leaders:  # before the fit fails, those that were passed over get their turn
+        choice.leaders = list(
+            islice((cell for cell in by_size if checker.failure(cells.path.selected[cell]) is None), 1)
+        )
     choice.best = next(iter(choice.leaders), None)
     if choice.best is not None and not holdout:
-        close = error - validation.standard_error(choice.best) <= error[choice.best] * (1 + _SAME_ERROR)
+        close = error - validation.standard_error(choice.best) <= error[choice.best] * (1 + SAME_ERROR)
         choice.leaders = [next(cell for cell in by_size if close[cell] and passes(cell))]
     return choice
 
@@ -76,18 +95,24 @@ def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
     for cell in sorted(cells, key=lambda cell: not cells.is_proven(cell)):
         pool.setdefault(cells.path.selected[cell].tobytes(), Candidate(cell, cells.path.selected[cell]))
     point = search.fit(chosen, every, 0.0)._replace(selected=chosen)
-    for _, swap in search.neighbours(point, int(cells.sizes[winner]), 0.0, ANY_GAIN, _SWAPS, _SWAPS):
+    for _, swap in search.neighbours(point, int(cells.path.size[winner]), 0.0, ANY_GAIN, _SWAPS, _SWAPS):
         if (swap & ~chosen).any():
             pool.setdefault(swap.tobytes(), Candidate(winner, swap, is_swap=True))
     del pool[chosen.tobytes()]
     scores = {}
-    for candidate in pool.values():
-        fitted = search.fit(candidate.selected, every, 0.0)
-        # One that is padded or breaks a side row is no model of its own.
-        if fitted.objective < np.inf and (fitted.selected == candidate.selected).all():
-            scores[candidate] = round(sparse_score(design, fitted.objective, design.widths @ candidate.selected), 6)
+    fits = search.fit_each((candidate.selected for candidate in pool.values()), every, 0.0)
+    with within(seconds_left() + _GRACE_SECONDS), abandoned_when_late():
+        for candidate, fitted in zip(pool.values(), fits, strict=True):
+            # One that is padded or breaks a side row is no model of its own.
+            if fitted.objective < np.inf and (fitted.selected == candidate.selected).all():
+                size = design.widths @ candidate.selected
+                scores[candidate] = round(sparse_score(design, fitted.objective, size), 6)
+            checkpoint()
     found: list[Candidate] = []
-    for candidate in sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]:
-        if len(found) < MODELS - 1 and checker.check(candidate.selected).failure is None:
+    for tried, candidate in enumerate(sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]):
+        is_costly = checker.must_economise and tried >= 2 * MODELS
+        if len(found) == MODELS - 1 or is_costly or (tried >= MODELS - 1 and not seconds_left()):
+            break
+        if checker.failure(candidate.selected) is None:
             found.append(candidate)
     return found

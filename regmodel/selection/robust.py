@@ -13,7 +13,7 @@ from regmodel.inference.outliers import FLAG_BEYOND, far_in_x, robust_scale, tri
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian, inlier_count
 from regmodel.results.assembly import residuals
-from regmodel.search.descent import Point
+from regmodel.search.path import Point
 from regmodel.search.trimming import Trimmed, TrimmedSearch
 from regmodel.selection.method import Method
 from regmodel.selection.ranking import sparse_score
@@ -128,6 +128,9 @@ def _screen(design: Design, seed: int) -> np.ndarray:
         # The half that was chosen flatters every term, so the size is chosen again on all the rows that are near.
         near = (np.abs(fit.residuals) <= FLAG_BEYOND * scale(fit)).nonzero()[0]
         on_near, path = search.path_on(near, min(every, max(h // 3, 2), _MOST_TRUSTING_SIZE))
-        scores = [sparse_score(on_near, objective, size) for size, objective in enumerate(path.objective[0])]
-        fit = search.measure(on_near, path, int(np.argmin(scores)))
+        scores = [
+            sparse_score(on_near, objective, size)
+            for size, objective in zip(path.limits, path.objective[0], strict=True)
+        ]
+        fit = search.measure(on_near, path, int(path.limits[np.argmin(scores)]))
     return np.abs(sample.y - fit.intercept - sample.matrix @ fit.beta) / scale(fit)

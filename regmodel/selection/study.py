@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from regmodel.backends.choice import choose_backend
+from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.base import Constraint, describe
 from regmodel.constraints.correlation import MaxCorrelation
 from regmodel.constraints.transforms import OneTransform
+from regmodel.deadline import seconds_left, within
 from regmodel.design.pairs import correlated_terms
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -22,6 +23,7 @@ from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.results.assembly import assemble, binding_rules, row_labels
 from regmodel.results.model import Model
+from regmodel.search.budget import search_seconds
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
 from regmodel.search.solve import Verdict
@@ -34,6 +36,9 @@ from regmodel.selection.options import FitOptions
 from regmodel.selection.proofs import Prover
 from regmodel.selection.ranking import Candidate, Choice, choose, runners_up
 from regmodel.selection.split import Split
+
+# Of the search's time for the folds, and of the time that is left for searching again after one round of cuts.
+_FOLD_SHARE, _CUT_SHARE = 0.75, 0.1
 
 
 def all_rules(sample: Sample, options: FitOptions) -> list[Constraint]:
@@ -76,19 +81,14 @@ class Study:
         options, largest = self.options, min(self.size_cap, self.k_max.columns)
         backend = choose_backend(options.backend, Problem(self.rows, largest, loss=self.method.loss))
         self.base = self._smallest(largest)
-        search, gammas = LocalSearch(self.rows), gamma_grid(LeastSquares().gamma_max(self.design), options.n_gammas)
         self.sizes = range(int(self.design.widths @ self.base), largest + 1)
-        widest = max(search.strides)
-        self.validation = validate(self.folds, self.rows, gammas, self.sizes, widest, workers)
-        self.error_before_checks = float(self.validation.error.min())
-        path = search.path(gammas, self.validation.error.shape[1] - 1, self.base)
-        self.objective_before_checks = path.objective[0].copy()
-        self.cells = Cells(search, path, gammas, self.base, self.method)
+        with within(search_seconds(options.backend if options.prove != "none" else AUTO)):
+            self.cells = self._search(workers)
         self.checker = Checker(self.rows, largest, self.method, options)
         prover = Prover(backend, options, workers)
         self.choice = self._check_and_prove(prover)
         self.interrupted = prover.interrupted
-        self.candidates = [Candidate(cell, path.selected[cell]) for cell in self.choice.leaders]
+        self.candidates = [Candidate(cell, self.cells.path.selected[cell]) for cell in self.choice.leaders]
         if not self.split.holdout:
             self.candidates += runners_up(self.cells, self.winner, self.checker)
 
@@ -114,6 +114,21 @@ class Study:
             f"validate at most {largest}. Force fewer terms, or give more rows (--test-size 0 fits them all)."
         )
 
+    def _search(self, workers: Workers) -> Cells:
+        """The folds settle which sizes matter, and the fitting rows are then searched as they were."""
+        search, largest = LocalSearch(self.rows), self.sizes[-1]
+        gammas = gamma_grid(LeastSquares().gamma_max(self.design), self.options.n_gammas)
+        with within(seconds_left() * _FOLD_SHARE):
+            self.validation = validate(self.folds, self.rows, gammas, self.sizes, search.widest, workers)
+        self.error_before_checks = float(self.validation.error.min())
+        top, focus = int(self.validation.limits[-1]), self.validation.focus
+        announce("Searching the fitting rows")
+        path = search.path(gammas, top, self.base, largest=largest)
+        if focus is not None:
+            path = search.path(gammas, top, self.base, path, focus=focus)
+        self.objective_before_checks = path.objective[0].copy()
+        return Cells(search, path, gammas, self.base, self.method)
+
     def _check_and_prove(self, prover: Prover) -> Choice:
         cells, rounds_left = self.cells, self.options.max_rounds or 0
         while True:
@@ -122,8 +137,15 @@ class Study:
             if self.split.holdout:  # the one fold is the fitting rows, so its scores follow every cut and proof
                 self.validation = replace(self.validation, predictors=[Predictors.of(self.design, cells.path)])
             choice = choose(cells, self.error, self.validation, self.checker, self.split.holdout)
-            if choice.failures and rounds_left:
-                cells.cut(choice.failures)
+            # Banning one set of terms seldom mends a large model, so those cuts are the first economy.
+            worth_a_cut = [
+                failure
+                for failure in choice.failures
+                if failure.cut.supersets or not (self.checker.must_economise and choice.leaders)
+            ]
+            if worth_a_cut and rounds_left and seconds_left():
+                with within(seconds_left() * _CUT_SHARE):
+                    cells.cut(worth_a_cut)
                 rounds_left -= 1
             elif not choice.leaders:
                 raise self._nothing_passes(choice)

@@ -97,7 +97,8 @@ def test_the_signed_sums_are_a_plain_product_with_signs():
 def p_values(X, y, kind="wild", seed=0):
     problem, _ = pose(X, y, 99, 0, ())
     z = np.ones(len(problem.design.terms), bool)
-    return Bootstrap(kind, 0.05, seed).p_values(problem.design, problem.evaluate(z), units_of(problem.design, z, ()))
+    tests = Bootstrap(kind, 0.05, seed).tests(problem.design, problem.evaluate(z), units_of(problem.design, z, ()))
+    return [test.p_value() for test in tests]
 
 
 @pytest.mark.parametrize(("rows", "within"), [(600, 0.03), (6000, 1e-8)])

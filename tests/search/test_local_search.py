@@ -50,14 +50,15 @@ def test_every_cell_obeys_the_rules_and_no_single_move_improves_it(seed):
     search, base = LocalSearch(problem.rows), required_solution(problem)
     path = search.path(np.zeros(1), 6, base.z, search.path(np.zeros(1), 3, base.z))
     for k in range(base.size, 7):
-        terms = problem.design.names_of(path.selected[0, k])
-        assert objectives[terms][0] <= k and path.objective[0, k] == pytest.approx(objectives[terms][1])
+        point = path.point((0, path.place(k)))
+        terms = problem.design.names_of(point.selected)
+        assert objectives[terms][0] <= k and point.objective == pytest.approx(objectives[terms][1])
         near = [
             value
             for other, (size, value) in objectives.items()
             if size <= k and len({*other} - {*terms}) <= 1 >= len({*terms} - {*other})
         ]
-        assert path.objective[0, k] <= min(near) * (1 + 1e-7)
+        assert point.objective <= min(near) * (1 + 1e-7)
 
 
 def test_a_start_comes_from_the_solver_where_the_forced_terms_are_not_enough():

@@ -44,6 +44,7 @@ class BranchAndBound(Backend):
             price=problem.price,
             seconds=options.seconds_left,
             node_limit=options.node_limit,
+            cutoff=options.cutoff,
         )
         _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {outcome.bound:.8g}", outcome)
         if not outcome.selections:

@@ -90,7 +90,7 @@ def _report_bounds(data: Data, pool: Pool, stack: Stack, tableaus: Tableaus) -> 
     """For each list of the pool, the least value that an unlisted selection can have."""
     goal, bounds, cost = pool.goal[0], pool.bounds, tableaus.scratch[COST]
     for slot in range(len(bounds)):
-        bounds[slot] = to_beat(pool.values[slot, pool.values.shape[1] - 1])
+        bounds[slot] = to_beat(min(pool.values[slot, pool.values.shape[1] - 1], goal["cutoff"]))
     for size in range(goal["max_size"] + 1):
         slot = size if goal["each_size"] else 0
         bounds[slot] = min(bounds[slot], pool.factor[size] * pool.doubt[size] / 2 + pool.price[size])

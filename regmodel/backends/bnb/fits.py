@@ -4,7 +4,7 @@ import numpy as np
 
 from regmodel.backends.bnb.layout import DEPENDENT, Data
 from regmodel.compiling import allocating, inlined, merged, step
-from regmodel.losses.gram import factorise, fit_columns, inner, solve_factored
+from regmodel.losses.gram import activate, empty_active_set, fit_columns, inner, solve_upper
 
 # The round-off in a loss from the Gram matrix is about GRAM_ERROR * (1 + |beta|^2).
 GRAM_ERROR = 1e-15
@@ -81,22 +81,18 @@ def _residual(root: np.ndarray, target: int, columns: np.ndarray, beta: np.ndarr
 @allocating
 def _evident_rank(data: Data, columns: np.ndarray) -> int:
     """The rank, if each column is either far from those before it or shown to depend on them; otherwise -1."""
-    size = len(columns)
-    block, active = np.empty((size, size)), np.ones(size, np.bool_)
-    for i in range(size):
-        for j in range(size):
-            block[i, j] = data.gram[columns[i], columns[j]]
-    lower, rank = factorise(block, active), 0
-    for i in range(size):
-        if active[i]:
-            rank += 1
-            if lower[i, i] ** 2 < _SAFE_PIVOT:
+    active = empty_active_set(len(data.xty), len(columns))
+    for column in columns:
+        rank = active.size[0]
+        if activate(active, data.gram, column):
+            if active.upper[rank, rank] ** 2 < _SAFE_PIVOT:
                 return -1
         else:
-            residual = _residual(data.root, columns[i], columns, solve_factored(lower, active, block[i]))
+            solve_upper(active.upper, active.work[:rank])
+            residual = _residual(data.root, column, active.basis[:rank], active.work)
             if inner(residual, residual) > DEPENDENT**2:
                 return -1
-    return rank
+    return active.size[0]
 
 
 @allocating

@@ -57,6 +57,7 @@ GOAL = np.dtype(
         ("dual_loss", np.float64),
         ("max_size", np.int64),
         ("each_size", np.int64),
+        ("cutoff", np.float64),  # no value above it is sought
     ]
 )
 

@@ -23,7 +23,7 @@ def update_limits(pool: Pool) -> None:
     goal = pool.goal[0]
     for size in range(goal["max_size"] + 1):
         if pool.limit[size] > -np.inf:
-            worst = pool.values[size if goal["each_size"] else 0, pool.values.shape[1] - 1]
+            worst = min(pool.values[size if goal["each_size"] else 0, pool.values.shape[1] - 1], goal["cutoff"])
             pool.limit[size] = 2 * (to_beat(worst) - pool.price[size]) / pool.factor[size]
 
 

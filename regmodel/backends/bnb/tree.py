@@ -58,15 +58,17 @@ class Tree:
         price: np.ndarray | None = None,
         seconds: float = np.inf,
         node_limit: int | None = None,
+        cutoff: float = np.inf,
     ) -> Outcome:
         """Minimise factor[size] * objective + price[size] over the selections that obey `rows`.
 
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
+        A selection must also beat `cutoff`, which then caps the bound.
         """
         pool, max_size = self._single, min(max_size, self._workspace.n_columns)
         pool.factor[: max_size + 1] = 1.0 if factor is None else factor[: max_size + 1]
         pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
-        pool.goal[0] = gamma, 0.0, np.inf, max_size, False
+        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff
         starts = [] if start is None else [start]
         ending = self._search(rows, pool, max_size, gamma, starts, seconds, node_limit)
         if ending is None:
@@ -90,7 +92,7 @@ class Tree:
         workspace = self._workspace
         largest = min(max_size, workspace.largest_irredundant_size(rows))
         pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
-        pool.goal[0] = gamma, 0.0, np.inf, largest, True
+        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf
         ending = self._search(rows, pool, largest, gamma, starts, seconds, None) or (False, True, 0)
         return [
             Outcome(list(members[values < np.inf]), float(bound), *ending)

@@ -1,0 +1,61 @@
+"""The time limit of the call in progress, which any step of it can ask about."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from math import inf
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=inf)
+_uncounted: ContextVar[float] = ContextVar("uncounted", default=0.0)
+_may_abandon: ContextVar[bool] = ContextVar("may_abandon", default=False)
+
+
+class _OutOfTime(BaseException):
+    """Like KeyboardInterrupt, it passes the handlers that turn a rule's or a solver's exceptions into errors."""
+
+
+def clock() -> float:
+    """Seconds on the clock that time limits use."""
+    return time.monotonic() - _uncounted.get()
+
+
+def seconds_left() -> float:
+    return max(_deadline.get() - clock(), 0.0)
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Give the block this long, in place of whatever the caller has left."""
+    token = _deadline.set(clock() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """Stop the clock for the block."""
+    began = clock()
+    try:
+        yield
+    finally:
+        _uncounted.set(time.monotonic() - began)
+
+
+@contextmanager
+def abandoned_when_late() -> Iterator[None]:
+    """The block ends quietly at the first `checkpoint` past the deadline."""
+    token = _may_abandon.set(True)
+    try:
+        with suppress(_OutOfTime):
+            yield
+    finally:
+        _may_abandon.reset(token)
+
+
+def checkpoint() -> None:
+    """A place where work that has no partial result may be abandoned, if some caller has allowed that."""
+    if _may_abandon.get() and not seconds_left():
+        raise _OutOfTime

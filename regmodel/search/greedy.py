@@ -1,0 +1,118 @@
+"""The greedy pass: forward selection of whole terms, which gives every size a first model for one Cholesky factor."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from regmodel.factory.problem import EXACT_RSS
+from regmodel.factory.selection_rows import broken_rows
+from regmodel.losses.gram import PIVOT_TOLERANCE
+from regmodel.search.path import Point
+from regmodel.search.space import Space
+
+# A move is ranked by gain / (width + this). The luckiest of many single columns then does not crowd out a real factor.
+_WIDTH_OF_A_CHOICE = 2
+
+
+def factor_block(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of a largest independent set of a Gram matrix's columns, and their upper Cholesky factor."""
+    upper, failed = linalg.lapack.dpotrf(block)
+    if not failed and (upper.diagonal() ** 2 > PIVOT_TOLERANCE).all():
+        return np.arange(len(block)), upper
+    upper, order, rank, _ = linalg.lapack.dpstrf(block, tol=PIVOT_TOLERANCE)
+    rank *= block.diagonal().max() > PIVOT_TOLERANCE  # LAPACK holds only later pivots to the tolerance
+    return order[:rank] - 1, np.triu(upper[:rank, :rank])
+
+
+def greedy_points(
+    space: Space, base: np.ndarray, top: int, largest: int, accepts: Callable[[np.ndarray], bool] = lambda _: True
+) -> list[Point]:
+    """Nested selections from `base`, up to `top` columns, that obey the rows in z and that `accepts`.
+
+    It ends where the best move would pass `top`. A move that would pass `largest` gives way to the next best.
+    """
+    forward = _Forward(space, base, top)
+    while forward.rss > EXACT_RSS and (move := forward.best_move(largest, accepts)) is not None:
+        if not forward.add(move):
+            break
+    return forward.points()
+
+
+class _Forward:
+    """`rows` are those of the Cholesky factor of the basis, over all columns, and `solved` is its solve for X'y."""
+
+    def __init__(self, space: Space, base: np.ndarray, top: int) -> None:
+        self._space, self._selected, self._size = space, np.zeros_like(base), 0
+        capacity = max(top, int(base[space.column_term].sum()))
+        self._rows, self._solved = np.empty((capacity, len(space.xty))), np.empty(capacity)
+        self._slope, self._leftover = space.xty.copy(), space.gram.diagonal().copy()
+        self._is_open = space.single.astype(float)
+        # A compound term's gain seldom rises as others enter, so it is measured again only when it leads.
+        self._stale_scores = np.full(len(space.compound), np.inf)
+        self._basis: list[int] = []
+        self._steps: list[tuple[float, np.ndarray, int]] = []
+        self.rss = 1.0
+        self.add(base)
+
+    def best_move(self, largest: int, accepts: Callable[[np.ndarray], bool]) -> np.ndarray | None:
+        """The next selection. A term that breaks a rule or does not fit is not tried again."""
+        space, stale, fresh = self._space, self._stale_scores, set()
+        scores = self._is_open * self._slope**2 / np.maximum(self._leftover, PIVOT_TOLERANCE) / (1 + _WIDTH_OF_A_CHOICE)
+        scores[self._leftover <= PIVOT_TOLERANCE] = 0
+        while self._size < largest:
+            column, place = int(scores.argmax()), int(stale.argmax()) if len(stale) else -1
+            is_single = place < 0 or scores[column] >= stale[place]
+            if (scores[column] if is_single else stale[place]) <= 1e-10 * self.rss:
+                break
+            term, trial = space.column_term[column] if is_single else space.compound[place], self._selected.copy()
+            trial[space.bring_term[space.bring_start[term] : space.bring_start[term + 1]]] = True
+            if is_single:
+                scores[column] = self._is_open[column] = 0
+            elif place not in fresh:
+                fresh.add(place)
+                stale[place] = self._score(self._new_columns(trial), largest - self._size)
+                continue
+            else:
+                stale[place] = 0
+            if (not len(space.rows.lower) or not broken_rows(space.rows, trial).any()) and accepts(trial):
+                return trial
+        return None
+
+    def _new_columns(self, trial: np.ndarray) -> np.ndarray:
+        return (trial > self._selected)[self._space.column_term].nonzero()[0]
+
+    def _score(self, columns: np.ndarray, room: int) -> float:
+        if not 0 < len(columns) <= room:
+            return 0.0
+        spanned = self._rows[: len(self._basis), columns]
+        kept, upper = factor_block(self._space.gram[columns[:, None], columns] - spanned.T @ spanned)
+        solved = linalg.blas.dtrsv(upper, self._slope[columns[kept]], trans=1) if len(kept) else kept
+        return float(solved @ solved / (len(columns) + _WIDTH_OF_A_CHOICE))
+
+    def add(self, trial: np.ndarray) -> bool:
+        """Go on to a larger selection, unless it is beyond the top."""
+        columns, rank = self._new_columns(trial), len(self._basis)
+        if self._size + len(columns) > len(self._rows):
+            return False
+        self._selected, self._size, self._is_open[columns] = trial, self._size + len(columns), 0
+        left = self._space.gram[columns] - self._rows[:rank, columns].T @ self._rows[:rank]
+        kept, upper = factor_block(left[:, columns]) if len(columns) else (columns, left)
+        if len(kept):
+            # Solved from the right on the transpose, which is already in LAPACK's order.
+            rows = self._rows[rank : rank + len(kept)] = linalg.blas.dtrsm(1.0, upper, left[kept].T, side=1).T
+            solved = linalg.blas.dtrsv(upper, self._slope[columns[kept]], trans=1)
+            self._solved[rank : rank + len(kept)], self.rss = solved, max(self.rss - solved @ solved, 0.0)
+            self._slope -= solved @ rows
+            self._leftover -= np.einsum("ij,ij->j", rows, rows)
+            self._basis += columns[kept].tolist()
+        self._steps.append((self.rss / 2, trial, len(self._basis)))
+        return True
+
+    def points(self) -> list[Point]:
+        """Every step's coefficients, by one triangular solve."""
+        rank, beta = len(self._basis), np.zeros((len(self._steps), len(self._slope)))
+        if rank:
+            right = self._solved[:rank] * (np.arange(rank) < np.array([[step[2]] for step in self._steps]))
+            beta[:, self._basis] = linalg.lapack.dtrtrs(self._rows[:rank, self._basis], right.T)[0].T
+        return [Point(float(step[0]), step[1], row) for step, row in zip(self._steps, beta, strict=True)]

@@ -1,0 +1,70 @@
+"""The best selection found for each weight of the L1 term and each size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regmodel.design.scaling import Design
+
+
+class Point(NamedTuple):
+    """A selection with its coefficients over all columns. The objective is infinite if the cell does not allow it."""
+
+    objective: float
+    selected: np.ndarray
+    beta: np.ndarray
+
+
+class Path(NamedTuple):
+    """The best point of each cell, indexed by gamma's position and by k's position in `limits`.
+
+    `size` counts a point's columns. A cell is `polished` once the local search has descended in it; before that it
+    holds a point of the greedy pass, or none.
+    """
+
+    limits: np.ndarray
+    objective: np.ndarray
+    selected: np.ndarray
+    beta: np.ndarray
+    size: np.ndarray
+    polished: np.ndarray
+
+    def place(self, k: int) -> int:
+        """The position of the cells that allow just the selections of at most k columns."""
+        return int(np.searchsorted(self.limits, k, side="right")) - 1
+
+    def point(self, cell: tuple[int, int]) -> Point:
+        return Point(float(self.objective[cell]), self.selected[cell].copy(), self.beta[cell].copy())
+
+    def put(self, cell: tuple[int, int | slice], point: Point, widths: np.ndarray) -> None:
+        self.objective[cell], self.selected[cell], self.beta[cell] = point
+        self.size[cell] = widths @ point.selected
+
+
+def attainable_sizes(widths: np.ndarray, top: int) -> np.ndarray:
+    """The sizes up to `top` that some terms add up to. A factor of 300 levels leaves most sizes out."""
+    sums, mask = 1, (2 << top) - 1  # bit s says that s is a sum
+    for width in widths.tolist():
+        sums |= (sums << width) & mask
+        if sums == mask:
+            break
+    return np.array([size for size in range(top + 1) if sums >> size & 1], dtype=np.int64)
+
+
+def new_path(design: Design, levels: int, limits: np.ndarray, earlier: Path | None = None) -> Path:
+    """A path that is empty, but for the cells that it shares with an `earlier` one."""
+    shape = levels, len(limits)
+    path = Path(
+        limits,
+        np.full(shape, np.inf),
+        np.zeros((*shape, len(design.terms)), bool),
+        np.zeros((*shape, len(design.columns))),
+        np.zeros(shape, np.int64),
+        np.zeros(shape, bool),
+    )
+    if earlier is not None:
+        # Only cells with a point are copied, since memory that is never written costs nothing.
+        cells = ((earlier.objective < np.inf) | earlier.polished)[:, : len(limits)].nonzero()
+        for new, old in zip(path[1:], earlier[1:], strict=True):
+            new[cells] = old[cells]
+    return path
