@@ -41,7 +41,8 @@ def _regmodel(
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")  # a terminal that lacks R² or a user's letters
+            # A file or a pipe can hold any letter. A terminal may lack R² or a user's letters.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="regmodel")
     except regmodel.RegmodelError as error:

@@ -16,7 +16,8 @@ def option(text: str, *names: str, metavar: str | None = None) -> Any:
 
 
 Data = Annotated[
-    str | None, typer.Argument(metavar="DATA", help="A CSV, Excel or Parquet file, or - for standard input.")
+    str | None,
+    typer.Argument(metavar="DATA", help="A CSV, Excel, Parquet, Feather or Stata file, or - for standard input."),
 ]
 Target = Annotated[str | None, option("The column to predict.", metavar="COL")]
 Example = Annotated[str | None, option("Use built-in data instead of a file: diabetes.", metavar="NAME")]

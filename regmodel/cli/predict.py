@@ -51,10 +51,11 @@ def predict(
     loaded = read_table(
         data,
         FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding),
-        as_text=categorical,
-        only=[*numeric, *categorical],
+        # A fit on an array finds its columns by position, so it needs to see them all.
+        as_text=categorical if model.named else (),
+        only=[*numeric, *categorical] if model.named else None,
         copy=kept,
-        na_values={name: codes for name, codes in model.na_values if name != model.target},
+        na_values={name: codes for name, codes in model.na_values if model.named and name != model.target},
         keep_all_rows=True,
     )
     for text in loaded.notes:

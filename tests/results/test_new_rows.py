@@ -63,3 +63,10 @@ def test_true_and_false_may_be_spelt_another_way(fitted):
     for values, message in [([1, 2], "level '2' in row 1"), ([1, None], r"1 missing.*row 1")]:
         with pytest.raises(RegmodelError, match=message):
             model.predict(pd.DataFrame({"flag": values}))
+
+
+@pytest.mark.parametrize("names", ["x1 x2 x3 x4", "x0 x1 x2 x3", "a b c d"])
+def test_the_command_matches_a_file_with_a_fit_on_an_array_by_position(on_array, names, command, tmp_path):
+    frame(names).to_csv(tmp_path / "rows.csv", index=False)
+    printed = command("predict", tmp_path / "model.json", tmp_path / "rows.csv")[1]
+    np.testing.assert_allclose(np.array(printed.split()[1:], float), Y)

@@ -141,6 +141,13 @@ def test_redirected_predictions_are_utf8_without_pyarrow(model, tmp_path):
     assert cells(run.stdout.decode())["town"] == ["Łódź"]
 
 
+def test_a_redirected_summary_is_utf8(tmp_path):
+    towns().rename(columns={"T": "Łódź"}).to_csv(tmp_path / "t.csv", index=False)
+    arguments = [sys.executable, "-m", "regmodel", "subset", tmp_path / "t.csv", "--target", "y", "-k", "4"]
+    run = subprocess.run(arguments, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert "Łódź" in run.stdout.decode()
+
+
 def test_a_target_and_weights_padded_with_zeros_are_numbers(command, tmp_path):
     (tmp_path / "t.csv").write_text("a,w,y\n" + "".join(f"{a},0{a % 3 + 1},{3 * a:03}\n" for a in range(12)))
     command("subset", tmp_path / "t.csv", "--target", "y", "--weights", "w", "-k", 1, "--save", tmp_path / "m.json")
