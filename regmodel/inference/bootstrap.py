@@ -20,6 +20,8 @@ RESAMPLES = 2000
 _MOST_ROWS, _LEAST_ALPHA = 3000, 0.005
 # By Hoeffding's inequality, a sum with random signs passes this squared z with a chance below 2 exp(-30).
 _OUT_OF_REACH = 60
+# A row's leverage is high above this, and above twice the mean.
+_HIGH_LEVERAGE = 0.04
 # From some coefficients' places to their b* - b: coefficients by resamples.
 Resample = Callable[[list[int]], np.ndarray]
 
@@ -51,7 +53,7 @@ class Bootstrap:
         places = [[place[column] for column in unit.columns.tolist() if column in place] for unit in units]
         if 2 * refit.fit.objective <= EXACT_RSS or not len(columns):
             return [Test(float(not some)) for some in places]
-        covariance, resample = self._spread(design, columns, beta)
+        covariance, resample = self._spread(design, columns, beta, 2 * refit.fit.objective)
         return [self._test(covariance, beta, some, resample) for some in places]
 
     def _test(self, covariance: np.ndarray, beta: np.ndarray, places: list[int], resample: Resample | None) -> Test:
@@ -73,41 +75,50 @@ class Bootstrap:
             return Test(limit, lambda: 0)
         return Test(limit, lambda: np.count_nonzero(((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance))
 
-    def _spread(self, design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, Resample | None]:
+    def _spread(
+        self, design: Design, columns: np.ndarray, beta: np.ndarray, rss: float
+    ) -> tuple[np.ndarray, Resample | None]:
         """The covariance of b* - b, and a way to draw it, unless the normal limit serves."""
         whitener = design.whitener(columns)
         weights = np.ones(design.n) if design.weights is None else design.weights
-        meat, lone_meat = np.zeros((2, whitener.shape[1], whitener.shape[1]))
-        rss, done = 0.0, 0
+        pooled = rss / max(design.n - whitener.shape[1] - 1, 1)
+        high_leverage = max(2 * (whitener.shape[1] + 1) / design.n, _HIGH_LEVERAGE)
+        meat, done = np.zeros((whitener.shape[1], whitener.shape[1])), 0
         for chunk in row_chunks(design.rows, len(columns)):
             block, here = design.scaled(columns, chunk), slice(done, done + len(chunk))
             residual, basis = design.y[here] - block @ beta, block @ whitener
-            spare = 1 - weights[here] / design.total_weight - np.einsum("ij,ij->i", basis, basis)
-            # A row of leverage 1 has no residual of its own, and takes the pooled scale.
-            lone = spare < LEAST_SPARE
-            adjusted = np.where(lone, 0, residual) / np.sqrt(np.maximum(spare, LEAST_SPARE))
-            weighted = basis * adjusted[:, None]
-            meat, lone_meat = meat + weighted.T @ weighted, lone_meat + basis[lone].T @ basis[lone]
-            rss, done = rss + residual @ residual, done + len(chunk)
-        pooled = rss / max(design.n - whitener.shape[1] - 1, 1)
-        meat = meat + pooled * lone_meat if self.kind == "wild" else pooled * np.eye(whitener.shape[1])
-        covariance = whitener @ meat @ whitener.T
+            leverage = weights[here] / design.total_weight + np.einsum("ij,ij->i", basis, basis)
+            lone = leverage > 1 - LEAST_SPARE
+            adjusted = np.where(lone, 0, residual) / np.sqrt(np.maximum(1 - leverage, LEAST_SPARE))
+            # A fit hides the share h of a row's variance. Where h is high, that share is at least the pooled variance:
+            # otherwise two rows that agree by chance would give their dummy a p-value near 0.
+            is_high = lone | (leverage > high_leverage)
+            scale = np.sqrt(residual**2 + leverage * np.maximum(adjusted**2, pooled * is_high))
+            weighted = basis * scale[:, None]
+            meat, done = meat + weighted.T @ weighted, done + len(chunk)
+        covariance = whitener @ meat @ whitener.T if self.kind == "wild" else pooled * whitener @ whitener.T
         if design.n > _MOST_ROWS or self.alpha < _LEAST_ALPHA:
             return covariance, None
         if self.kind == "residual":
             pool = adjusted[~lone] - adjusted[~lone].mean()
             draws = pool[np.random.default_rng(self.seed).integers(len(pool), size=(design.n, RESAMPLES))]
             return covariance, lambda places: whitener[places] @ basis.T @ draws
-        adjusted[lone], coins = np.sqrt(pooled), _coins(self.seed, design.n)
-        return covariance, lambda places: np.array(
-            [_signed_sums(row, coins) for row in whitener[places] @ basis.T * adjusted]
-        )
+        return covariance, lambda places: _wild_sums(whitener[places] @ weighted.T, is_high, self.seed)
 
 
-@lru_cache(maxsize=1)
-def _coins(seed: int, rows: int) -> np.ndarray:
-    """One bit for each row and resample."""
-    return np.frombuffer(np.random.default_rng(seed).bytes(-(-rows // 8) * RESAMPLES), np.uint8).reshape(-1, RESAMPLES)
+def _wild_sums(influence: np.ndarray, is_high: np.ndarray, seed: int) -> np.ndarray:
+    """Each row takes a random sign. A sum that few rows carry would then have no tails, so those take a normal draw."""
+    high = int(is_high.sum())
+    coins, normals = _draws(seed, len(is_high), 1 << high.bit_length())  # rounded up, so that candidates share them
+    return np.array([_signed_sums(row, coins) for row in influence * ~is_high]) + influence[:, is_high] @ normals[:high]
+
+
+@lru_cache(maxsize=4)
+def _draws(seed: int, rows: int, normal_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each resample, one bit a row and some normal numbers."""
+    generator = np.random.default_rng(seed)
+    coins = np.frombuffer(generator.bytes(-(-rows // 8) * RESAMPLES), np.uint8).reshape(-1, RESAMPLES)
+    return coins, generator.standard_normal((normal_rows, RESAMPLES), np.float32)
 
 
 def _signed_sums_in_numpy(values: np.ndarray, coins: np.ndarray) -> np.ndarray:

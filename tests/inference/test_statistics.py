@@ -127,3 +127,12 @@ def test_a_row_of_leverage_one_does_not_make_its_dummy_significant():
     X = pd.DataFrame({"a": rng.normal(size=80), "lone": np.arange(80) == 0})
     y = X.a + np.append(0.5, rng.normal(size=79))
     assert p_values(X, y)[1] > 0.3
+
+
+@pytest.mark.parametrize("rows", [150, 3200])
+def test_a_dummy_of_two_rows_keeps_about_its_level(rows):
+    """Robust errors alone pass it in a third of the draws."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=rows), "rare": np.arange(rows) < 2})
+    found = np.array([p_values(X, X.a + rng.normal(size=rows))[1] for _ in range(100)])
+    assert np.mean(found <= 0.05) <= 0.1 and found.min() > 1e-6
