@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyomo.core as pyo
 
+from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError, UnsupportedError
 from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey
@@ -137,6 +138,8 @@ def _concentrate(
         if value >= best_value * (1 - 1e-12):
             break
         best_value, best = value, theta
+        if not seconds_left():
+            break
     return best_value, best
 
 

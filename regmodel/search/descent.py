@@ -106,17 +106,14 @@ def _descend(space: Space, work: Workspace, start: np.ndarray, k: int, gamma: fl
 
 @allocating_entry
 def make_visits(
-    space: Space,
-    work: Workspace,
-    path: Path,
-    plan: Schedule,
-    gammas: np.ndarray,
-    base: np.ndarray,
-    first: int,
-    end: int,
-) -> None:
-    """Make those of the visits from `first` to `end` that are due."""
-    for turn in range(first, end):
+    space: Space, work: Workspace, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray,
+    first: int, passes: int,
+) -> int:  # fmt: skip
+    """Make the visits that are due, from `first` on, for about this many passes. Returns the next visit."""
+    stop = work.tableau.passes[0] + passes
+    for turn in range(first, len(plan.visits)):
+        if work.tableau.passes[0] >= stop:
+            return turn
         if not is_due(plan, path, turn):
             continue
         kind, level, at, source_level, source_at = plan.visits[turn]
@@ -124,3 +121,4 @@ def make_visits(
         known = held if path.polished[level, at] or plan.improved[level, at] >= 0 else np.inf
         point = _descend(space, work, start, path.limits[at], gammas[level], known, held if kind == STRIDE else np.inf)
         record(plan, path, turn, point.objective, point.selected, point.beta, _size(space, point.selected))
+    return len(plan.visits)

@@ -39,11 +39,21 @@ def greedy_points(
     return forward.points()
 
 
+def evident_size(space: Space, base: np.ndarray, largest: int, rows: int) -> int:
+    """How far the greedy pass gets while each move gains more than the luckiest column of noise would."""
+    forward, luck = _Forward(space, base, largest), 2 * np.log(len(space.xty) + 2)
+    while (rss := forward.rss) > EXACT_RSS and (move := forward.best_move(largest, lambda _: True)) is not None:
+        size = forward.size
+        if not forward.add(move) or forward.rss > rss * np.exp(-(luck + 2 * (forward.size - size)) / (rows - size)):
+            return size
+    return forward.size
+
+
 class _Forward:
     """`rows` are those of the Cholesky factor of the basis, over all columns, and `solved` is its solve for X'y."""
 
     def __init__(self, space: Space, base: np.ndarray, top: int) -> None:
-        self._space, self._selected, self._size = space, np.zeros_like(base), 0
+        self._space, self._selected, self.size = space, np.zeros_like(base), 0
         capacity = max(top, int(base[space.column_term].sum()))
         self._rows, self._solved = np.empty((capacity, len(space.xty))), np.empty(capacity)
         self._slope, self._leftover = space.xty.copy(), space.gram.diagonal().copy()
@@ -60,7 +70,7 @@ class _Forward:
         space, stale, fresh = self._space, self._stale_scores, set()
         scores = self._is_open * self._slope**2 / np.maximum(self._leftover, PIVOT_TOLERANCE) / (1 + _WIDTH_OF_A_CHOICE)
         scores[self._leftover <= PIVOT_TOLERANCE] = 0
-        while self._size < largest:
+        while self.size < largest:
             column, place = int(scores.argmax()), int(stale.argmax()) if len(stale) else -1
             is_single = place < 0 or scores[column] >= stale[place]
             if (scores[column] if is_single else stale[place]) <= 1e-10 * self.rss:
@@ -71,7 +81,7 @@ class _Forward:
                 scores[column] = self._is_open[column] = 0
             elif place not in fresh:
                 fresh.add(place)
-                stale[place] = self._score(self._new_columns(trial), largest - self._size)
+                stale[place] = self._score(self._new_columns(trial), largest - self.size)
                 continue
             else:
                 stale[place] = 0
@@ -93,9 +103,9 @@ class _Forward:
     def add(self, trial: np.ndarray) -> bool:
         """Go on to a larger selection, unless it is beyond the top."""
         columns, rank = self._new_columns(trial), len(self._basis)
-        if self._size + len(columns) > len(self._rows):
+        if self.size + len(columns) > len(self._rows):
             return False
-        self._selected, self._size, self._is_open[columns] = trial, self._size + len(columns), 0
+        self._selected, self.size, self._is_open[columns] = trial, self.size + len(columns), 0
         left = self._space.gram[columns] - self._rows[:rank, columns].T @ self._rows[:rank]
         kept, upper = factor_block(left[:, columns]) if len(columns) else (columns, left)
         if len(kept):

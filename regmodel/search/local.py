@@ -13,7 +13,7 @@ from regmodel.factory.rows import Rows
 from regmodel.losses.gram import empty_active_set
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Workspace, fit_point, make_visits, workspace_near
-from regmodel.search.greedy import greedy_points
+from regmodel.search.greedy import evident_size, greedy_points
 from regmodel.search.moves import best_moves, is_move, moved
 from regmodel.search.path import Path, Point, attainable_sizes, new_path
 from regmodel.search.schedule import (
@@ -30,7 +30,7 @@ from regmodel.search.schedule import (
 from regmodel.search.space import WIDEST_MOVE, search_space
 
 # The multiplications between two looks at the clock.
-_SLICE_WORK = 1e8
+_SLICE_WORK = 5e7
 _REFITS_A_STEP = 24
 # One refit under side rows can take any time, so there even the greedy pass has a limit.
 _LEAST_GREEDY_SECONDS = 0.05
@@ -64,6 +64,12 @@ class LocalSearch:
     def _strides(self) -> tuple[int, ...]:
         return tuple(sorted({width for width in self.space.compound_widths.tolist() if 1 < width <= WIDEST_MOVE}))
 
+    def evident_size(self, base: np.ndarray, largest: int) -> int:
+        """A size that the data plainly support. Side rows may not allow it, so with them it is that of `base`."""
+        if self._has_side_rows:
+            return int(self.design.widths @ base)
+        return evident_size(self.space, base, largest, self.design.n)
+
     def path(
         self,
         gammas: np.ndarray,
@@ -85,7 +91,7 @@ class LocalSearch:
         first = 0 if earlier is None else len(earlier.limits)
         # Where every size is polished, the descents up the sizes are a greedy pass already.
         if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_rows):
-            self._fill_greedily(path, first, base, top if largest is None else largest)
+            self._fill(path, first, self._greedy(base, top, top if largest is None else largest, effort))
         for plan in schedules(path, wanted, self._strides):
             self._visit(path, plan, gammas, base)
         return path
@@ -121,19 +127,17 @@ class LocalSearch:
         best_moves(self.space, *work, point.selected, point.beta, k, gamma, 2 * least_gain, moves, most_alike, True)
         return [(move[0] / 2, moved(self.space, point.selected, move)) for move in moves if is_move(move)]
 
-    def _fill_greedily(self, path: Path, first: int, base: np.ndarray, largest: int) -> None:
-        """Give the cells without the L1 term, from position `first` up, the last greedy point that fits."""
-        widths, greedy = self.design.widths, self._greedy_by_refits if self._has_side_rows else self._greedy
-        end = len(path.limits)
-        for point in reversed(greedy(base, int(path.limits[-1]), largest)):
+    def _fill(self, path: Path, first: int, points: list[Point]) -> None:
+        """Give the cells without the L1 term, from position `first` up, the last of the points that fits."""
+        widths, end = self.design.widths, len(path.limits)
+        for point in reversed(points):
             start = max(int(np.searchsorted(path.limits, widths @ point.selected)), first)
             path.put((0, slice(start, end)), point, widths)
             end = min(start, end)
 
-    def _greedy(self, base: np.ndarray, top: int, largest: int) -> list[Point]:
-        return greedy_points(self.space, base, top, largest)
-
-    def _greedy_by_refits(self, base: np.ndarray, top: int, largest: int) -> list[Point]:
+    def _greedy(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
+        if not self._has_side_rows:
+            return greedy_points(self.space, base, top, largest)
         points = [self.fit(base, len(self.design.columns), 0.0)]
 
         def gains(trial: np.ndarray) -> bool:
@@ -143,7 +147,7 @@ class LocalSearch:
                 points.append(point)
             return gained
 
-        with abandoned_when_late(), within(max(seconds_left(), _LEAST_GREEDY_SECONDS)):
+        with abandoned_when_late(), within(max(seconds_left(), effort * _LEAST_GREEDY_SECONDS)):
             greedy_points(self.space, base, top, largest, gains)
         return points
 
@@ -159,18 +163,17 @@ class LocalSearch:
             return
         places = plan.visits[:, [2, 4]]
         top, lowest = int(path.limits[places.max()]), int(places[:, 0].min())
-        step = max(int(_SLICE_WORK / scan_work(self.space, top)), 1)
+        passes = max(int(_SLICE_WORK / scan_work(self.space, top)), 1)
 
         def must_stop() -> bool:
-            return step < len(plan.visits) and not seconds_left() and path.objective[0, -1] < np.inf
+            return not seconds_left() and path.objective[0, -1] < np.inf
 
-        if must_stop():
+        if top > WIDEST_MOVE and must_stop():  # small sizes get one slice in any case, which is usually all
             return
         if near is None:
             near = path.beta[0, lowest + np.argmax(path.size[0, lowest:] >= path.limits[lowest:] - WIDEST_MOVE)]
-        work = self._workspace(max(top, np.count_nonzero(near)), base, near)
-        for first in range(0, len(plan.visits), step):
-            make_visits(self.space, work, path, plan, gammas, base, first, min(first + step, len(plan.visits)))
+        work, turn = self._workspace(max(top, np.count_nonzero(near)), base, near), 0
+        while (turn := make_visits(self.space, work, path, plan, gammas, base, turn, passes)) < len(plan.visits):
             if must_stop():
                 return
 

@@ -47,7 +47,7 @@ def required_solution(problem: Problem) -> Solution:
 
 def _searched_path(problem: Problem, base: Solution, top: int, for_each_size: bool) -> Path:
     search, gammas = LocalSearch(problem.rows), np.unique([0.0, problem.gamma])
-    path = search.path(gammas, top, base.z, effort=_EFFORT**2 if for_each_size else _EFFORT)
+    path = search.path(gammas, top, base.z, effort=_EFFORT)
     if for_each_size or path.polished[0].all():
         return path
     focus = int(path.limits[np.argmin(_objectives(problem, path, 0))])

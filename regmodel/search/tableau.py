@@ -15,7 +15,8 @@ _MOST_WEAR = 1e5
 class Tableau(NamedTuple):
     """The basis B is basis[:size[0]].
 
-    inverse = inv(G_BB), weights = inverse @ G_B, and leftover = diag(G - G_B' weights).
+    inverse = inv(G_BB), weights = inverse @ G_B, and leftover = diag(G - G_B' weights). `passes` counts the passes over
+    `weights`, which are most of a search's work.
     """
 
     size: np.ndarray
@@ -25,6 +26,7 @@ class Tableau(NamedTuple):
     weights: np.ndarray
     leftover: np.ndarray
     wear: np.ndarray
+    passes: np.ndarray
 
 
 def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
@@ -36,6 +38,7 @@ def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
         np.empty((capacity, len(gram))),
         np.diag(gram).copy(),
         np.zeros(1),
+        np.zeros(1, np.int64),
     )
 
 
@@ -79,6 +82,7 @@ def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
         subtract_multiple(weights[i], weight, new)
     basis[size], tableau.place[column] = column, size
     tableau.size[0] += 1
+    tableau.passes[0] += 1
 
 
 @step
@@ -107,12 +111,14 @@ def _leave(tableau: Tableau, place: int) -> None:
     tableau.place[basis[place]] = -1
     basis[place] = basis[last]
     tableau.size[0] = last
+    tableau.passes[0] += 1
 
 
 @step
 def follow(tableau: Tableau, gram: np.ndarray, beta: np.ndarray) -> None:
     """Make the basis the columns whose coefficient is not 0."""
     basis, place = tableau.basis, tableau.place
+    tableau.passes[0] += 1
     for i in range(tableau.size[0] - 1, -1, -1):
         if beta[basis[i]] != 0:
             continue

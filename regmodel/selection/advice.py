@@ -88,8 +88,7 @@ def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
     free = search.path(none, min(k + PATIENCE, study.size_cap), base, focus=k).objective[0, place:]
     if not (free < ruled[np.minimum(place + np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
         return []
-    sizes = range(int(study.design.widths @ base), study.size_cap + 1)
-    without = 1 - validate(study.folds, rows, none, sizes, search.widest, workers).error.min()
+    without = 1 - validate(study.folds, search, base, study.size_cap, none, workers).error.min()
     if without - with_rule <= NOTABLE_COST:
         return []
     return [

@@ -21,7 +21,7 @@ from regmodel.search.path import Path
 PATIENCE = 10
 _ERROR_FLOOR = 1e-12
 # Past the sizes that are cheap to polish, the top grows by this factor, since each round repeats the greedy pass.
-_GROWTH = 4
+_GROWTH = 2
 SAME_ERROR = 1e-9
 
 
@@ -169,22 +169,22 @@ class Validation:
         margin = standard_errors and standard_errors * self.standard_error((int(level), int(place)))
         return int(self.limits[(self.error - margin <= self.error.min() * (1 + SAME_ERROR)).any(axis=0).argmax()])
 
-    def is_polished(self, top: int) -> bool:
-        """Whether no cell up to this size holds a mere greedy point."""
-        return all(
-            path.polished[0, path.limits <= top][path.objective[0, path.limits <= top] < np.inf].all()
-            for path, *_ in self.predictors
-        )
+    @property
+    def is_polished(self) -> bool:
+        """Whether no cell holds a mere greedy point."""
+        return all((path.polished | (path.objective == np.inf)).all() for path, *_ in self.predictors)
 
 
 def validate(
-    folds: Sequence[Fold], rows: Rows, gammas: np.ndarray, sizes: range, widest: int, workers: Workers
+    folds: Sequence[Fold], guide: LocalSearch, base: np.ndarray, largest: int, gammas: np.ndarray, workers: Workers
 ) -> Validation:
-    """Search the folds up the `sizes`, until PATIENCE sizes and the widest move have brought no gain.
+    """Search the folds under the rules of `guide`, up the sizes until PATIENCE and the widest move bring no gain.
 
-    If that leaves sizes with greedy points only, those near the likely choice are then polished.
+    `base` is the smallest selection that those rules allow. If some sizes are left with greedy points only, those
+    near the likely choice are then polished.
     """
-    searches = [FoldSearch(fold, rows, sizes[0], sizes[-1]) for fold in folds]
+    smallest, margin = int(guide.design.widths @ base), PATIENCE + guide.widest
+    searches = [FoldSearch(fold, guide.rows, smallest, largest) for fold in folds]
 
     def search(top: int, focus: int | None, earlier: Validation | None) -> Validation:
         paths = [found.path for found in earlier.predictors] if earlier else [None] * len(folds)
@@ -199,9 +199,9 @@ def validate(
             announce(stage, len(predictors), len(tasks))
         return Validation(folds[0].fitting.sample, [fold.held_out for fold in folds], predictors, focus)
 
-    top = min(sizes[0] + PATIENCE + widest, sizes[-1])
+    top = min(guide.evident_size(base, largest) + margin, largest) if smallest + margin < largest else largest
     validation = search(top, None, None)
-    while (wanted := min(validation.smallest_within(0) + PATIENCE + widest, sizes[-1])) > top:
-        top = wanted if validation.is_polished(top) else min(_GROWTH * top, sizes[-1])
+    while (wanted := min(validation.smallest_within(0) + margin, largest)) > top:
+        top = wanted if validation.is_polished else min(_GROWTH * top, largest)
         validation = search(top, None, validation)
-    return validation if validation.is_polished(top) else search(wanted, validation.smallest_within(1), validation)
+    return validation if validation.is_polished else search(wanted, validation.smallest_within(1), validation)

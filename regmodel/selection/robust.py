@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regmodel.deadline import seconds_left
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.factory.compiler import compile_rule
@@ -55,7 +56,7 @@ class RobustMethod(Method):
         return solution
 
     def finish(self, problem: Problem, start: Solution, refit: Solution) -> Solution:
-        searched = problem.evaluate(start.z)
+        searched = problem.evaluate(start.z) if seconds_left() else None
         return searched if searched is not None and searched.beats(start) else start
 
     def refit(self, rows: Rows, selected: np.ndarray) -> tuple[Problem, Solution]:

@@ -119,7 +119,7 @@ class Study:
         search, largest = LocalSearch(self.rows), self.sizes[-1]
         gammas = gamma_grid(LeastSquares().gamma_max(self.design), self.options.n_gammas)
         with within(seconds_left() * _FOLD_SHARE):
-            self.validation = validate(self.folds, self.rows, gammas, self.sizes, search.widest, workers)
+            self.validation = validate(self.folds, search, self.base, largest, gammas, workers)
         self.error_before_checks = float(self.validation.error.min())
         top, focus = int(self.validation.limits[-1]), self.validation.focus
         announce("Searching the fitting rows")
