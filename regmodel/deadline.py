@@ -1,23 +1,18 @@
 """The time limit of the call in progress, which any step of it can ask about."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from math import inf
 
+from regmodel.compiling.clock import clock
+
 _deadline: ContextVar[float] = ContextVar("deadline", default=inf)
-_uncounted: ContextVar[float] = ContextVar("uncounted", default=0.0)
 _may_abandon: ContextVar[bool] = ContextVar("may_abandon", default=False)
 
 
 class _OutOfTime(BaseException):
     """Like KeyboardInterrupt, it passes the handlers that turn a rule's or a solver's exceptions into errors."""
-
-
-def clock() -> float:
-    """Seconds on the clock that time limits use."""
-    return time.monotonic() - _uncounted.get()
 
 
 def seconds_left() -> float:
@@ -32,16 +27,6 @@ def within(seconds: float) -> Iterator[None]:
         yield
     finally:
         _deadline.reset(token)
-
-
-@contextmanager
-def uncounted() -> Iterator[None]:
-    """Stop the clock for the block."""
-    began = clock()
-    try:
-        yield
-    finally:
-        _uncounted.set(time.monotonic() - began)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from regmodel.design.vectors import new_weights, read_target, target_values
 from regmodel.errors import RegmodelError
 from regmodel.factory.rows import as_rules
 from regmodel.files import StrPath, check_writable, write_text
+from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
 from regmodel.search.budget import TimeLimit
 from regmodel.selection.explanation import explain
@@ -148,6 +149,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return fit_summary(self.outcome_.to_dict())
 
+    @showing_progress()
     def explain(self, term: str) -> str:
         """Why a term is not in the first model: the rule or check that kept it out, or what holding it would cost."""
         check_is_fitted(self)
@@ -158,8 +160,10 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         check_writable(path)
         write_text(path, self._page())
 
+    @showing_progress()
     def _page(self) -> str:
         check_is_fitted(self)
+        announce("Drawing the report")
         # matplotlib and Jinja2 are imported only by those who ask for a page.
         from regmodel.report.html import render_page
         from regmodel.selection.diagnostics import report_data

@@ -10,9 +10,10 @@ import pyomo.core as pyo
 
 from regmodel.backends.base import Backend, SolveOptions
 from regmodel.backends.choice import AUTO, choose_backend
+from regmodel.compiling.clock import off_the_clock
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.transforms import OneTransform
-from regmodel.deadline import uncounted, within
+from regmodel.deadline import within
 from regmodel.design.codes import NaValues
 from regmodel.design.encoding import Transforms
 from regmodel.design.sample import prepare
@@ -24,21 +25,22 @@ from regmodel.factory.rows import as_rules, compile_rules
 from regmodel.inference.outliers import FLAG_BEYOND, robust_scale
 from regmodel.losses import loss_named
 from regmodel.parallel import one_blas_thread
-from regmodel.progress import announce
+from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, residuals, row_labels
 from regmodel.results.model import Model
 from regmodel.search.budget import Budget, TimeLimit, proof_seconds, search_seconds
 from regmodel.search.criteria import CRITERION_GAP, Criterion, solve_criterion
 from regmodel.search.each_size import solve_each_size
 from regmodel.search.solve import Verdict, solve_cell, timed_options
-from regmodel.selection.barred import barred_terms
 from regmodel.search.start import required_solution, searched_sizes, searched_solution
+from regmodel.selection.barred import barred_terms
 
 DEFAULT_SIZE = 5
 # With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
 _ENUMERABLE_UNLIMITED = 1e11
 
 
+@showing_progress()
 @one_blas_thread()
 def best_subset(
     X: Any,
@@ -94,6 +96,7 @@ def best_subset(
     )
 
 
+@showing_progress()
 @one_blas_thread()
 def best_subsets(
     X: Any,
@@ -199,12 +202,14 @@ def pose(
 
 def _prepared(problem: Problem, backend: str | Backend) -> Backend:
     solver = choose_backend(backend, problem)
-    with uncounted():
+    with off_the_clock():
         solver.prepare()
     return solver
 
 
 def _options(backend: str | Backend, budget: Budget, verbose: bool) -> SolveOptions:
+    if verbose:
+        make_way_for_log()
     seconds = proof_seconds(budget.proofs)
     reach = None if backend != AUTO else _ENUMERABLE_UNLIMITED if seconds == np.inf else np.inf
     return timed_options(seconds, SolveOptions(verbose=verbose, reach=reach))

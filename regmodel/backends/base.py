@@ -1,6 +1,5 @@
 """The interface of a backend."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from regmodel.compiling.clock import clock
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Fit
@@ -30,7 +30,7 @@ class Capability(Enum):
 
 @dataclass(frozen=True)
 class SolveOptions:
-    """`deadline` is a time.monotonic() value. Without `warm_start`, the solver is not told of the start."""
+    """`deadline` is a value of `clock()`. Without `warm_start`, the solver is not told of the start."""
 
     deadline: float | None = None
     verbose: bool = False
@@ -44,7 +44,7 @@ class SolveOptions:
 
     @property
     def seconds_left(self) -> float:
-        return inf if self.deadline is None else max(self.deadline - time.monotonic(), 0.0)
+        return inf if self.deadline is None else max(self.deadline - clock(), 0.0)
 
 
 @dataclass(frozen=True)

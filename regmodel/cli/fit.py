@@ -7,7 +7,7 @@ import typer
 
 from regmodel.cli import flags
 from regmodel.cli.flags import number_or_none, option
-from regmodel.cli.terminal import INTERRUPTED, note, print_json, progress_bar
+from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
 from regmodel.report.formatting import printable
 
@@ -101,7 +101,7 @@ def fit(
     X, y, row_weights, left_out = load_inputs(
         data, example, target, file_options, drop, categorical, weights, include, codes
     )
-    with progress_bar(shown=not verbose):
+    with guarding_stdout():
         estimator.fit(X, y, row_weights)
     outcome = estimator.outcome_.to_dict()
     # Files come first, since a pipe into `head` can end the command; and a failure in them must not lose the summary.

@@ -7,7 +7,7 @@ import typer
 
 from regmodel.cli import flags
 from regmodel.cli.flags import number_or_none, option
-from regmodel.cli.terminal import INTERRUPTED, note, print_json, progress_bar
+from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
 
 
@@ -88,7 +88,7 @@ def subset(
         note(f"Wrote the problem to {export}.")
         if not as_json and not save:
             return
-    with progress_bar(shown=not verbose):
+    with guarding_stdout():
         if all_sizes:
             models = best_subsets(X, y, k, n_best, **posing, **solving)
         else:

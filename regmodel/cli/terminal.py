@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from regmodel.progress import make_way_for_log, showing_progress
 from regmodel.report.formatting import printable
 
 INTERRUPTED = 130
@@ -22,15 +21,7 @@ def print_json(data: Any) -> None:
 
 
 @contextmanager
-def progress_bar(shown: bool = True) -> Iterator[None]:
-    with _guarding_stdout(), showing_progress():
-        if not shown:
-            make_way_for_log()
-        yield
-
-
-@contextmanager
-def _guarding_stdout() -> Iterator[None]:
+def guarding_stdout() -> Iterator[None]:
     """Send to standard error what a solver's C code prints, such as Gurobi's reply to Ctrl-C."""
     sys.stdout.flush()
     results = os.dup(1)

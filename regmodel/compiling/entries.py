@@ -18,9 +18,10 @@ from regmodel.compiling.plain import arrays_in, interpret
 from regmodel.compiling.source import code_size
 from regmodel.progress import waiting
 
-# Plain Python is allowed half the time that compiling would take. These are the steps of that, to start the compiler
-# and for each byte of bytecode. They are counted and not timed, so that no result depends on the clock.
-_STEPS_TO_START, _STEPS_A_BYTE = 3_000_000, 1700
+# Plain Python is allowed an eighth of the time that compiling would take, since a job that stays within that pays it
+# at every run. These are the steps of that, to start the compiler and for each byte of bytecode.
+# They are counted and not timed, so that no result depends on the clock.
+_STEPS_TO_START, _STEPS_A_BYTE = 3_000_000, 400
 # Arguments larger than this are those of a big job.
 _MOST_BYTES = 2**20
 

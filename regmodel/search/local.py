@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -121,11 +122,11 @@ class LocalSearch:
 
     def neighbours(
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
-    ) -> list[tuple[float, np.ndarray]]:
+    ) -> Iterator[tuple[float, np.ndarray]]:
         """The best selections one move away that obey the rows in z, each with the estimated fall in objective."""
         moves, (_, *work) = np.empty((count, 3)), self._workspace(k, point.selected, point.beta)
         best_moves(self.space, *work, point.selected, point.beta, k, gamma, 2 * least_gain, moves, most_alike, True)
-        return [(move[0] / 2, moved(self.space, point.selected, move)) for move in moves if is_move(move)]
+        return ((move[0] / 2, moved(self.space, point.selected, move)) for move in takewhile(is_move, moves))
 
     def _fill(self, path: Path, first: int, points: list[Point]) -> None:
         """Give the cells without the L1 term, from position `first` up, the last of the points that fits."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from regmodel.backends.base import Answer, Backend, SolveOptions
 from regmodel.backends.check import Checked, check_answer
+from regmodel.compiling.clock import clock
 from regmodel.deadline import abandoned_when_late, within
 from regmodel.factory.problem import ABSOLUTE_GAP, EXACT_RSS, Problem, Solution
 from regmodel.search.reach import why_out_of_reach
@@ -131,4 +132,4 @@ def _swapped_tie(problem: Problem, solution: Solution, entering: int, leaving: n
 
 
 def timed_options(seconds: float, options: SolveOptions) -> SolveOptions:
-    return replace(options, deadline=None if seconds > _FOREVER else time.monotonic() + seconds)
+    return replace(options, deadline=None if seconds > _FOREVER else clock() + seconds)

@@ -45,10 +45,13 @@ def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
 def load_basis(tableau: Tableau, gram: np.ndarray, basis: np.ndarray, upper: np.ndarray) -> None:
     """Fill an empty tableau at once, by LAPACK, from the Cholesky factor of the basis."""
     size, root = len(basis), linalg.lapack.dtrtri(upper)[0]
-    rotated = root.T @ gram[basis]
     tableau.size[0], tableau.basis[:size], tableau.place[basis] = size, basis, np.arange(size)
-    tableau.inverse[:size, :size], tableau.weights[:size] = root @ root.T, root @ rotated
-    tableau.leftover[:] -= np.einsum("ij,ij->j", rotated, rotated)
+    others = (tableau.place < 0).nonzero()[0]
+    rotated = root.T @ gram.take(basis, axis=0).take(others, axis=1)
+    tableau.inverse[:size, :size], tableau.weights[:size] = root @ root.T, 0.0
+    tableau.weights[np.arange(size), basis], tableau.weights[:size, others] = 1.0, root @ rotated
+    tableau.leftover[basis] = 0.0
+    tableau.leftover[others] -= np.einsum("ij,ij->j", rotated, rotated)
 
 
 @step

@@ -9,7 +9,8 @@ from functools import partial
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.backends.choice import AUTO
-from regmodel.deadline import clock, seconds_left, uncounted, within
+from regmodel.compiling.clock import clock, off_the_clock
+from regmodel.deadline import seconds_left, within
 from regmodel.factory.problem import Problem, Solution
 from regmodel.parallel import Workers
 from regmodel.progress import announce
@@ -33,7 +34,7 @@ class Prover:
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
         if not self._is_over:
-            with uncounted():
+            with off_the_clock():
                 backend.prepare()
 
     def quickly(self, cells: Cells) -> None:
@@ -42,6 +43,7 @@ class Prover:
         nodes = min(_QUICK_WORK // max(len(design.columns), 1) ** 2, _MOST_QUICK_NODES)
         if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide or self._is_over:
             return
+        announce("Proving the easy sizes")
         options = SolveOptions(verbose=self._options.verbose, node_limit=nodes)
         # A node's fit takes the cube of the size, which the count of nodes leaves out.
         small = [cell for cell in cells if cells.path.polished[cell] and cells.path.size[cell] <= _MOST_QUICK_COLUMNS]
@@ -108,11 +110,12 @@ def _prove(
     earlier: Verdict | None,
 ) -> Verdict:
     """The cell's verdict, from an exact refit of the start."""
-    known = earlier or Verdict(start)
-    if time.time() >= until:
+    known, options = earlier or Verdict(start), timed_options(until - time.time(), options)
+    if not options.seconds_left:
         return known
     known = replace(known, solution=problem.evaluate(start.z, start.fit) or start)
     if problem.is_closed(known.solution.objective, known.bound):
         return known
-    backend.prepare()
-    return solve(problem, known.solution, backend, timed_options(max(until - time.time(), 0), options))
+    with off_the_clock():
+        backend.prepare()
+    return solve(problem, known.solution, backend, options)

@@ -34,7 +34,7 @@ def test_each_moves_gain_is_that_of_a_refit(seed):
     problem, _ = pose(X, y, 8, 0, rules)
     objectives, search = all_objectives(X, y, 8, 0, rules), LocalSearch(problem.rows)
     point = search.fit(problem.design.mask_of(["b", "d", "e", "i"]), 8, 0.0)
-    moves = search.neighbours(point, 8, 0.0, ANY_GAIN, 200, 200)
+    moves = list(search.neighbours(point, 8, 0.0, ANY_GAIN, 200, 200))
     reached = {problem.design.names_of(z) for _, z in moves}
     assert {tuple("abcdei"), tuple("bdeh"), tuple("bi"), tuple("defi")} <= reached
     for gain, z in moves:
