@@ -34,7 +34,7 @@ class Test(NamedTuple):
 
     def p_value(self) -> float:
         """The share of resamples in which b* - b is as far from 0 as b is, by Mahalanobis distance."""
-        return self.limit if self.count_beyond is None else (1 + int(self.count_beyond())) / (1 + RESAMPLES)
+        return self.limit if self.count_beyond is None else (1 + self.count_beyond()) / (1 + RESAMPLES)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Bootstrap:
             return Test(limit)
         if self.kind == "wild" and distance > _OUT_OF_REACH * len(places):
             return Test(limit, lambda: 0)
-        return Test(limit, lambda: np.count_nonzero(((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance))
+        return Test(limit, lambda: int((((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance).sum()))
 
     def _spread(
         self, design: Design, columns: np.ndarray, beta: np.ndarray, rss: float

@@ -34,7 +34,8 @@ def empty_blocks(space: Space, capacity: int) -> Blocks:
         np.empty(len(widths), np.int64),
         np.cumsum(widths) - widths,
         np.empty(rows, np.int64),
-        *np.empty((2, rows, widest)),
+        np.empty((rows, widest)),
+        np.empty((rows, widest)),
         np.empty((widest + 2, max(capacity, widest))),
     )
 

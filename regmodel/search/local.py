@@ -173,7 +173,7 @@ class LocalSearch:
             return
         if near is None:
             near = path.beta[0, lowest + np.argmax(path.size[0, lowest:] >= path.limits[lowest:] - WIDEST_MOVE)]
-        work, turn = self._workspace(max(top, np.count_nonzero(near)), base, near), 0
+        work, turn = self._workspace(max(top, int(np.count_nonzero(near))), base, near), 0
         while (turn := make_visits(self.space, work, path, plan, gammas, base, turn, passes)) < len(plan.visits):
             if must_stop():
                 return
@@ -188,7 +188,7 @@ class LocalSearch:
     def _refit(self, selected: np.ndarray, gamma: float) -> Point | None:
         every = len(self.design.columns)
         solution = Problem(self.rows, every, gamma, LeastSquares(from_gram=True)).settle(selected)
-        return solution and Point(solution.objective, solution.z, solution.beta_on(np.arange(every)))
+        return None if solution is None else Point(solution.objective, solution.z, solution.beta_on(np.arange(every)))
 
     def _descend_by_refits(self, selected: np.ndarray, k: int, gamma: float) -> Point:
         checkpoint()
