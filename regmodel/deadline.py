@@ -1,12 +1,14 @@
 """The time limit of the call in progress, which any step of it can ask about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from math import inf
+from typing import TypeVar
 
 from regmodel.compiling.clock import clock
 
+Item = TypeVar("Item")
 _deadline: ContextVar[float] = ContextVar("deadline", default=inf)
 _may_abandon: ContextVar[bool] = ContextVar("may_abandon", default=False)
 
@@ -17,6 +19,14 @@ class _OutOfTime(BaseException):
 
 def seconds_left() -> float:
     return max(_deadline.get() - clock(), 0.0)
+
+
+def while_in_time(items: Iterable[Item], at_least: int = 1) -> Iterator[Item]:
+    """The first few items in any case, and the others until the deadline."""
+    for count, item in enumerate(items):
+        if count >= at_least and not seconds_left():
+            return
+        yield item
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyomo.core as pyo
 
-from regmodel.deadline import seconds_left
+from regmodel.deadline import while_in_time
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError, UnsupportedError
 from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey
@@ -17,6 +17,8 @@ from regmodel.losses.median_bounds import median_bounds
 from regmodel.losses.median_starts import good_starts
 
 _MOST_STEPS = 30
+# Past the deadline, steps go on only while they have taken in fewer cells of the matrix than this.
+_CELLS_WHEN_LATE = 5000
 _MOST_PROGRAM_ROWS = 400
 
 
@@ -127,7 +129,7 @@ def _concentrate(
     """Fit the h nearest rows in the maximum norm, and repeat. No step can raise the objective."""
     h, size = inlier_count(len(y)), matrix.shape[1] - 1
     best_value, best = np.inf, theta
-    for _ in range(_MOST_STEPS):
+    for _ in while_in_time(range(_MOST_STEPS), at_least=max(_CELLS_WHEN_LATE // matrix.size, 1)):
         distance = np.abs(y - matrix @ theta)
         nearest = np.argpartition(distance, h - 1)[:h]
         solution = _chebyshev(matrix[nearest], y[nearest], distance[nearest], gamma, obey)
@@ -138,8 +140,6 @@ def _concentrate(
         if value >= best_value * (1 - 1e-12):
             break
         best_value, best = value, theta
-        if not seconds_left():
-            break
     return best_value, best
 
 

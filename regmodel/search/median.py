@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from regmodel.deadline import seconds_left
+from regmodel.deadline import while_in_time
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian
@@ -24,16 +24,14 @@ def median_solution(problem: Problem, base: Solution) -> Solution:
     if len(design.terms) <= _MOST_ENUMERATED_TERMS or (
         problem.k <= 2 and count_selections(problem) <= _MOST_ENUMERATED
     ):
-        found += (screening.evaluate(z) for z in _maximal_selections(problem) if seconds_left())
-    for trimmed in TrimmedSearch(problem.rows, base.z).best(problem.k)[:_TRIMMED_KEPT]:
+        found += map(screening.evaluate, while_in_time(_maximal_selections(problem)))
+    for trimmed in while_in_time(TrimmedSearch(problem.rows, base.z).best(problem.k)[:_TRIMMED_KEPT]):
         columns = design.columns_of(trimmed.selected)
         offset = (trimmed.intercept + design.mean @ trimmed.beta - design.y_mean) / design.y_norm
         found.append(problem.evaluate(trimmed.selected, Fit(np.nan, (trimmed.beta / design.unit)[columns], offset)))
-        if not seconds_left():
-            break
     ranked = sorted(filter(None, found), key=lambda solution: solution.objective)
     finalists = list({solution.z.tobytes(): solution.z for solution in ranked}.values())[:_FINALISTS]
-    searched = [problem.evaluate(z) for z in finalists if seconds_left()]
+    searched = map(problem.evaluate, while_in_time(finalists))
     ranked = sorted([*ranked, *filter(None, searched)], key=lambda solution: solution.objective)
     return next(filter(None, (problem.settle(solution.z, solution.fit) for solution in ranked)), base)
 

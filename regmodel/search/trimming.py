@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.deadline import seconds_left
+from regmodel.deadline import while_in_time
 from regmodel.design.scaling import Design
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_median import inlier_count
@@ -84,13 +84,9 @@ class TrimmedSearch:
 
     def best(self, k: int) -> list[Trimmed]:
         """The best fit found for each of several selections of at most k columns, best first."""
-        found: list[Trimmed] = []
-        for start in self._starts(k):
-            found.append(list(self._steps(start, k, 2))[-1])
-            if len(found) >= _STARTS_WHEN_LATE and not seconds_left():
-                break
-        for finalist in sorted(found, key=lambda fit: fit.median)[:_FINALISTS]:
-            found += self._steps(finalist.residuals, k, 15) if seconds_left() else []
+        found = [list(self._steps(start, k, 2))[-1] for start in while_in_time(self._starts(k), _STARTS_WHEN_LATE)]
+        for finalist in while_in_time(sorted(found, key=lambda fit: fit.median)[:_FINALISTS]):
+            found += self._steps(finalist.residuals, k, 15)
         best: dict[bytes, Trimmed] = {}
         for fit in sorted(found, key=lambda fit: fit.median):
             best.setdefault(fit.selected.tobytes(), fit)

@@ -6,7 +6,7 @@ from math import inf, log
 
 import numpy as np
 
-from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, within
+from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, while_in_time, within
 from regmodel.design.scaling import Design
 from regmodel.factory.problem import EXACT_RSS
 from regmodel.search.descent import ANY_GAIN
@@ -109,9 +109,9 @@ def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
                 scores[candidate] = round(sparse_score(design, fitted.objective, size), 6)
             checkpoint()
     found: list[Candidate] = []
-    for tried, candidate in enumerate(sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]):
-        is_costly = checker.must_economise and tried >= 2 * MODELS
-        if len(found) == MODELS - 1 or is_costly or (tried >= MODELS - 1 and not seconds_left()):
+    ranked = sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]
+    for tried, candidate in enumerate(while_in_time(ranked, MODELS - 1)):
+        if len(found) == MODELS - 1 or (checker.must_economise and tried >= 2 * MODELS):
             break
         if checker.failure(candidate.selected) is None:
             found.append(candidate)
