@@ -103,7 +103,7 @@ def _cleaned(solution: np.ndarray) -> np.ndarray:
 
 
 def _by_daqp(program: Program) -> np.ndarray | None:
-    lower, upper = (np.clip(side, -_INFINITY, _INFINITY) for side in (program.lower, program.upper))
+    lower, upper = np.maximum(program.lower, -_INFINITY), np.minimum(program.upper, _INFINITY)
     arrays = program.hessian, program.linear, program.matrix, upper, lower, np.zeros(len(lower), np.intc)
     solution, _, flag, _ = daqp.solve(*arrays, primal_tol=TOLERANCE / 100, eta_prox=1e-12)
     return solution if flag == _SOLVED else None
