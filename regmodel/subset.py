@@ -26,7 +26,7 @@ from regmodel.inference.outliers import FLAG_BEYOND, robust_scale
 from regmodel.losses import loss_named
 from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce, make_way_for_log, showing_progress
-from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, residuals, row_labels
+from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, hurried_notes, residuals, row_labels
 from regmodel.results.model import Model
 from regmodel.search.budget import Budget, TimeLimit, proof_seconds, search_seconds
 from regmodel.search.criteria import CRITERION_GAP, Criterion, solve_criterion
@@ -217,6 +217,8 @@ def _options(backend: str | Backend, budget: Budget, verbose: bool) -> SolveOpti
 
 def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
     solution = verdict.solution
+    if not problem.is_closed(solution.objective, verdict.bound):
+        verdict = replace(verdict, notes=(*verdict.notes, *hurried_notes(problem.rows)))
     if problem.loss.degree == 2 and not problem.gamma:
         extra["scaled_rss"] = 2 * solution.fit.objective
     if problem.loss.degree == 1:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression
 
 from regmodel.constraints.base import Constraint, freeze_names, require_number
 from regmodel.constraints.variables import Variables
@@ -42,9 +43,10 @@ class SignCoherence(Constraint):
         design = v.design
         # The dummies of one factor correlate by their coding alone.
         beyond = (np.abs(design.gram) > self.limit) & (design.column_term[:, None] < design.column_term)
+        involved = (beyond.any(axis=0) | beyond.any(axis=1)).nonzero()[0].tolist()
+        signs = {at: (v.positive(design.columns[at]), v.negative(design.columns[at])) for at in involved}
         block.coherent = pyo.ConstraintList()
-        for i, j in np.argwhere(beyond):
-            a, b = design.columns[i], design.columns[j]
-            along, against = (v.positive, v.negative) if design.gram[i, j] > 0 else (v.negative, v.positive)
-            block.coherent.add(v.positive(a) + against(b) <= 1)
-            block.coherent.add(v.negative(a) + along(b) <= 1)
+        for i, j in np.argwhere(beyond).tolist():
+            against = signs[j][::-1] if design.gram[i, j] > 0 else signs[j]
+            for pair in zip(signs[i], against, strict=True):
+                block.coherent.add(LinearExpression(list(pair)) <= 1)

@@ -20,12 +20,27 @@ _MANY_COLUMNS = 1000
 _LARGEST_TRACE = 1e6
 # Rows times squared columns: some milliseconds.
 _SLOW_QR = 3e6
+# Multiplications: under half a second.
+_LONGEST_PRODUCT = 5e9
 
 
 def row_chunks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
     """Runs of rows that are small enough to copy."""
     length = max(4096, 2**19 // max(width, 1))
     return (rows[start : start + length] for start in range(0, len(rows), length))
+
+
+def _plus_products(gram: np.ndarray | None, block: np.ndarray, sign: float = 1.0) -> np.ndarray:
+    """gram + sign * block @ block.T, in place. A long product goes by panels, between which Ctrl-C is seen."""
+    size, step = len(block), max(int(_LONGEST_PRODUCT // max(block.size, 1)), 1)
+    if gram is None and step >= size:
+        return block @ block.T
+    gram = np.zeros((size, size)) if gram is None else gram
+    for start in range(0, size, step):
+        end = start + step
+        gram[start:end, :end] += sign * (block[start:end] @ block[:end].T)
+        gram[:start, start:end] = gram[start:end, :start].T
+    return gram
 
 
 def _cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -83,13 +98,20 @@ class Design:
         if not rest:
             self._set_norm(np.einsum("ij,ij->i", block, block))
             block *= self._inverse_norm[:, None]
-            self.gram = self._downdated(within, block) if within and len(block) > _MANY_COLUMNS else block @ block.T
+            if within and len(block) > _MANY_COLUMNS:
+                self.gram = self._downdated(within, block)
+            else:
+                self.gram = _plus_products(None, block)
             self.xty = block @ self.y
             return
-        self.gram, self.xty, drift = block @ block.T, block @ self.scaled_y(first), np.zeros(len(self.columns))
+        self.gram, self.xty, drift = (
+            _plus_products(None, block),
+            block @ self.scaled_y(first),
+            np.zeros(len(self.columns)),
+        )
         for chunk in rest:
             block = self._weighted(self.sample.gather(chunk) - self.mean[:, None], chunk)
-            self.gram += block @ block.T
+            _plus_products(self.gram, block)
             self.xty += block @ self.scaled_y(chunk)
             drift += block @ self._weighted(np.ones(len(chunk)), chunk) / self.total_weight
         self.mean += drift
@@ -117,7 +139,7 @@ class Design:
         gone = np.vstack([gone, np.sqrt(self.total_weight) * (self.mean - within.mean) * self._inverse_norm])
         gram = within.gram * ratio
         gram *= ratio[:, None]
-        gram = linalg.blas.dgemm(-1.0, gone.T, gone.T, 1.0, gram.T, trans_b=True, overwrite_c=True).T
+        _plus_products(gram, gone.T, -1.0)
         # A column that varies mostly on the rows left out would lose its digits in the subtraction.
         gram[ratio > 10] = block[ratio > 10] @ block.T
         gram[:, ratio > 10] = gram[ratio > 10].T

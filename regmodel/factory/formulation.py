@@ -8,6 +8,7 @@ import pyomo.core as pyo
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
 from regmodel.constraints.sparsity import Sparsity
+from regmodel.deadline import checkpoint
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
 from regmodel.factory.rows import Rows
@@ -259,6 +260,7 @@ class _Builder:
             for body, lower, upper in zip(
                 bodies, (part.lower - shift) * stretch, (part.upper - shift) * stretch, strict=True
             ):
+                checkpoint()
                 if body and lower == upper:
                     block.rows.add(LinearExpression(body) == float(lower))
                 elif body and (np.isfinite(lower) or np.isfinite(upper)):

@@ -9,11 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from regmodel.constraints.base import Constraint, merged_groups
+from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.factory.compiler import CompiledRule, OwnVariable, compile_rule
 from regmodel.factory.selection_rows import FREE, SelectionRows, broken_rows, propagate, selection_rows
 from regmodel.factory.side_rows import SideRows
+
+# About what Pyomo takes to build a row, and how far that may overrun a time limit.
+_SECONDS_A_ROW, _SLACK_SECONDS = 3e-5, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +40,18 @@ class Rows:
         return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups, literal=True) for rule in rules)])
 
     def on(self, design: Design) -> "Rows":
-        """The same rules on other rows of the sample. One that looks at neither the data nor its units is kept."""
-        parts = (
-            compile_rule(part.rule, design, self.groups, part.literal) if part.reads_data else part
-            for part in self.parts
-        )
-        return Rows(design, tuple(parts), self.groups)
+        """The same rules on other rows of the sample. One that looks at neither the data nor its units is kept.
+
+        So is one without coefficients that there is no time to build again.
+        """
+
+        def rebuilt(part: CompiledRule) -> CompiledRule:
+            in_units = ((part.variable >= len(design.terms)) & (part.variable < self.first_own)).any()
+            if part.reads_data and (in_units or len(part.lower) * _SECONDS_A_ROW <= seconds_left() + _SLACK_SECONDS):
+                return compile_rule(part.rule, design, self.groups, part.literal)
+            return part
+
+        return Rows(design, tuple(map(rebuilt, self.parts)), self.groups)
 
     def of(self, parts: Iterable[CompiledRule]) -> "Rows":
         return Rows(self.design, tuple(parts), self.groups)

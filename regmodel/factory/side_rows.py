@@ -3,15 +3,15 @@
 It is a small mixed-integer convex program: a depth-first search over the integers, with a convex program at each node.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from regmodel.compiling import allocating_entry, entry
 from regmodel.constraints.base import describe
-from regmodel.deadline import checkpoint
+from regmodel.deadline import checkpoint, seconds_left
 from regmodel.errors import BackendError
 from regmodel.losses.active_set import ROUND_OFF
 from regmodel.losses.convex import TOLERANCE, Program, solve_accurately, solve_program
@@ -19,14 +19,25 @@ from regmodel.losses.convex import TOLERANCE, Program, solve_accurately, solve_p
 if TYPE_CHECKING:
     from regmodel.factory.rows import Rows
 
-_MOST_NODES = 100_000
+_MOST_NODES, _NODES_WHEN_LATE = 100_000, 30
+
+
+class _Incumbent(NamedTuple):
+    """The program's solution, and the rows' variables at it."""
+
+    solution: np.ndarray
+    point: np.ndarray
 
 
 class SideRows:
-    """`certified` holds until a refit from a QR factor ends without a proof of its own. Bounds rest on those."""
+    """`certified` holds until a refit from a QR factor ends without a proof of its own. Bounds rest on those.
+
+    `was_hurried` says that the time limit has cut short a search over the integers.
+    """
 
     def __init__(self, rows: "Rows") -> None:
-        self.certified = True
+        self.certified, self.was_hurried = True, False
+        self._known: dict[bytes, np.ndarray] = {}
         self._rules = [part.rule for part in rows.side_parts]
         self._terms = len(rows.design.terms)
         self._matrix = rows.matrix[rows.is_side]
@@ -48,26 +59,53 @@ class SideRows:
         lower[betas], upper[betas] = -np.inf, np.inf
         point = np.zeros(len(lower))
         point[betas] = 0 if relaxed is None else relaxed[: len(columns)]
-        best, best_value = None, np.inf
-        stack = [(lower, upper, point, relaxed, -np.inf)]
-        for _ in range(_MOST_NODES):
-            if not stack:
-                return best
+        key, best = selected.tobytes(), None
+        for nodes, best in enumerate(self._search(program, betas, lower, upper, point, relaxed)):
             checkpoint()
+            if nodes >= _NODES_WHEN_LATE and (best or key in self._known) and not seconds_left():
+                # The caller cannot do without this fit. It takes the integers that were best before, or so far.
+                self.was_hurried = True
+                if key in self._known:
+                    least, most = (np.where(self._integer, self._known[key], side) for side in (lower, upper))
+                    best = [*self._search(program, betas, least, most, point, None)][-1] or best
+                if best:
+                    return best.solution
+        if best and nodes >= _NODES_WHEN_LATE:
+            self._known[key] = np.round(best.point)
+        return best.solution if best else None
+
+    def _search(
+        self,
+        program: Callable[[], Program],
+        betas: np.ndarray,
+        lower: np.ndarray,
+        upper: np.ndarray,
+        point: np.ndarray,
+        relaxed: np.ndarray | None,
+    ) -> Iterator[_Incumbent | None]:
+        """The best so far, before each node and at the end."""
+        best, best_value, stack = None, np.inf, [(lower, upper, point, relaxed, -np.inf)]
+        for _ in range(_MOST_NODES):
+            yield best
+            if not stack:
+                return
             lower, upper, point, solution, value = stack.pop()
             live = np.empty(len(self._row_lower), bool)
             if value >= best_value or not self._tighten(lower, upper, live):
                 continue
             inside = np.clip(point, lower, upper)
-            moved = solution is None or (inside[betas] != point[betas]).any()
-            if moved or (self._violated(inside) & self._convex).any():
+            if (
+                solution is None
+                or (inside[betas] != point[betas]).any()
+                or (self._violated(inside) & self._convex).any()
+            ):
                 solved = self._solve(program(), betas, lower, upper, live & self._convex, inside)
                 if solved is None or solved[1] >= best_value:
                     continue
                 solution, value = solved
             branch = self._branch(inside, lower, upper)
             if branch is None:
-                best, best_value = solution, value - 1e-15
+                best, best_value = _Incumbent(solution, inside), value - 1e-15
                 continue
             variable, split, up_first = branch
             below, above = (lower, upper.copy()), (lower.copy(), upper)

@@ -60,7 +60,7 @@ class LeastSquares(Loss):
         """
         reach = ceiling / gamma if gamma > 0 else np.inf
         lower, upper = np.full(len(columns), -reach), np.full(len(columns), reach)
-        gram, xty = _gram(design, columns), design.xty[columns]
+        gram, xty = design.gram_of(columns), design.xty[columns]
         inverse = _inverse(gram) if 0 < len(columns) < design.n else None
         if inverse is None:
             return Enclosure(columns, ceiling, beta, lower, upper)
@@ -167,7 +167,7 @@ def _fit(
             return None
         beta = solution[: len(columns)]
     if triangle is None:
-        rss = max(1 + beta @ (_gram(design, columns) @ beta - 2 * design.xty[columns]), 0.0)
+        rss = max(1 + beta @ (design.gram_of(columns) @ beta - 2 * design.xty[columns]), 0.0)
     else:
         residual = triangle[:, -1] - triangle[:, :-1] @ beta
         rss = residual @ residual
@@ -183,13 +183,9 @@ def _is_lasso(triangle: np.ndarray, gamma: float, beta: np.ndarray) -> bool:
     return is_negligible(gap, residual @ residual / 2 + penalty)
 
 
-def _gram(design: Design, columns: np.ndarray) -> np.ndarray:
-    return design.gram[columns[:, None], columns]
-
-
 def _program(design: Design, columns: np.ndarray, gamma: float, triangle: np.ndarray | None) -> Program:
     no_rows, none = np.empty((0, len(columns))), np.empty(0)
-    program = Program(_gram(design, columns), -design.xty[columns], no_rows, none, none, triangle)
+    program = Program(design.gram_of(columns), -design.xty[columns], no_rows, none, none, triangle)
     return with_l1(program, len(columns), gamma)
 
 

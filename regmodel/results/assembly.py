@@ -8,6 +8,7 @@ from regmodel.constraints.base import describe
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.factory.problem import Problem, Solution
+from regmodel.factory.rows import Rows
 from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
 from regmodel.inference.intervals import Spread
 from regmodel.inference.outliers import GROSS_BEYOND, count_gross
@@ -80,6 +81,14 @@ def gross_outlier_notes(design: Design, solution: Solution) -> list[str]:
         "They can decide a least-squares model; loss='lms' (--loss lms) resists them."
     )
     return [note] if gross else []
+
+
+def hurried_notes(rows: Rows) -> list[str]:
+    note = (
+        "The time limit cut short a fit under the rules on coefficients. They obey the rules, but others may fit "
+        "these terms better. To be sure, raise time_limit (--time-limit)."
+    )
+    return [note] if rows.side_parts and rows.side.was_hurried else []
 
 
 def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:

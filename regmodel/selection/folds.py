@@ -81,8 +81,8 @@ class FoldSearch:
     def extend(
         self, gammas: np.ndarray, top: int, focus: int | None, earlier: Path | None, seconds: float
     ) -> Predictors:
-        search, base = self._prepared
         with within(seconds):
+            search, base = self._prepared
             return Predictors.of(
                 search.design, search.path(gammas, top, base, earlier, focus=focus, largest=self.largest)
             )

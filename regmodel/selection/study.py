@@ -21,7 +21,7 @@ from regmodel.inference.intervals import confirm
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.parallel import Workers
 from regmodel.progress import announce
-from regmodel.results.assembly import assemble, binding_rules, row_labels
+from regmodel.results.assembly import assemble, binding_rules, hurried_notes, row_labels
 from regmodel.results.model import Model
 from regmodel.search.budget import search_seconds
 from regmodel.search.conflicts import conflict_error
@@ -172,7 +172,8 @@ class Study:
             verdict = Verdict(start, verdict.bound if verdict else None)
         solution = self.method.finish(problem, verdict.solution, check.refit)
         bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
-        verdict = replace(verdict, solution=solution, bound=bound, interrupted=self.interrupted)
+        notes = (*verdict.notes, *hurried_notes(check.problem.rows))
+        verdict = replace(verdict, solution=solution, bound=bound, interrupted=self.interrupted, notes=notes)
         shown_by, shown = (check.problem, check.refit) if self.options.refit else (problem, solution)
         test, flagged = self.split.test, self.method.outliers(check.problem.design, check.refit)
         return assemble(

@@ -9,7 +9,7 @@ import numpy as np
 from regmodel.backends.bnb.fits import fit_work, rank_of
 from regmodel.backends.bnb.fixing import never_needed
 from regmodel.backends.bnb.lanes import LANES, load, store
-from regmodel.backends.bnb.layout import SHIFT, Data, Pool, Stack
+from regmodel.backends.bnb.layout import CHANGED, CLOSED, SHIFT, UNCHANGED, Data, Pool, Stack
 from regmodel.compiling import allocating, inlined, merged
 from regmodel.factory.selection_rows import FREE, SelectionRows
 from regmodel.losses.gram import fit_columns
@@ -50,13 +50,18 @@ def _eliminate(gram: np.ndarray, stack: Stack, depth: int, column: int, gamma: f
 
 
 @merged
-def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> bool:
-    """Bring the newly chosen terms into the fit. False if one is redundant, and nothing below can need it."""
-    frame, goal = stack.frames[depth], pool.goal[0]
+def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, most_work: int) -> int:
+    """Bring the newly chosen terms into the fit. CLOSED if one is redundant, and nothing below can need it.
+
+    CHANGED if it has paused, as a term of very many columns makes it do; otherwise UNCHANGED.
+    """
+    frame, goal, stop = stack.frames[depth], pool.goal[0], stack.progress[0]["work"] + most_work
     while frame["n_absorbed"] < frame["n_chosen"]:
-        term, redundant = stack.chosen[frame["n_absorbed"]], True
-        frame["n_absorbed"] += 1
-        for column in range(data.term_start[term], data.term_start[term + 1]):
+        term, redundant = stack.chosen[frame["n_absorbed"]], frame["n_begun"] == 0
+        for column in range(data.term_start[term] + frame["n_begun"], data.term_start[term + 1]):
+            if stack.progress[0]["work"] > stop:
+                return CHANGED
+            frame["n_begun"] += 1
             count = frame["n_rows"]
             if stack.spare[depth, column] > SMALLEST_PIVOT:
                 _eliminate(data.gram, stack, depth, column, goal["gamma"])
@@ -70,8 +75,9 @@ def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int
             if not dependent or 0 < goal["gamma"] < abs(stack.slope[depth, column]):
                 frame["loss"] = UNKNOWN_LOSS
         if redundant and (goal["gamma"] == 0 or goal["each_size"]) and never_needed(rows, term):
-            return False
-    return True
+            return CLOSED
+        frame["n_absorbed"], frame["n_begun"] = frame["n_absorbed"] + 1, 0
+    return UNCHANGED
 
 
 @inlined

@@ -25,6 +25,7 @@ FRAME = np.dtype(
     [
         ("n_chosen", np.int64),  # terms fixed in
         ("n_absorbed", np.int64),  # those of them that the Cholesky rows cover
+        ("n_begun", np.int64),  # the columns of the next one that they cover
         ("n_rows", np.int64),
         ("size", np.int64),  # columns fixed in
         ("kept", np.int64),  # columns not fixed out

@@ -45,7 +45,7 @@ def _propagate(rows: SelectionRows, state: np.ndarray) -> bool:
 def plant(data: Data, rows: SelectionRows, stack: Stack, max_size: int, has_tableau: bool) -> None:
     """Put the root on the stack."""
     frame, state = stack.frames[0], stack.state[0]
-    frame["n_chosen"] = frame["n_absorbed"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
+    frame["n_chosen"] = frame["n_absorbed"] = frame["n_begun"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
     frame["kept"], frame["largest"], frame["pending"] = len(data.xty), max_size, -1
     frame["level"] = 0 if has_tableau else NO_TABLEAU
     frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = 1 - SHIFT, 0.0, 0.0, 0.0, 1.0
@@ -140,8 +140,11 @@ def _visit(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: 
         return CLOSED
     if gamma > 0:
         frame["floor"] = max(frame["floor"], lasso_floor(data, pool, stack.state[depth]))
-    if not trim_sizes(pool, stack, depth) or not absorb(data, rows, pool, stack, depth):
+    if not trim_sizes(pool, stack, depth):
         return CLOSED
+    outcome = absorb(data, rows, pool, stack, depth, _LONGEST_VISIT)
+    if outcome != UNCHANGED:
+        return outcome
     _settle_smallest(data, rows, pool, stack, depth)
     _cap_by_conflicts(data, rows, stack, depth)
     if not trim_sizes(pool, stack, depth):

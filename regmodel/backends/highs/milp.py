@@ -14,6 +14,7 @@ from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
 from regmodel.backends.base import SolveOptions
+from regmodel.deadline import checkpoint
 from regmodel.errors import BackendError
 from regmodel.factory.rows import Rows
 
@@ -58,7 +59,8 @@ class Milp:
             self._highs.cbLogging.subscribe(lambda event: print(event.message, end="", file=sys.stderr))
         self._stop = threading.Event()
         stop = self._stop
-        self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+        # HiGHS's own limit starts anew once it has completed the start, which can double the time.
+        self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set() or not options.seconds_left))
 
     def configure(self, **settings: Any) -> None:
         for name, value in settings.items():
@@ -117,7 +119,10 @@ class Milp:
         self.add_variables(cost, lower, upper, [variable.is_integer() for variable in variables])
         self._highs.changeObjectiveOffset(objective.constant)
         rows = list(model.component_data_objects(pyo.Constraint))
-        bodies = [generate_standard_repn(row.body, quadratic=False) for row in rows]
+        bodies = []
+        for row in rows:
+            checkpoint()
+            bodies.append(generate_standard_repn(row.body, quadratic=False))
         weights = np.array([weight for body in bodies for weight in body.linear_coefs], float)
         indices = np.array([position[id(variable)] for body in bodies for variable in body.linear_vars], int)
         starts = np.cumsum([0, *(len(body.linear_vars) for body in bodies)])
