@@ -76,9 +76,9 @@ def best_subset(
         announce("Proving")
         solve = solve_cell if measure is None else solve_criterion
         verdict = solve(problem, start, solver, _options(backend, budget, verbose))
-    if problem.loss.degree == 2:
-        verdict = replace(verdict, notes=(*verdict.notes, *gross_outlier_notes(problem.design, verdict.solution)))
-    model = _model(problem, verdict)
+        if problem.loss.degree == 2:
+            verdict = replace(verdict, notes=(*verdict.notes, *gross_outlier_notes(problem.design, verdict.solution)))
+        model = _model(problem, verdict)
     if measure is None:
         return model
     value = measure.value(verdict.solution.objective)
@@ -128,12 +128,11 @@ def best_subsets(
         announce("Solving each size")
         with within(search_seconds(backend)):
             starts = searched_sizes(problem, base)
-        verdicts = solve_each_size(problem, starts, n_best, solver, _options(backend, budget, verbose))
-    models: list[Model] = []
-    for verdict in verdicts:
-        size = verdict.solution.size
-        rank = (models[-1].rank or 0) + 1 if models and models[-1].size == size else 1
-        models.append(_model(problem, verdict, k=size, rank=rank))
+        models: list[Model] = []
+        for verdict in solve_each_size(problem, starts, n_best, solver, _options(backend, budget, verbose)):
+            size = verdict.solution.size
+            rank = (models[-1].rank or 0) + 1 if models and models[-1].size == size else 1
+            models.append(_model(problem, verdict, k=size, rank=rank))
     return models
 
 
