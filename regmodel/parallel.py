@@ -1,5 +1,6 @@
 """Runs independent tasks here, in other processes, or on a Dask cluster, with the same results in the same order."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from regmodel.errors import RegmodelError
 
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 5
+# BLAS's setting belongs to the process, so the last call to end restores what the first one found.
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
 
 
 @cache
@@ -23,8 +27,13 @@ def _blas() -> ThreadpoolController:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """On many small matrices, numpy's and scipy's thread pools fight each other and slow a fit severalfold."""
-    with _blas().limit(limits=1, user_api="blas"):
+    with _blas_lock:
+        _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 class Workers:

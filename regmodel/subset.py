@@ -90,7 +90,7 @@ def best_subset(
         status=status,
         criterion=criterion,
         criterion_value=value,
-        objective=verdict.solution.fit.objective,
+        objective=verdict.solution.objective if criterion == "cp" else verdict.solution.fit.objective,
         bound=bound,
         gap=gap,
     )

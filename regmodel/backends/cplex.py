@@ -1,20 +1,17 @@
 """CPLEX, through Pyomo's `cplex_direct`."""
 
 import sys
-from contextlib import redirect_stdout
-from typing import Any
+import time
+from typing import Any, TextIO
 
-from pyomo.common.tee import capture_output
 from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
 
 from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import PYOMO_LOCK, GeneralBackend, Run
+from regmodel.backends.general import GeneralBackend, Run
 from regmodel.errors import BackendError
 from regmodel.factory.formulation import Formulation
 
-_SETTINGS = {"threads": 1, "mip_tolerances_integrality": 0.0, "mip_tolerances_absmipgap": 0.0}
 _TOO_LARGE = 1016
-# CPLEX's own status codes: Pyomo reports an interrupt, or a time limit with no incumbent, as an error.
 _CONVERGED, _TIME_LIMIT, _INTERRUPTED = (1, 101, 102), (107, 108), (13, 113, 114)
 
 
@@ -26,29 +23,51 @@ class Cplex(GeneralBackend):
     def run(self, built: Formulation, options: SolveOptions) -> Run:
         from cplex.exceptions import CplexError
 
-        solver = CPLEXDirect()
-        solver.options.update(_SETTINGS | {"mip_tolerances_mipgap": built.problem.tolerance / 10})
-        continuous = built.is_continuous
+        solver: Any = _Translator(sys.stderr if options.verbose else None)
         try:
-            with PYOMO_LOCK, redirect_stdout(sys.stderr) if options.verbose else capture_output():
-                if options.deadline is not None:
-                    solver.options["timelimit"] = options.seconds_left
-                results = solver.solve(
-                    built.model,
-                    tee=options.verbose,
-                    load_solutions=False,
-                    save_results=False,
-                    warmstart=options.warm_start and not continuous,
-                )
+            solver._set_instance(built.model, {})
+            with solver._solver_model as native:
+                return _solve(solver, native, built, options)
         except CplexError as error:
             if _TOO_LARGE in error.args:
                 raise self.licence_error(built) from error
             raise BackendError(f"CPLEX failed: {error}. Try --backend auto.") from error
-        native: Any = solver._solver_model.solution
-        status, objective, bound = native.get_status(), None, None
-        if native.is_primal_feasible():
-            objective = native.get_objective_value()
-            solver.load_vars()
-        if not continuous and status in (*_CONVERGED, *_TIME_LIMIT, *_INTERRUPTED):
-            bound = native.MIP.get_best_objective()
-        return Run(objective, bound, status in _CONVERGED, status in _INTERRUPTED, results.solver.wallclock_time)
+
+
+class _Translator(CPLEXDirect):
+    """Only writes the model. Pyomo's solve() keeps one stack of temporary files for all threads."""
+
+    def __init__(self, log: TextIO | None) -> None:
+        super().__init__()
+        self._log = log
+
+    def _add_block(self, block: Any) -> None:
+        native: Any = self._solver_model
+        for channel in ("results", "log", "warning", "error"):
+            getattr(native, f"set_{channel}_stream")(self._log)
+        super()._add_block(block)
+
+
+def _solve(solver: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Run:
+    tolerances = native.parameters.mip.tolerances
+    tolerances.integrality.set(0.0)
+    tolerances.absmipgap.set(0.0)
+    tolerances.mipgap.set(built.problem.tolerance / 10)
+    native.parameters.threads.set(1)
+    if options.deadline is not None:
+        native.parameters.timelimit.set(options.seconds_left)
+    # Pyomo gives every variable a type, which makes CPLEX take any model for a mixed-integer one.
+    continuous, kinds = built.is_continuous, native.problem_type
+    if continuous:
+        native.set_problem_type(kinds.QP if native.objective.get_num_quadratic_nonzeros() else kinds.LP)
+    elif options.warm_start:
+        solver._warm_start()
+    began = time.perf_counter()
+    native.solve()
+    seconds, status, objective, bound = time.perf_counter() - began, native.solution.get_status(), None, None
+    if native.solution.is_primal_feasible():
+        objective = native.solution.get_objective_value()
+        solver.load_vars()
+    if not continuous and status in (*_CONVERGED, *_TIME_LIMIT, *_INTERRUPTED):
+        bound = native.solution.MIP.get_best_objective()
+    return Run(objective, bound, status in _CONVERGED, status in _INTERRUPTED, seconds)

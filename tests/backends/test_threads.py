@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from regmodel import RegmodelError, best_subset
 from regmodel.backends import usable_backends
 from regmodel.constraints import Bounds, Constraint
+from regmodel.parallel import one_blas_thread
 from regmodel.testing import example_table
 from tests.oracles import BACKENDS, best_rss
 
@@ -101,3 +103,11 @@ def test_no_gurobi_environment_outlives_its_job(job, environments):
     for environment in environments:
         with pytest.raises(gurobipy.GurobiError):
             gurobipy.Model(env=environment)
+
+
+def test_calls_that_overlap_restore_the_threads_of_blas():
+    with threadpool_limits(2, "blas"):
+        before, first, second = threadpool_info(), one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None), second.__exit__(None, None, None)
+        assert threadpool_info() == before

@@ -4,7 +4,7 @@ import pyomo.environ as pyo
 import pytest
 from pyomo.contrib.solver.common.factory import SolverFactory
 
-from regmodel import build_model
+from regmodel import best_subset, build_model
 from regmodel.constraints import Bounds, EqualCoefficients, Exclude, Include, Linear, SameSign
 from regmodel.datasets import load_example
 from tests.oracles import best_objective
@@ -42,3 +42,11 @@ def test_the_coefficients_have_bounds_unless_a_rule_can_force_them_from_zero(rul
     X, y = load_example()
     model = build_model(X[["bmi", "bp"]][:21], y[:21], 2, 0.01, [rule], loss=loss)
     assert (pyo.SOSConstraint not in model.collect_ctypes()) == has_bounds
+
+
+def test_the_cp_model_has_the_objective_that_best_subset_reports():
+    X, y = load_example()
+    model, chosen = build_model(X, y, criterion="cp"), best_subset(X, y, criterion="cp")
+    SolverFactory("gurobi_persistent").solve(model, rel_gap=1e-8)
+    assert tuple(name for name in X if model.z[name].value > 0.5) == chosen.terms
+    assert pyo.value(model.objective) == pytest.approx(chosen.objective)
