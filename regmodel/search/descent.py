@@ -1,5 +1,7 @@
 """The local search under rows in z alone: descent from a start, in one cell after another."""
 
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +40,15 @@ def workspace_near(space: Space, beta: np.ndarray, capacity: int) -> Workspace:
         active.beta[basis], active.is_active[basis] = beta[basis], True
         load_basis(tableau, space.gram, basis, upper)
     return Workspace(active, tableau, scratch_for(space, capacity))
+
+
+def neighbours(
+    space: Space, work: Workspace, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
+) -> Iterator[tuple[float, np.ndarray]]:
+    """`best_moves` as selections, each with the estimated fall in objective."""
+    moves, (_, selected, beta) = np.empty((count, 3)), point
+    best_moves(space, work.tableau, work.scratch, selected, beta, k, gamma, 2 * least_gain, moves, most_alike, True)
+    return ((move[0] / 2, moved(space, selected, move)) for move in takewhile(is_move, moves))
 
 
 @inlined

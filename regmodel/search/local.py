@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import takewhile
 
 import numpy as np
 
@@ -13,18 +12,15 @@ from regmodel.factory.problem import Problem
 from regmodel.factory.rows import Rows
 from regmodel.losses.gram import empty_active_set
 from regmodel.losses.least_squares import LeastSquares
-from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Workspace, fit_point, make_visits, workspace_near
+from regmodel.search.descent import Workspace, fit_point, make_visits, neighbours, workspace_near
 from regmodel.search.greedy import evident_size, greedy_points
-from regmodel.search.moves import best_moves, is_move, moved
 from regmodel.search.path import Path, Point, attainable_sizes, new_path
+from regmodel.search.refits import visit_by_refits
 from regmodel.search.schedule import (
-    FROM_BASE,
     Schedule,
     affordable,
     is_better,
-    is_due,
     lone_visit,
-    record,
     scan_work,
     schedules,
 )
@@ -32,7 +28,8 @@ from regmodel.search.space import WIDEST_MOVE, search_space
 
 # The multiplications between two looks at the clock.
 _SLICE_WORK = 5e7
-_REFITS_A_STEP = 24
+# A step by refits costs more than one in numba, so fewer sizes are polished.
+_EFFORT_BY_REFITS = 0.3
 # One refit under side rows can take any time, so there even the greedy pass has a limit.
 _LEAST_GREEDY_SECONDS = 0.05
 
@@ -88,7 +85,8 @@ class LocalSearch:
         that a later call may ask for as `top`.
         """
         path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
-        wanted = affordable(self.space, path.limits, len(gammas), None if focus is None else path.place(focus), effort)
+        centre, share = None if focus is None else path.place(focus), _EFFORT_BY_REFITS if self._has_side_rows else 1
+        wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)
         first = 0 if earlier is None else len(earlier.limits)
         # Where every size is polished, the descents up the sizes are a greedy pass already.
         if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_rows):
@@ -124,9 +122,8 @@ class LocalSearch:
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
     ) -> Iterator[tuple[float, np.ndarray]]:
         """The best selections one move away that obey the rows in z, each with the estimated fall in objective."""
-        moves, (_, *work) = np.empty((count, 3)), self._workspace(k, point.selected, point.beta)
-        best_moves(self.space, *work, point.selected, point.beta, k, gamma, 2 * least_gain, moves, most_alike, True)
-        return ((move[0] / 2, moved(self.space, point.selected, move)) for move in takewhile(is_move, moves))
+        work = self._workspace(k, point.selected, point.beta)
+        return neighbours(self.space, work, point, k, gamma, least_gain, count, most_alike)
 
     def _fill(self, path: Path, first: int, points: list[Point]) -> None:
         """Give the cells without the L1 term, from position `first` up, the last of the points that fits."""
@@ -158,10 +155,6 @@ class LocalSearch:
     def _visit(
         self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray, near: np.ndarray | None = None
     ) -> None:
-        if self._has_side_rows:
-            with abandoned_when_late():
-                self._visit_by_refits(path, plan, gammas, base)
-            return
         places = plan.visits[:, [2, 4]]
         top, lowest = int(path.limits[places.max()]), int(places[:, 0].min())
         passes = max(int(_SLICE_WORK / scan_work(self.space, top)), 1)
@@ -174,37 +167,15 @@ class LocalSearch:
         if near is None:
             near = path.beta[0, lowest + np.argmax(path.size[0, lowest:] >= path.limits[lowest:] - WIDEST_MOVE)]
         work, turn = self._workspace(max(top, int(np.count_nonzero(near))), base, near), 0
+        if self._has_side_rows:
+            with abandoned_when_late():
+                visit_by_refits(self.space, work, path, plan, gammas, base, self.fit)
+            return
         while (turn := make_visits(self.space, work, path, plan, gammas, base, turn, passes)) < len(plan.visits):
             if must_stop():
                 return
-
-    def _visit_by_refits(self, path: Path, plan: Schedule, gammas: np.ndarray, base: np.ndarray) -> None:
-        for turn, (kind, level, at, *source) in enumerate(plan.visits.tolist()):
-            if is_due(plan, path, turn):
-                start = base if kind == FROM_BASE else path.selected[tuple(source)].copy()
-                point = self._descend_by_refits(start, int(path.limits[at]), float(gammas[level]))
-                record(plan, path, turn, *point, int(self.design.widths @ point.selected))
 
     def _refit(self, selected: np.ndarray, gamma: float) -> Point | None:
         every = len(self.design.columns)
         solution = Problem(self.rows, every, gamma, LeastSquares(from_gram=True)).settle(selected)
         return None if solution is None else Point(solution.objective, solution.z, solution.beta_on(np.arange(every)))
-
-    def _descend_by_refits(self, selected: np.ndarray, k: int, gamma: float) -> Point:
-        checkpoint()
-        point = self.fit(selected, k, gamma)
-        while point.objective > EXACT_FIT:
-            best, allowed = point, point.objective < np.inf
-            # The second list has one move for each term, so that a term the side rows forbid cannot crowd it.
-            for most_alike in (_REFITS_A_STEP, 1):
-                least_gain = 1e-9 * point.objective if allowed else ANY_GAIN
-                for gain, trial in self.neighbours(point, k, gamma, least_gain, _REFITS_A_STEP, most_alike):
-                    if best is not point and (not allowed or point.objective - gain >= best.objective):
-                        break
-                    checkpoint()
-                    refit = self.fit(trial, k, gamma)
-                    best = refit if is_better(refit.objective, best.objective) else best
-            if best is point:
-                break
-            point = best
-        return point

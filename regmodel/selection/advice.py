@@ -14,6 +14,8 @@ from regmodel.selection.study import Study
 
 NOTABLE_COST = 0.02
 SMALL_TABLE = 60
+# A cost as large as the notable one shows without much polishing.
+_EFFORT = 0.1
 
 
 def advice(study: Study, workers: Workers) -> list[str]:
@@ -85,10 +87,10 @@ def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
     search, ruled = LocalSearch(rows), study.objective_before_checks
     place = study.winner[1]
     k = int(study.cells.path.limits[place])
-    free = search.path(none, min(k + PATIENCE, study.size_cap), base, focus=k).objective[0, place:]
+    free = search.path(none, min(k + PATIENCE, study.size_cap), base, focus=k, effort=_EFFORT).objective[0, place:]
     if not (free < ruled[np.minimum(place + np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
         return []
-    without = 1 - validate(study.folds, search, base, study.size_cap, none, workers).error.min()
+    without = 1 - validate(study.folds, search, base, study.size_cap, none, workers, _EFFORT).error.min()
     if without - with_rule <= NOTABLE_COST:
         return []
     return [

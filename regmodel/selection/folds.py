@@ -61,6 +61,7 @@ class FoldSearch:
     rows: Rows
     smallest: int
     largest: int
+    effort: float
 
     @cached_property
     def _prepared(self) -> tuple[LocalSearch, np.ndarray]:
@@ -83,9 +84,8 @@ class FoldSearch:
     ) -> Predictors:
         with within(seconds):
             search, base = self._prepared
-            return Predictors.of(
-                search.design, search.path(gammas, top, base, earlier, focus=focus, largest=self.largest)
-            )
+            path = search.path(gammas, top, base, earlier, focus=focus, largest=self.largest, effort=self.effort)
+        return Predictors.of(search.design, path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +176,13 @@ class Validation:
 
 
 def validate(
-    folds: Sequence[Fold], guide: LocalSearch, base: np.ndarray, largest: int, gammas: np.ndarray, workers: Workers
+    folds: Sequence[Fold],
+    guide: LocalSearch,
+    base: np.ndarray,
+    largest: int,
+    gammas: np.ndarray,
+    workers: Workers,
+    effort: float = 1.0,
 ) -> Validation:
     """Search the folds under the rules of `guide`, up the sizes until PATIENCE and the widest move bring no gain.
 
@@ -184,7 +190,7 @@ def validate(
     near the likely choice are then polished.
     """
     smallest, margin = int(guide.design.widths @ base), PATIENCE + guide.widest
-    searches = [FoldSearch(fold, guide.rows, smallest, largest) for fold in folds]
+    searches = [FoldSearch(fold, guide.rows, smallest, largest, effort) for fold in folds]
 
     def search(top: int, focus: int | None, earlier: Validation | None) -> Validation:
         paths = [found.path for found in earlier.predictors] if earlier else [None] * len(folds)

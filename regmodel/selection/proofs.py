@@ -64,7 +64,8 @@ class Prover:
         if self._is_over or not open_cells:
             return False
         options = SolveOptions(verbose=self._options.verbose, reach=self._reach(cells))
-        solve = solve_if_in_reach if self._options.budget.is_auto and self._options.prove == "best" else solve_cell
+        is_default = self._options.budget.is_auto and (self._options.prove, self._options.backend) == ("best", AUTO)
+        solve = solve_if_in_reach if is_default else solve_cell
         announce("Proving", 0, len(open_cells) if len(open_cells) > 1 else None)
         with self._spending() as seconds:
             # Wall-clock time, since a worker on another machine has its own monotonic clock.
