@@ -19,11 +19,16 @@ from regmodel.datasets import load_example, make_synthetic
 from regmodel.testing import example_table
 
 
+def file_contents():
+    """Not read back from the file, since an older pandas can miss a number's last digit."""
+    X, y = example_table()
+    return X.assign(y=y, w=np.resize([1, 2, 3], len(y)), code=np.resize([10, 20, 20], len(y)))
+
+
 @pytest.fixture
 def file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    X, y = example_table()
-    X.assign(y=y, w=np.resize([1, 2, 3], len(y)), code=np.resize([10, 20, 20], len(y))).to_csv("table.csv", index=False)
+    file_contents().to_csv("table.csv", index=False)
     return "table.csv"
 
 
@@ -41,7 +46,7 @@ def test_flags_reach_the_estimator(command, file):
     flags = "--drop g --categorical code --weights w --include f --group d,e --transforms a=square --product a,b"
     flags += " --max-correlation 0.9 --max-size 6 --alpha none --max-condition 20 --n-gammas 3 --max-rounds 1"
     flags += " --selection holdout --bootstrap residual --test-size 0.2 --no-refit --backend highs --random-state 5"
-    table = pd.read_csv(file).astype({"code": "category"})
+    table = file_contents().astype({"code": "category"})
     fit = HolisticRegressor(
         [Include(["f"]), Group(["d", "e"])],
         **{"transforms": {"a": ["square"]}, "interactions": [("a", "b")], "max_correlation": 0.9, "max_size": 6},
@@ -147,12 +152,12 @@ def test_another_solver_finds_the_same_optimum_in_the_export(command, tmp_path, 
 
 def test_predict_writes_a_row_for_each_row_in_order(command, file):
     command("fit", file, "--target", "y", "--categorical", "code", "--include", "code", "--save", "model.json")
-    model, rows = regmodel.load("model.json"), pd.read_csv(file)[::-1].drop(columns="y")
+    model, rows = regmodel.load("model.json"), file_contents()[::-1].drop(columns="y")
     rows.assign(who=["=1+1", *map(str, range(79))]).to_csv("new.csv", index=False)
     code, out, _ = command("predict", "model.json", "new.csv", "--intervals", "--keep", "who")
-    written = pd.read_csv(io.StringIO(out))
+    written = pd.read_csv(io.StringIO(out), dtype=object)
     assert code == 0 and list(written.who[:2]) == ["'=1+1", "0"]
-    np.testing.assert_array_equal(written[["prediction", "lower", "upper"]], model.predict_interval(rows))
+    np.testing.assert_array_equal(written[["prediction", "lower", "upper"]].astype(float), model.predict_interval(rows))
     rows.assign(a=rows.a.where(rows.index != 78)).to_csv("gap.csv", index=False)
     assert "row 2" in command("predict", "model.json", "gap.csv")[2]
     assert command("predict", "model.json", "gap.csv", "--missing", "blank", "-o", "out.csv")[:2] == (0, "")
