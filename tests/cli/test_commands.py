@@ -267,11 +267,11 @@ EVERY_CELL = "fit --prove all --time-limit none --max-correlation none"
         (EVERY_CELL, "bnb has more to search"),
         pytest.param(f"{EVERY_CELL} --n-jobs 2", "Proving 1 ", marks=pytest.mark.slow),
         ("subset -k 25 --backend bnb", "bnb has more to search"),
-        ("subset -k 25 --backend scip", "scip has begun"),
+        pytest.param("subset -k 25 --backend scip", "scip has begun", marks=pytest.mark.slow),
         # The heading of each solver's table of nodes.
         ("subset -k 25 --backend highs --verbose", "InQueue"),
-        ("subset -k 25 --backend gurobi --verbose", "Unexpl"),
-        ("subset -k 25 --backend cplex --verbose", "Best Bound"),
+        pytest.param("subset -k 25 --backend gurobi --verbose", "Unexpl", marks=pytest.mark.slow),
+        pytest.param("subset -k 25 --backend cplex --verbose", "Best Bound", marks=pytest.mark.slow),
     ],
 )
 def test_ctrl_c_during_a_proof_prints_the_best_so_far_as_unproven(tmp_path, job, under_way):
