@@ -69,6 +69,8 @@ class Sample:
             return by_column.take(rows, axis=1)
         if len(rows) < len(self.y) / 8:
             return by_column[np.ix_(columns, rows)]
+        if len(columns) * len(self.y) > len(by_column) * len(rows):  # the first copy is the smaller one
+            return by_column.take(rows, axis=1)[columns]
         return by_column[columns].take(rows, axis=1)
 
     def with_terms(self, terms: Sequence[Term]) -> "Sample":

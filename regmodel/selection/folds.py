@@ -205,7 +205,9 @@ def validate(
             announce(stage, len(predictors), len(tasks))
         return Validation(folds[0].fitting.sample, [fold.held_out for fold in folds], predictors, focus)
 
-    top = min(guide.evident_size(base, largest) + margin, largest) if smallest + margin < largest else largest
+    # Validation tends to reach a little past the evident size, and a second round costs more than some spare sizes.
+    evident = guide.evident_size(base, largest) if smallest + margin < largest else smallest
+    top = min(evident + evident // 8 + margin, largest)
     validation = search(top, None, None)
     while (wanted := min(validation.smallest_within(0) + margin, largest)) > top:
         top = wanted if validation.is_polished else min(_GROWTH * top, largest)
