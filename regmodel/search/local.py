@@ -118,6 +118,13 @@ class LocalSearch:
             point = self._refits[key]
             yield point if widths @ point.selected <= k else point._replace(objective=np.inf)
 
+    def without(self, selected: np.ndarray, names: Iterable[str]) -> np.ndarray:
+        """A selection less some terms and all that needs them."""
+        smaller, start = selected.copy(), self.space.take_start
+        for term in self.design.mask_of(list(names)).nonzero()[0]:
+            smaller[self.space.take_term[start[term] : start[term + 1]]] = False
+        return smaller
+
     def neighbours(
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
     ) -> Iterator[tuple[float, np.ndarray]]:

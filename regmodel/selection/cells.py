@@ -59,6 +59,18 @@ class Cells:
             objective = solution.objective if self.method.loss.degree == 2 else self.path.objective[cell]
             self.path.put(cell, Point(objective, solution.z, beta), self.design.widths)
 
+    def settle_for(self, cell: Cell, selected: np.ndarray) -> None:
+        """Put a selection that passes the checks in the place of a better one that does not."""
+        point = self.search.fit(selected, int(self.path.limits[cell[1]]), float(self._search_gammas[cell[0]]))
+        if point.objective < np.inf and (point.selected == selected).all():
+            self._replace(cell, point)
+            self.verdicts[cell] = Verdict(self.start(cell))
+
+    def _replace(self, cell: Cell, point: Point) -> None:
+        self.verdicts.pop(cell, None)
+        self.handicap[cell] += max(2 * (point.objective - self.path.objective[cell]), 0)
+        self.path.put(cell, point, self.design.widths)
+
     def cut(self, failures: list[Failure]) -> None:
         """Add the failures' cuts, and search again each cell whose selection they ban."""
         new = list({failure.cut: failure for failure in failures}.values())
@@ -72,7 +84,6 @@ class Cells:
         greedy = {cell for cell in banned if not self.path.polished[cell] and any(item.cut.supersets for item in new)}
         fresh = self._greedy_path() if greedy else None
         for cell in banned:
-            self.verdicts.pop(cell, None)
             before = self.path.point(cell)
             if fresh is not None and cell in greedy:
                 point = fresh.point(cell)
@@ -80,8 +91,7 @@ class Cells:
                 point, self.path.polished[cell] = self._search_again(cell, before), True
             else:
                 point, self.path.polished[cell] = before._replace(objective=np.inf), False
-            self.handicap[cell] += max(2 * (point.objective - before.objective), 0)
-            self.path.put(cell, point, self.design.widths)
+            self._replace(cell, point)
 
     def _greedy_path(self) -> Path | None:
         top = int(self.path.limits[-1])

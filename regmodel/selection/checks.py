@@ -27,12 +27,13 @@ _MOST_WASTED_WORK = 6e8
 class Failure:
     """`option` is the limit that was missed, and `reason` has the measured value.
 
-    `surplus` counts the columns that look insignificant: about how much smaller a model that passes would be.
+    `weak` names a term of each unit that looks insignificant, weakest first, and `surplus` counts their columns.
     """
 
     option: str
     reason: str
     cut: Cut
+    weak: tuple[str, ...] = ()
     surplus: int = 0
 
 
@@ -96,18 +97,21 @@ class Checker:
     def _tested(self, problem: Problem, refit: Solution, units: list[Unit], alpha: float) -> Check:
         """Test the weakest units first, and stop at a failure."""
         p_values: dict[str, float | None] = {name: None for unit in units for name in unit.terms}
-        tests = list(zip(units, self._bootstrap.tests(problem.design, refit, units), strict=True))
-        for unit, test in sorted(tests, key=lambda pair: -pair[1].limit):
+        tests = zip(units, self._bootstrap.tests(problem.design, refit, units), strict=True)
+        ranked = sorted(tests, key=lambda pair: -pair[1].limit)
+        for place, (unit, test) in enumerate(ranked):
             if self._is_forced(unit.terms[0], p_value := test.p_value()):
                 continue
             p_values |= dict.fromkeys(unit.terms, p_value)
             if p_value > alpha:
                 self._wasted_work += problem.design.n * refit.size**2
                 reason = f"{unit.terms[0]!r} is not significant (p = {p_value:.3g}, above {alpha:g})"
-                weak = [other for other, test in tests if test.limit > alpha and not self._is_implied(other.terms[0])]
+                rest = (other for other, test in ranked[place + 1 :] if test.limit > alpha)
+                weak = [unit, *(other for other in rest if not self._is_implied(other.terms[0]))]
+                names, surplus = tuple(other.terms[0] for other in weak), sum(len(other.columns) for other in weak)
                 # Another column can cure insignificance, so only this very set is banned.
-                cut, surplus = Cut(problem.design.names_of(refit.z)), sum(len(other.columns) for other in weak)
-                return Check(problem, refit, {}, Failure(SIGNIFICANCE, reason, cut, max(surplus, 1)))
+                failure = Failure(SIGNIFICANCE, reason, Cut(problem.design.names_of(refit.z)), names, surplus)
+                return Check(problem, refit, {}, failure)
         return Check(problem, refit, p_values, None)
 
     def _ill_conditioned(self, problem: Problem, units: list[Unit]) -> Failure | None:

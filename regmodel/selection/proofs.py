@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.backends.choice import AUTO
@@ -58,8 +60,13 @@ class Prover:
                 if self.interrupted or not seconds_left():
                     break
 
-    def fully(self, cells: Cells, wanted: Sequence[Cell]) -> bool:
-        """Solve those of the cells that have not been tried as they stand. False if there was none."""
+    def fully(
+        self, cells: Cells, wanted: Sequence[Cell], accepts: Callable[[np.ndarray], bool] = lambda _: True
+    ) -> bool:
+        """Solve those of the cells that have not been tried as they stand. False if there was none.
+
+        A cell keeps its selection, with the new bound, unless `accepts` takes the better one.
+        """
         open_cells = [cell for cell in wanted if self._tried.get(cell) != cells.path.selected[cell].tobytes()]
         if self._is_over or not open_cells:
             return False
@@ -74,6 +81,8 @@ class Prover:
                 partial(prove, cells.problem(cell), cells.start(cell), cells.verdicts.get(cell)) for cell in open_cells
             ]
             for done, (cell, verdict) in enumerate(zip(open_cells, self._workers.run(tasks), strict=True), start=1):
+                if not accepts(verdict.solution.z):
+                    verdict = replace(verdict, solution=cells.start(cell))
                 cells.record(cell, verdict)
                 self._tried[cell] = verdict.solution.z.tobytes()
                 announce("Proving", done, len(open_cells))

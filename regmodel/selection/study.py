@@ -34,6 +34,7 @@ from regmodel.selection.grid import SizeLimit, gamma_grid, size_limit
 from regmodel.selection.method import Method
 from regmodel.selection.options import FitOptions
 from regmodel.selection.proofs import Prover
+from regmodel.selection.pruning import prune_the_leaders
 from regmodel.selection.ranking import Candidate, Choice, choose, runners_up
 from regmodel.selection.split import Split
 
@@ -130,29 +131,40 @@ class Study:
         return Cells(search, path, gammas, self.base, self.method)
 
     def _check_and_prove(self, prover: Prover) -> Choice:
-        cells, rounds_left = self.cells, self.options.max_rounds or 0
+        cells, rounds_left, may_prune = self.cells, self.options.max_rounds or 0, bool(self.options.max_rounds)
         while True:
             prover.quickly(cells)
             announce("Checking")
             if self.split.holdout:  # the one fold is the fitting rows, so its scores follow every cut and proof
                 self.validation = replace(self.validation, predictors=[Predictors.of(self.design, cells.path)])
             choice = choose(cells, self.error, self.validation, self.checker, self.split.holdout)
-            # Banning one set of terms seldom mends a large model, so those cuts are the first economy.
-            worth_a_cut = [
-                failure
-                for failure in choice.failures
-                if failure.cut.supersets or not (self.checker.must_economise and choice.leaders)
-            ]
+            # Where tests are costly, pruning takes the place of bans on single sets of terms.
+            is_thrifty = self.checker.must_economise and choice.leaders
+            worth_a_cut = [failure for failure in choice.failures if failure.cut.supersets or not is_thrifty]
             if worth_a_cut and rounds_left and seconds_left():
                 with within(seconds_left() * _CUT_SHARE):
                     cells.cut(worth_a_cut)
                 rounds_left -= 1
+            elif self.checker.must_economise and may_prune and self._checks_are_costly(choice):
+                prune_the_leaders(cells, self.error, self.checker)
+                may_prune = False
             elif not choice.leaders:
                 raise self._nothing_passes(choice)
-            elif not prover.fully(cells, choice.leaders[:1]):
+            elif not prover.fully(cells, choice.leaders[:1], self._may_replace_the_winner):
                 error = self.error
                 if self.options.prove != "all" or not prover.fully(cells, sorted(cells, key=error.__getitem__)):
                     return choice
+
+    def _checks_are_costly(self, choice: Choice) -> bool:
+        """Whether the best cell of all is more than a standard error ahead of the best that passes."""
+        if choice.best is None:
+            return True
+        lead = self.error[choice.best] - self.error
+        return bool((lead > self.validation.standard_error(choice.best)).any())
+
+    def _may_replace_the_winner(self, selected: np.ndarray) -> bool:
+        """With no more cuts to follow, a better fit that fails a check would only lose the winner."""
+        return not self.checker.must_economise or self.checker.failure(selected) is None
 
     def _nothing_passes(self, choice: Choice) -> InfeasibleError:
         failures = list(dict.fromkeys([*self.cells.failures, *choice.failures]))
