@@ -9,7 +9,7 @@ import typer
 from regmodel.cli import flags
 from regmodel.cli.flags import option
 from regmodel.cli.terminal import note
-from regmodel.errors import RegmodelError
+from regmodel.errors import RegmodelError, unknown_name
 from regmodel.files import write_text
 from regmodel.report.formatting import inert_cell, printable
 
@@ -21,6 +21,7 @@ def predict(
     ],
     intervals: Annotated[bool, option("Add 95% prediction intervals.", "--intervals", "--interval")] = False,
     level: Annotated[float | None, option("Add prediction intervals at this level.", metavar="X")] = None,
+    weights: Annotated[str | None, option("The rows' own weights, for the intervals.", metavar="COL")] = None,
     keep: Annotated[list[str] | None, option("Columns to copy to the output, such as an id.", metavar="A,B")] = None,
     missing: Annotated[
         str, option("A row with a gap is an error, or gets empty cells.", metavar="error|blank")
@@ -39,6 +40,8 @@ def predict(
     flags.check_outputs([output], [model_file, data])
     if missing not in ("error", "blank"):
         raise RegmodelError(f"--missing must be error or blank, not {missing!r}.")
+    if weights and not intervals and level is None:
+        raise RegmodelError("--weights changes only the intervals. Add --intervals, or leave it out.")
     import pandas as pd
 
     from regmodel.cli.reading import FileOptions, read_table
@@ -53,14 +56,16 @@ def predict(
         FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding),
         # A fit on an array finds its columns by position, so it needs to see them all.
         as_text=categorical if model.named else (),
-        only=[*numeric, *categorical] if model.named else None,
+        only=[*numeric, *categorical, *filter(None, [weights])] if model.named else None,
         copy=kept,
         na_values={name: codes for name, codes in model.na_values if model.named and name != model.target},
         keep_all_rows=True,
     )
     for text in loaded.notes:
         note(text)
-    frame = rows = model.read_rows(loaded.frame)
+    if weights and weights not in loaded.frame:
+        raise unknown_name("column", weights, loaded.frame.columns)
+    frame = rows = model.read_rows(loaded.frame.drop(columns=[weights] if weights and not model.named else []))
     for name, gaps in replay_columns(frame, numeric, categorical).gaps().items():
         if missing == "error":
             raise RegmodelError(
@@ -69,7 +74,8 @@ def predict(
             )
         rows = rows.drop(index=frame.index[gaps], errors="ignore")
     if intervals or level is not None:
-        result = model.predict_interval(rows, 0.95 if level is None else level)
+        own = loaded.frame.loc[rows.index, weights] if weights else None
+        result = model.predict_interval(rows, 0.95 if level is None else level, own)
     else:
         result = pd.DataFrame({"prediction": model.predict(rows)}, index=rows.index)
     copied = loaded.copies[kept].map(_guarded).rename(columns=_guarded)

@@ -75,8 +75,7 @@ class _Forward:
             is_single = place < 0 or scores[column] >= stale[place]
             if (scores[column] if is_single else stale[place]) <= 1e-10 * self.rss:
                 break
-            term, trial = space.column_term[column] if is_single else space.compound[place], self._selected.copy()
-            trial[space.bring_term[space.bring_start[term] : space.bring_start[term + 1]]] = True
+            trial = space.with_term(self._selected, space.column_term[column] if is_single else space.compound[place])
             if is_single:
                 scores[column] = self._is_open[column] = 0
             elif place not in fresh:

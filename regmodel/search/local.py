@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,14 +17,7 @@ from regmodel.search.descent import Workspace, fit_point, make_visits, neighbour
 from regmodel.search.greedy import evident_size, greedy_points
 from regmodel.search.path import Path, Point, attainable_sizes, new_path
 from regmodel.search.refits import visit_by_refits
-from regmodel.search.schedule import (
-    Schedule,
-    affordable,
-    is_better,
-    lone_visit,
-    scan_work,
-    schedules,
-)
+from regmodel.search.schedule import Schedule, affordable, is_better, lone_visit, scan_work, schedules
 from regmodel.search.space import WIDEST_MOVE, search_space
 
 # The multiplications between two looks at the clock.
@@ -87,10 +81,11 @@ class LocalSearch:
         path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
         centre, share = None if focus is None else path.place(focus), _EFFORT_BY_REFITS if self._has_side_rows else 1
         wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)
+        wanted &= path.limits >= self.design.widths @ base - WIDEST_MOVE  # no descent from the base gets smaller
         first = 0 if earlier is None else len(earlier.limits)
         # Where every size is polished, the descents up the sizes are a greedy pass already.
         if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_rows):
-            self._fill(path, first, self._greedy(base, top, top if largest is None else largest, effort))
+            self._fill(path, first, self._greedy_passes(base, top, top if largest is None else largest, effort))
         for plan in schedules(path, wanted, self._strides):
             self._visit(path, plan, gammas, base)
         return path
@@ -118,13 +113,6 @@ class LocalSearch:
             point = self._refits[key]
             yield point if widths @ point.selected <= k else point._replace(objective=np.inf)
 
-    def without(self, selected: np.ndarray, names: Iterable[str]) -> np.ndarray:
-        """A selection less some terms and all that needs them."""
-        smaller, start = selected.copy(), self.space.take_start
-        for term in self.design.mask_of(list(names)).nonzero()[0]:
-            smaller[self.space.take_term[start[term] : start[term + 1]]] = False
-        return smaller
-
     def neighbours(
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
     ) -> Iterator[tuple[float, np.ndarray]]:
@@ -133,12 +121,24 @@ class LocalSearch:
         return neighbours(self.space, work, point, k, gamma, least_gain, count, most_alike)
 
     def _fill(self, path: Path, first: int, points: list[Point]) -> None:
-        """Give the cells without the L1 term, from position `first` up, the last of the points that fits."""
-        widths, end = self.design.widths, len(path.limits)
-        for point in reversed(points):
-            start = max(int(np.searchsorted(path.limits, widths @ point.selected)), first)
-            path.put((0, slice(start, end)), point, widths)
-            end = min(start, end)
+        """Give each cell without the L1 term, from position `first` up, the best of the points that fit."""
+        widths, objectives = self.design.widths, np.array([point.objective for point in points])
+        sizes = np.array([point.selected for point in points]) @ widths
+        order = np.argsort(sizes, kind="stable")
+        records = order[objectives[order] < np.minimum.accumulate(np.append(np.inf, objectives[order][:-1]))]
+        starts = np.maximum(np.searchsorted(path.limits, sizes[records]), first).tolist()
+        for record, (start, end) in zip(records, pairwise([*starts, len(path.limits)]), strict=True):
+            path.put((0, slice(start, end)), points[record], widths)
+
+    def _greedy_passes(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
+        """A pass from `base`, and one from each term that it left out and that no descent can add."""
+        points, space = self._greedy(base, top, largest, effort), self.space
+        reached = points[-1].selected
+        for term in space.compound[space.compound_widths > WIDEST_MOVE]:
+            start = space.with_term(base, term)
+            if (start > reached).any() and self.design.widths @ start <= top and self.rows.allows(start):
+                points += self._greedy(start, top, largest, effort)
+        return points
 
     def _greedy(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
         if not self._has_side_rows:

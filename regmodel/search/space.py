@@ -35,6 +35,17 @@ class Space(NamedTuple):
     take_start: np.ndarray
     take_term: np.ndarray
 
+    def with_term(self, selected: np.ndarray, term: int) -> np.ndarray:
+        larger = selected.copy()
+        larger[self.bring_term[self.bring_start[term] : self.bring_start[term + 1]]] = True
+        return larger
+
+    def without_terms(self, selected: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        smaller = selected.copy()
+        for term in terms:
+            smaller[self.take_term[self.take_start[term] : self.take_start[term + 1]]] = False
+        return smaller
+
 
 def search_space(rows: Rows) -> Space:
     design, terms = rows.design, len(rows.design.terms)

@@ -38,8 +38,8 @@ def _pruned(cells: Cells, selected: np.ndarray, checker: Checker) -> np.ndarray 
     while (failure := checker.failure(selected)) is not None:
         if not failure.weak or not seconds_left():
             return None
-        smaller = search.without(selected, failure.weak[: (len(failure.weak) + 1) // 2])
-        point = search.fit(smaller, every, 0.0)
+        weakest = cells.design.mask_of(failure.weak[: (len(failure.weak) + 1) // 2]).nonzero()[0]
+        point = search.fit(search.space.without_terms(selected, weakest), every, 0.0)
         if point.objective == np.inf:
             return None
         selected = point.selected

@@ -1,8 +1,11 @@
 """How the columns of new rows are matched with the fit's."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 import regmodel
 from regmodel import RegmodelError, best_subset
@@ -70,3 +73,17 @@ def test_the_command_matches_a_file_with_a_fit_on_an_array_by_position(on_array,
     frame(names).to_csv(tmp_path / "rows.csv", index=False)
     printed = command("predict", tmp_path / "model.json", tmp_path / "rows.csv")[1]
     np.testing.assert_allclose(np.array(printed.split()[1:], float), Y)
+
+
+def test_the_command_takes_the_new_rows_weights(command, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=40), "w": rng.uniform(500, 3000, 40)})
+    y = 2 * table.a + rng.normal(size=40) / np.sqrt(table.w)
+    best_subset(table[["a"]], y, 1, sample_weight=table.w).save(tmp_path / "weighted.json")
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    arguments = "predict", tmp_path / "weighted.json", tmp_path / "rows.csv", "--weights", "w"
+    printed = pd.read_csv(io.StringIO(command(*arguments, "--intervals")[1]))
+    A = sm.add_constant(table.a)
+    expected = sm.WLS(y, A, table.w).fit().get_prediction(A, weights=table.w).conf_int(obs=True)
+    np.testing.assert_allclose(printed[["lower", "upper"]], expected)
+    assert "Add --intervals" in command(*arguments)[2]

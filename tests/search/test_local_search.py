@@ -7,10 +7,12 @@ from sklearn.linear_model import Lasso
 from regmodel.constraints import Group, Include, Linear, Requires
 from regmodel.losses.gram import fit_columns
 from regmodel.search.descent import ANY_GAIN
+from regmodel.search.greedy import greedy_points
 from regmodel.search.local import LocalSearch
+from regmodel.search.path import attainable_sizes
 from regmodel.search.start import required_solution
 from regmodel.subset import pose
-from tests.oracles import ON_TERMS, all_objectives, random_rule, random_table
+from tests.oracles import ON_TERMS, all_objectives, random_rule, random_table, subsets
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 0.02, 0.3])
@@ -66,3 +68,49 @@ def test_a_start_comes_from_the_solver_where_the_forced_terms_are_not_enough():
     problem, _ = pose(X, y, 3, 0, [Include(["a"]), Linear({"f": 1, "g": 1}, lower=2)])
     start = required_solution(problem)
     assert start.size == 2 and problem.design.names_of(start.z) in (("a", "f"), ("a", "g"))
+
+
+@pytest.mark.parametrize("gamma", [0.0, 1e-3, 0.05])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_factor_that_follows_many_changes_fits_as_a_fresh_one(seed, gamma):
+    design = (problem := pose(*random_table(seed, terms=10, factors=2, dependent=seed % 2), 20, 0, ())[0]).design
+    selections = list(np.random.default_rng(seed).random((40, 10)) < 0.6)
+    for z, point in zip(selections, LocalSearch(problem.rows).fit_each(selections, 20, gamma), strict=True):
+        A = design.scaled(columns := design.columns_of(z))
+        lasso = Lasso(gamma / design.n, fit_intercept=False, tol=1e-12, max_iter=10**6)
+        best = lasso.fit(A, design.y).coef_ if gamma else np.linalg.lstsq(A, design.y, rcond=1e-10)[0]
+        for beta in (best, point.beta[columns]):
+            assert point.objective == pytest.approx(np.sum((design.y - A @ beta) ** 2) / 2 + gamma * np.abs(beta).sum())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_without_rules_the_greedy_pass_is_forward_selection(seed):
+    X, y = random_table(seed, terms=8)
+    problem, objectives = pose(X, y, 8, 0, ())[0], all_objectives(X, y, 8)
+    points, chosen = greedy_points(LocalSearch(problem.rows).space, np.zeros(8, bool), 8, 8), ()
+    assert len(points) == 9
+    for point in points[1:]:
+        larger = (terms for terms in objectives if len(terms) == len(chosen) + 1 and {*chosen} < {*terms})
+        chosen = min(larger, key=lambda terms: objectives[terms][1])
+        assert problem.design.names_of(point.selected) == chosen
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_greedy_point_obeys_the_rules_and_is_the_fit_of_its_terms(seed):
+    X, y = random_table(seed, terms=9, factors=seed % 3, dependent=seed % 2)
+    rules = [random_rule(ON_TERMS[seed % 8], np.random.default_rng(seed), X)]
+    problem, objectives = pose(X, y, 7, 0, rules)[0], all_objectives(X, y, 7, 0, rules)
+    points = greedy_points(LocalSearch(problem.rows).space, required_solution(problem).z, 7, 7)
+    assert len(points) > 1
+    for point in points:
+        residual = problem.design.y - problem.design.scaled(np.arange(len(point.beta))) @ point.beta
+        assert [point.objective, residual @ residual / 2] == pytest.approx(
+            [objectives[problem.design.names_of(point.selected)][1]] * 2
+        )
+
+
+def test_the_attainable_sizes_are_the_sums_of_widths():
+    widths = [1, 1, 4, 9, 300]
+    assert attainable_sizes(np.array(widths), 310).tolist() == sorted(
+        {sum(some) for some in subsets(widths, 5) if sum(some) <= 310}
+    )
