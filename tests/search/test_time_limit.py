@@ -13,7 +13,8 @@ from regmodel.backends.bnb import tree
 from regmodel.constraints import Constraint, SignCoherence
 from regmodel.datasets import make_synthetic
 from regmodel.factory.side_rows import SideRows
-from regmodel.search import local, scouting
+from regmodel.search import budget, local, scouting
+from regmodel.search.budget import AUTO_PROOF_SECONDS
 from regmodel.search.solve import solve_cell
 from regmodel.subset import pose
 from regmodel.testing import example_table
@@ -112,7 +113,8 @@ def test_sizes_that_the_time_does_not_reach_keep_the_searchs_models(elapsed):
     assert [model.rss for model in models] == pytest.approx([best_rss(X, y, k) for k in (1, 2, 3, 4)])
 
 
-def test_auto_lets_the_search_finish_and_gives_the_proofs_ten_seconds(elapsed):
+def test_auto_lets_the_search_finish_and_gives_the_proofs_ten_seconds(elapsed, monkeypatch):
+    monkeypatch.setattr(budget, "AUTO_PROOF_SECONDS", AUTO_PROOF_SECONDS)  # as shipped; other tests have longer
     backend, table = Idle(), dense(300, 10, 3, rho=0.7)
     timed, unlimited = (
         HolisticRegressor([SignCoherence(0.2)], backend=backend, n_gammas=2, time_limit=limit).fit(*table)
