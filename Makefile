@@ -5,6 +5,8 @@ UV ?= $(BIN)/uv
 FLOORS = $(VENV)/floors
 NO_PYARROW = $(VENV)/no-pyarrow
 PROCESSES ?= 2
+# uv writes no bytecode at install, so without this each process that a test starts would parse every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # $(call run_tests,environment,markers,other arguments). Compiling comes first, or each process would do it.
 define run_tests
