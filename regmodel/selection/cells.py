@@ -106,13 +106,9 @@ class Cells:
             smaller = Point(np.inf, self._base, np.zeros_like(banned.beta))
         starts = [banned, smaller] if self.design.widths @ smaller.selected >= k - WIDEST_MOVE else [banned]
         best = min((self.search.descend(start, k, gamma) for start in starts), key=lambda point: point.objective)
-        if (
-            best.objective == np.inf
-            and seconds_left()
-            and (start := feasible_selection(self.search.rows, k)) is not None
-        ):
-            return self.search.descend(Point(np.inf, start, np.zeros_like(banned.beta)), k, gamma)
-        return best
+        if best.objective < np.inf or not seconds_left() or (start := feasible_selection(self.search.rows, k)) is None:
+            return best
+        return self.search.descend(Point(np.inf, start, np.zeros_like(banned.beta)), k, gamma)
 
 
 def smallest_selection(rows: Rows, largest: int) -> np.ndarray | None:

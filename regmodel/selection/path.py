@@ -48,6 +48,8 @@ def _outcome(study: Study, cell: Cell, close: bool) -> str:
     check = study.checker.known(selected)
     if check is not None and check.failure is not None:
         return f"failed a check: {check.failure.reason}"
+    if study.validation.error[cell] == np.inf:
+        return "not scored, since a fold has no model there"
     if study.split.holdout:
         return "a lower validation R² than the three models"
     if not close:

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.backends.choice import AUTO
@@ -60,9 +58,7 @@ class Prover:
                 if self.interrupted or not seconds_left():
                     break
 
-    def fully(
-        self, cells: Cells, wanted: Sequence[Cell], accepts: Callable[[np.ndarray], bool] = lambda _: True
-    ) -> bool:
+    def fully(self, cells: Cells, wanted: Sequence[Cell], accepts: Callable[[Verdict], bool] = lambda _: True) -> bool:
         """Solve those of the cells that have not been tried as they stand. False if there was none.
 
         A cell keeps its selection, with the new bound, unless `accepts` takes the better one.
@@ -81,7 +77,7 @@ class Prover:
                 partial(prove, cells.problem(cell), cells.start(cell), cells.verdicts.get(cell)) for cell in open_cells
             ]
             for done, (cell, verdict) in enumerate(zip(open_cells, self._workers.run(tasks), strict=True), start=1):
-                if not accepts(verdict.solution.z):
+                if not accepts(verdict):
                     verdict = replace(verdict, solution=cells.start(cell))
                 cells.record(cell, verdict)
                 self._tried[cell] = verdict.solution.z.tobytes()

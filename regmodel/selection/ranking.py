@@ -71,9 +71,8 @@ def choose(cells: Cells, error: np.ndarray, validation: Validation, checker: Che
             if len(seen) == (MODELS if holdout else 1):
                 break
     if not choice.leaders:  # before the fit fails, those that were passed over get their turn
-        choice.leaders = list(
-            islice((cell for cell in by_size if checker.failure(cells.path.selected[cell]) is None), 1)
-        )
+        passing = (cell for cell in by_size if checker.failure(cells.path.selected[cell]) is None)
+        choice.leaders = list(islice(passing, 1))
     choice.best = next(iter(choice.leaders), None)
     if choice.best is not None and not holdout:
         close = error - validation.standard_error(choice.best) <= error[choice.best] * (1 + SAME_ERROR)

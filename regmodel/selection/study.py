@@ -1,7 +1,7 @@
 """One pass of the procedure: search, check, choose and prove, on one split and one set of terms."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from regmodel.results.model import Model
 from regmodel.search.budget import search_seconds
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
+from regmodel.search.scouting import GIVEN_UP
 from regmodel.search.solve import Verdict
 from regmodel.selection.cells import Cell, Cells, smallest_selection
 from regmodel.selection.checks import Checker
@@ -150,7 +151,7 @@ class Study:
                 may_prune = False
             elif not choice.leaders:
                 raise self._nothing_passes(choice)
-            elif not prover.fully(cells, choice.leaders[:1], self._may_replace_the_winner):
+            elif not prover.fully(cells, choice.leaders[:1], partial(self._may_replace_the_winner, rounds_left)):
                 error = self.error
                 if self.options.prove != "all" or not prover.fully(cells, sorted(cells, key=error.__getitem__)):
                     return choice
@@ -162,9 +163,10 @@ class Study:
         lead = self.error[choice.best] - self.error
         return bool((lead > self.validation.standard_error(choice.best)).any())
 
-    def _may_replace_the_winner(self, selected: np.ndarray) -> bool:
-        """With no more cuts to follow, a better fit that fails a check would only lose the winner."""
-        return not self.checker.must_economise or self.checker.failure(selected) is None
+    def _may_replace_the_winner(self, rounds_left: int, verdict: Verdict) -> bool:
+        """With no cut to follow, a better fit that fails a check only loses the winner, and starts another proof."""
+        is_last = self.checker.must_economise or (not rounds_left and GIVEN_UP in verdict.notes)
+        return not is_last or self.checker.failure(verdict.solution.z) is None
 
     def _nothing_passes(self, choice: Choice) -> InfeasibleError:
         failures = list(dict.fromkeys([*self.cells.failures, *choice.failures]))

@@ -27,10 +27,10 @@ class BranchAndBound(Backend):
     def _tree(self, problem: Problem) -> Tree:
         """The cells of one fit share a tree's factorisations."""
         design, key = problem.design, (problem.design, problem.tolerance)
-        if key not in self._trees:
-            accuracy = problem.tolerance / 50
-            self._trees = {key: Tree(design.gram, design.xty, design.term_start, lambda: design.root, accuracy)}
-        return self._trees[key]
+        if (tree := self._trees.get(key)) is None:
+            tree = Tree(design.gram, design.xty, design.term_start, lambda: design.root, problem.tolerance / 50)
+            self._trees = {key: tree}
+        return tree
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link != "auto":
