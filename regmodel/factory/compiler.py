@@ -97,7 +97,8 @@ class _Reader:
     def _read(self, row: Any) -> None:
         try:
             lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
-            form = generate_standard_repn(body, quadratic=False)
+            # Never quadratic=False: Pyomo keeps that setting in a global, which other threads read.
+            form = generate_standard_repn(body)
         except (TypeError, ValueError) as error:
             raise RegmodelError(
                 f"The row {row.local_name} cannot be evaluated. Give each Param and fixed variable a value, and keep "

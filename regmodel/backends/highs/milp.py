@@ -112,7 +112,8 @@ class Milp:
         """Start with a linear Pyomo model. Returns its variables in HiGHS's order, which begins with `leading`."""
         variables = list({id(item): item for item in (*leading, *model.component_data_objects(pyo.Var))}.values())
         position = {id(variable): place for place, variable in enumerate(variables)}
-        objective = generate_standard_repn(model.objective.expr, quadratic=False)
+        # Never quadratic=False: Pyomo keeps that setting in a global, which other threads read.
+        objective = generate_standard_repn(model.objective.expr)
         cost = np.zeros(len(variables))
         cost[[position[id(variable)] for variable in objective.linear_vars]] = objective.linear_coefs
         lower, upper = _sides([variable.bounds for variable in variables])
@@ -122,7 +123,7 @@ class Milp:
         bodies = []
         for row in rows:
             checkpoint()
-            bodies.append(generate_standard_repn(row.body, quadratic=False))
+            bodies.append(generate_standard_repn(row.body))
         weights = np.array([weight for body in bodies for weight in body.linear_coefs], float)
         indices = np.array([position[id(variable)] for body in bodies for variable in body.linear_vars], int)
         starts = np.cumsum([0, *(len(body.linear_vars) for body in bodies)])
