@@ -28,9 +28,11 @@ class MaxCorrelation(Constraint):
         require_number("The limit of MaxCorrelation", self.limit, 0, 1)
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        block.pairs = pyo.ConstraintList()
-        for clique in clique_cover(correlated_terms(v.design, self.limit, v.groups)):
-            block.pairs.add(LinearExpression([v.z(v.terms[term]) for term in clique]) <= 1)
+        if cliques := clique_cover(correlated_terms(v.design, self.limit, v.groups)):
+            z = {term: v.z(v.terms[term]) for term in sorted(set().union(*cliques))}
+            rows = [LinearExpression([z[term] for term in clique]) <= 1 for clique in cliques]
+            # Quicker than adding each to a ConstraintList.
+            block.pairs = pyo.Constraint(pyo.RangeSet(len(rows)), rule=lambda _, number: rows[number - 1])
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         known = [name for name in terms[:50] if name not in design.left_out]

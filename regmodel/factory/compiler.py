@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression
 from pyomo.repn import generate_standard_repn
 
 from regmodel.constraints.base import Constraint
@@ -98,15 +99,22 @@ class _Reader:
         try:
             lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
             # Never quadratic=False: Pyomo keeps that setting in a global, which other threads read.
-            form = generate_standard_repn(body)
+            form = None if self._is_plain_sum(body) else generate_standard_repn(body)
         except (TypeError, ValueError) as error:
             raise RegmodelError(
                 f"The row {row.local_name} cannot be evaluated. Give each Param and fixed variable a value, and keep "
                 f"variables out of a range's limits. Pyomo says: {' '.join(str(error).split())}"
             ) from error
-        if not form.is_linear():
+        if form is None:
+            self._add_row(body.args, [1.0] * body.nargs(), lower, upper)
+        elif form.is_linear():
+            self._add_row(form.linear_vars, form.linear_coefs, lower, upper, form.constant)
+        else:
             raise RegmodelError(f"The row {row.local_name} is not linear. {_LINEAR_ONLY}")
-        self._add_row(form.linear_vars, form.linear_coefs, lower, upper, form.constant)
+
+    def _is_plain_sum(self, body: Any) -> bool:
+        """Whether it adds up distinct, known variables. Most rows do, and need no analysis by Pyomo."""
+        return type(body) is LinearExpression and len(self._keys.keys() & map(id, body.args)) == body.nargs()
 
     def _keep_bounds(self, variable: Any, usual: tuple[int | None, int | None]) -> None:
         """A rule may call fix(), setlb() or setub() on a shared variable. That becomes a row."""
@@ -123,10 +131,13 @@ class _Reader:
     def _add_row(
         self, variables: Any, weights: Any, lower: float | None, upper: float | None, constant: float = 0
     ) -> None:
-        keys = (self._keys[id(item)] if id(item) in self._keys else self._add_own(item) for item in variables)
-        by_key = {key: float(weight) for key, weight in zip(keys, weights, strict=True) if key is not None and weight}
+        by_key = {}
+        for variable, weight in zip(variables, weights, strict=True):
+            key = self._keys[id(variable)] if id(variable) in self._keys else self._add_own(variable)
+            if key is not None and weight:
+                by_key[key] = float(weight)
         lower, upper = -inf if lower is None else lower - constant, inf if upper is None else upper - constant
-        if not all(map(isfinite, [constant, *by_key.values()])) or isnan(lower) or isnan(upper):
+        if not isfinite(sum(by_key.values(), constant)) or isnan(lower) or isnan(upper):
             raise RegmodelError("It has a weight or a limit that is NaN or infinite. Correct it.")
         if by_key or not lower <= 0 <= upper:
             self.rows.append(Inequality(by_key, lower, upper))

@@ -78,22 +78,27 @@ class Rows:
         return np.concatenate([np.empty(0), *(part.upper for part in self.parts)])
 
     @cached_property
-    def matrix(self) -> sparse.csr_array:
-        variables, weights, lengths, earlier = [np.empty(0, int)], [np.empty(0)], [np.zeros(1, int)], 0
+    def _entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row, the variable and the weight of each entry of the matrix, in the order of the rows."""
+        found, rows, own = [(np.empty(0, int), np.empty(0, int), np.empty(0))], 0, 0
         for part in self.parts:
-            variables.append(part.variable + earlier * (part.variable >= self.first_own))
-            weights.append(part.weight)
-            lengths.append(np.bincount(part.row, minlength=len(part.lower)))
-            earlier += len(part.own)
-        arrays = np.concatenate(weights), np.concatenate(variables), np.cumsum(np.concatenate(lengths))
-        return sparse.csr_array(arrays, shape=(len(self.lower), self.first_own + earlier))
+            found.append((rows + part.row, part.variable + own * (part.variable >= self.first_own), part.weight))
+            rows, own = rows + len(part.lower), own + len(part.own)
+        row, variable, weight = map(np.concatenate, zip(*found, strict=True))
+        return row, variable, weight
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        row, variable, weight = self._entries
+        starts = np.searchsorted(row, np.arange(len(self.lower) + 1))
+        return sparse.csr_array(
+            (weight, variable, starts), shape=(len(self.lower), self.first_own + len(self.own)), copy=True
+        )
 
     @cached_property
     def is_side(self) -> np.ndarray:
-        side = np.zeros(len(self.lower), bool)
-        entries = (self.matrix.indices >= len(self.design.terms)).nonzero()[0]
-        side[np.searchsorted(self.matrix.indptr, entries, side="right") - 1] = True
-        return side
+        row, variable, _ = self._entries
+        return np.bincount(row[variable >= len(self.design.terms)], minlength=len(self.lower)) > 0
 
     @cached_property
     def side_parts(self) -> tuple[CompiledRule, ...]:
@@ -102,9 +107,10 @@ class Rows:
 
     @cached_property
     def selection(self) -> SelectionRows:
-        matrix, keep = self.matrix[~self.is_side] if self.side_parts else self.matrix, ~self.is_side
-        in_z = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], len(self.design.terms)))
-        return selection_rows(in_z, self.lower[keep], self.upper[keep])
+        in_z = ~self.is_side
+        row, term, weight = (values[in_z[self._entries[0]]] for values in self._entries)
+        renumbered = np.cumsum(in_z)[row] - 1
+        return selection_rows(renumbered, term, weight, self.lower[in_z], self.upper[in_z], len(self.design.terms))
 
     @cached_property
     def side(self) -> SideRows:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from regmodel.compiling import allocating_entry, entry
 
@@ -24,18 +23,15 @@ class SelectionRows(NamedTuple):
     upper: np.ndarray
 
 
-def selection_rows(matrix: sparse.csr_array, lower: np.ndarray, upper: np.ndarray) -> SelectionRows:
-    by_term = matrix.tocsc()
-    return SelectionRows(
-        matrix.indptr.astype(np.int64),
-        matrix.indices.astype(np.int64),
-        matrix.data.astype(float),
-        by_term.indptr.astype(np.int64),
-        by_term.indices.astype(np.int64),
-        by_term.data.astype(float),
-        np.array(lower, dtype=float),
-        np.array(upper, dtype=float),
-    )
+def selection_rows(
+    row: np.ndarray, term: np.ndarray, weight: np.ndarray, lower: np.ndarray, upper: np.ndarray, terms: int
+) -> SelectionRows:
+    """From the entries of A, in the order of their rows."""
+    row, term, weight = row.astype(np.int64), term.astype(np.int64), weight.astype(float)
+    order = np.argsort(term, kind="stable")
+    by_row = np.searchsorted(row, np.arange(len(lower) + 1)), term, weight
+    by_term = np.searchsorted(term[order], np.arange(terms + 1)), row[order], weight[order]
+    return SelectionRows(*by_row, *by_term, np.array(lower, dtype=float), np.array(upper, dtype=float))
 
 
 @allocating_entry

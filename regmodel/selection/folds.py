@@ -118,9 +118,8 @@ class Validation:
     def _losses(self) -> Iterator[np.ndarray]:
         """For one run of rows at a time, each solved cell's loss on each row; the last row of all is the mean's."""
         for rows, (path, mean, unit, y_mean) in zip(self.held_out, self.predictors, strict=True):
-            beta = path.beta[self._solved]
-            used = np.flatnonzero(beta.any(axis=0))
-            slopes = np.vstack([beta[:, used] * unit[used], np.zeros(len(used))])
+            used = np.flatnonzero(path.selected.any(axis=(0, 1)).repeat(np.diff(self.sample.term_start)))
+            slopes = np.vstack([path.beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))])
             for chunk in row_chunks(rows, max(slopes.shape)):
                 losses = slopes @ (self.sample.gather(chunk, used) - mean[used, None])
                 losses -= self.sample.y[chunk] - y_mean
@@ -207,7 +206,7 @@ def validate(
 
     # Validation tends to reach a little past the evident size, and a second round costs more than some spare sizes.
     evident = guide.evident_size(base, largest) if smallest + margin < largest else smallest
-    top = min(evident + evident // 8 + margin, largest)
+    top = min(evident + evident // 12 + margin, largest)
     validation = search(top, None, None)
     while (wanted := min(validation.smallest_within(0) + margin, largest)) > top:
         top = wanted if validation.is_polished else min(_GROWTH * top, largest)

@@ -22,7 +22,7 @@ from regmodel.selection.options import FitOptions
 
 # A node costs about the square of the number of columns; each cell's quick proof gets this much of that work.
 _QUICK_WORK = 400_000
-_MOST_QUICK_NODES, _MOST_QUICK_COLUMNS = 5000, 64
+_MOST_QUICK_NODES, _MOST_QUICK_COLUMNS, _QUICK_MISSES = 5000, 64, 3
 # With more columns than rows there is no bound but enumeration. These many selections take under a second.
 _ENUMERABLE, _ENUMERABLE_BY_MILP = 30_000_000, 500
 
@@ -37,8 +37,11 @@ class Prover:
             with off_the_clock():
                 backend.prepare()
 
-    def quickly(self, cells: Cells) -> None:
-        """Prove each polished cell that a small, fixed number of nodes can prove."""
+    def quickly(self, cells: Cells, favoured: int) -> None:
+        """Prove each polished cell that a small, fixed number of nodes can prove.
+
+        Past the size that validation has `favoured`, the cells matter little and get harder, so a few misses end it.
+        """
         design = cells.design
         nodes = min(_QUICK_WORK // max(len(design.columns), 1) ** 2, _MOST_QUICK_NODES)
         if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide or self._is_over:
@@ -47,16 +50,25 @@ class Prover:
         options = SolveOptions(verbose=self._options.verbose, node_limit=nodes)
         # A node's fit takes the cube of the size, which the count of nodes leaves out.
         small = [cell for cell in cells if cells.path.polished[cell] and cells.path.size[cell] <= _MOST_QUICK_COLUMNS]
+        misses = [0] * len(cells.gammas)
         with self._spending() as seconds, within(seconds / 2):
-            for cell in [cell for cell in small if cell not in cells.verdicts]:
-                problem, start = cells.problem(cell), cells.start(cell)
-                answer = self._backend.solve(problem, start, timed_options(seconds_left(), options))
-                found, bound, _ = check_answer(problem, start, answer)
-                settled = start if found is start else found and problem.settle(found.z)
-                cells.record(cell, Verdict(settled or start, bound, self._backend.name))
-                self.interrupted = answer.interrupted
-                if self.interrupted or not seconds_left():
-                    break
+            for level, place in small:
+                if misses[level] == _QUICK_MISSES:
+                    continue
+                if (level, place) not in cells.verdicts:
+                    self._try(cells, (level, place), options)
+                    if self.interrupted or not seconds_left():
+                        break
+                if cells.path.limits[place] > favoured and not cells.is_proven((level, place)):
+                    misses[level] += 1
+
+    def _try(self, cells: Cells, cell: Cell, options: SolveOptions) -> None:
+        problem, start = cells.problem(cell), cells.start(cell)
+        answer = self._backend.solve(problem, start, timed_options(seconds_left(), options))
+        found, bound, _ = check_answer(problem, start, answer)
+        settled = start if found is start else found and problem.settle(found.z)
+        cells.record(cell, Verdict(settled or start, bound, self._backend.name))
+        self.interrupted = answer.interrupted
 
     def fully(self, cells: Cells, wanted: Sequence[Cell], accepts: Callable[[Verdict], bool] = lambda _: True) -> bool:
         """Solve those of the cells that have not been tried as they stand. False if there was none.

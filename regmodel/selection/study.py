@@ -134,7 +134,7 @@ class Study:
     def _check_and_prove(self, prover: Prover) -> Choice:
         cells, rounds_left, may_prune = self.cells, self.options.max_rounds or 0, bool(self.options.max_rounds)
         while True:
-            prover.quickly(cells)
+            prover.quickly(cells, self.validation.smallest_within(0))
             announce("Checking")
             if self.split.holdout:  # the one fold is the fitting rows, so its scores follow every cut and proof
                 self.validation = replace(self.validation, predictors=[Predictors.of(self.design, cells.path)])

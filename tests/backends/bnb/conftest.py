@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 from regmodel.backends.bnb.tree import Tree
 from regmodel.factory.selection_rows import selection_rows
@@ -40,7 +39,8 @@ class Problem:
         self.X, self.y = unit_norm(self.X), unit_norm(self.y)
         self.widths = np.ones(self.X.shape[1], int) if self.widths is None else self.widths
         self.matrix = np.zeros((0, len(self.widths))) if self.matrix is None else self.matrix
-        self.rows = selection_rows(sparse.csr_array(self.matrix), self.lower, self.upper)
+        row, term = self.matrix.nonzero()
+        self.rows = selection_rows(row, term, self.matrix[row, term], self.lower, self.upper, self.matrix.shape[1])
         self._fit = cache(self._fit)
 
     def tree(self):
