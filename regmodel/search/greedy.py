@@ -94,6 +94,9 @@ class _Forward:
     def _score(self, columns: np.ndarray, room: int) -> float:
         if not 0 < len(columns) <= room:
             return 0.0
+        if len(columns) == 1:  # such as a product whose two factors are in
+            slope, leftover = self._slope.item(columns[0]), self._leftover.item(columns[0])
+            return slope**2 / leftover / (1 + _WIDTH_OF_A_CHOICE) if leftover > PIVOT_TOLERANCE else 0.0
         spanned = self._rows[: len(self._basis), columns]
         kept, upper = factor_block(self._space.gram[columns[:, None], columns] - spanned.T @ spanned)
         solved = linalg.blas.dtrsv(upper, self._slope[columns[kept]], trans=1) if len(kept) else kept

@@ -43,7 +43,9 @@ def affordable(space: Space, limits: np.ndarray, levels: int, focus: int | None,
     cost = scan_work(space, limits) * (8 + 3 * (levels - 1))
     if focus is None:
         is_linked = np.logical_and.accumulate(np.diff(limits, prepend=0) <= WIDEST_MOVE)
-        return is_linked & (np.cumsum(cost) <= effort * _WORK_ON_THE_SMALLEST)
+        # To leave a few sizes out would cost more than it saves: a greedy pass, and then a second round.
+        allowed = effort * _WORK_ON_THE_SMALLEST
+        return is_linked & ((np.cumsum(cost) <= allowed) | (cost.sum() <= 2 * allowed))
     distance = np.abs(np.arange(len(limits)) - focus)
     order, chosen = np.argsort(cost * (1 + distance) ** 2, kind="stable"), distance <= 1
     chosen[order[np.cumsum(cost[order]) <= effort * _WORK_NEAR_THE_FOCUS]] = True
