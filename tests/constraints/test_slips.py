@@ -38,6 +38,15 @@ def test_an_integer_stays_whole_inside_fractional_bounds(bounds, step, expected,
     assert (model.status, model.coef["a"]) == ("optimal", pytest.approx(expected))
 
 
+def test_a_variable_that_is_summed_twice_counts_twice():
+    def write(block, v):
+        block.row = pyo.Constraint(expr=v.z("a") + v.z("b") + v.z("a") <= 1)
+
+    X, y = example_table()
+    assert "a" in best_subset(X, y, 3).terms
+    assert solve(write).rss == pytest.approx(best_rss(X.drop(columns="a"), y, 3))
+
+
 def in_a_loop(block, v):
     for name in "ab":
         block.row = pyo.Constraint(expr=v.z(name) == 0)
