@@ -1,12 +1,13 @@
 """The time limit of the call in progress, which any step of it can ask about."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from math import inf
 from typing import TypeVar
 
 from regmodel.compiling.clock import clock
+from regmodel.context import setting
 
 Item = TypeVar("Item")
 _deadline: ContextVar[float] = ContextVar("deadline", default=inf)
@@ -29,25 +30,16 @@ def while_in_time(items: Iterable[Item], at_least: int = 1) -> Iterator[Item]:
         yield item
 
 
-@contextmanager
-def within(seconds: float) -> Iterator[None]:
+def within(seconds: float) -> AbstractContextManager[None]:
     """Give the block this long, in place of whatever the caller has left."""
-    token = _deadline.set(clock() + seconds)
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
+    return setting(_deadline, clock() + seconds)
 
 
 @contextmanager
 def abandoned_when_late() -> Iterator[None]:
     """The block ends quietly at the first `checkpoint` past the deadline."""
-    token = _may_abandon.set(True)
-    try:
-        with suppress(_OutOfTime):
-            yield
-    finally:
-        _may_abandon.reset(token)
+    with setting(_may_abandon, True), suppress(_OutOfTime):
+        yield
 
 
 def checkpoint() -> None:

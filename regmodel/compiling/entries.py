@@ -2,8 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from functools import cached_property, partial, update_wrapper
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from regmodel.compiling.child import run_in_child
 from regmodel.compiling.clock import off_the_clock
 from regmodel.compiling.plain import arrays_in, interpret
 from regmodel.compiling.source import code_size
+from regmodel.context import setting
 from regmodel.progress import waiting
 
 # Plain Python is allowed an eighth of the time that compiling would take, since a job that stays within that pays it
@@ -184,18 +185,9 @@ def _run_compiled(task: Callable[[], None]) -> None:
 
 def compiled() -> AbstractContextManager[None]:
     """Run every kernel as machine code. One that is missing is compiled in this process, and on the clock."""
-    return _in_mode("compiled")
+    return setting(_mode, "compiled")
 
 
 def interpreted() -> AbstractContextManager[None]:
     """Run every kernel as plain Python, however long it takes."""
-    return _in_mode("interpreted")
-
-
-@contextmanager
-def _in_mode(mode: Mode) -> Iterator[None]:
-    token = _mode.set(mode)
-    try:
-        yield
-    finally:
-        _mode.reset(token)
+    return setting(_mode, "interpreted")

@@ -15,6 +15,7 @@ from pyomo.core.expr import ExpressionType
 
 from regmodel.constraints.base import Constraint, describe
 from regmodel.constraints.variables import Variables
+from regmodel.context import setting
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 
@@ -29,16 +30,14 @@ for _name in ("pyomo.core", "pyomo.common.numeric_types"):
 @contextmanager
 def blaming(rule: Constraint) -> Iterator[None]:
     """Turn whatever goes wrong into one error that names the rule."""
-    token = _compiling.set(True)
     try:
-        yield
+        with setting(_compiling, True):
+            yield
     except RegmodelError as error:
         raise RegmodelError(f"{describe(rule)}: {error}") from error
     except Exception as error:
         reason = " ".join(str(error).split())
         raise RegmodelError(f"{describe(rule)} failed in build(): {type(error).__name__}: {reason}") from error
-    finally:
-        _compiling.reset(token)
 
 
 def build_block(rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...]) -> tuple[pyo.Block, Variables]:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import TextIO
 
+from regmodel.context import setting
 from regmodel.progress.displays import Stage, display_for, standard_error
 
 _QUIET_SECONDS, _REFRESH_SECONDS = 1.5, 0.2
@@ -24,14 +25,9 @@ def announce(stage: str, done: int = 0, total: int | None = None) -> None:
         watcher(stage, done, total)
 
 
-@contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
+def watching(watcher: Watcher) -> AbstractContextManager[None]:
     """Tell `watcher` of each stage, instead of showing it."""
-    token = _watcher.set(watcher)
-    try:
-        yield
-    finally:
-        _watcher.reset(token)
+    return setting(_watcher, watcher)
 
 
 def quiet() -> AbstractContextManager[None]:
