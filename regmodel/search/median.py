@@ -9,6 +9,7 @@ from regmodel.deadline import while_in_time
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian
+from regmodel.search.path import distinct_selections
 from regmodel.search.reach import count_selections
 from regmodel.search.trimming import TrimmedSearch
 
@@ -30,7 +31,7 @@ def median_solution(problem: Problem, base: Solution) -> Solution:
         offset = (trimmed.intercept + design.mean @ trimmed.beta - design.y_mean) / design.y_norm
         found.append(problem.evaluate(trimmed.selected, Fit(np.nan, (trimmed.beta / design.unit)[columns], offset)))
     ranked = sorted(filter(None, found), key=lambda solution: solution.objective)
-    finalists = list({solution.z.tobytes(): solution.z for solution in ranked}.values())[:_FINALISTS]
+    finalists = distinct_selections(solution.z for solution in ranked)[:_FINALISTS]
     searched = map(problem.evaluate, while_in_time(finalists))
     ranked = sorted([*ranked, *filter(None, searched)], key=lambda solution: solution.objective)
     return next(filter(None, (problem.settle(solution.z, solution.fit) for solution in ranked)), base)

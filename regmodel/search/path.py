@@ -1,5 +1,6 @@
 """The best selection found for each weight of the L1 term and each size."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Path(NamedTuple):
     def put(self, cell: tuple[int, int | slice], point: Point, widths: np.ndarray) -> None:
         self.objective[cell], self.selected[cell], self.beta[cell] = point
         self.size[cell] = widths @ point.selected
+
+
+def distinct_selections(selections: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """Each selection once, in the order of its first appearance."""
+    return list({z.tobytes(): z for z in selections}.values())
 
 
 def attainable_sizes(widths: np.ndarray, top: int) -> np.ndarray:

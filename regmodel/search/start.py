@@ -8,7 +8,7 @@ from regmodel.factory.problem import Problem, Solution
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
 from regmodel.search.median import median_solution
-from regmodel.search.path import Path
+from regmodel.search.path import Path, distinct_selections
 
 # The path runs past k, because coming back down finds selections that going up cannot.
 _OVERSHOOT = 3
@@ -64,7 +64,7 @@ def _objectives(problem: Problem, path: Path, level: int) -> np.ndarray:
 def searched_sizes(problem: Problem, base: Solution) -> list[np.ndarray]:
     """The distinct selections that the local search finds, over all sizes up to k."""
     path = _searched_path(problem, base, min(problem.k, len(problem.design.columns)), for_each_size=True)
-    return list({z.tobytes(): z for z in path.selected[-1][path.objective[-1] < np.inf]}.values())
+    return distinct_selections(path.selected[-1][path.objective[-1] < np.inf])
 
 
 def searched_solution(problem: Problem, base: Solution) -> Solution:
@@ -75,7 +75,7 @@ def searched_solution(problem: Problem, base: Solution) -> Solution:
     # The search may not have come to the L1 term at the best size, so the best without it is tried as well.
     places = {level: int(np.argmin(_objectives(problem, path, level))) for level in range(len(path.objective))}
     best = base
-    for z in {path.selected[cell].tobytes(): path.selected[cell] for cell in reversed(places.items())}.values():
+    for z in distinct_selections(path.selected[cell] for cell in reversed(places.items())):
         if (found := problem.settle(z)) is not None and found.beats(best):
             best = found
     return best

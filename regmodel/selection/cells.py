@@ -10,7 +10,7 @@ from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.rows import Rows
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.local import LocalSearch
-from regmodel.search.path import Path, Point
+from regmodel.search.path import Path, Point, distinct_selections
 from regmodel.search.solve import Verdict
 from regmodel.search.space import WIDEST_MOVE
 from regmodel.selection.checks import Failure
@@ -78,7 +78,7 @@ class Cells:
         self.search = LocalSearch(self.search.rows.adding(failure.cut for failure in new))
         self._rows = self.method.cell_rows(self.search.rows)
         selections = {cell: self.path.selected[cell] for cell in self}
-        allowed = {key: self.search.rows.allows(z) for key, z in {z.tobytes(): z for z in selections.values()}.items()}
+        allowed = {z.tobytes(): self.search.rows.allows(z) for z in distinct_selections(selections.values())}
         banned = [cell for cell, z in selections.items() if not allowed[z.tobytes()]]
         # A ban on supersets can strike every large model. Those that were greedy points are greedy points again.
         greedy = {cell for cell in banned if not self.path.polished[cell] and any(item.cut.supersets for item in new)}

@@ -11,6 +11,7 @@ from regmodel.factory.problem import Problem
 from regmodel.report.formatting import count, paragraph
 from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
+from regmodel.search.path import distinct_selections
 from regmodel.selection.advice import paired_with
 from regmodel.selection.cells import smallest_selection
 from regmodel.selection.procedure import Outcome
@@ -51,7 +52,7 @@ def _sentences(outcome: Outcome, name: str) -> list[str]:
     top = min(max(model.size + width, int(design.widths @ base)), study.size_cap)
     path = LocalSearch(rows).path(np.zeros(1), top, base, focus=top)
     sizes = dict.fromkeys([max(min(model.size, top), int(design.widths @ base)), top])
-    for selected in {z.tobytes(): z for z in (path.selected[0, path.place(size)] for size in sizes)}.values():
+    for selected in distinct_selections(path.selected[0, path.place(size)] for size in sizes):
         sentences.append(_rival(study, selected, model.r2, model.test_r2, model.size))
     return sentences
 
