@@ -158,7 +158,7 @@ def prepare(
     sample = Sample(table, (), np.empty((len(frame), 0)), response, weights, target, {}, (), has_names(X), codes)
     wanted = transforms_by_column(table, transforms)
     if gaps := table.gaps():
-        sample = _without_idle_gaps(sample, wanted, barred)
+        sample = _without_idle_gaps(sample, gaps, wanted, barred)
     gaps = {f"column {name!r}": rows for name, rows in gaps.items() if name not in sample.table.left_out}
     gaps[f"the target {target!r}"] = ~np.isfinite(response)
     if weights is not None:
@@ -192,7 +192,9 @@ def _encoded(sample: Sample, wanted: Mapping[str, Sequence[str]]) -> Sample:
     )
 
 
-def _without_idle_gaps(sample: Sample, wanted: Mapping[str, Sequence[str]], barred: Barred | None) -> Sample:
+def _without_idle_gaps(
+    sample: Sample, every_gap: Mapping[str, np.ndarray], wanted: Mapping[str, Sequence[str]], barred: Barred | None
+) -> Sample:
     """The sample without those columns with gaps that no model can hold: the constant ones, and the barred ones."""
     usable = np.isfinite(sample.y)
     if sample.weights is not None:
@@ -200,7 +202,7 @@ def _without_idle_gaps(sample: Sample, wanted: Mapping[str, Sequence[str]], barr
     if not usable.any():
         return sample
     table, gaps, constant = sample.table, {}, {}
-    for name, rows in table.gaps().items():
+    for name, rows in every_gap.items():
         values = (table.labels[name].codes if name in table.labels else table.number(name))[usable & ~rows]
         if len(values) and _varies(values[None])[0]:
             gaps[name] = rows[usable]

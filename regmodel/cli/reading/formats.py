@@ -20,7 +20,7 @@ from regmodel.cli.reading.delimited import read_delimited
 from regmodel.cli.reading.excel import read_excel
 from regmodel.cli.reading.records import FileOptions, RawTable
 from regmodel.cli.reading.typed import read_feather, read_parquet, read_stata
-from regmodel.design.sample import MAX_CELLS
+from regmodel.design.frames import MAX_CELLS
 from regmodel.errors import RegmodelError, listing
 
 SIGNATURES = {

@@ -15,7 +15,7 @@ from arro3.core import DataType, Schema
 
 from regmodel.cli.reading.cells import tidy
 from regmodel.cli.reading.records import RawTable
-from regmodel.design.sample import MAX_CELLS
+from regmodel.design.frames import MAX_CELLS
 from regmodel.errors import RegmodelError
 
 OFFLINE = ("autoinstall_known_extensions", "autoload_known_extensions")
