@@ -17,15 +17,15 @@ from regmodel.design.encoding import Transforms
 from regmodel.design.frames import has_names
 from regmodel.design.vectors import new_weights, read_target, target_values
 from regmodel.errors import RegmodelError
-from regmodel.factory.rows import as_rules
+from regmodel.factory.linear import as_rules
 from regmodel.files import StrPath, check_writable, write_text
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
-from regmodel.search.budget import TimeLimit
 from regmodel.selection.explanation import explain
 from regmodel.selection.options import FitOptions
 from regmodel.selection.path import path_table
 from regmodel.selection.procedure import run_procedure
+from regmodel.solving.budget import TimeLimit
 
 
 class HolisticRegressor(RegressorMixin, BaseEstimator):

@@ -10,7 +10,6 @@ import pyomo.core as pyo
 
 from regmodel.backends.base import Backend, SolveOptions
 from regmodel.backends.choice import AUTO, choose_backend
-from regmodel.compiling.clock import off_the_clock
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.transforms import OneTransform
 from regmodel.deadline import within
@@ -20,20 +19,20 @@ from regmodel.design.sample import prepare
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.factory.formulation import formulate_plainly
+from regmodel.factory.linear import as_rules, compile_rules
 from regmodel.factory.problem import Problem
-from regmodel.factory.rows import as_rules, compile_rules
 from regmodel.inference.outliers import FLAG_BEYOND, robust_scale
 from regmodel.losses import loss_named
 from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.assembly import assemble, binding_rules, gross_outlier_notes, hurried_notes, residuals, row_labels
 from regmodel.results.model import Model
-from regmodel.search.budget import Budget, TimeLimit, proof_seconds, search_seconds
-from regmodel.search.criteria import CRITERION_GAP, Criterion, solve_criterion
-from regmodel.search.each_size import solve_each_size
-from regmodel.search.solve import Verdict, solve_cell, timed_options
-from regmodel.search.start import required_solution, searched_sizes, searched_solution
 from regmodel.selection.barred import barred_terms
+from regmodel.solving.budget import Budget, TimeLimit, proof_seconds, search_seconds
+from regmodel.solving.criteria import CRITERION_GAP, Criterion, solve_criterion
+from regmodel.solving.each_size import solve_each_size
+from regmodel.solving.solve import Verdict, solve_cell, timed_options
+from regmodel.solving.start import required_solution, searched_sizes, searched_solution
 
 DEFAULT_SIZE = 5
 # With no time limit, `auto` still enumerates this many selections of a wide table: a matter of minutes.
@@ -69,7 +68,7 @@ def best_subset(
         problem, measure = pose(
             X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, criterion, na_values
         )
-        solver, base = _prepared(problem, backend), required_solution(problem)
+        solver, base = choose_backend(backend, problem), required_solution(problem)
         announce("Searching")
         with within(search_seconds(backend)):
             start = searched_solution(problem, base)
@@ -124,7 +123,7 @@ def best_subsets(
     with within(budget.call):
         problem, _ = pose(X, y, k, gamma, constraints, loss, sample_weight, transforms, missing, na_values=na_values)
         problem = replace(problem, k=min(problem.k, problem.design.n - 1))
-        solver, base = _prepared(problem, backend), required_solution(problem)
+        solver, base = choose_backend(backend, problem), required_solution(problem)
         announce("Solving each size")
         with within(search_seconds(backend)):
             starts = searched_sizes(problem, base)
@@ -191,33 +190,26 @@ def pose(
         size, sample = most, replace(sample, notes=(*sample.notes, note))
     design = Design(sample)
     chosen_loss.require(design)
-    rows = compile_rules(design, [*rules, OneTransform()] if transforms else rules)
-    problem = Problem(rows, size, float(gamma), chosen_loss)
+    compiled = compile_rules(design, [*rules, OneTransform()] if transforms else rules)
+    problem = Problem(compiled, size, float(gamma), chosen_loss)
     if criterion is None:
         return problem, None
     measure = Criterion.of(criterion, design)
     return measure.shape(problem), measure
 
 
-def _prepared(problem: Problem, backend: str | Backend) -> Backend:
-    solver = choose_backend(backend, problem)
-    with off_the_clock():
-        solver.prepare()
-    return solver
-
-
 def _options(backend: str | Backend, budget: Budget, verbose: bool) -> SolveOptions:
     if verbose:
         make_way_for_log()
     seconds = proof_seconds(budget.proofs)
-    reach = None if backend != AUTO else _ENUMERABLE_UNLIMITED if seconds == np.inf else np.inf
-    return timed_options(seconds, SolveOptions(verbose=verbose, reach=reach))
+    most_selections = None if backend != AUTO else _ENUMERABLE_UNLIMITED if seconds == np.inf else np.inf
+    return timed_options(seconds, SolveOptions(verbose=verbose, most_selections=most_selections))
 
 
 def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
     solution = verdict.solution
     if not problem.is_closed(solution.objective, verdict.bound):
-        verdict = replace(verdict, notes=(*verdict.notes, *hurried_notes(problem.rows)))
+        verdict = replace(verdict, notes=(*verdict.notes, *hurried_notes(problem.constraints)))
     if problem.loss.degree == 2 and not problem.gamma:
         extra["scaled_rss"] = 2 * solution.fit.objective
     if problem.loss.degree == 1:

@@ -15,7 +15,7 @@ from regmodel.design.encoding import Transforms
 from regmodel.errors import RegmodelError
 from regmodel.estimator import HolisticRegressor
 from regmodel.results.model import Model
-from regmodel.search.solve import solve_cell
+from regmodel.solving.solve import solve_cell
 from regmodel.subset import best_subset, pose
 
 # Takes the selected terms, and the selected columns' coefficients in the data's units.
@@ -48,7 +48,7 @@ def check_rule(
     X, y = example_table() if X is None else (X, y)
     problem, _ = pose(X, y, k, 0.0, [rule], transforms=transforms)
     design, unruled = problem.design, pose(X, y, k, 0.0, [], transforms=transforms)[0]
-    for z in filter(unruled.rows.allows, _selections(problem)):
+    for z in filter(unruled.constraints.allows, _selections(problem)):
         terms = set(design.names_of(z))
         ruled, free = problem.evaluate(z), unruled.evaluate(z)
         assert free is not None
@@ -59,7 +59,7 @@ def check_rule(
             assert not free.beats(ruled), (
                 f"The rows move the coefficients of {terms}, which obeys() accepts as they are."
             )
-    needs = [Capability.SIDE_ROWS] if problem.rows.side_parts else []
+    needs = [Capability.SIDE_ROWS] if problem.constraints.side_parts else []
     for backend in usable_backends(*needs) if backends is None else backends:
         for gamma in (0.0, 0.02):
             model = _proves_the_optimum(backend, X, y, k, gamma, [rule], transforms)

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
     {"errors", "registry", "compiling", "files", "parallel", "progress", "deadline", "context"},
-    *({name} for name in ("design", "constraints", "losses", "factory", "backends", "search", "inference")),
+    *({name} for name in ("design", "constraints", "losses", "factory", "backends", "search", "solving", "inference")),
     *({name} for name in ("report", "results", "selection")),
     {"estimator", "subset"},
     {"plots", "datasets", "testing", "bench"},

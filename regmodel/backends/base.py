@@ -32,7 +32,7 @@ class Capability(Enum):
 class SolveOptions:
     """`deadline` is a value of `clock()`. Without `warm_start`, the solver is not told of the start."""
 
-    deadline: float | None = None
+    deadline: float = inf
     verbose: bool = False
     warm_start: bool = True
     link: Literal["auto", "bounds", "sos1"] = "auto"
@@ -40,11 +40,11 @@ class SolveOptions:
     #: With NODE_LIMIT: look only for objectives below this, so that a search which ends proves it as a bound.
     cutoff: float = inf
     #: If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
-    reach: float | None = None
+    most_selections: float | None = None
 
     @property
     def seconds_left(self) -> float:
-        return inf if self.deadline is None else max(self.deadline - clock(), 0.0)
+        return max(self.deadline - clock(), 0.0)
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,6 @@ class Backend(ABC):
     ) -> list[Answers]:
         """With ALL_SIZES: the `n_best` best selections of each size from 0 to k."""
         raise NotImplementedError
-
-    def prepare(self) -> None:  # noqa: B027
-        """Do any work, once a process, that should not count against a time limit."""
 
     def version(self) -> str | None:
         if self.package is None:

@@ -45,10 +45,10 @@ def check_answer(problem: Problem, start: Solution | None, answer: Answer) -> Ch
                 return Checked(best, None, claim)
     if best is None or answer.bound is None or not answer.bound > -np.inf:
         return Checked(best, None)
-    if problem.rows.side_parts and problem.loss.degree == 2:
+    if problem.constraints.side_parts and problem.loss.degree == 2:
         # The start may come from the search's quick refit, which certifies nothing.
         refit = problem.evaluate(best.z) if best is start else best
-        if refit is None or not problem.rows.side.certified:
+        if refit is None or not problem.constraints.side.certified:
             return Checked(best, None, "a refit under the rules on coefficients could not be certified as the best")
         best = refit
     if answer.bound > best.objective * (1 + RELATIVE_GAP) + ABSOLUTE_GAP:

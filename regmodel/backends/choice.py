@@ -35,9 +35,9 @@ def usable_backends(*capabilities: Capability) -> list[str]:
 def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
     """`auto` is bnb where it can serve, and otherwise highs. A backend asked for by name is never replaced."""
     needs = {}
-    if problem.rows.side_parts:
+    if problem.constraints.side_parts:
         needs[Capability.SIDE_ROWS] = (
-            f"{describe(problem.rows.side_parts[0].rule)}: it takes only rules written in v.z alone"
+            f"{describe(problem.constraints.side_parts[0].rule)}: it takes only rules written in v.z alone"
         )
     if problem.loss.name == "lms":
         needs[Capability.LMS] = "loss='lms': it does least squares only"

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from math import inf
 from typing import Any, TextIO
 
 from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
@@ -54,7 +55,7 @@ def _solve(solver: _Translator, native: Any, built: Formulation, options: SolveO
     tolerances.absmipgap.set(0.0)
     tolerances.mipgap.set(built.problem.tolerance / 10)
     native.parameters.threads.set(1)
-    if options.deadline is not None:
+    if options.deadline < inf:
         native.parameters.timelimit.set(options.seconds_left)
     # Pyomo gives every variable a type, which makes CPLEX take any model for a mixed-integer one.
     continuous, kinds = built.is_continuous, native.problem_type

@@ -1,6 +1,7 @@
 """SCIP, through Pyomo's `scip_direct`."""
 
 import sys
+from math import inf
 
 import pyomo.core as pyo
 from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
@@ -32,7 +33,7 @@ class Scip(GeneralBackend):
                     tee=[sys.stderr] if options.verbose else [],
                     load_solutions=False,
                     raise_exception_on_nonoptimal_result=False,
-                    time_limit=None if options.deadline is None else options.seconds_left,
+                    time_limit=options.seconds_left if options.deadline < inf else None,
                     rel_gap=built.problem.tolerance / 10,
                     abs_gap=0.0,
                     warmstart_discrete_vars=options.warm_start,

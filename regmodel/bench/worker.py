@@ -18,8 +18,8 @@ from regmodel.compiling.clock import seconds_lost
 from regmodel.compiling.entries import compiled
 from regmodel.datasets import make_synthetic
 from regmodel.errors import LicenceError, RegmodelError, UnsupportedError
-from regmodel.search.solve import solve_cell, timed_options
-from regmodel.search.start import required_solution, searched_solution
+from regmodel.solving.solve import solve_cell, timed_options
+from regmodel.solving.start import required_solution, searched_solution
 from regmodel.subset import pose
 
 # Time to import, and on a new machine to compile, before a run that overstays its limit is stopped.
@@ -54,7 +54,6 @@ def _measure(instance: Instance, row: Row) -> Row:
     began = time.perf_counter()
     problem, _ = pose(instance.X, instance.y, row.k, row.gamma, instance.constraints, missing=instance.missing)
     backend = choose_backend(row.backend, problem)
-    backend.prepare()
     options = timed_options(row.time_limit, SolveOptions(warm_start=row.warm_start, link=row.link))  # type: ignore[arg-type]
     start = required_solution(problem)
     start = searched_solution(problem, start) if row.warm_start else start

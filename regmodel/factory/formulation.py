@@ -10,10 +10,10 @@ from pyomo.core.expr import LinearExpression, MonomialTermExpression
 from regmodel.constraints.sparsity import Sparsity
 from regmodel.deadline import checkpoint
 from regmodel.errors import UnsupportedError
+from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
-from regmodel.factory.rows import Rows
-from regmodel.factory.selection_rows import FREE, IN, OUT, propagate
-from regmodel.losses.base import Enclosure, Fit, Form
+from regmodel.factory.term_constraints import FREE, IN, OUT, propagate
+from regmodel.losses.base import CoefficientBounds, Fit, Form
 from regmodel.losses.least_squares import weighted_sum
 
 # Solvers' tolerances are absolute. The model is magnified until the gap that a proof must close is this large.
@@ -33,7 +33,7 @@ class Formulation:
     problem: Problem
     model: pyo.ConcreteModel
     state: np.ndarray
-    box: Enclosure
+    box: CoefficientBounds
     steps: list[Any]
     scale: float
 
@@ -59,68 +59,83 @@ class Formulation:
 
 def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
     """The smallest model that holds `start` and every better solution, scaled for a solver."""
-    rows = problem.rows.adding([Sparsity(problem.k)])
+    constraints = problem.constraints.adding([Sparsity(problem.k)])
     ceiling = start.objective * (1 + problem.tolerance) + ABSOLUTE_GAP
-    state, box = _narrow(problem, rows, start, ceiling, fixing=form.link != "sos1")
+    state, box = _narrow(problem, constraints, start, ceiling, fixing=form.link != "sos1")
     scale = (_MAGNIFIED_GAP / problem.tolerance / ceiling) ** (1 / problem.loss.degree)
     loose = scale * (box.upper - box.lower) > _WIDEST_SAFE_RANGE
     if loose.any() and form.link == "auto" and form.quadratic != "omitted" and problem.loss.degree == 2:
         # Nearly collinear columns, or a tiny gamma. SOS1 links them instead, and the full fit is too far to centre on.
         lower, upper = np.where(loose, -np.inf, box.lower), np.where(loose, np.inf, box.upper)
-        box = Enclosure(box.columns, box.ceiling, start.beta_on(box.columns), lower, upper)
-    return _Builder(problem, rows, start, form, state, box, scale).build()
+        box = CoefficientBounds(box.columns, box.ceiling, start.beta_on(box.columns), lower, upper)
+    return _Builder(problem, constraints, start, form, state, box, scale).build()
 
 
 def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
     """The whole model, unscaled. Its bounds hold for every selection of terms, so more rows in z may be added."""
     design = problem.design
     columns, centre = np.arange(len(design.columns)), np.zeros(len(design.columns))
-    if _always_allows_zero(problem.rows):  # so no selection's optimum is worse than the empty model
+    if _always_allows_zero(problem.constraints):  # so no selection's optimum is worse than the empty model
         empty = problem.loss.fit(design, columns[:0], 0.0)
         ceiling = max(start.objective, empty.objective if empty else 0.0) * (1 + problem.tolerance) + ABSOLUTE_GAP
         box = problem.loss.enclose(design, columns, problem.k, problem.gamma, ceiling, start.beta_on(columns))
         box = replace(box, centre=centre)
     else:
-        box = Enclosure(columns, np.inf, centre, centre - np.inf, centre + np.inf)
+        box = CoefficientBounds(columns, np.inf, centre, centre - np.inf, centre + np.inf)
     state = np.full(len(design.terms), FREE, np.int8)
-    return _Builder(problem, problem.rows.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
+    return _Builder(problem, problem.constraints.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
 
 
-def _always_allows_zero(rows: Rows) -> bool:
+def _always_allows_zero(constraints: LinearConstraints) -> bool:
     """Whether every row on coefficients holds when they are all 0, whatever the other variables are."""
-    lower, upper, _ = rows.variable_bounds()
-    betas = slice(len(rows.design.terms), rows.first_own)
+    lower, upper, _ = constraints.variable_bounds()
+    betas = slice(len(constraints.design.terms), constraints.first_own)
     lower[betas] = upper[betas] = 0
-    rising, falling = rows.matrix.maximum(0), rows.matrix.minimum(0)
-    holds = (rising @ lower + falling @ upper >= rows.lower) & (rising @ upper + falling @ lower <= rows.upper)
-    return bool(holds[abs(rows.matrix[:, betas]).sum(axis=1) > 0].all())
+    rising, falling = constraints.matrix.maximum(0), constraints.matrix.minimum(0)
+    holds = (rising @ lower + falling @ upper >= constraints.lower) & (
+        rising @ upper + falling @ lower <= constraints.upper
+    )
+    return bool(holds[abs(constraints.matrix[:, betas]).sum(axis=1) > 0].all())
 
 
 def _narrow(
-    problem: Problem, rows: Rows, start: Solution, ceiling: float, fixing: bool
-) -> tuple[np.ndarray, Enclosure]:
+    problem: Problem, constraints: LinearConstraints, start: Solution, ceiling: float, fixing: bool
+) -> tuple[np.ndarray, CoefficientBounds]:
     """A term whose bounds leave out 0 is in. The rules then put others out, which tightens the bounds again."""
     design = problem.design
     state = np.full(len(design.terms), FREE, np.int8)
-    propagate(rows.selection, state)
+    propagate(constraints.selection, state)
     while True:
         before = state.copy()
         columns = design.columns_of(state != OUT)
-        spare = ceiling - problem.charge(0.0, design.widths[state == IN].sum())
-        box = problem.loss.enclose(design, columns, problem.k, problem.gamma, spare, start.beta_on(columns))
+        allowance = ceiling - problem.charge(0.0, design.widths[state == IN].sum())
+        box = problem.loss.enclose(design, columns, problem.k, problem.gamma, allowance, start.beta_on(columns))
         if not fixing:
             return state, replace(box, lower=np.full(len(columns), -np.inf), upper=np.full(len(columns), np.inf))
         state[design.column_term[columns[(box.lower > 0) | (box.upper < 0)]]] = IN
-        propagate(rows.selection, state)
+        propagate(constraints.selection, state)
         if (state == before).all():
             return state, box
 
 
 class _Builder:
     def __init__(
-        self, problem: Problem, rows: Rows, start: Solution, form: Form, state: np.ndarray, box: Enclosure, scale: float
+        self,
+        problem: Problem,
+        constraints: LinearConstraints,
+        start: Solution,
+        form: Form,
+        state: np.ndarray,
+        box: CoefficientBounds,
+        scale: float,
     ) -> None:
-        self.problem, self.design, self.rows, self.start, self.form = problem, problem.design, rows, start, form
+        self.problem, self.design, self.constraints, self.start, self.form = (
+            problem,
+            problem.design,
+            constraints,
+            start,
+            form,
+        )
         self.state, self.box, self.scale = state, box, scale
         self.model = pyo.ConcreteModel(name="regmodel")
         self.centre, self.lower, self.upper = (scale * values for values in (box.centre, box.lower, box.upper))
@@ -176,10 +191,10 @@ class _Builder:
     def _link(self, place: int, switch: Any, signs: tuple[int, ...]) -> None:
         """switch = 0 forces sign * beta <= 0, for each of `signs`."""
         link, beta = self.model.link, self._coefficient(place)
-        reach = {1: float(self.upper[place]), -1: float(-self.lower[place])}
-        if all(np.isfinite(reach[sign]) for sign in signs):
+        big_m = {1: float(self.upper[place]), -1: float(-self.lower[place])}
+        if all(np.isfinite(big_m[sign]) for sign in signs):
             for sign in signs:
-                link.bounded.add(sign * beta - max(reach[sign], 0.0) * switch <= 0)
+                link.bounded.add(sign * beta - max(big_m[sign], 0.0) * switch <= 0)
             return
         if self.form.link == "bounds":
             raise UnsupportedError(
@@ -234,7 +249,7 @@ class _Builder:
         shared: list[Any] = [None if isinstance(z, int) else z for z in self.z] + [None] * len(self.design.columns)
         for column, step in zip(self.box.columns, self.steps, strict=True):
             shared[terms + column] = step
-        for position, part in enumerate(self.rows.parts):
+        for position, part in enumerate(self.constraints.parts):
             block = pyo.Block()
             self.model.add_component(f"{type(part.rule).__name__}_{position}", block)
             block.own, block.rows = pyo.Var([own.name for own in part.own]), pyo.ConstraintList()

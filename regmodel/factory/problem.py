@@ -9,8 +9,8 @@ import numpy as np
 
 from regmodel.constraints.base import Constraint
 from regmodel.design.scaling import Design
-from regmodel.factory.rows import Rows
-from regmodel.factory.selection_rows import without_idle
+from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.term_constraints import without_idle
 from regmodel.losses.base import Fit, Loss
 from regmodel.losses.least_squares import LeastSquares
 
@@ -51,14 +51,14 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise factor[size] * (loss + gamma |beta|_1) + price[size], under `rows`, with size <= k.
+    """Minimise factor[size] * (loss + gamma |beta|_1) + price[size], under `constraints`, with size <= k.
 
     `price` and `factor` serve the information criteria, and do not fall with size.
     Only a backend that declares CRITERIA meets a `factor`.
     A proof must close the relative gap `tolerance`.
     """
 
-    rows: Rows
+    constraints: LinearConstraints
     k: int
     gamma: float = 0.0
     loss: Loss = field(default_factory=LeastSquares)
@@ -68,18 +68,23 @@ class Problem:
 
     @property
     def design(self) -> Design:
-        return self.rows.design
+        return self.constraints.design
+
+    @property
+    def rows(self) -> LinearConstraints:
+        """`constraints`, as a matrix's rows."""
+        return self.constraints
 
     def adding(self, rules: Iterable[Constraint]) -> "Problem":
-        return replace(self, rows=self.rows.adding(rules))
+        return replace(self, constraints=self.constraints.adding(rules))
 
     def evaluate(self, z: Any, hint: Fit | None = None) -> Solution | None:
         """The best coefficients for a selection of terms (one 0 or 1 a term), or None if it breaks a rule."""
         selected = np.asarray(z) > 0.5
         columns = self.design.columns_of(selected)
-        if len(columns) > self.k or not self.rows.allows(selected):
+        if len(columns) > self.k or not self.constraints.allows(selected):
             return None
-        obey = partial(self.rows.side.obey, selected, columns) if self.rows.side_parts else None
+        obey = partial(self.constraints.side.obey, selected, columns) if self.constraints.side_parts else None
         fit = self.loss.fit(self.design, columns, self.gamma, obey, hint)
         if fit is None:
             return None
@@ -101,11 +106,11 @@ class Problem:
         idle = self.idle(solution)
         if not idle.any():
             return solution
-        relaxed = replace(self, rows=self.rows.needs)
+        relaxed = replace(self, constraints=self.constraints.needs)
         one_by_one = [np.arange(len(idle)) == term for term in idle.nonzero()[0][::-1]]
         # The rows in z are settled at once. A side row may need any one of the terms.
-        for leaving in [idle, *one_by_one] if self.rows.side_parts else [idle]:
-            z = without_idle(relaxed.rows.selection, solution.z, leaving)
+        for leaving in [idle, *one_by_one] if self.constraints.side_parts else [idle]:
+            z = without_idle(relaxed.constraints.selection, solution.z, leaving)
             if (z != solution.z).any():
                 smaller = relaxed.evaluate(z, solution.fit._replace(beta=solution.beta_on(self.design.columns_of(z))))
                 if smaller is not None and not solution.beats(smaller):
@@ -118,7 +123,7 @@ class Problem:
         if solution is None:
             return None
         smaller = self.unpadded(solution)
-        return smaller if smaller is solution or self.rows.allows(smaller.z) else None
+        return smaller if smaller is solution or self.constraints.allows(smaller.z) else None
 
     def is_closed(self, objective: float, bound: float | None) -> bool:
         return bound is not None and objective - bound <= self.tolerance * objective + ABSOLUTE_GAP

@@ -13,7 +13,7 @@ from regmodel.compiling.plain import with_twin
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit
-from regmodel.inference.intervals import LEAST_SPARE
+from regmodel.inference.intervals import LEAST_RESIDUAL_SHARE
 
 RESAMPLES = 2000
 # Above this many rows, or below this level, which 2,000 resamples cannot resolve, the normal limit stands in.
@@ -88,8 +88,8 @@ class Bootstrap:
             block, here = design.scaled(columns, chunk), slice(done, done + len(chunk))
             residual, basis = design.y[here] - block @ beta, block @ whitener
             leverage = weights[here] / design.total_weight + np.einsum("ij,ij->i", basis, basis)
-            lone = leverage > 1 - LEAST_SPARE
-            adjusted = np.where(lone, 0, residual) / np.sqrt(np.maximum(1 - leverage, LEAST_SPARE))
+            lone = leverage > 1 - LEAST_RESIDUAL_SHARE
+            adjusted = np.where(lone, 0, residual) / np.sqrt(np.maximum(1 - leverage, LEAST_RESIDUAL_SHARE))
             # A fit hides the share h of a row's variance. Where h is high, that share is at least the pooled variance:
             # otherwise two rows that agree by chance would give their dummy a p-value near 0.
             is_high = lone | (leverage > high_leverage)

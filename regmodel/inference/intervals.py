@@ -13,7 +13,7 @@ from regmodel.inference.freedom import bell_mccaffrey
 INTERCEPT = "(intercept)"
 LEVEL = 0.95
 # Where 1 - leverage is below this, a row is fitted exactly and has no residual of its own.
-LEAST_SPARE = 1e-8
+LEAST_RESIDUAL_SHARE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
     coefficients[0] += design.y_mean
     errors, freedom, rests_on_one_row = _sandwich(mixing, basis, design.y - basis @ along)
     errors *= unit
-    reach = special.stdtrit(freedom, (1 + LEVEL) / 2) * errors
+    half_width = special.stdtrit(freedom, (1 + LEVEL) / 2) * errors
     t = np.divide(np.abs(coefficients), errors, out=np.where(coefficients, np.inf, 0.0), where=errors > 0)
     p_values = 2 * special.stdtr(freedom, -t)
-    figures = np.array([coefficients, errors, p_values, reach, freedom]).T.tolist()
+    figures = np.array([coefficients, errors, p_values, half_width, freedom]).T.tolist()
     estimates = [
         Estimate(name, coef, error, coef - half, coef + half, p_value, freedom=degrees)
         for name, (coef, error, p_value, half, degrees) in zip(names, figures, strict=True)
@@ -82,9 +82,9 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
 
 def _sandwich(mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For the coefficients mixing @ basis.T @ y: their errors, their freedom, and which need a row of leverage 1."""
-    spare = 1 - np.einsum("ij,ij->i", basis, basis)
-    lone = spare < LEAST_SPARE
-    inflation = ~lone / np.maximum(spare, LEAST_SPARE)
+    residual_share = 1 - np.einsum("ij,ij->i", basis, basis)
+    lone = residual_share < LEAST_RESIDUAL_SHARE
+    inflation = ~lone / np.maximum(residual_share, LEAST_RESIDUAL_SHARE)
     length = np.linalg.norm(mixing, axis=1)
     shares = (mixing / np.where(length > 0, length, 1)[:, None]) @ basis.T
     shares *= shares

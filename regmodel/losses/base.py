@@ -26,15 +26,15 @@ class Fit(NamedTuple):
 
 # Takes a program's solution, if that is known, and a way to write the program down.
 # Returns its solution under the rules, or None.
-Obey = Callable[[np.ndarray | None, Callable[[], Program]], np.ndarray | None]
+ConstrainedSolver = Callable[[np.ndarray | None, Callable[[], Program]], np.ndarray | None]
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class CoefficientBounds:
     """Every solution with an objective up to `ceiling` has lower <= beta <= upper. A side may be infinite.
 
     Where the loss is a full-rank quadratic, `centre` is near its minimum and none has an objective below `floor`.
-    `row_reach` bounds each row's absolute residual, for a loss that needs it.
+    `residual_bounds` bounds each row's absolute residual, for a loss that needs it.
     """
 
     columns: np.ndarray
@@ -43,7 +43,7 @@ class Enclosure:
     lower: np.ndarray
     upper: np.ndarray
     floor: float | None = None
-    row_reach: np.ndarray | None = None
+    residual_bounds: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,12 @@ class Loss(ABC):
 
     @abstractmethod
     def fit(
-        self, design: Design, columns: np.ndarray, gamma: float, obey: Obey | None = None, hint: Fit | None = None
+        self,
+        design: Design,
+        columns: np.ndarray,
+        gamma: float,
+        obey: ConstrainedSolver | None = None,
+        hint: Fit | None = None,
     ) -> Fit | None:
         """Minimise the loss plus gamma |beta|_1 on `columns`, from the data. None if the rules allow no beta."""
 
@@ -84,7 +89,7 @@ class Loss(ABC):
     @abstractmethod
     def enclose(
         self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray
-    ) -> Enclosure:
+    ) -> CoefficientBounds:
         """Proven bounds on the coefficients of `columns`, when all others are 0. `beta` is a good solution."""
 
     @abstractmethod
@@ -92,7 +97,7 @@ class Loss(ABC):
         self,
         block: pyo.Block,
         design: Design,
-        box: Enclosure,
+        box: CoefficientBounds,
         steps: Sequence[Any],
         scale: float,
         form: Form,

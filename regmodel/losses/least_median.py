@@ -10,7 +10,7 @@ import pyomo.core as pyo
 from regmodel.deadline import while_in_time
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError, UnsupportedError
-from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey
+from regmodel.losses.base import CoefficientBounds, ConstrainedSolver, Fit, Form, Loss
 from regmodel.losses.convex import Program, solve_program, with_l1
 from regmodel.losses.least_squares import weighted_sum
 from regmodel.losses.median_bounds import median_bounds
@@ -48,7 +48,12 @@ class LeastMedian(Loss):
             )
 
     def fit(
-        self, design: Design, columns: np.ndarray, gamma: float, obey: Obey | None = None, hint: Fit | None = None
+        self,
+        design: Design,
+        columns: np.ndarray,
+        gamma: float,
+        obey: ConstrainedSolver | None = None,
+        hint: Fit | None = None,
     ) -> Fit | None:
         """With a `hint`, the local optimum below it; without, the best of many."""
         # Rows of unit size keep the linear programs' tolerances meaningful. The coefficients are unchanged.
@@ -75,21 +80,21 @@ class LeastMedian(Loss):
 
     def enclose(
         self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray
-    ) -> Enclosure:
+    ) -> CoefficientBounds:
         matrix = design.scaled(columns)
-        lower, upper, reach = median_bounds(matrix, design.y, inlier_count(design.n), k, ceiling)
+        lower, upper, largest = median_bounds(matrix, design.y, inlier_count(design.n), k, ceiling)
         if gamma > 0:
             # A row's residual differs from an inlier's by at most range(y) + range(x) |beta|_1.
             norm = ceiling / gamma
             lower, upper = np.maximum(lower, -norm), np.minimum(upper, norm)
-            reach = np.minimum(reach, ceiling + np.ptp(design.y) + norm * np.ptp(matrix, axis=0).max(initial=0))
-        return Enclosure(columns, ceiling, np.zeros(len(columns)), lower, upper, row_reach=reach)
+            largest = np.minimum(largest, ceiling + np.ptp(design.y) + norm * np.ptp(matrix, axis=0).max(initial=0))
+        return CoefficientBounds(columns, ceiling, np.zeros(len(columns)), lower, upper, residual_bounds=largest)
 
     def build(
         self,
         block: pyo.Block,
         design: Design,
-        box: Enclosure,
+        box: CoefficientBounds,
         steps: Sequence[Any],
         scale: float,
         form: Form,
@@ -97,7 +102,7 @@ class LeastMedian(Loss):
     ) -> Any:
         """|residual_i| <= median for at least h inliers. An outlier's is freed by a proven M, or else by SOS1."""
         matrix, rows, h = design.scaled(box.columns), range(design.n), inlier_count(design.n)
-        bounded = form.link != "sos1" and box.row_reach is not None and np.isfinite(box.row_reach).all()
+        bounded = form.link != "sos1" and box.residual_bounds is not None and np.isfinite(box.residual_bounds).all()
         if form.link == "bounds" and not bounded:
             raise UnsupportedError(
                 "No bound on the residuals can be proven here. Use --link sos1 on scip, gurobi or cplex."
@@ -113,8 +118,8 @@ class LeastMedian(Loss):
         for row, target in enumerate((scale * (design.y - matrix @ box.centre)).tolist()):
             residual = target - weighted_sum(matrix[row], steps) - block.offset - (0 if bounded else block.excess[row])
             room = block.median
-            if bounded and box.row_reach is not None:
-                room = room + float(scale * box.row_reach[row]) * (1 - block.inlier[row])
+            if bounded and box.residual_bounds is not None:
+                room = room + float(scale * box.residual_bounds[row]) * (1 - block.inlier[row])
             block.within.add(residual <= room)
             block.within.add(-residual <= room)
         return 1.0 * block.median
@@ -124,7 +129,7 @@ class LeastMedian(Loss):
 
 
 def _concentrate(
-    matrix: np.ndarray, y: np.ndarray, gamma: float, obey: Obey | None, theta: np.ndarray
+    matrix: np.ndarray, y: np.ndarray, gamma: float, obey: ConstrainedSolver | None, theta: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """Fit the h nearest rows in the maximum norm, and repeat. No step can raise the objective."""
     h, size = inlier_count(len(y)), matrix.shape[1] - 1
@@ -144,7 +149,7 @@ def _concentrate(
 
 
 def _chebyshev(
-    matrix: np.ndarray, y: np.ndarray, distance: np.ndarray, gamma: float, obey: Obey | None
+    matrix: np.ndarray, y: np.ndarray, distance: np.ndarray, gamma: float, obey: ConstrainedSolver | None
 ) -> np.ndarray | None:
     """Minimise max |y - matrix theta| + gamma |beta|_1. The farthest rows go in first, and the rest as needed."""
     width = matrix.shape[1]

@@ -14,7 +14,7 @@ from scipy import linalg
 from regmodel.design.scaling import GRAM_RESOLUTION, RANK_TOLERANCE, Design, row_chunks
 from regmodel.errors import BackendError
 from regmodel.losses.active_set import is_negligible
-from regmodel.losses.base import Enclosure, Fit, Form, Loss, Obey
+from regmodel.losses.base import CoefficientBounds, ConstrainedSolver, Fit, Form, Loss
 from regmodel.losses.convex import Program, solve_accurately, with_l1
 from regmodel.losses.gram import fit_columns
 
@@ -31,7 +31,12 @@ class LeastSquares(Loss):
     degree: ClassVar[int] = 2
 
     def fit(
-        self, design: Design, columns: np.ndarray, gamma: float, obey: Obey | None = None, hint: Fit | None = None
+        self,
+        design: Design,
+        columns: np.ndarray,
+        gamma: float,
+        obey: ConstrainedSolver | None = None,
+        hint: Fit | None = None,
     ) -> Fit | None:
         if not self.from_gram:
             return _fit(design, columns, gamma, obey, design.triangle(columns))
@@ -53,17 +58,17 @@ class LeastSquares(Loss):
 
     def enclose(
         self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray
-    ) -> Enclosure:
+    ) -> CoefficientBounds:
         """For any |u| <= gamma, the objective is at least q + 1/2 (beta - b)' G (beta - b), with b = inv(G) (X'y - u).
 
         So |beta_j - b_j| <= sqrt(2 (ceiling - q) inv(G)_jj). The incumbent's slopes and the lasso's dual each give a u.
         """
-        reach = ceiling / gamma if gamma > 0 else np.inf
-        lower, upper = np.full(len(columns), -reach), np.full(len(columns), reach)
+        extent = ceiling / gamma if gamma > 0 else np.inf
+        lower, upper = np.full(len(columns), -extent), np.full(len(columns), extent)
         gram, xty = design.gram_of(columns), design.xty[columns]
         inverse = _inverse(gram) if 0 < len(columns) < design.n else None
         if inverse is None:
-            return Enclosure(columns, ceiling, beta, lower, upper)
+            return CoefficientBounds(columns, ceiling, beta, lower, upper)
         guides = [beta] if gamma == 0 else [beta, fit_columns(design.gram, design.xty, columns, gamma)[1]]
         floors, centres = [], []
         for guide in guides:
@@ -77,13 +82,13 @@ class LeastSquares(Loss):
             lower, upper = np.maximum(lower, centre - radius), np.minimum(upper, centre + radius)
             floors.append(floor)
             centres.append(centre)
-        return Enclosure(columns, ceiling, centres[int(np.argmax(floors))], lower, upper, float(max(floors)))
+        return CoefficientBounds(columns, ceiling, centres[int(np.argmax(floors))], lower, upper, float(max(floors)))
 
     def build(
         self,
         block: pyo.Block,
         design: Design,
-        box: Enclosure,
+        box: CoefficientBounds,
         steps: Sequence[Any],
         scale: float,
         form: Form,
@@ -101,7 +106,9 @@ class LeastSquares(Loss):
         return affine + sum(step * weighted_sum(row, steps) for step, row in zip(steps, half, strict=True))
 
 
-def _sum_of_squares(block: pyo.Block, design: Design, box: Enclosure, steps: Sequence[Any], scale: float) -> Any:
+def _sum_of_squares(
+    block: pyo.Block, design: Design, box: CoefficientBounds, steps: Sequence[Any], scale: float
+) -> Any:
     """One variable for each entry of the residual in the basis of [X y]'s singular vectors or QR factor."""
     triangle = design.triangle(box.columns)
     root, residual = triangle[:, :-1], scale * (triangle[:, -1] - triangle[:, :-1] @ box.centre)
@@ -112,8 +119,8 @@ def _sum_of_squares(block: pyo.Block, design: Design, box: Enclosure, steps: Seq
     root[np.abs(root) < 1e-13] = 0
     moving = root.any(axis=1)
     constant = float(residual[~moving] @ residual[~moving])
-    reach = float(np.sqrt(max(2 * scale**2 * box.ceiling - constant, 0))) + 1e-6
-    block.residual, block.rotation = pyo.Var(range(moving.sum()), bounds=(-reach, reach)), pyo.ConstraintList()
+    extent = float(np.sqrt(max(2 * scale**2 * box.ceiling - constant, 0))) + 1e-6
+    block.residual, block.rotation = pyo.Var(range(moving.sum()), bounds=(-extent, extent)), pyo.ConstraintList()
     for variable, row, target in zip(block.residual.values(), root[moving], residual[moving].tolist(), strict=True):
         block.rotation.add(weighted_sum(row, steps) + variable == target)
     return constant / 2 + sum(0.5 * variable**2 for variable in block.residual.values())
@@ -152,7 +159,7 @@ def expand(design: Design, columns: np.ndarray, beta: np.ndarray) -> tuple[float
 
 
 def _fit(
-    design: Design, columns: np.ndarray, gamma: float, obey: Obey | None, triangle: np.ndarray | None
+    design: Design, columns: np.ndarray, gamma: float, obey: ConstrainedSolver | None, triangle: np.ndarray | None
 ) -> Fit | None:
     """The fit from the QR factor of [X y], or without one from the Gram matrix."""
     if triangle is None or gamma > 0:

@@ -42,7 +42,7 @@ def _over_supports(
     matrix: np.ndarray, y: np.ndarray, h: int, size: int, groups: int, ceiling: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     rows, columns = matrix.shape
-    lower, upper, reach = np.full(columns, np.inf), np.full(columns, -np.inf), np.zeros(rows)
+    lower, upper, largest = np.full(columns, np.inf), np.full(columns, -np.inf), np.zeros(rows)
     for support in map(list, combinations(range(columns), size)):
         design = np.column_stack([matrix[:, support], np.full(rows, rows**-0.5)])
         for group in range(groups):
@@ -55,12 +55,12 @@ def _over_supports(
                 if len(theta):
                     least, most = np.zeros(columns), np.zeros(columns)
                     least[support], most[support] = (theta - spread).min(axis=0)[:-1], (theta + spread).max(axis=0)[:-1]
-                    lower, upper, reach = (
+                    lower, upper, largest = (
                         np.minimum(lower, least),
                         np.maximum(upper, most),
-                        np.maximum(reach, residuals),
+                        np.maximum(largest, residuals),
                     )
-    return lower, upper, reach
+    return lower, upper, largest
 
 
 def _over_subsets(

@@ -26,12 +26,12 @@ _SIZE_TITLE = "Size (columns in the model)"
 
 
 def draw_validation(ax: Axes, path: Plain) -> None:
-    size, r2, reach, failed = (
+    size, r2, band, failed = (
         np.array([point[key] for point in path["points"]], dtype=float)
         for key in ("size", "r2", "standard_error", "failed")
     )
     chosen = size == path["chosen_size"]
-    ax.fill_between(size, r2 - reach, r2 + reach, color=BLUE, alpha=0.18, linewidth=0, label="± 1 standard error")
+    ax.fill_between(size, r2 - band, r2 + band, color=BLUE, alpha=0.18, linewidth=0, label="± 1 standard error")
     ax.plot(size, r2, "o-", color=BLUE, markersize=3, linewidth=1.3)
     ax.axhline(path["best_r2"], color=GREY, linewidth=0.8, linestyle="--", label="Best that passes")
     ax.plot(size[chosen], r2[chosen], "o", color=ORANGE, markersize=8, label="Chosen")

@@ -7,14 +7,14 @@ import numpy as np
 from regmodel.constraints.base import describe
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
+from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
-from regmodel.factory.rows import Rows
 from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
 from regmodel.inference.intervals import Spread
 from regmodel.inference.outliers import GROSS_BEYOND, count_gross
 from regmodel.losses.base import Fit
 from regmodel.results.model import Model
-from regmodel.search.solve import Verdict
+from regmodel.solving.solve import Verdict
 
 
 def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solution, **extra: Any) -> Model:
@@ -26,7 +26,7 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
     if scaled_rss is None:
         scaled_rss = float(np.sum(residuals(design, columns, reported.fit) ** 2))
     rss = scaled_rss * design.y_norm**2
-    units = units_of(design, reported.z, problem.rows.groups)
+    units = units_of(design, reported.z, problem.constraints.groups)
     # The least-squares objective is the scaled problem's; the median's is in y's units.
     unit = problem.design.y_norm if problem.loss.degree == 1 else 1.0
     recipe = tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist())
@@ -55,7 +55,7 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
         "max_correlation": largest_correlation(design, units),
         "condition_number": condition_number(design, units),
         "spread": Spread.of(design, columns, rss),
-        "rules": tuple(map(describe, problem.rows.rules)),
+        "rules": tuple(map(describe, problem.constraints.rules)),
         "interrupted": verdict.interrupted,
         "notes": (*sample.notes, *verdict.notes),
     }
@@ -83,24 +83,24 @@ def gross_outlier_notes(design: Design, solution: Solution) -> list[str]:
     return [note] if gross else []
 
 
-def hurried_notes(rows: Rows) -> list[str]:
+def hurried_notes(constraints: LinearConstraints) -> list[str]:
     note = (
         "The time limit cut short a fit under the rules on coefficients. They obey the rules, but others may fit "
         "these terms better. To be sure, raise time_limit (--time-limit)."
     )
-    return [note] if rows.side_parts and rows.side.was_hurried else []
+    return [note] if constraints.side_parts and constraints.side.was_hurried else []
 
 
 def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:
     """The rules that hold the coefficients of a selection away from where they would go."""
 
     def binds(parts: Any) -> bool:
-        freer = Problem(problem.rows.of(parts), problem.k, problem.gamma, problem.loss).evaluate(
+        freer = Problem(problem.constraints.of(parts), problem.k, problem.gamma, problem.loss).evaluate(
             solution.z, solution.fit
         )
         return freer is not None and freer.fit.objective < solution.fit.objective * (1 - 1e-9) - 1e-15
 
-    side, parts = problem.rows.side_parts, problem.rows.parts
+    side, parts = problem.constraints.side_parts, problem.constraints.parts
     if not side or not binds([]):
         return ()
     alone = [part for part in side if binds(other for other in parts if other is not part)]

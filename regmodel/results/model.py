@@ -130,9 +130,9 @@ class Model:
         average = self.spread.total_weight / self.n_rows
         weights = average if sample_weight is None else new_weights(sample_weight, frame.index, X)
         with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
-            prediction, reach = self._combine(matrix), self.spread.half_width(matrix, level, weights)
+            prediction, half_width = self._combine(matrix), self.spread.half_width(matrix, level, weights)
         return pd.DataFrame(
-            {"prediction": prediction, "lower": prediction - reach, "upper": prediction + reach}, frame.index
+            {"prediction": prediction, "lower": prediction - half_width, "upper": prediction + half_width}, frame.index
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""The local search, the solving of one cell from its answer, and the diagnosis of rules that conflict."""
+"""The local search: a greedy pass, and descents by adds, drops and swaps. It proves nothing."""

@@ -7,7 +7,7 @@ import numpy as np
 from regmodel.compiling import inlined, step
 from regmodel.losses.gram import PIVOT_TOLERANCE, inner
 from regmodel.search.space import WIDEST_MOVE, Space
-from regmodel.search.tableau import Tableau
+from regmodel.search.sweep import SweepMatrix
 
 # A pivot so large that it leaves a column out.
 CLOSED = 1e30
@@ -46,14 +46,14 @@ def _soft(slope: float, gamma: float) -> float:
 
 
 @step
-def complement(blocks: Blocks, place: int, gram: np.ndarray, tableau: Tableau) -> None:
+def complement(blocks: Blocks, place: int, gram: np.ndarray, sweep: SweepMatrix) -> None:
     """Write the Schur complement and the factor of the term at `place`. As for one column, pivots have a floor."""
-    first, size = blocks.start[place], tableau.size[0]
+    first, size = blocks.start[place], sweep.size[0]
     columns, schur, lower = blocks.columns[first:], blocks.schur[first:], blocks.lower[first:]
     correlations, weights = blocks.work[0, :size], blocks.work[1:]
     for a in range(blocks.widths[place]):
         for i in range(size):
-            correlations[i], weights[a, i] = gram[columns[a], tableau.basis[i]], tableau.weights[i, columns[a]]
+            correlations[i], weights[a, i] = gram[columns[a], sweep.basis[i]], sweep.weights[i, columns[a]]
         for b in range(a + 1):
             schur[a, b] = gram[columns[a], columns[b]] - inner(correlations, weights[b])
             left = schur[a, b] - inner(lower[a, :b], lower[b])

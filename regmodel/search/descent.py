@@ -8,14 +8,14 @@ import numpy as np
 
 from regmodel.compiling import allocating_entry, inlined, merged
 from regmodel.factory.problem import EXACT_RSS
-from regmodel.factory.selection_rows import broken_rows, without_idle
+from regmodel.factory.term_constraints import violated, without_idle
 from regmodel.losses.gram import ActiveSet, deactivate, empty_active_set, minimise
 from regmodel.search.greedy import factor_block
 from regmodel.search.moves import Scratch, best_moves, is_move, moved, scratch_for
 from regmodel.search.path import Path, Point
 from regmodel.search.schedule import FROM_BASE, STRIDE, Schedule, is_better, is_due, record
 from regmodel.search.space import WIDEST_MOVE, Space
-from regmodel.search.tableau import Tableau, empty_tableau, load_basis
+from regmodel.search.sweep import SweepMatrix, empty_sweep, load_basis
 
 EXACT_FIT = EXACT_RSS / 2
 ANY_GAIN = -1e20
@@ -26,20 +26,20 @@ class Workspace(NamedTuple):
     """What one step of a descent hands on to the next, which is near it."""
 
     active: ActiveSet
-    tableau: Tableau
+    sweep: SweepMatrix
     scratch: Scratch
 
 
 def workspace_near(space: Space, beta: np.ndarray, capacity: int) -> Workspace:
     """Room for selections of fewer than `capacity` columns. If `beta` has many, LAPACK starts the factors on them."""
-    active, tableau = empty_active_set(len(beta), capacity), empty_tableau(space.gram, capacity)
+    active, sweep = empty_active_set(len(beta), capacity), empty_sweep(space.gram, capacity)
     if len(columns := beta.nonzero()[0]) > WIDEST_MOVE / 2:
         kept, upper = factor_block(space.gram[columns[:, None], columns])
         basis, size = columns[kept], len(kept)
         active.size[0], active.basis[:size], active.upper[:size, :size] = size, basis, upper
         active.beta[basis], active.is_active[basis] = beta[basis], True
-        load_basis(tableau, space.gram, basis, upper)
-    return Workspace(active, tableau, scratch_for(space, capacity))
+        load_basis(sweep, space.gram, basis, upper)
+    return Workspace(active, sweep, scratch_for(space, capacity))
 
 
 def neighbours(
@@ -47,7 +47,7 @@ def neighbours(
 ) -> Iterator[tuple[float, np.ndarray]]:
     """`best_moves` as selections, each with the estimated fall in objective."""
     moves, (_, selected, beta) = np.empty((count, 3)), point
-    best_moves(space, work.tableau, work.scratch, selected, beta, k, gamma, 2 * least_gain, moves, most_alike, True)
+    best_moves(space, work.sweep, work.scratch, selected, beta, k, gamma, 2 * least_gain, moves, most_alike, True)
     return ((move[0] / 2, moved(space, selected, move)) for move in takewhile(is_move, moves))
 
 
@@ -80,7 +80,7 @@ def fit_point(space: Space, active: ActiveSet, selected: np.ndarray, k: int, gam
             idle[column_term[column]] &= beta[column] == 0
         selected = without_idle(space.needs, selected, idle)
         size = _size(space, selected)
-    return Point(np.inf if size > k or broken_rows(space.rows, selected).any() else objective, selected, beta)
+    return Point(np.inf if size > k or violated(space.rules, selected).any() else objective, selected, beta)
 
 
 @merged
@@ -96,7 +96,7 @@ def _descend(space: Space, work: Workspace, start: np.ndarray, k: int, gamma: fl
         least_gain = 2 * max(before - bar, 0.0) + 2e-9 * before + 2e-15 if before < np.inf else ANY_GAIN
         moves = np.empty((count, 3))
         best_moves(
-            space, work.tableau, work.scratch, point.selected, point.beta,
+            space, work.sweep, work.scratch, point.selected, point.beta,
             k, gamma, least_gain, moves, count, bar == np.inf,
         )  # fmt: skip
         for place in range(1 if count > 1 else 0, count):
@@ -121,9 +121,9 @@ def make_visits(
     first: int, passes: int,
 ) -> int:  # fmt: skip
     """Make the visits that are due, from `first` on, for about this many passes. Returns the next visit."""
-    stop = work.tableau.passes[0] + passes
+    stop = work.sweep.passes[0] + passes
     for turn in range(first, len(plan.visits)):
-        if work.tableau.passes[0] >= stop:
+        if work.sweep.passes[0] >= stop:
             return turn
         if not is_due(plan, path, turn):
             continue

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from regmodel.factory.problem import EXACT_RSS
-from regmodel.factory.selection_rows import broken_rows
+from regmodel.factory.term_constraints import violated
 from regmodel.losses.gram import PIVOT_TOLERANCE
 from regmodel.search.path import Point
 from regmodel.search.space import Space
@@ -84,7 +84,7 @@ class _Forward:
                 continue
             else:
                 stale[place] = 0
-            if (not len(space.rows.lower) or not broken_rows(space.rows, trial).any()) and accepts(trial):
+            if (not len(space.rules.lower) or not violated(space.rules, trial).any()) and accepts(trial):
                 return trial
         return None
 

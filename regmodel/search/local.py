@@ -9,8 +9,8 @@ import numpy as np
 
 from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, within
 from regmodel.design.scaling import Design
+from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
-from regmodel.factory.rows import Rows
 from regmodel.losses.gram import empty_active_set
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.descent import Workspace, fit_point, make_visits, neighbours, workspace_near
@@ -35,16 +35,16 @@ class LocalSearch:
     it has.
     """
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows, self.design = rows, rows.design
-        self.space, self._has_side_rows = search_space(rows), bool(rows.side_parts)
+    def __init__(self, constraints: LinearConstraints) -> None:
+        self.constraints, self.design = constraints, constraints.design
+        self.space, self._has_side_constraints = search_space(constraints), bool(constraints.side_parts)
         self._refits: dict[tuple[bytes, float], Point] = {}
 
     def on(self, design: Design) -> "LocalSearch":
         """The same rows in z on another design's moments, without the side rows."""
         other = copy.copy(self)
         other.design, other.space = design, self.space._replace(gram=design.gram, xty=design.xty)
-        other._has_side_rows = False
+        other._has_side_constraints = False
         return other
 
     @cached_property
@@ -58,7 +58,7 @@ class LocalSearch:
 
     def evident_size(self, base: np.ndarray, largest: int) -> int:
         """A size that the data plainly support. Side rows may not allow it, so with them it is that of `base`."""
-        if self._has_side_rows:
+        if self._has_side_constraints:
             return int(self.design.widths @ base)
         return evident_size(self.space, base, largest, self.design.n)
 
@@ -79,12 +79,15 @@ class LocalSearch:
         that a later call may ask for as `top`.
         """
         path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
-        centre, share = None if focus is None else path.place(focus), _EFFORT_BY_REFITS if self._has_side_rows else 1
+        centre, share = (
+            None if focus is None else path.place(focus),
+            _EFFORT_BY_REFITS if self._has_side_constraints else 1,
+        )
         wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)
         wanted &= path.limits >= self.design.widths @ base - WIDEST_MOVE  # no descent from the base gets smaller
         first = 0 if earlier is None else len(earlier.limits)
         # Where every size is polished, the descents up the sizes are a greedy pass already.
-        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_rows):
+        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_constraints):
             self._fill(path, first, self._greedy_passes(base, top, top if largest is None else largest, effort))
         for plan in schedules(path, wanted, self._strides):
             self._visit(path, plan, gammas, base)
@@ -104,7 +107,7 @@ class LocalSearch:
         selections, widths = list(selections), self.design.widths
         active = empty_active_set(len(self.design.columns), max((int(widths @ z) for z in selections), default=0))
         for selected in selections:
-            if not self._has_side_rows:
+            if not self._has_side_constraints:
                 yield fit_point(self.space, active, selected, k, gamma)
                 continue
             key = selected.tobytes(), gamma
@@ -136,12 +139,12 @@ class LocalSearch:
         reached = points[-1].selected
         for term in space.compound[space.compound_widths > WIDEST_MOVE]:
             start = space.with_term(base, term)
-            if (start > reached).any() and self.design.widths @ start <= top and self.rows.allows(start):
+            if (start > reached).any() and self.design.widths @ start <= top and self.constraints.allows(start):
                 points += self._greedy(start, top, largest, effort)
         return points
 
     def _greedy(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
-        if not self._has_side_rows:
+        if not self._has_side_constraints:
             return greedy_points(self.space, base, top, largest)
         points = [self.fit(base, len(self.design.columns), 0.0)]
 
@@ -174,7 +177,7 @@ class LocalSearch:
         if near is None:
             near = path.beta[0, lowest + np.argmax(path.size[0, lowest:] >= path.limits[lowest:] - WIDEST_MOVE)]
         work, turn = self._workspace(max(top, int(np.count_nonzero(near))), base, near), 0
-        if self._has_side_rows:
+        if self._has_side_constraints:
             with abandoned_when_late():
                 visit_by_refits(self.space, work, path, plan, gammas, base, self.fit)
             return
@@ -184,5 +187,5 @@ class LocalSearch:
 
     def _refit(self, selected: np.ndarray, gamma: float) -> Point | None:
         every = len(self.design.columns)
-        solution = Problem(self.rows, every, gamma, LeastSquares(from_gram=True)).settle(selected)
+        solution = Problem(self.constraints, every, gamma, LeastSquares(from_gram=True)).settle(selected)
         return None if solution is None else Point(solution.objective, solution.z, solution.beta_on(np.arange(every)))

@@ -1,4 +1,4 @@
-"""Every add, drop and swap, scored at once from the tableau.
+"""Every add, drop and swap, scored at once from the sweep matrix.
 
 A move drops one term with all that needs it, and adds one with all that it needs; -1 stands for neither. Its gain is
 twice the fall in the objective. With the L1 term or side rows that is an estimate, since the other signs are held.
@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.compiling import allocating_entry, entry, inlined, merged, step
-from regmodel.factory.selection_rows import FREE, ROW_TOLERANCE, SelectionRows
+from regmodel.factory.term_constraints import FREE, ROW_TOLERANCE, TermConstraints
 from regmodel.losses.gram import PIVOT_TOLERANCE, inner, subtract_multiple
 from regmodel.search.blocks import CLOSED, Blocks, complement, empty_blocks, gain_after_many, gain_after_one
 from regmodel.search.space import WIDEST_MOVE, Space
-from regmodel.search.tableau import Tableau, follow
+from regmodel.search.sweep import SweepMatrix, follow
 
 _GAIN, _DROP, _ADD = range(3)
 _SLOPE, _LEFTOVER, _NEW_SLOPE, _NEW_LEFTOVER = range(4)
@@ -39,7 +39,7 @@ def scratch_for(space: Space, capacity: int) -> Scratch:
         lower=np.empty((widest, widest)),
         solved=np.empty(widest),
         places=np.empty(capacity, np.int64),
-        activity=np.empty(len(space.rows.lower)),
+        activity=np.empty(len(space.rules.lower)),
         blocks=empty_blocks(space, capacity),
     )
 
@@ -68,27 +68,32 @@ def _offer(moves: np.ndarray, gain: float, drop: int, add: int, most_alike: int)
 
 
 @inlined
-def _shift(rows: SelectionRows, activity: np.ndarray, term: int, direction: float) -> int:
+def _shift(rules: TermConstraints, activity: np.ndarray, term: int, direction: float) -> int:
     """Move a term in (1) or out (-1) of the rows' activity. Returns the change in the number of broken rows."""
     change = 0
-    for at in range(rows.term_start[term], rows.term_start[term + 1]):
-        row = rows.term_row[at]
-        least, most = rows.lower[row] - ROW_TOLERANCE, rows.upper[row] + ROW_TOLERANCE
+    for at in range(rules.term_start[term], rules.term_start[term + 1]):
+        row = rules.term_row[at]
+        least, most = rules.lower[row] - ROW_TOLERANCE, rules.upper[row] + ROW_TOLERANCE
         change += least <= activity[row] <= most
-        activity[row] += direction * rows.term_weight[at]
+        activity[row] += direction * rules.term_weight[at]
         change -= least <= activity[row] <= most
     return change
 
 
 @step
 def _shift_all(
-    rows: SelectionRows, activity: np.ndarray, terms: np.ndarray, selected: np.ndarray, leaving: bool, direction: float
+    rules: TermConstraints,
+    activity: np.ndarray,
+    terms: np.ndarray,
+    selected: np.ndarray,
+    leaving: bool,
+    direction: float,
 ) -> int:
     """Shift those of `terms` that are selected, if they are `leaving`, or else those that are not."""
     change = 0
     for term in terms:
         if selected[term] == leaving:
-            change += _shift(rows, activity, term, direction)
+            change += _shift(rules, activity, term, direction)
     return change
 
 
@@ -115,31 +120,31 @@ def is_move(move: np.ndarray) -> bool:
 
 @merged
 def _prepare(
-    space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, beta: np.ndarray
+    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, beta: np.ndarray
 ) -> tuple[int, int]:
     """Write each column's slope and leftover, closing those that cannot enter alone, and the rows' activity.
 
     Returns the size, and the number of broken rows.
     """
-    slope, leftover, start, rows = scratch.vectors[_SLOPE], scratch.vectors[_LEFTOVER], space.term_start, space.rows
+    slope, leftover, start, rules = scratch.vectors[_SLOPE], scratch.vectors[_LEFTOVER], space.term_start, space.rules
     for j in range(len(beta)):
-        slope[j], leftover[j] = space.xty[j], max(tableau.leftover[j], PIVOT_TOLERANCE) if space.single[j] else CLOSED
-    for i in range(tableau.size[0]):
-        subtract_multiple(slope, beta[tableau.basis[i]], space.gram[tableau.basis[i]])
+        slope[j], leftover[j] = space.xty[j], max(sweep.leftover[j], PIVOT_TOLERANCE) if space.single[j] else CLOSED
+    for i in range(sweep.size[0]):
+        subtract_multiple(slope, beta[sweep.basis[i]], space.gram[sweep.basis[i]])
     size, broken = 0, 0
-    for row in range(len(rows.lower)):
+    for row in range(len(rules.lower)):
         scratch.activity[row] = 0
-        broken += not rows.lower[row] - ROW_TOLERANCE <= 0 <= rows.upper[row] + ROW_TOLERANCE
+        broken += not rules.lower[row] - ROW_TOLERANCE <= 0 <= rules.upper[row] + ROW_TOLERANCE
     for term in range(len(selected)):
         if selected[term]:
-            broken += _shift(rows, scratch.activity, term, 1.0)
+            broken += _shift(rules, scratch.activity, term, 1.0)
             size += start[term + 1] - start[term]
             leftover[start[term]] = CLOSED
     return size, broken
 
 
 @merged
-def _prepare_compounds(space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, room: int) -> None:
+def _prepare_compounds(space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, room: int) -> None:
     """Make the block of each compound term that fits in `room`. One that lacks only one column enters as a single."""
     blocks, start = scratch.blocks, space.term_start
     for place in range(len(space.compound)):
@@ -151,18 +156,18 @@ def _prepare_compounds(space: Space, tableau: Tableau, scratch: Scratch, selecte
                 width += 1
         blocks.widths[place] = width if 1 < width <= min(room, WIDEST_MOVE) else 0
         if blocks.widths[place]:
-            complement(blocks, place, space.gram, tableau)
+            complement(blocks, place, space.gram, sweep)
         elif width == 1 and add < len(selected) and not selected[add]:
-            scratch.vectors[_LEFTOVER, start[add]] = max(tableau.leftover[start[add]], PIVOT_TOLERANCE)
+            scratch.vectors[_LEFTOVER, start[add]] = max(sweep.leftover[start[add]], PIVOT_TOLERANCE)
 
 
 @step
-def _relax(gram: np.ndarray, tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -> tuple[float, float]:
+def _relax(gram: np.ndarray, sweep: SweepMatrix, scratch: Scratch, beta: np.ndarray, count: int) -> tuple[float, float]:
     """Relax the drop of the basis columns D at `scratch.places` to v' beta_D = 0 alone, with v = G_DD beta_D.
 
     That acts as the drop of one column. Writes its weights to `freed[0]`, and returns its coefficient and variance.
     """
-    places, basis, v, weights = scratch.places, tableau.basis, scratch.solved, scratch.freed[0]
+    places, basis, v, weights = scratch.places, sweep.basis, scratch.solved, scratch.freed[0]
     coefficient = variance = 0.0
     for j in range(len(weights)):
         weights[j] = 0.0
@@ -170,10 +175,10 @@ def _relax(gram: np.ndarray, tableau: Tableau, scratch: Scratch, beta: np.ndarra
         v[a] = 0.0
         for b in range(count):
             v[a] += gram[basis[places[a]], basis[places[b]]] * beta[basis[places[b]]]
-        subtract_multiple(weights, -v[a], tableau.weights[places[a]])
+        subtract_multiple(weights, -v[a], sweep.weights[places[a]])
         coefficient += v[a] * beta[basis[places[a]]]
         for b in range(a + 1):
-            variance += (1 if a == b else 2) * v[a] * v[b] * tableau.inverse[places[a], places[b]]
+            variance += (1 if a == b else 2) * v[a] * v[b] * sweep.inverse[places[a], places[b]]
     return coefficient, variance
 
 
@@ -199,7 +204,7 @@ def _any_swap_beats(
 
 
 @step
-def _release(tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -> float:
+def _release(sweep: SweepMatrix, scratch: Scratch, beta: np.ndarray, count: int) -> float:
     """Write the slopes and leftovers without the basis columns at `scratch.places`, and return the rise in RSS.
 
     Each goes as a rank-one change: the leftovers gain freed[i]^2, and the slopes pull[i] * freed[i].
@@ -209,14 +214,14 @@ def _release(tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -
     for j in range(len(slope)):
         slope[j], leftover[j] = vectors[_SLOPE, j], vectors[_LEFTOVER, j]
     for i in range(count):
-        row, force = scratch.freed[i], beta[tableau.basis[places[i]]]
+        row, force = scratch.freed[i], beta[sweep.basis[places[i]]]
         for j in range(len(row)):
-            row[j] = tableau.weights[places[i], j]
+            row[j] = sweep.weights[places[i], j]
         for j in range(i):
-            lower[i, j] = (tableau.inverse[places[i], places[j]] - inner(lower[i, :j], lower[j, :j])) / lower[j, j]
+            lower[i, j] = (sweep.inverse[places[i], places[j]] - inner(lower[i, :j], lower[j, :j])) / lower[j, j]
             subtract_multiple(row, lower[i, j], scratch.freed[j])
             force -= lower[i, j] * pull[j]
-        lower[i, i] = np.sqrt(max(tableau.inverse[places[i], places[i]] - inner(lower[i, :i], lower[i, :i]), 1e-12))
+        lower[i, i] = np.sqrt(max(sweep.inverse[places[i], places[i]] - inner(lower[i, :i], lower[i, :i]), 1e-12))
         reciprocal = 1 / lower[i, i]
         pull[i] = force = force * reciprocal
         for j in range(len(row)):
@@ -229,22 +234,22 @@ def _release(tableau: Tableau, scratch: Scratch, beta: np.ndarray, count: int) -
 
 @merged
 def _offer_adds(
-    space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, moves: np.ndarray,
+    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, moves: np.ndarray,
     drop: int, cost: float, released: int, room: int, broken: int, gamma: float, most_alike: int,
 ) -> None:  # fmt: skip
     """Offer whatever fits in the room that a drop has left."""
-    slope, leftover, rows, activity = (
+    slope, leftover, rules, activity = (
         scratch.vectors[_NEW_SLOPE],
         scratch.vectors[_NEW_LEFTOVER],
-        space.rows,
+        space.rules,
         scratch.activity,
     )
     bar = _bar(moves) + cost
     for j in range(len(slope) if room > 0 else 0):
         excess = max(abs(slope[j]) - gamma, 0.0)
         if excess * excess > bar * leftover[j] and leftover[j] < CLOSED:
-            allowed = broken + _shift(rows, activity, space.column_term[j], 1.0) == 0
-            _shift(rows, activity, space.column_term[j], -1.0)
+            allowed = broken + _shift(rules, activity, space.column_term[j], 1.0) == 0
+            _shift(rules, activity, space.column_term[j], -1.0)
             if allowed:
                 _offer(moves, excess * excess / leftover[j] - cost, drop, space.column_term[j], most_alike)
                 bar = _bar(moves) + cost
@@ -254,23 +259,23 @@ def _offer_adds(
         gain = gain_after_many(scratch.blocks, place, slope, scratch.freed[:released], gamma) - cost
         if gain > _bar(moves):
             brought = _closure(space.bring_start, space.bring_term, space.compound[place])
-            if broken + _shift_all(rows, activity, brought, selected, np.bool_(False), 1.0) == 0:
+            if broken + _shift_all(rules, activity, brought, selected, np.bool_(False), 1.0) == 0:
                 _offer(moves, gain, drop, space.compound[place], most_alike)
-            _shift_all(rows, activity, brought, selected, np.bool_(False), -1.0)
+            _shift_all(rules, activity, brought, selected, np.bool_(False), -1.0)
 
 
 @entry
 def best_moves(
-    space: Space, tableau: Tableau, scratch: Scratch, selected: np.ndarray, beta: np.ndarray,
+    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, beta: np.ndarray,
     k: int, gamma: float, least_gain: float, moves: np.ndarray, most_alike: int, with_drops: bool,
 ) -> None:  # fmt: skip
     """Fill `moves` with rows (gain, drop, add) that end within the rules and k, best first.
 
     At most `most_alike` add the same term. A row that is left over has neither a drop nor an add.
     """
-    follow(tableau, space.gram, beta)
-    size, broken = _prepare(space, tableau, scratch, selected, beta)
-    _prepare_compounds(space, tableau, scratch, selected, k if with_drops else k - size)
+    follow(sweep, space.gram, beta)
+    size, broken = _prepare(space, sweep, scratch, selected, beta)
+    _prepare_compounds(space, sweep, scratch, selected, k if with_drops else k - size)
     for place in range(len(moves)):
         moves[place, _GAIN], moves[place, _DROP], moves[place, _ADD] = least_gain, -1, -1
     # First no drop, and then the later terms, so that a tie keeps the earlier column.
@@ -282,31 +287,29 @@ def best_moves(
         for term in taken:
             for column in range(space.term_start[term], space.term_start[term + 1] if selected[term] else 0):
                 room += 1
-                scratch.places[released] = tableau.place[column]
-                released += tableau.place[column] >= 0
+                scratch.places[released] = sweep.place[column]
+                released += sweep.place[column] >= 0
         if room < 0 or (room == 0 and drop < 0) or room - (k - size) > WIDEST_MOVE:
             continue
         if released:
             place = scratch.places[0]
             weights, coefficient, variance = (
-                tableau.weights[place],
-                beta[tableau.basis[place]],
-                tableau.inverse[place, place],
+                sweep.weights[place],
+                beta[sweep.basis[place]],
+                sweep.inverse[place, place],
             )
             if released > 1:
                 weights, (coefficient, variance) = (
                     scratch.freed[0],
-                    _relax(space.gram, tableau, scratch, beta, released),
+                    _relax(space.gram, sweep, scratch, beta, released),
                 )
             if not _any_swap_beats(scratch, weights, coefficient, variance, room, gamma, _bar(moves)):
                 continue
-        cost = _release(tableau, scratch, beta, released)
-        left_broken = broken + _shift_all(space.rows, scratch.activity, taken, selected, np.bool_(True), -1.0)
+        cost = _release(sweep, scratch, beta, released)
+        left_broken = broken + _shift_all(space.rules, scratch.activity, taken, selected, np.bool_(True), -1.0)
         if drop >= 0 and left_broken == 0 and -cost > _bar(moves):
             _offer(moves, -cost, drop, np.int64(-1), most_alike)
-        _offer_adds(
-            space, tableau, scratch, selected, moves, drop, cost, released, room, left_broken, gamma, most_alike
-        )
-        _shift_all(space.rows, scratch.activity, taken, selected, np.bool_(True), 1.0)
+        _offer_adds(space, sweep, scratch, selected, moves, drop, cost, released, room, left_broken, gamma, most_alike)
+        _shift_all(space.rules, scratch.activity, taken, selected, np.bool_(True), 1.0)
         if drop < 0 and len(moves) == 1 and is_move(moves[0]) and least_gain > 0:
             return  # while there is room to add, swaps can wait

@@ -1,4 +1,4 @@
-"""The local search under side rows, which the tableau knows nothing of: each promising move is refitted."""
+"""The local search under side rows, which the sweep matrix knows nothing of: each promising move is refitted."""
 
 from collections.abc import Callable
 

@@ -82,7 +82,7 @@ def _visits(
     for at in range(len(limits)):
         if at in new:
             visits += [(FROM_BASE, 0, at, 0, at), *[(UP, 0, at, 0, at - 1)] * (at in linked), (IN_PLACE, 0, at, 0, at)]
-        # By source, so that the tableau stays where it is unless a stride gains.
+        # By source, so that the sweep matrix stays where it is unless a stride gains.
         visits += [(STRIDE, 0, place[limits[at] + width], 0, at) for width in strides if limits[at] + width in place]
     down = [(DOWN, 0, at, 0, at + 1) for at in reversed(run) if at + 1 in linked]
     visits += _ROUNDS * (down + [(UP, 0, at, 0, at - 1) for at in run if at in linked])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.compiling import allocating_entry
-from regmodel.factory.rows import Rows
-from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
+from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints, propagate
 
 # Scoring a move takes the cube of its width. Only the greedy pass, which has LAPACK, moves more columns at once.
 WIDEST_MOVE = 64
@@ -15,7 +15,7 @@ WIDEST_MOVE = 64
 class Space(NamedTuple):
     """Term t brings bring_term[bring_start[t]:bring_start[t + 1]] with it, and `take_*` lists what leaves with it.
 
-    `needs` is `rows` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can,
+    `needs` is `rules` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can,
     and then, numbered from the last term on, the bundles of terms that may enter together. `compound_widths` counts
     the columns of each, with all that it brings.
     """
@@ -24,8 +24,8 @@ class Space(NamedTuple):
     xty: np.ndarray
     term_start: np.ndarray
     column_term: np.ndarray
-    rows: SelectionRows
-    needs: SelectionRows
+    rules: TermConstraints
+    needs: TermConstraints
     state: np.ndarray
     single: np.ndarray
     compound: np.ndarray
@@ -47,11 +47,11 @@ class Space(NamedTuple):
         return smaller
 
 
-def search_space(rows: Rows) -> Space:
-    design, terms = rows.design, len(rows.design.terms)
+def search_space(constraints: LinearConstraints) -> Space:
+    design, terms = constraints.design, len(constraints.design.terms)
     state = np.full(terms, FREE, np.int8)
-    propagate(rows.needs.selection, state)
-    bringer, brought = _implications(rows.needs.selection, state)
+    propagate(constraints.needs.selection, state)
+    bringer, brought = _implications(constraints.needs.selection, state)
     by_brought = np.argsort(brought, kind="stable")
     bring_start, take_start = (np.searchsorted(keys, np.arange(terms + 1)) for keys in (bringer, brought[by_brought]))
     alone = (np.diff(bring_start) == 1) & (design.widths == 1)
@@ -59,53 +59,60 @@ def search_space(rows: Rows) -> Space:
     moves = {
         brought[bring_start[t] : bring_start[t + 1]].tobytes(): t for t in (~alone & (state == FREE)).nonzero()[0][::-1]
     }
-    bundles = _bundles(rows, state)
+    bundles = _bundles(constraints, state)
     compound = np.array([*sorted(moves.values()), *range(terms, terms + len(bundles))], dtype=np.int64)
     bring_start = np.append(bring_start, len(brought) + np.cumsum([len(bundle) for bundle in bundles], dtype=np.int64))
     bring_term = np.concatenate([brought, *bundles])
     widths = np.diff(np.append(0, np.cumsum(design.widths[bring_term]))[bring_start])
     return Space(
-        *(design.gram, design.xty, design.term_start, design.column_term, rows.selection, rows.needs.selection),
+        *(
+            design.gram,
+            design.xty,
+            design.term_start,
+            design.column_term,
+            constraints.selection,
+            constraints.needs.selection,
+        ),
         state,
         (alone & (state == FREE))[design.column_term],
         *(compound, widths[compound], bring_start, bring_term, take_start, bringer[by_brought]),
     )
 
 
-def _bundles(rows: Rows, state: np.ndarray) -> list[np.ndarray]:
+def _bundles(constraints: LinearConstraints, state: np.ndarray) -> list[np.ndarray]:
     """A term that needs a column in any form forces none of them. So it may also enter with the plain one."""
-    carried = [item for part in rows.parts for item in part.carried if not item.barred]
+    carried = [item for part in constraints.parts for item in part.carried if not item.barred]
     if not carried:
         return []
     plain, free = state.copy(), state == FREE
-    plain[rows.design.mask_of([item.form for item in carried]) & free] = OUT
-    in_rules = [part.variable[part.variable < len(state)] for part in rows.parts if part.carried]
+    plain[constraints.design.mask_of([item.form for item in carried]) & free] = OUT
+    in_rules = [part.variable[part.variable < len(state)] for part in constraints.parts if part.carried]
     bundles = {}
     for term in np.intersect1d(np.concatenate(in_rules), free.nonzero()[0]):
         probe = plain.copy()
         probe[term] = IN
-        if propagate(rows.needs.selection, probe) and len(bundle := ((probe == IN) & free).nonzero()[0]) > 1:
+        if propagate(constraints.needs.selection, probe) and len(bundle := ((probe == IN) & free).nonzero()[0]) > 1:
             bundles[bundle.tobytes()] = bundle
     return list(bundles.values())
 
 
 @allocating_entry
-def _implications(rows: SelectionRows, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _implications(rules: TermConstraints, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (s, t) where selecting s forces t, itself included, found by probing the rows.
 
     A term that cannot be selected at all is put OUT.
     """
     can_force = False
-    for row in range(len(rows.lower)):
-        for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-            side = rows.lower[row] if rows.row_weight[entry] > 0 else rows.upper[row]
-            can_force |= state[rows.row_term[entry]] == FREE and np.isfinite(side)
+    for row in range(len(rules.lower)):
+        for entry in range(rules.row_start[row], rules.row_start[row + 1]):
+            side = rules.lower[row] if rules.row_weight[entry] > 0 else rules.upper[row]
+            can_force |= state[rules.row_term[entry]] == FREE and np.isfinite(side)
     bringer, brought = [0][:0], [0][:0]
     for term in range(len(state)):
-        if can_force and state[term] == FREE and rows.term_start[term] < rows.term_start[term + 1]:
+        if can_force and state[term] == FREE and rules.term_start[term] < rules.term_start[term + 1]:
             probe = state.copy()
             probe[term] = IN
-            if propagate(rows, probe):
+            if propagate(rules, probe):
                 for other in range(len(state)):
                     if probe[other] == IN and state[other] == FREE:
                         bringer.append(term)

@@ -10,7 +10,7 @@ import numpy as np
 
 from regmodel.deadline import while_in_time
 from regmodel.design.scaling import Design
-from regmodel.factory.rows import Rows
+from regmodel.factory.linear import LinearConstraints
 from regmodel.losses.least_median import inlier_count
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Path
@@ -32,9 +32,9 @@ class Trimmed(NamedTuple):
 class TrimmedSearch:
     """Obeys the rows in z. Its coefficients are in the data's own units."""
 
-    def __init__(self, rows: Rows, base: np.ndarray, seed: int = 0) -> None:
-        self._design, self._search, self._base = rows.design, LocalSearch(rows), base
-        self._generator, self.rows = np.random.default_rng(seed), rows.design.rows
+    def __init__(self, constraints: LinearConstraints, base: np.ndarray, seed: int = 0) -> None:
+        self._design, self._search, self._base = constraints.design, LocalSearch(constraints), base
+        self._generator, self.rows = np.random.default_rng(seed), constraints.design.rows
         if len(self.rows) > _MOST_ROWS:
             self.rows = np.sort(self._generator.choice(self.rows, _MOST_ROWS, replace=False))
         self._matrix, self._y = self._design.sample.gather(self.rows).T, self._design.sample.y[self.rows]

@@ -52,9 +52,9 @@ def verdict(study: Study) -> str:
 def paired_with(study: Study, selected: np.ndarray) -> dict[str, tuple[str, float]]:
     """For each term that the pair rule keeps out: the selected term nearest to it, and their correlation."""
     design, limit = study.design, study.options.max_correlation
-    if limit is None or not len(study.rows.parts[-1].lower):
+    if limit is None or not len(study.constraints.parts[-1].lower):
         return {}
-    paired, found = correlated_terms(design, limit, study.rows.groups)[:, selected], {}
+    paired, found = correlated_terms(design, limit, study.constraints.groups)[:, selected], {}
     names = design.names_of(selected)
     for term in np.flatnonzero(paired.any(axis=1)):
         name = design.terms[term].name
@@ -78,13 +78,18 @@ def _kept_out(study: Study) -> list[str]:
 
 def _pair_rule_cost(study: Study, workers: Workers) -> list[str]:
     limit, with_rule = study.options.max_correlation, 1 - study.error_before_checks
-    if limit is None or not len(study.rows.parts[-1].lower) or with_rule > 1 - NOTABLE_COST or not seconds_left():
+    if (
+        limit is None
+        or not len(study.constraints.parts[-1].lower)
+        or with_rule > 1 - NOTABLE_COST
+        or not seconds_left()
+    ):
         return []
-    rows, none = study.rows.of(study.rows.parts[:-1]), np.zeros(1)
-    base = smallest_selection(rows, study.size_cap)
+    constraints, none = study.constraints.of(study.constraints.parts[:-1]), np.zeros(1)
+    base = smallest_selection(constraints, study.size_cap)
     assert base is not None
     # The folds are searched again only if the rule costs something on the fitting rows.
-    search, ruled = LocalSearch(rows), study.objective_before_checks
+    search, ruled = LocalSearch(constraints), study.objective_before_checks
     place = study.winner[1]
     k = int(study.cells.path.limits[place])
     free = search.path(none, min(k + PATIENCE, study.size_cap), base, focus=k, effort=_EFFORT).objective[0, place:]

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.constraints.base import Constraint
 from regmodel.constraints.expertise import Include
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
-from regmodel.factory.rows import Rows, compile_rules
+from regmodel.factory.feasibility import feasible_selection
+from regmodel.factory.linear import LinearConstraints, compile_rules
 from regmodel.selection.cross_terms import named_pairs, with_products
 
 
@@ -39,28 +39,33 @@ def barred_terms(
         return []
 
 
-def _barred(rows: Rows, gaps: Mapping[str, np.ndarray]) -> list[str]:
-    sample, barred = rows.design.sample, []
-    if feasible_selection(rows, len(sample.columns)) is None:
+def _barred(constraints: LinearConstraints, gaps: Mapping[str, np.ndarray]) -> list[str]:
+    sample, barred = constraints.design.sample, []
+    if feasible_selection(constraints, len(sample.columns)) is None:
         return []
     forms: dict[str, list[str]] = {}
     for term in sample.terms:
         for source in {leaf.source for leaf in term.leaves()} & gaps.keys():
             forms.setdefault(source, []).append(term.name)
-    reads_data = any(part.reads_data for part in rows.parts)
+    reads_data = any(part.reads_data for part in constraints.parts)
     for source, names in forms.items():
-        if _can_hold_any(rows, names):
+        if _can_hold_any(constraints, names):
             continue
         # A rule that reads the data must bar the column on its real values too.
-        if not reads_data or not _can_hold_any(rows.on(Design(sample, np.flatnonzero(~gaps[source]))), names):
+        if not reads_data or not _can_hold_any(constraints.on(Design(sample, np.flatnonzero(~gaps[source]))), names):
             barred += names
     # A group overlooks a member that was left out, which would free the others.
-    tied = [name for group in rows.groups if set(group) & set(barred) for name in group if name not in barred]
-    return [*barred, *(name for name in tied if not _can_hold_any(rows, [name]))]
+    tied = [name for group in constraints.groups if set(group) & set(barred) for name in group if name not in barred]
+    return [*barred, *(name for name in tied if not _can_hold_any(constraints, [name]))]
 
 
-def _can_hold_any(rows: Rows, names: Sequence[str]) -> bool:
-    sample = rows.design.sample
-    if not np.isin([sample.term_position[name] for name in names], rows.matrix.indices).all() and not rows.side_parts:
+def _can_hold_any(constraints: LinearConstraints, names: Sequence[str]) -> bool:
+    sample = constraints.design.sample
+    if (
+        not np.isin([sample.term_position[name] for name in names], constraints.matrix.indices).all()
+        and not constraints.side_parts
+    ):
         return True
-    return any(feasible_selection(rows.adding([Include([name])]), len(sample.columns)) is not None for name in names)
+    return any(
+        feasible_selection(constraints.adding([Include([name])]), len(sample.columns)) is not None for name in names
+    )

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.deadline import seconds_left
+from regmodel.factory.feasibility import feasible_selection
+from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
-from regmodel.factory.rows import Rows
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Path, Point, distinct_selections
-from regmodel.search.solve import Verdict
 from regmodel.search.space import WIDEST_MOVE
 from regmodel.selection.checks import Failure
 from regmodel.selection.method import Method
+from regmodel.solving.solve import Verdict
 
 # A cell is (the position of its gamma, the position of its k).
 Cell = tuple[int, int]
 
 
 class Cells:
-    """`handicap` is the share of y's variance that a cell has lost to cuts, which its folds know nothing of."""
+    """`cut_cost` is the share of y's variance that a cell has lost to cuts, which its folds know nothing of."""
 
     def __init__(self, search: LocalSearch, path: Path, gammas: np.ndarray, base: np.ndarray, method: Method) -> None:
         self.search, self.path, self._search_gammas, self.method = search, path, gammas, method
@@ -29,10 +29,10 @@ class Cells:
         # The search is always by least squares. A cell has the same share of its own loss's Gamma_max.
         self.gammas = gammas * (method.loss.gamma_max(self.design) / (LeastSquares().gamma_max(self.design) or 1.0))
         self._base = base
-        self._rows = method.cell_rows(search.rows)
+        self._rows = method.cell_rows(search.constraints)
         self.failures: list[Failure] = []
         self.verdicts: dict[Cell, Verdict] = {}
-        self.handicap = np.zeros(path.objective.shape)
+        self.cut_cost = np.zeros(path.objective.shape)
 
     def __iter__(self) -> Iterator[Cell]:
         """The cells that have a model, by k and then by gamma."""
@@ -68,17 +68,17 @@ class Cells:
 
     def _replace(self, cell: Cell, point: Point) -> None:
         self.verdicts.pop(cell, None)
-        self.handicap[cell] += max(2 * (point.objective - self.path.objective[cell]), 0)
+        self.cut_cost[cell] += max(2 * (point.objective - self.path.objective[cell]), 0)
         self.path.put(cell, point, self.design.widths)
 
     def cut(self, failures: list[Failure]) -> None:
         """Add the failures' cuts, and search again each cell whose selection they ban."""
         new = list({failure.cut: failure for failure in failures}.values())
         self.failures += new
-        self.search = LocalSearch(self.search.rows.adding(failure.cut for failure in new))
-        self._rows = self.method.cell_rows(self.search.rows)
+        self.search = LocalSearch(self.search.constraints.adding(failure.cut for failure in new))
+        self._rows = self.method.cell_rows(self.search.constraints)
         selections = {cell: self.path.selected[cell] for cell in self}
-        allowed = {z.tobytes(): self.search.rows.allows(z) for z in distinct_selections(selections.values())}
+        allowed = {z.tobytes(): self.search.constraints.allows(z) for z in distinct_selections(selections.values())}
         banned = [cell for cell, z in selections.items() if not allowed[z.tobytes()]]
         # A ban on supersets can strike every large model. Those that were greedy points are greedy points again.
         greedy = {cell for cell in banned if not self.path.polished[cell] and any(item.cut.supersets for item in new)}
@@ -95,7 +95,7 @@ class Cells:
 
     def _greedy_path(self) -> Path | None:
         top = int(self.path.limits[-1])
-        base = feasible_selection(self.search.rows, top)
+        base = feasible_selection(self.search.constraints, top)
         return None if base is None else self.search.path(np.zeros(1), top, base, effort=0)
 
     def _search_again(self, cell: Cell, banned: Point) -> Point:
@@ -106,14 +106,18 @@ class Cells:
             smaller = Point(np.inf, self._base, np.zeros_like(banned.beta))
         starts = [banned, smaller] if self.design.widths @ smaller.selected >= k - WIDEST_MOVE else [banned]
         best = min((self.search.descend(start, k, gamma) for start in starts), key=lambda point: point.objective)
-        if best.objective < np.inf or not seconds_left() or (start := feasible_selection(self.search.rows, k)) is None:
+        if (
+            best.objective < np.inf
+            or not seconds_left()
+            or (start := feasible_selection(self.search.constraints, k)) is None
+        ):
             return best
         return self.search.descend(Point(np.inf, start, np.zeros_like(banned.beta)), k, gamma)
 
 
-def smallest_selection(rows: Rows, largest: int) -> np.ndarray | None:
+def smallest_selection(constraints: LinearConstraints, largest: int) -> np.ndarray | None:
     """A selection of the least size that the rules allow, or None if they allow none of at most `largest` columns."""
     best = None
-    while largest >= 0 and (found := feasible_selection(rows, largest)) is not None:
-        best, largest = found, int(rows.design.widths[found].sum()) - 1
+    while largest >= 0 and (found := feasible_selection(constraints, largest)) is not None:
+        best, largest = found, int(constraints.design.widths[found].sum()) - 1
     return best

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.expertise import Exclude
 from regmodel.design.terms import every_form
 from regmodel.errors import listing
+from regmodel.factory.feasibility import feasible_selection
+from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
-from regmodel.factory.rows import Rows
-from regmodel.factory.selection_rows import IN
+from regmodel.factory.term_constraints import IN
 from regmodel.inference.bootstrap import Bootstrap
 from regmodel.inference.conditioning import Conditioning, Unit, units_of
-from regmodel.search.conflicts import minimal_subset
 from regmodel.selection.method import Method
 from regmodel.selection.options import FitOptions
+from regmodel.solving.conflicts import minimal_subset
 
 CONDITIONING, SIGNIFICANCE = "max_condition", "alpha"
 # Rows times squared columns, over all failed tests: about a tenth of a second.
@@ -48,11 +48,11 @@ class Check:
 
 
 class Checker:
-    def __init__(self, rows: Rows, largest: int, method: Method, options: FitOptions) -> None:
-        self._rows, self._largest, self._method, self._options = rows, largest, method, options
+    def __init__(self, constraints: LinearConstraints, largest: int, method: Method, options: FitOptions) -> None:
+        self._rows, self._largest, self._method, self._options = constraints, largest, method, options
         self._bootstrap = Bootstrap(options.bootstrap, options.alpha or 0.05, options.random_state)
-        self._implied = rows.implied()
-        self._anything_forced = Problem(rows, 0).evaluate(np.zeros(len(rows.design.terms))) is None
+        self._implied = constraints.implied()
+        self._anything_forced = Problem(constraints, 0).evaluate(np.zeros(len(constraints.design.terms))) is None
         self._forced: dict[str, bool] = {}
         self._checks: dict[bytes, Check] = {}
         self._ill_conditioned_sets: list[tuple[np.ndarray, Failure]] = []

@@ -15,7 +15,7 @@ from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.compiler import CompiledRule
 from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
-from regmodel.inference.intervals import LEAST_SPARE
+from regmodel.inference.intervals import LEAST_RESIDUAL_SHARE
 from regmodel.losses.base import Fit
 from regmodel.results.saved import plain
 from regmodel.selection.cells import Cell
@@ -118,13 +118,13 @@ def residual_data(outcome: Outcome) -> dict[str, Any]:
     outlier = ~np.isin(rows, design.rows, kind="table")
     rss, rank = float(np.sum(residual[~outlier] ** 2)), whitener.shape[1] + 1
     exact = design.y_is_constant or rss <= EXACT_RSS * design.y_norm**2 or design.n <= rank
-    spare = np.where(outlier, 1 + leverage, 1 - leverage)
-    defined = (spare > LEAST_SPARE) & (not exact)
+    residual_share = np.where(outlier, 1 + leverage, 1 - leverage)
+    defined = (residual_share > LEAST_RESIDUAL_SHARE) & (not exact)
     standardised, quantile = np.full((2, len(rows)), np.nan)
-    standardised[defined] = residual[defined] / np.sqrt(spare[defined] * rss / max(design.n - rank, 1))
+    standardised[defined] = residual[defined] / np.sqrt(residual_share[defined] * rss / max(design.n - rank, 1))
     ranked = np.argsort(standardised, kind="stable")[: defined.sum()]
     quantile[ranked] = special.ndtri((np.arange(len(ranked)) + 0.5) / len(ranked))
-    cook = np.nan_to_num(standardised**2 * leverage / (rank * np.where(defined, spare, 1)))
+    cook = np.nan_to_num(standardised**2 * leverage / (rank * np.where(defined, residual_share, 1)))
     shown = _thinned(len(rows), [standardised, -standardised, fitted, -fitted, leverage, cook, abs(residual)])
     series = {"fitted": fitted, "residual": np.where(exact & ~outlier, 0.0, residual), "standardised": standardised}
     series |= {"quantile": quantile, "leverage": leverage, "cook": cook, "outlier": outlier}
@@ -132,7 +132,7 @@ def residual_data(outcome: Outcome) -> dict[str, Any]:
         {name: values[shown].tolist() for name, values in series.items()}
         | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": rank}
         | {"target": model.target, "weighted": sample.weights is not None, "exact": exact}
-        | {"undefined": np.sum(spare <= LEAST_SPARE), "outliers": outlier.sum()}
+        | {"undefined": np.sum(residual_share <= LEAST_RESIDUAL_SHARE), "outliers": outlier.sum()}
     )
 
 
@@ -156,14 +156,15 @@ def rule_data(outcome: Outcome) -> list[dict[str, Any]]:
     selected, design = study.candidates[0].selected, study.design
     beta, columns = np.zeros(len(design.columns)), design.columns_of(selected)
     beta[columns] = model.coefficients / design.unit[columns]
-    roles = ["rule"] * len(study.rows.parts)
+    roles = ["rule"] * len(study.constraints.parts)
     for place in range(len(outcome.options.constraints), len(study.options.constraints)):
         roles[place] = "parents"
     if outcome.options.max_correlation is not None:
         roles[-1] = "pairs"
     point = np.concatenate([selected, beta])
     return [
-        {"role": role, **_evaluate(part, design, point)} for role, part in zip(roles, study.rows.parts, strict=True)
+        {"role": role, **_evaluate(part, design, point)}
+        for role, part in zip(roles, study.constraints.parts, strict=True)
     ]
 
 
@@ -189,7 +190,7 @@ def lasso_data(outcome: Outcome) -> dict[str, Any]:
     design, (coefficients, intercept) = _checked_design(study), fit_lasso(study)
     columns = coefficients.nonzero()[0]
     selected = np.isin(np.arange(len(design.terms)), design.column_term[columns])
-    whole = units_of(design, selected, study.rows.groups)
+    whole = units_of(design, selected, study.constraints.groups)
     units = [Unit(unit.terms, np.intersect1d(unit.columns, columns)) for unit in whole]
     offset = (intercept + design.mean @ coefficients - design.y_mean) / design.y_norm
     solution = Solution(selected, columns, Fit(0.0, coefficients[columns] / design.unit[columns], offset), 0.0)

@@ -9,13 +9,13 @@ from regmodel.constraints.expertise import Include
 from regmodel.errors import listing, unknown_name
 from regmodel.factory.problem import Problem
 from regmodel.report.formatting import count, paragraph
-from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import distinct_selections
 from regmodel.selection.advice import paired_with
 from regmodel.selection.cells import smallest_selection
 from regmodel.selection.procedure import Outcome
 from regmodel.selection.study import Study
+from regmodel.solving.conflicts import conflict_error
 
 
 def explain(outcome: Outcome, name: str) -> str:
@@ -33,24 +33,24 @@ def _sentences(outcome: Outcome, name: str) -> list[str]:
         raise unknown_name("term", name, [*design.sample.term_names, *design.left_out])
     if name in model.terms:
         return [f"{name!r} is in the model."]
-    rows = study.rows.adding([Include([name])])
-    base = smallest_selection(rows, study.size_cap)
+    constraints = study.constraints.adding([Include([name])])
+    base = smallest_selection(constraints, study.size_cap)
     if base is None:
-        conflict = conflict_error(rows, study.size_cap)
-        others = " and ".join(describe(rule) for rule in conflict.rules if rule is not rows.rules[-1])
+        conflict = conflict_error(constraints, study.size_cap)
+        others = " and ".join(describe(rule) for rule in conflict.rules if rule is not constraints.rules[-1])
         opening = f"No model can hold {name!r}: it is kept out by {others}, over {listing(conflict.terms)}."
-        reasons = (item for part in rows.parts if part.rule in conflict.rules for item in part.carried)
+        reasons = (item for part in constraints.parts if part.rule in conflict.rules for item in part.carried)
         return [opening, *dict.fromkeys(str(item) for item in reasons if item.form == name)]
     sentences = [f"{name!r} is not in the model.", *_obstacles(study, name, chosen)]
     sentences += [
         f"As a form of {item.plain!r}, it is held to {describe(part.rule)}."
-        for part in rows.parts
+        for part in constraints.parts
         for item in part.carried
         if item.form == name
     ]
     width = design.term(name).width
     top = min(max(model.size + width, int(design.widths @ base)), study.size_cap)
-    path = LocalSearch(rows).path(np.zeros(1), top, base, focus=top)
+    path = LocalSearch(constraints).path(np.zeros(1), top, base, focus=top)
     sizes = dict.fromkeys([max(min(model.size, top), int(design.widths @ base)), top])
     for selected in distinct_selections(path.selected[0, path.place(size)] for size in sizes):
         sentences.append(_rival(study, selected, model.r2, model.test_r2, model.size))
@@ -67,9 +67,11 @@ def _obstacles(study: Study, name: str, chosen: np.ndarray) -> list[str]:
             f"is {limit:g} (--max-correlation)."
         ]
     joined = chosen | design.mask_of([name])
-    every = Problem(study.rows, len(design.columns))
+    every = Problem(study.constraints, len(design.columns))
     broken = [
-        part.rule for part in study.rows.parts if replace(every, rows=study.rows.of([part])).evaluate(joined) is None
+        part.rule
+        for part in study.constraints.parts
+        if replace(every, constraints=study.constraints.of([part])).evaluate(joined) is None
     ]
     return [f"Adding it would break {' and '.join(map(describe, broken))}."] if broken else []
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.deadline import seconds_left, within
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.factory.rows import Rows
+from regmodel.factory.feasibility import feasible_selection
+from regmodel.factory.linear import LinearConstraints
 from regmodel.parallel import Workers
 from regmodel.progress import announce
-from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Path
+from regmodel.solving.conflicts import conflict_error
 
 PATIENCE = 10
 _ERROR_FLOOR = 1e-12
@@ -55,29 +55,30 @@ class Fold:
 
 @dataclass(eq=False)
 class FoldSearch:
-    """The rules of `rows`, built again on the fold's own. `smallest` is the least size that `rows` allow."""
+    """`constraints` are built again on the fold's rows. `smallest` is the least size that they allow."""
 
     fold: Fold
-    rows: Rows
+    constraints: LinearConstraints
     smallest: int
     largest: int
     effort: float
 
     @cached_property
     def _prepared(self) -> tuple[LocalSearch, np.ndarray]:
-        rows = self.rows.on(self.fold.design)
-        base = feasible_selection(rows, self.smallest)
+        constraints = self.constraints.on(self.fold.design)
+        base = feasible_selection(constraints, self.smallest)
         if base is None:
             # Terms that the rules force in can cross the pair limit in one fold. It then keeps the fitting rows' pairs.
             terms = len(self.fold.design.terms)
-            in_z = [(part.variable < terms).all() for part in self.rows.parts]
-            rows = rows.of(
-                old if keep else new for old, new, keep in zip(self.rows.parts, rows.parts, in_z, strict=True)
+            in_z = [(part.variable < terms).all() for part in self.constraints.parts]
+            constraints = constraints.of(
+                old if keep else new
+                for old, new, keep in zip(self.constraints.parts, constraints.parts, in_z, strict=True)
             )
-            base = feasible_selection(rows, self.largest)
+            base = feasible_selection(constraints, self.largest)
         if base is None:
-            raise conflict_error(rows, self.largest)
-        return LocalSearch(rows), base
+            raise conflict_error(constraints, self.largest)
+        return LocalSearch(constraints), base
 
     def extend(
         self, gammas: np.ndarray, top: int, focus: int | None, earlier: Path | None, seconds: float
@@ -189,7 +190,7 @@ def validate(
     near the likely choice are then polished.
     """
     smallest, margin = int(guide.design.widths @ base), PATIENCE + guide.widest
-    searches = [FoldSearch(fold, guide.rows, smallest, largest, effort) for fold in folds]
+    searches = [FoldSearch(fold, guide.constraints, smallest, largest, effort) for fold in folds]
 
     def search(top: int, focus: int | None, earlier: Validation | None) -> Validation:
         paths = [found.path for found in earlier.predictors] if earlier else [None] * len(folds)

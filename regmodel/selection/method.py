@@ -3,8 +3,8 @@
 import numpy as np
 
 from regmodel.design.scaling import Design
+from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
-from regmodel.factory.rows import Rows
 from regmodel.losses.base import Fit, Loss
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.results.assembly import gross_outlier_notes, residuals
@@ -18,7 +18,7 @@ class Method:
         """Those of `rows` that may set scales, correlations and centres, guide the search, and validate."""
         return rows
 
-    def cell_rows(self, rows: Rows) -> Rows:
+    def cell_rows(self, rows: LinearConstraints) -> LinearConstraints:
         """The rows of the problem that a backend solves, given those of the search."""
         return rows
 
@@ -31,7 +31,7 @@ class Method:
         """The cell's solution to the accuracy that a reported objective needs."""
         return (problem.evaluate(start.z) or start) if problem.gamma else refit
 
-    def refit(self, rows: Rows, selected: np.ndarray) -> tuple[Problem, Solution]:
+    def refit(self, rows: LinearConstraints, selected: np.ndarray) -> tuple[Problem, Solution]:
         """The unpenalised fit that is checked and reported, with the problem that it solves."""
         problem = Problem(rows, len(rows.design.columns))
         refit = problem.evaluate(selected)

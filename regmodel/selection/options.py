@@ -5,7 +5,7 @@ from typing import Any
 
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.errors import RegmodelError
-from regmodel.search.budget import Budget, TimeLimit
+from regmodel.solving.budget import Budget, TimeLimit
 
 
 def require_choice(title: str, value: Any, choices: tuple[Any, ...]) -> None:

@@ -13,7 +13,6 @@ from regmodel.parallel import one_blas_thread
 from regmodel.parallel import workers as open_workers
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.model import Model
-from regmodel.search.budget import search_seconds
 from regmodel.selection import advice
 from regmodel.selection.barred import barred_terms
 from regmodel.selection.cross_terms import all_pairs, named_pairs, with_products
@@ -22,6 +21,7 @@ from regmodel.selection.options import FitOptions
 from regmodel.selection.robust import RobustMethod
 from regmodel.selection.split import split_rows
 from regmodel.selection.study import Study
+from regmodel.solving.budget import search_seconds
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,16 +9,16 @@ from functools import partial
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.check import check_answer
 from regmodel.backends.choice import AUTO
-from regmodel.compiling.clock import clock, off_the_clock
+from regmodel.compiling.clock import clock
 from regmodel.deadline import seconds_left, within
 from regmodel.factory.problem import Problem, Solution
 from regmodel.parallel import Workers
 from regmodel.progress import announce
-from regmodel.search.budget import proof_seconds
-from regmodel.search.scouting import solve_if_in_reach
-from regmodel.search.solve import Verdict, solve_cell, timed_options
 from regmodel.selection.cells import Cell, Cells
 from regmodel.selection.options import FitOptions
+from regmodel.solving.budget import proof_seconds
+from regmodel.solving.scouting import solve_if_tractable
+from regmodel.solving.solve import Verdict, solve_cell, timed_options
 
 # A node costs about the square of the number of columns; each cell's quick proof gets this much of that work.
 _QUICK_WORK = 400_000
@@ -33,9 +33,6 @@ class Prover:
         self._allowance = options.budget.proofs
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
-        if not self._is_over:
-            with off_the_clock():
-                backend.prepare()
 
     def quickly(self, cells: Cells, favoured: int) -> None:
         """Prove each polished cell that a small, fixed number of nodes can prove.
@@ -78,9 +75,9 @@ class Prover:
         open_cells = [cell for cell in wanted if self._tried.get(cell) != cells.path.selected[cell].tobytes()]
         if self._is_over or not open_cells:
             return False
-        options = SolveOptions(verbose=self._options.verbose, reach=self._reach(cells))
+        options = SolveOptions(verbose=self._options.verbose, most_selections=self._most_selections(cells))
         is_default = self._options.budget.is_auto and (self._options.prove, self._options.backend) == ("best", AUTO)
-        solve = solve_if_in_reach if is_default else solve_cell
+        solve = solve_if_tractable if is_default else solve_cell
         announce("Proving", 0, len(open_cells) if len(open_cells) > 1 else None)
         with self._spending() as seconds:
             # Wall-clock time, since a worker on another machine has its own monotonic clock.
@@ -112,7 +109,7 @@ class Prover:
             self.interrupted = True
         self._allowance = max(self._allowance - (clock() - began), 0)
 
-    def _reach(self, cells: Cells) -> float | None:
+    def _most_selections(self, cells: Cells) -> float | None:
         if self._options.prove == "all" or (cells.method.loss.degree == 1 and self._options.backend != AUTO):
             return None
         return _ENUMERABLE if Capability.NODE_LIMIT in self._backend.capabilities else _ENUMERABLE_BY_MILP
@@ -134,6 +131,4 @@ def _prove(
     known = replace(known, solution=problem.evaluate(start.z, start.fit) or start)
     if problem.is_closed(known.solution.objective, known.bound):
         return known
-    with off_the_clock():
-        backend.prepare()
     return solve(problem, known.solution, backend, options)

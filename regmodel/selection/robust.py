@@ -8,8 +8,8 @@ from regmodel.deadline import seconds_left
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.factory.compiler import compile_rule
+from regmodel.factory.linear import LinearConstraints, compile_rules
 from regmodel.factory.problem import Problem, Solution
-from regmodel.factory.rows import Rows, compile_rules
 from regmodel.inference.outliers import FLAG_BEYOND, far_in_x, robust_scale, trimmed_scale
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian, inlier_count
@@ -46,7 +46,7 @@ class RobustMethod(Method):
     def trusted(self, rows: np.ndarray) -> np.ndarray:
         return rows[self._trusted[rows]]
 
-    def cell_rows(self, rows: Rows) -> Rows:
+    def cell_rows(self, rows: LinearConstraints) -> LinearConstraints:
         return replace(rows, design=rows.design.measuring(self._fitting))
 
     def start(self, problem: Problem, point: Point) -> Solution:
@@ -59,7 +59,7 @@ class RobustMethod(Method):
         searched = problem.evaluate(start.z) if seconds_left() else None
         return searched if searched is not None and searched.beats(start) else start
 
-    def refit(self, rows: Rows, selected: np.ndarray) -> tuple[Problem, Solution]:
+    def refit(self, rows: LinearConstraints, selected: np.ndarray) -> tuple[Problem, Solution]:
         """From the least-median fit: flag the far rows, fit the rest by least squares, and repeat until it settles."""
         every, (_, guide) = len(rows.design.columns), super().refit(rows, selected)
         measured = Problem(self.cell_rows(rows), every, loss=self.loss)
@@ -79,12 +79,12 @@ class RobustMethod(Method):
         return super().refit(self._on(rows, self._fitting[kept]), selected)
 
     @staticmethod
-    def _on(rows: Rows, kept: np.ndarray) -> Rows:
+    def _on(rows: LinearConstraints, kept: np.ndarray) -> LinearConstraints:
         """The same rules on other rows. Only the side rows depend on the scales."""
         design = Design(rows.design.sample, kept)
         side = rows.side_parts
         parts = (compile_rule(part.rule, design, rows.groups) if part in side else part for part in rows.parts)
-        return Rows(design, tuple(parts), rows.groups)
+        return LinearConstraints(design, tuple(parts), rows.groups)
 
     def outliers(self, design: Design, refit: Solution) -> np.ndarray:
         """The outliers among all rows. The flagged fitting rows are exactly those that the refit left out."""

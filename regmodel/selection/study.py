@@ -15,19 +15,15 @@ from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Transform
 from regmodel.errors import InfeasibleError, RegmodelError
+from regmodel.factory.linear import compile_rules
 from regmodel.factory.problem import Problem
-from regmodel.factory.rows import compile_rules
 from regmodel.inference.intervals import confirm
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.results.assembly import assemble, binding_rules, hurried_notes, row_labels
 from regmodel.results.model import Model
-from regmodel.search.budget import search_seconds
-from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
-from regmodel.search.scouting import GIVEN_UP
-from regmodel.search.solve import Verdict
 from regmodel.selection.cells import Cell, Cells, smallest_selection
 from regmodel.selection.checks import Checker
 from regmodel.selection.folds import Fold, Predictors, validate
@@ -38,6 +34,10 @@ from regmodel.selection.proofs import Prover
 from regmodel.selection.pruning import prune_the_leaders
 from regmodel.selection.ranking import Candidate, Choice, choose, runners_up
 from regmodel.selection.split import Split
+from regmodel.solving.budget import search_seconds
+from regmodel.solving.conflicts import conflict_error
+from regmodel.solving.scouting import GIVEN_UP
+from regmodel.solving.solve import Verdict
 
 # Of the search's time for the folds, and of the time that is left for searching again after one round of cuts.
 _FOLD_SHARE, _CUT_SHARE = 0.75, 0.1
@@ -59,7 +59,7 @@ class Study:
     def __init__(self, sample: Sample, split: Split, method: Method, options: FitOptions) -> None:
         self.sample, self.split, self.method, self.options = sample, split, method, options
         self.design = Design(sample, method.trusted(split.fitting))
-        self.rows = compile_rules(self.design, all_rules(sample, options))
+        self.constraints = compile_rules(self.design, all_rules(sample, options))
         self.folds = [
             Fold(self.design, method.trusted(train), method.trusted(held_out)) for train, held_out in split.folds
         ]
@@ -68,7 +68,7 @@ class Study:
     def k_max(self) -> SizeLimit:
         if self.options.max_correlation is None:
             return SizeLimit(len(self.design.columns), True)
-        paired = correlated_terms(self.design, self.options.max_correlation, self.rows.groups)
+        paired = correlated_terms(self.design, self.options.max_correlation, self.constraints.groups)
         return size_limit(paired, self.design.widths)
 
     @cached_property
@@ -81,12 +81,12 @@ class Study:
 
     def run(self, workers: Workers) -> None:
         options, largest = self.options, min(self.size_cap, self.k_max.columns)
-        backend = choose_backend(options.backend, Problem(self.rows, largest, loss=self.method.loss))
+        backend = choose_backend(options.backend, Problem(self.constraints, largest, loss=self.method.loss))
         self.base = self._smallest(largest)
         self.sizes = range(int(self.design.widths @ self.base), largest + 1)
         with within(search_seconds(options.backend if options.prove != "none" else AUTO)):
             self.cells = self._search(workers)
-        self.checker = Checker(self.rows, largest, self.method, options)
+        self.checker = Checker(self.constraints, largest, self.method, options)
         prover = Prover(backend, options, workers)
         self.choice = self._check_and_prove(prover)
         self.interrupted = prover.interrupted
@@ -101,16 +101,16 @@ class Study:
     @property
     def error(self) -> np.ndarray:
         """1 - validation R² of each cell. Folds know nothing of cuts, so a cell is charged what they cost it."""
-        error = self.validation.error if self.split.holdout else self.validation.error + self.cells.handicap
+        error = self.validation.error if self.split.holdout else self.validation.error + self.cells.cut_cost
         return np.where(self.cells.path.objective < np.inf, error, np.inf)
 
     def _smallest(self, largest: int) -> np.ndarray:
-        base = smallest_selection(self.rows, largest)
+        base = smallest_selection(self.constraints, largest)
         if base is not None:
             return base
-        unlimited = smallest_selection(self.rows, len(self.design.columns))
+        unlimited = smallest_selection(self.constraints, len(self.design.columns))
         if unlimited is None or largest == self.options.max_size:
-            raise conflict_error(self.rows, None if unlimited is None else largest)
+            raise conflict_error(self.constraints, None if unlimited is None else largest)
         raise RegmodelError(
             f"The rules need {self.design.widths @ unlimited} columns, and {len(self.split.fitting)} fitting rows can "
             f"validate at most {largest}. Force fewer terms, or give more rows (--test-size 0 fits them all)."
@@ -118,7 +118,7 @@ class Study:
 
     def _search(self, workers: Workers) -> Cells:
         """The folds settle which sizes matter, and the fitting rows are then searched as they were."""
-        search, largest = LocalSearch(self.rows), self.sizes[-1]
+        search, largest = LocalSearch(self.constraints), self.sizes[-1]
         gammas = gamma_grid(LeastSquares().gamma_max(self.design), self.options.n_gammas)
         with within(seconds_left() * _FOLD_SHARE):
             self.validation = validate(self.folds, search, self.base, largest, gammas, workers)
@@ -186,7 +186,7 @@ class Study:
             verdict = Verdict(start, verdict.bound if verdict else None)
         solution = self.method.finish(problem, verdict.solution, check.refit)
         bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
-        notes = (*verdict.notes, *hurried_notes(check.problem.rows))
+        notes = (*verdict.notes, *hurried_notes(check.problem.constraints))
         verdict = replace(verdict, solution=solution, bound=bound, interrupted=self.interrupted, notes=notes)
         shown_by, shown = (check.problem, check.refit) if self.options.refit else (problem, solution)
         test, flagged = self.split.test, self.method.outliers(check.problem.design, check.refit)
@@ -195,7 +195,7 @@ class Study:
             verdict,
             shown_by.design,
             shown,
-            rules=tuple(map(describe, self.rows.rules)),
+            rules=tuple(map(describe, self.constraints.rules)),
             binding=binding_rules(shown_by, shown),
             cuts=tuple(f"{describe(failure.cut)}: {failure.reason}" for failure in cells.failures),
             validation_r2=None if candidate.is_swap else 1 - float(self.error[candidate.cell]),

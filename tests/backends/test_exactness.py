@@ -9,8 +9,8 @@ import pytest
 from regmodel import InfeasibleError, best_subset
 from regmodel.backends import SolveOptions, get_backend
 from regmodel.datasets import make_synthetic
-from regmodel.search.solve import solve_cell
-from regmodel.search.start import required_solution
+from regmodel.solving.solve import solve_cell
+from regmodel.solving.start import required_solution
 from regmodel.subset import pose
 from regmodel.testing import check_backend
 from tests.oracles import (

@@ -170,7 +170,7 @@ def test_a_column_that_is_forced_in_some_form_is_not_tested():
 
 def test_the_procedures_own_cuts_ban_one_form_only():
     problem, _ = pose(*table(), 4, 0.0, [], transforms=TRANSFORMS)
-    rows = problem.adding([c.Cut(["a", "b"], supersets=True)]).rows
+    rows = problem.adding([c.Cut(["a", "b"], supersets=True)]).constraints
     assert rows.allows(rows.design.mask_of(["log(a)", "b"])) and not rows.allows(rows.design.mask_of(["a", "b"]))
 
 

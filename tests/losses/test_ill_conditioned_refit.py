@@ -41,7 +41,7 @@ def test_a_bound_on_one_of_the_dependent_columns(first, cubic):
     problem, _ = pose(X, y, 4, 0.0, [Linear({"year3": 1}, *cubic), Bounds({"c": (2.1, None)})])
     found = problem.evaluate(np.ones(4))
     assert 2 * found.objective * problem.design.y_norm**2 == pytest.approx(least_rss(basis, y, cubic, (2.1, np.inf)))
-    assert problem.rows.side.certified
+    assert problem.constraints.side.certified
 
 
 def test_signs_on_the_dependent_columns():

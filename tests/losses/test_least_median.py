@@ -11,8 +11,8 @@ from benchmarks.data import contaminated
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets
 from regmodel.backends import SolveOptions, get_backend
 from regmodel.constraints import Bounds, Exclude, Group
-from regmodel.search.solve import solve_cell
-from regmodel.search.start import required_solution
+from regmodel.solving.solve import solve_cell
+from regmodel.solving.start import required_solution
 from regmodel.subset import pose
 from tests.oracles import GENERAL, least_median
 from tests.sweeps import sweep

@@ -10,7 +10,7 @@ from regmodel.search.descent import ANY_GAIN
 from regmodel.search.greedy import greedy_points
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import attainable_sizes
-from regmodel.search.start import required_solution
+from regmodel.solving.start import required_solution
 from regmodel.subset import pose
 from tests.oracles import ON_TERMS, all_objectives, random_rule, random_table, subsets
 
@@ -34,7 +34,7 @@ def test_each_moves_gain_is_that_of_a_refit(seed):
     X, y = random_table(seed, terms=9, factors=2)
     rules = [Group(["a", "c"]), Requires("d", ["e"])]
     problem, _ = pose(X, y, 8, 0, rules)
-    objectives, search = all_objectives(X, y, 8, 0, rules), LocalSearch(problem.rows)
+    objectives, search = all_objectives(X, y, 8, 0, rules), LocalSearch(problem.constraints)
     point = search.fit(problem.design.mask_of(["b", "d", "e", "i"]), 8, 0.0)
     moves = list(search.neighbours(point, 8, 0.0, ANY_GAIN, 200, 200))
     reached = {problem.design.names_of(z) for _, z in moves}
@@ -49,7 +49,7 @@ def test_every_cell_obeys_the_rules_and_no_single_move_improves_it(seed):
     X, y = random_table(seed, terms=9, factors=seed % 3, dependent=seed % 4 == 0)
     rules = [random_rule(kind, rng, X) for kind in (ON_TERMS[seed % 8], "MaxCorrelation")]
     problem, objectives = pose(X, y, 6, 0, rules)[0], all_objectives(X, y, 6, 0, rules)
-    search, base = LocalSearch(problem.rows), required_solution(problem)
+    search, base = LocalSearch(problem.constraints), required_solution(problem)
     path = search.path(np.zeros(1), 6, base.z, search.path(np.zeros(1), 3, base.z))
     for k in range(base.size, 7):
         point = path.point((0, path.place(k)))
@@ -75,7 +75,7 @@ def test_a_start_comes_from_the_solver_where_the_forced_terms_are_not_enough():
 def test_a_factor_that_follows_many_changes_fits_as_a_fresh_one(seed, gamma):
     design = (problem := pose(*random_table(seed, terms=10, factors=2, dependent=seed % 2), 20, 0, ())[0]).design
     selections = list(np.random.default_rng(seed).random((40, 10)) < 0.6)
-    for z, point in zip(selections, LocalSearch(problem.rows).fit_each(selections, 20, gamma), strict=True):
+    for z, point in zip(selections, LocalSearch(problem.constraints).fit_each(selections, 20, gamma), strict=True):
         A = design.scaled(columns := design.columns_of(z))
         lasso = Lasso(gamma / design.n, fit_intercept=False, tol=1e-12, max_iter=10**6)
         best = lasso.fit(A, design.y).coef_ if gamma else np.linalg.lstsq(A, design.y, rcond=1e-10)[0]
@@ -87,7 +87,7 @@ def test_a_factor_that_follows_many_changes_fits_as_a_fresh_one(seed, gamma):
 def test_without_rules_the_greedy_pass_is_forward_selection(seed):
     X, y = random_table(seed, terms=8)
     problem, objectives = pose(X, y, 8, 0, ())[0], all_objectives(X, y, 8)
-    points, chosen = greedy_points(LocalSearch(problem.rows).space, np.zeros(8, bool), 8, 8), ()
+    points, chosen = greedy_points(LocalSearch(problem.constraints).space, np.zeros(8, bool), 8, 8), ()
     assert len(points) == 9
     for point in points[1:]:
         larger = (terms for terms in objectives if len(terms) == len(chosen) + 1 and {*chosen} < {*terms})
@@ -100,7 +100,7 @@ def test_each_greedy_point_obeys_the_rules_and_is_the_fit_of_its_terms(seed):
     X, y = random_table(seed, terms=9, factors=seed % 3, dependent=seed % 2)
     rules = [random_rule(ON_TERMS[seed % 8], np.random.default_rng(seed), X)]
     problem, objectives = pose(X, y, 7, 0, rules)[0], all_objectives(X, y, 7, 0, rules)
-    points = greedy_points(LocalSearch(problem.rows).space, required_solution(problem).z, 7, 7)
+    points = greedy_points(LocalSearch(problem.constraints).space, required_solution(problem).z, 7, 7)
     assert len(points) > 1
     for point in points:
         residual = problem.design.y - problem.design.scaled(np.arange(len(point.beta))) @ point.beta

@@ -9,7 +9,7 @@ from benchmarks import data
 from regmodel import HolisticRegressor, best_subset
 from regmodel.constraints import AtMost, Bounds, Group, Include
 from regmodel.datasets import make_synthetic
-from regmodel.search.scouting import GIVEN_UP
+from regmodel.solving.scouting import GIVEN_UP
 from tests.oracles import best_rss
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regmodel.backends.base import Answer, Answers, Backend, Capability, SolveOptions
-from regmodel.backends.bnb.tree import Outcome, Tree
+from regmodel.backends.bnb.tree import Tree, TreeResult
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
@@ -36,7 +36,7 @@ class BranchAndBound(Backend):
         if options.link != "auto":
             raise UnsupportedError("bnb needs no link between z and beta. Use --link auto.")
         outcome = self._tree(problem).best(
-            problem.rows.selection,
+            problem.constraints.selection,
             problem.k,
             problem.gamma,
             start.z if options.warm_start else None,
@@ -59,13 +59,13 @@ class BranchAndBound(Backend):
     ) -> list[Answers]:
         tree = self._tree(problem)
         outcomes = tree.best_of_each_size(
-            problem.rows.selection, problem.k, problem.gamma, n_best, starts, seconds=options.seconds_left
+            problem.constraints.selection, problem.k, problem.gamma, n_best, starts, seconds=options.seconds_left
         )
         _log(options, f"every size to {problem.k}", outcomes[0])
         return [Answers(outcome.selections, outcome.bound, outcome.interrupted) for outcome in outcomes]
 
 
-def _log(options: SolveOptions, job: str, outcome: Outcome) -> None:
+def _log(options: SolveOptions, job: str, outcome: TreeResult) -> None:
     if options.verbose:
         print(
             f"bnb: {job}: {'finished' if outcome.finished else 'stopped'} after {outcome.nodes:,} nodes",

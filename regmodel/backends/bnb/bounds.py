@@ -3,12 +3,12 @@
 import numpy as np
 
 from regmodel.backends.bnb.fixing import fix, term_of
+from regmodel.backends.bnb.inverse import is_replaceable
 from regmodel.backends.bnb.lanes import LANES, exceeds, load, spread, store, total
-from regmodel.backends.bnb.layout import BETA, CHANGED, CLOSED, COST, DIAGONAL, UNCHANGED, Data, Pool, Stack, Tableaus
+from regmodel.backends.bnb.layout import BETA, CHANGED, CLOSED, COST, DIAGONAL, UNCHANGED, Data, Inverses, Pool, Stack
 from regmodel.backends.bnb.perspective import relaxed_loss
-from regmodel.backends.bnb.tableau import is_replaceable
 from regmodel.compiling import inlined
-from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
+from regmodel.factory.term_constraints import FREE, OUT, TermConstraints
 
 
 @inlined
@@ -40,17 +40,17 @@ def lasso_floor(data: Data, pool: Pool, state: np.ndarray) -> float:
 
 
 @inlined
-def price_drops(data: Data, stack: Stack, tableaus: Tableaus, depth: int) -> None:
+def price_drops(data: Data, stack: Stack, inverses: Inverses, depth: int) -> None:
     """Fill the COST row, and raise the node's floor to the loss of the columns it keeps."""
-    frame, state, cost = stack.frames[depth], stack.state[depth], tableaus.scratch[COST]
+    frame, state, cost = stack.frames[depth], stack.state[depth], inverses.scratch[COST]
     level = frame["level"]
-    header, vectors, columns = tableaus.levels[level], tableaus.vectors[level], tableaus.columns[level]
+    header, vectors, columns = inverses.levels[level], inverses.vectors[level], inverses.columns[level]
     count, paid = header["count"], 0.0
     for at in range(0, count, LANES):
         beta = load(vectors[BETA], at)
         store(cost, at, beta * beta / load(vectors[DIAGONAL], at))
     for place in range(count):
-        if is_replaceable(tableaus, level, place):
+        if is_replaceable(inverses, level, place):
             cost[place] = 0.0
         value = state[data.column_term[columns[place]]]
         if value != FREE:
@@ -87,10 +87,10 @@ def _count_above(row: np.ndarray, count: int, threshold: float) -> float:
 
 
 @inlined
-def narrow_sizes(pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
+def narrow_sizes(pool: Pool, stack: Stack, inverses: Inverses, depth: int) -> bool:
     """Give up the end sizes that have fewer places left than columns too dear to drop. False if none is left."""
-    frame, cost = stack.frames[depth], tableaus.scratch[COST]
-    header = tableaus.levels[frame["level"]]
+    frame, cost = stack.frames[depth], inverses.scratch[COST]
+    header = inverses.levels[frame["level"]]
     for end, move in ((frame["smallest"], 1), (frame["largest"], -1)):
         size = end
         while frame["smallest"] <= size <= frame["largest"]:
@@ -117,15 +117,15 @@ def loosest_limit(pool: Pool, stack: Stack, depth: int) -> float:
 
 @inlined
 def force(
-    data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, depth: int, row: int, slack: float, value: int
+    data: Data, rules: TermConstraints, stack: Stack, inverses: Inverses, depth: int, row: int, slack: float, value: int
 ) -> int:
     """Fix to `value` each term with a column whose entry in a scratch `row` exceeds the slack."""
     level, outcome = stack.frames[depth]["level"], UNCHANGED
-    for place in range(tableaus.levels[level]["count"]):
-        if tableaus.scratch[row, place] > slack:
-            term = term_of(data.column_term, tableaus.columns[level, place])
+    for place in range(inverses.levels[level]["count"]):
+        if inverses.scratch[row, place] > slack:
+            term = term_of(data.column_term, inverses.columns[level, place])
             now = stack.state[depth, term]
-            if now != value and (now != FREE or not fix(data.term_start, rows, stack, depth, term, value)):
+            if now != value and (now != FREE or not fix(data.term_start, rules, stack, depth, term, value)):
                 return CLOSED
             outcome = CHANGED
     return outcome

@@ -5,9 +5,9 @@ import numpy as np
 from regmodel.backends.bnb.fixing import assign, fix, in_no_row, term_of
 from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
 from regmodel.backends.bnb.lanes import LANES, load, store
-from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_TABLEAU, PIVOT, VARIANCE, Data, Stack, Tableaus
+from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_INVERSE, PIVOT, VARIANCE, Data, Inverses, Stack
 from regmodel.compiling import inlined, step
-from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows
+from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints
 
 _GAIN_WEIGHT, _COST_WEIGHT, _COLLINEARITY_WEIGHT = 0.2, 0.5, 0.5
 
@@ -15,21 +15,21 @@ _GAIN_WEIGHT, _COST_WEIGHT, _COLLINEARITY_WEIGHT = 0.2, 0.5, 0.5
 @inlined
 def _gain(stack: Stack, depth: int, column: int, gamma: float) -> float:
     """What the column takes off the loss by entering next. One that may be redundant is best settled at once."""
-    spare = stack.spare[depth, column]
-    return shrunk(stack.slope[depth, column], gamma) ** 2 / spare if spare > SMALLEST_PIVOT else 1.0
+    schur = stack.schur[depth, column]
+    return shrunk(stack.slope[depth, column], gamma) ** 2 / schur if schur > SMALLEST_PIVOT else 1.0
 
 
 @inlined
-def choose_by_cost(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> int:
+def choose_by_cost(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma: float) -> int:
     """The free term that matters most: by what it costs to drop, and what it gains by entering."""
     level = stack.frames[depth]["level"]
-    if level == NO_TABLEAU:
+    if level == NO_INVERSE:
         columns, count = stack.free, list_free(data.column_term, stack, depth)
     else:
-        columns, count = tableaus.columns[level], tableaus.levels[level]["count"]
+        columns, count = inverses.columns[level], inverses.levels[level]["count"]
     best, highest = 0, -1.0
     for place in range(count):
-        cost = 0.0 if level == NO_TABLEAU else tableaus.scratch[COST, place]
+        cost = 0.0 if level == NO_INVERSE else inverses.scratch[COST, place]
         score = cost + _GAIN_WEIGHT * _gain(stack, depth, columns[place], gamma)
         if cost >= 0 and score > highest:
             best, highest = place, score
@@ -37,13 +37,13 @@ def choose_by_cost(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gam
 
 
 @inlined
-def _weigh_dependencies(tableaus: Tableaus, level: int) -> None:
+def _weigh_dependencies(inverses: Inverses, level: int) -> None:
     """For each column, its share of a null vector's square times the free columns that the vector holds."""
-    header, weights, cost = tableaus.levels[level], tableaus.scratch[PIVOT], tableaus.scratch[COST]
+    header, weights, cost = inverses.levels[level], inverses.scratch[PIVOT], inverses.scratch[COST]
     for place in range(header["count"]):
         weights[place] = 0.0
     for vector in range(header["nullity"]):
-        null, square, held = tableaus.null[level, vector], 0.0, 0
+        null, square, held = inverses.null[level, vector], 0.0, 0
         for place in range(header["count"]):
             if null[place] != 0 and cost[place] >= 0:
                 square, held = square + null[place] ** 2, held + 1
@@ -52,32 +52,32 @@ def _weigh_dependencies(tableaus: Tableaus, level: int) -> None:
 
 
 @step
-def choose_by_relaxation(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> int:
+def choose_by_relaxation(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma: float) -> int:
     """The free term whose fixing should raise the perspective bound most.
 
     Collinearity weakens that bound, and a dependency voids it for all its columns, so terms that cause them go early.
     """
-    level, price, scratch = stack.frames[depth]["level"], stack.frames[depth]["root_price"] ** 2, tableaus.scratch
-    _weigh_dependencies(tableaus, level)
+    level, price, scratch = stack.frames[depth]["level"], stack.frames[depth]["root_price"] ** 2, inverses.scratch
+    _weigh_dependencies(inverses, level)
     weights, best, highest = scratch[PIVOT], -1, -np.inf
-    for place in range(tableaus.levels[level]["count"]):
+    for place in range(inverses.levels[level]["count"]):
         if scratch[COST, place] < 0:
             continue
-        column = tableaus.columns[level, place]
+        column = inverses.columns[level, place]
         gain = _gain(stack, depth, column, gamma)
         if scratch[DROP_RISE, place] < 0:
             score = price * (1 + weights[place]) + gain
         else:
-            inflation = max(scratch[VARIANCE, place] * stack.spare[depth, column], 1.0)
+            inflation = max(scratch[VARIANCE, place] * stack.schur[depth, column], 1.0)
             score = scratch[DROP_RISE, place] + _COST_WEIGHT * scratch[COST, place] + _GAIN_WEIGHT * gain
             score += _COLLINEARITY_WEIGHT * price * np.log(inflation)
         if best < 0 or score > highest:
             best, highest = place, score
-    return term_of(data.column_term, tableaus.columns[level, best])
+    return term_of(data.column_term, inverses.columns[level, best])
 
 
 @inlined
-def push(data: Data, rows: SelectionRows, stack: Stack, depth: int, term: int) -> None:
+def push(data: Data, rules: TermConstraints, stack: Stack, depth: int, term: int) -> None:
     """Add a child that has the term. The node itself goes on without it, once the child is closed."""
     stack.frames[depth + 1] = stack.frames[depth]
     stack.frames[depth]["pending"] = term
@@ -88,37 +88,37 @@ def push(data: Data, rows: SelectionRows, stack: Stack, depth: int, term: int) -
         stack.steps[depth + 1, row] = stack.steps[depth, row]
     for at in range(0, stack.slope.shape[1], LANES):
         store(stack.slope[depth + 1], at, load(stack.slope[depth], at))
-        store(stack.spare[depth + 1], at, load(stack.spare[depth], at))
+        store(stack.schur[depth + 1], at, load(stack.schur[depth], at))
         store(stack.share[depth + 1], at, load(stack.share[depth], at))
-    if not fix(data.term_start, rows, stack, depth + 1, term, np.int64(IN)):
+    if not fix(data.term_start, rules, stack, depth + 1, term, np.int64(IN)):
         stack.frames[depth + 1]["largest"] = -1
 
 
 @inlined
-def _is_plain(data: Data, rows: SelectionRows, term: int) -> bool:
-    return data.term_start[term + 1] - data.term_start[term] == 1 and in_no_row(rows, term)
+def _is_plain(data: Data, rules: TermConstraints, term: int) -> bool:
+    return data.term_start[term + 1] - data.term_start[term] == 1 and in_no_row(rules, term)
 
 
 @step
-def _drop_twins(data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, depth: int, term: int) -> None:
+def _drop_twins(data: Data, rules: TermConstraints, stack: Stack, inverses: Inverses, depth: int, term: int) -> None:
     """Fix out each term that, beside the chosen ones, spans the same as `term`: the child has covered its fits."""
     level, state = stack.frames[depth]["level"], stack.state[depth]
-    for vector in range(tableaus.levels[level]["nullity"]):
+    for vector in range(inverses.levels[level]["nullity"]):
         holds_term, others, twin = False, 0, 0
-        for place in range(tableaus.levels[level]["count"]):
-            entry = abs(tableaus.null[level, vector, place])
+        for place in range(inverses.levels[level]["count"]):
+            entry = abs(inverses.null[level, vector, place])
             if entry > 0:
-                other = term_of(data.column_term, tableaus.columns[level, place])
+                other = term_of(data.column_term, inverses.columns[level, place])
                 if other == term:
                     holds_term = entry > 1e-3
                 elif state[other] != IN:
                     others, twin = others + (1 if entry > 1e-3 else 2), other
-        if holds_term and others == 1 and state[twin] == FREE and _is_plain(data, rows, twin):
+        if holds_term and others == 1 and state[twin] == FREE and _is_plain(data, rules, twin):
             assign(data.term_start, stack, depth, twin, np.int64(OUT))
 
 
 @inlined
-def resume(data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, depth: int, by_span: bool) -> bool:
+def resume(data: Data, rules: TermConstraints, stack: Stack, inverses: Inverses, depth: int, by_span: bool) -> bool:
     """Fix out the term whose child has been searched. False if the rows then cannot hold.
 
     `by_span` says that selections with the same span and size are interchangeable.
@@ -128,6 +128,6 @@ def resume(data: Data, rows: SelectionRows, stack: Stack, tableaus: Tableaus, de
     if term < 0:
         return True
     frame["pending"] = -1
-    if by_span and level != NO_TABLEAU and tableaus.levels[level]["nullity"] and _is_plain(data, rows, term):
-        _drop_twins(data, rows, stack, tableaus, depth, term)
-    return fix(data.term_start, rows, stack, depth, term, np.int64(OUT))
+    if by_span and level != NO_INVERSE and inverses.levels[level]["nullity"] and _is_plain(data, rules, term):
+        _drop_twins(data, rules, stack, inverses, depth, term)
+    return fix(data.term_start, rules, stack, depth, term, np.int64(OUT))

@@ -11,14 +11,16 @@ from regmodel.backends.bnb.lanes import LANES, gather, larger, largest, load, sm
 from regmodel.backends.bnb.layout import Data, Pool, Stack
 from regmodel.backends.bnb.pool import offer
 from regmodel.compiling import inlined, merged
-from regmodel.factory.selection_rows import FREE, OUT, SelectionRows
+from regmodel.factory.term_constraints import FREE, OUT, TermConstraints
 
 # A distance so great that a column never passes.
 _FAR = 1e30
 
 
 @merged
-def offer_with(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, first: int, second: int) -> None:
+def offer_with(
+    data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int, first: int, second: int
+) -> None:
     """Offer the chosen terms with up to two more columns (-1 for none), if those make up whole terms."""
     start = count = stack.frames[depth]["n_chosen"]
     unmatched = 0
@@ -31,26 +33,26 @@ def offer_with(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth:
                 count += 1
                 unmatched += data.term_start[term + 1] - data.term_start[term]
     if unmatched == 0:
-        stack.progress[0]["work"] += offer(data, rows, pool, stack.chosen[:count])
+        stack.progress[0]["work"] += offer(data, rules, pool, stack.chosen[:count])
 
 
 @inlined
 def screen_singles(data: Data, pool: Pool, stack: Stack, depth: int) -> int:
     """Count the columns that may bring the loss under the limit. They go to `stack.free`, with their gains."""
     frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
-    slope, spare, gains = stack.slope[depth], stack.spare[depth], stack.packed[1]
+    slope, schur, gains = stack.slope[depth], stack.schur[depth], stack.packed[1]
     needed, passed = frame["loss"] - pool.limit[frame["size"] + 1], 0
     for i in range(list_free(data.column_term, stack, depth)):
         column = stack.free[i]
         square = shrunk(slope[column], gamma) ** 2
-        if needed <= 0 or square > needed * spare[column]:
-            stack.free[passed], gains[passed] = column, square / spare[column] if spare[column] > 0 else _FAR
+        if needed <= 0 or square > needed * schur[column]:
+            stack.free[passed], gains[passed] = column, square / schur[column] if schur[column] > 0 else _FAR
             passed += 1
     return passed
 
 
 @merged
-def try_singles(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, passed: int) -> None:
+def try_singles(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int, passed: int) -> None:
     """Offer the columns that passed, the most promising first, since each success lowers the limit."""
     frame, gains = stack.frames[depth], stack.packed[1]
     while passed:
@@ -60,7 +62,7 @@ def try_singles(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth
                 best = i
         if max(frame["loss"] - gains[best], frame["floor"]) >= pool.limit[frame["size"] + 1]:
             return
-        offer_with(data, rows, pool, stack, depth, np.int64(stack.free[best]), np.int64(-1))
+        offer_with(data, rules, pool, stack, depth, np.int64(stack.free[best]), np.int64(-1))
         passed -= 1
         stack.free[best], gains[best] = stack.free[passed], gains[passed]
 
@@ -71,7 +73,7 @@ def _pack(stack: Stack, depth: int, count: int) -> None:
     packed, free = stack.packed, stack.free
     for at in range(0, count, LANES):
         store(packed[0], at, gather(stack.slope[depth], free, at))
-        store(packed[1], at, gather(stack.spare[depth], free, at))
+        store(packed[1], at, gather(stack.schur[depth], free, at))
         for row in range(stack.frames[depth]["n_rows"]):
             store(packed[3 + row], at, gather(stack.cholesky[row], free, at))
     for i in range(count, (count + LANES - 1) // LANES * LANES):
@@ -83,12 +85,12 @@ def _screen_partners(
     source: np.ndarray, free: np.ndarray, packed: np.ndarray, n_rows: int, i: int, needed: float, gamma: float
 ) -> bool:
     """Whether column i and an earlier one may together take `needed` off the loss. Those get a margin of 0 or more."""
-    slope, spare, margins = packed[0], packed[1], packed[2]
-    usable = spare[i] > SMALLEST_PIVOT
-    reciprocal = 1 / spare[i] if usable else 0.0
+    slope, schur, margins = packed[0], packed[1], packed[2]
+    usable = schur[i] > SMALLEST_PIVOT
+    reciprocal = 1 / schur[i] if usable else 0.0
     beta = shrunk(slope[i], gamma) * reciprocal
     needed = max(needed - beta * shrunk(slope[i], gamma), 0.0) if usable else 0.0
-    slope[i], spare[i] = 0.0, _FAR
+    slope[i], schur[i] = 0.0, _FAR
     widest = spread(-1.0)
     for at in range(0, i, LANES):
         cross = gather(source, free, at)
@@ -96,14 +98,14 @@ def _screen_partners(
             cross = cross - packed[row, i] * load(packed[row], at)
         after = load(slope, at) - beta * cross
         after = after - smaller(larger(after, -gamma), gamma)
-        margin = after * after - needed * (load(spare, at) - reciprocal * cross * cross)
+        margin = after * after - needed * (load(schur, at) - reciprocal * cross * cross)
         store(margins, at, margin)
         widest = larger(widest, margin)
     return largest(widest) >= 0
 
 
 @merged
-def try_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, budget: int) -> bool:
+def try_pairs(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int, budget: int) -> bool:
     """Offer the pairs that may bring the loss under the limit. True if all were seen within the `budget` of work.
 
     Otherwise the terms whose pairs were seen are fixed out, so that the node can be taken up again.
@@ -118,7 +120,7 @@ def try_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: 
         if _screen_partners(data.gram[free[i]], free, stack.packed, n_rows, i, needed, gamma):
             for j in range(i):
                 if stack.packed[2, j] >= 0:
-                    offer_with(data, rows, pool, stack, depth, np.int64(free[i]), np.int64(free[j]))
+                    offer_with(data, rules, pool, stack, depth, np.int64(free[i]), np.int64(free[j]))
                     if frame["floor"] >= pool.limit[size]:
                         return True
         if progress["work"] > stop and data.column_term[free[i]] != data.column_term[free[i - 1]]:

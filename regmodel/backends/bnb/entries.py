@@ -5,13 +5,13 @@ import numpy as np
 from regmodel.backends.bnb.bounds import least_loss, price_drops, trim_sizes
 from regmodel.backends.bnb.fixing import never_needed
 from regmodel.backends.bnb.forward import shrunk
-from regmodel.backends.bnb.layout import COST, NO_TABLEAU, Data, Pool, Stack, Tableaus
+from regmodel.backends.bnb.inverse import raise_dual
+from regmodel.backends.bnb.layout import COST, NO_INVERSE, Data, Inverses, Pool, Stack
 from regmodel.backends.bnb.pool import offer, to_beat, update_limits
 from regmodel.backends.bnb.refresh import refresh, seal
 from regmodel.backends.bnb.search import explore, plant
-from regmodel.backends.bnb.tableau import raise_dual
 from regmodel.compiling import entry, merged, step
-from regmodel.factory.selection_rows import SelectionRows
+from regmodel.factory.term_constraints import TermConstraints
 
 # A bound gives up this many times a loss's relative accuracy, and this amount for the round-off of an exact fit.
 _MARGIN, _ABSOLUTE_ERROR = 5, 9e-14
@@ -19,18 +19,18 @@ _MOST_SORTED = 64
 
 
 @entry
-def seal_root(tableaus: Tableaus, count: int, rss: float) -> None:
-    seal(tableaus, np.int64(0), count, rss)
+def seal_root(inverses: Inverses, count: int, rss: float) -> None:
+    seal(inverses, np.int64(0), count, rss)
 
 
 @entry
-def factorise_root(data: Data, state: np.ndarray, tableaus: Tableaus) -> None:
-    refresh(data, state, tableaus, np.int64(0))
+def factorise_root(data: Data, state: np.ndarray, inverses: Inverses) -> None:
+    refresh(data, state, inverses, np.int64(0))
 
 
 @entry
-def penalise_root(tableaus: Tableaus, gamma: float, sweeps: int) -> None:
-    raise_dual(tableaus, np.int64(0), gamma, sweeps)
+def penalise_root(inverses: Inverses, gamma: float, sweeps: int) -> None:
+    raise_dual(inverses, np.int64(0), gamma, sweeps)
 
 
 @entry
@@ -45,20 +45,20 @@ def descend_lasso(gram: np.ndarray, gamma: float, sweeps: int, beta: np.ndarray,
 
 
 @entry
-def mark_needed(rows: SelectionRows, needed: np.ndarray) -> None:
+def mark_needed(rules: TermConstraints, needed: np.ndarray) -> None:
     for term in range(len(needed)):
-        needed[term] = not never_needed(rows, term)
+        needed[term] = not never_needed(rules, term)
 
 
 @merged
-def _fill_pool(data: Data, rows: SelectionRows, pool: Pool, starts: np.ndarray, terms: np.ndarray) -> None:
+def _fill_pool(data: Data, rules: TermConstraints, pool: Pool, starts: np.ndarray, terms: np.ndarray) -> None:
     goal = pool.goal[0]
     for slot in range(len(pool.values)):
         for place in range(pool.values.shape[1]):
             pool.values[slot, place] = np.inf
     # Sizes that no set of terms adds up to are ruled out, since they would never get a limit to prune with.
     for size in range(goal["max_size"] + 1):
-        pool.doubt[size] = np.inf
+        pool.unresolved[size] = np.inf
         pool.limit[size] = -np.inf if size and goal["each_size"] else np.inf
     if goal["each_size"]:
         for term in range(starts.shape[1]):
@@ -70,7 +70,7 @@ def _fill_pool(data: Data, rows: SelectionRows, pool: Pool, starts: np.ndarray, 
         for term in range(starts.shape[1]):
             terms[count] = term
             count += starts[start, term]
-        offer(data, rows, pool, terms[:count])
+        offer(data, rules, pool, terms[:count])
 
 
 @step
@@ -86,21 +86,21 @@ def _sort_descending(row: np.ndarray, count: int, needed: int) -> int:
 
 
 @step
-def _report_bounds(data: Data, pool: Pool, stack: Stack, tableaus: Tableaus) -> None:
+def _report_bounds(data: Data, pool: Pool, stack: Stack, inverses: Inverses) -> None:
     """For each list of the pool, the least value that an unlisted selection can have."""
-    goal, bounds, cost = pool.goal[0], pool.bounds, tableaus.scratch[COST]
+    goal, bounds, cost = pool.goal[0], pool.bounds, inverses.scratch[COST]
     for slot in range(len(bounds)):
         bounds[slot] = to_beat(min(pool.values[slot, pool.values.shape[1] - 1], goal["cutoff"]))
     for size in range(goal["max_size"] + 1):
         slot = size if goal["each_size"] else 0
-        bounds[slot] = min(bounds[slot], pool.factor[size] * pool.doubt[size] / 2 + pool.price[size])
+        bounds[slot] = min(bounds[slot], pool.factor[size] * pool.unresolved[size] / 2 + pool.price[size])
     for depth in range(stack.progress[0]["depth"] + 1):
         frame, count, base = stack.frames[depth], 0, 0.0
         # Trimming and pricing change a frame, so they work on a copy: a report must not steer the search.
         stack.frames[len(stack.frames) - 1] = frame
-        if trim_sizes(pool, stack, depth) and frame["level"] != NO_TABLEAU:
-            price_drops(data, stack, tableaus, depth)
-            count, base = tableaus.levels[frame["level"]]["count"], tableaus.levels[frame["level"]]["loss"]
+        if trim_sizes(pool, stack, depth) and frame["level"] != NO_INVERSE:
+            price_drops(data, stack, inverses, depth)
+            count, base = inverses.levels[frame["level"]]["count"], inverses.levels[frame["level"]]["loss"]
             count = _sort_descending(cost, count, min(frame["largest"] - frame["size"] + 1, _MOST_SORTED))
         for size in range(frame["smallest"], frame["largest"] + 1):
             places, slot = size - frame["size"], size if goal["each_size"] else 0
@@ -118,20 +118,20 @@ def _report_bounds(data: Data, pool: Pool, stack: Stack, tableaus: Tableaus) -> 
 @entry
 def run(
     data: Data,
-    rows: SelectionRows,
+    rules: TermConstraints,
     pool: Pool,
     stack: Stack,
-    tableaus: Tableaus,
+    inverses: Inverses,
     starts: np.ndarray,
     work: int,
 ) -> bool:
     """Do one slice of a search, and write its bounds. True if there is more to do within the node limit."""
     progress = stack.progress[0]
     if progress["work"] == 0:
-        _fill_pool(data, rows, pool, starts, stack.queue)
+        _fill_pool(data, rules, pool, starts, stack.queue)
         update_limits(pool)
-        plant(data, rows, stack, pool.goal[0]["max_size"], tableaus.levels[0]["count"] > 0)
+        plant(data, rules, stack, pool.goal[0]["max_size"], inverses.levels[0]["count"] > 0)
         progress["work"] = 1
-    more = explore(data, rows, pool, stack, tableaus, work)
-    _report_bounds(data, pool, stack, tableaus)
+    more = explore(data, rules, pool, stack, inverses, work)
+    _report_bounds(data, pool, stack, inverses)
     return more

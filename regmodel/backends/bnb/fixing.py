@@ -4,7 +4,7 @@ import numpy as np
 
 from regmodel.backends.bnb.layout import Stack
 from regmodel.compiling import inlined, step
-from regmodel.factory.selection_rows import FREE, IN, OUT, ROW_TOLERANCE, SelectionRows
+from regmodel.factory.term_constraints import FREE, IN, OUT, ROW_TOLERANCE, TermConstraints
 
 _LONGEST_CONFLICT_ROW = 16
 
@@ -29,119 +29,119 @@ def assign(term_start: np.ndarray, stack: Stack, depth: int, term: int, value: i
 
 
 @inlined
-def _room(rows: SelectionRows, row: int, state: np.ndarray) -> tuple[float, float]:
+def _room(rules: TermConstraints, row: int, state: np.ndarray) -> tuple[float, float]:
     """How far the row's least activity is below its upper side, and its greatest above its lower side."""
     least = most = 0.0
-    for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-        weight, value = rows.row_weight[entry], state[rows.row_term[entry]]
+    for entry in range(rules.row_start[row], rules.row_start[row + 1]):
+        weight, value = rules.row_weight[entry], state[rules.row_term[entry]]
         least += min(weight, 0.0) if value == FREE else weight * value
         most += max(weight, 0.0) if value == FREE else weight * value
-    return rows.upper[row] + ROW_TOLERANCE - least, most - rows.lower[row] + ROW_TOLERANCE
+    return rules.upper[row] + ROW_TOLERANCE - least, most - rules.lower[row] + ROW_TOLERANCE
 
 
 @step
-def _follow(term_start: np.ndarray, rows: SelectionRows, stack: Stack, depth: int, first: int) -> bool:
+def _follow(term_start: np.ndarray, rules: TermConstraints, stack: Stack, depth: int, first: int) -> bool:
     """Propagate the rows of a term just fixed, and of those that they fix in turn."""
     state, queue = stack.state[depth], stack.queue
     queue[0], waiting = first, 1
     while waiting:
         waiting -= 1
         term = queue[waiting]
-        for link in range(rows.term_start[term], rows.term_start[term + 1]):
-            row = rows.term_row[link]
-            raised = (rows.term_weight[link] > 0) == (state[term] == IN)
-            if (rows.upper[row] if raised else -rows.lower[row]) == np.inf:
+        for link in range(rules.term_start[term], rules.term_start[term + 1]):
+            row = rules.term_row[link]
+            raised = (rules.term_weight[link] > 0) == (state[term] == IN)
+            if (rules.upper[row] if raised else -rules.lower[row]) == np.inf:
                 continue
-            above, below = _room(rows, row, state)
+            above, below = _room(rules, row, state)
             if above < 0 or below < 0:
                 return False
-            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-                weight, other = rows.row_weight[entry], rows.row_term[entry]
+            for entry in range(rules.row_start[row], rules.row_start[row + 1]):
+                weight, other = rules.row_weight[entry], rules.row_term[entry]
                 if state[other] == FREE and abs(weight) > min(above, below):
                     if abs(weight) > max(above, below):
                         return False
                     assign(term_start, stack, depth, other, OUT if (weight > 0) == (abs(weight) > above) else IN)
                     queue[waiting] = other
                     waiting += 1
-            stack.progress[0]["work"] += 16 * (rows.row_start[row + 1] - rows.row_start[row])
+            stack.progress[0]["work"] += 16 * (rules.row_start[row + 1] - rules.row_start[row])
     return True
 
 
 @inlined
-def in_no_row(rows: SelectionRows, term: int) -> bool:
-    return rows.term_start[term] == rows.term_start[term + 1]
+def in_no_row(rules: TermConstraints, term: int) -> bool:
+    return rules.term_start[term] == rules.term_start[term + 1]
 
 
 @inlined
-def fix(term_start: np.ndarray, rows: SelectionRows, stack: Stack, depth: int, term: int, value: int) -> bool:
+def fix(term_start: np.ndarray, rules: TermConstraints, stack: Stack, depth: int, term: int, value: int) -> bool:
     """Fix a free term. False if the rows then cannot hold."""
     assign(term_start, stack, depth, term, value)
-    return in_no_row(rows, term) or _follow(term_start, rows, stack, depth, term)
+    return in_no_row(rules, term) or _follow(term_start, rules, stack, depth, term)
 
 
 @step
-def never_needed(rows: SelectionRows, term: int) -> bool:
+def never_needed(rules: TermConstraints, term: int) -> bool:
     """Whether every selection that obeys the rows still does without this term."""
-    for link in range(rows.term_start[term], rows.term_start[term + 1]):
-        row = rows.term_row[link]
-        sign = 1.0 if rows.term_weight[link] > 0 else -1.0
-        side = rows.lower[row] if sign > 0 else -rows.upper[row]
+    for link in range(rules.term_start[term], rules.term_start[term + 1]):
+        row = rules.term_row[link]
+        sign = 1.0 if rules.term_weight[link] > 0 else -1.0
+        side = rules.lower[row] if sign > 0 else -rules.upper[row]
         if side > -np.inf:
             least = 0.0
-            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-                least += min(sign * rows.row_weight[entry], 0.0)
+            for entry in range(rules.row_start[row], rules.row_start[row + 1]):
+                least += min(sign * rules.row_weight[entry], 0.0)
             if least < side - ROW_TOLERANCE:
                 return False
     return True
 
 
 @inlined
-def _holds(rows: SelectionRows, row: int, selected: np.ndarray) -> bool:
+def _holds(rules: TermConstraints, row: int, selected: np.ndarray) -> bool:
     activity = 0.0
-    for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-        if selected[rows.row_term[entry]]:
-            activity += rows.row_weight[entry]
-    return rows.lower[row] - ROW_TOLERANCE <= activity <= rows.upper[row] + ROW_TOLERANCE
+    for entry in range(rules.row_start[row], rules.row_start[row + 1]):
+        if selected[rules.row_term[entry]]:
+            activity += rules.row_weight[entry]
+    return rules.lower[row] - ROW_TOLERANCE <= activity <= rules.upper[row] + ROW_TOLERANCE
 
 
 @step
-def holds_around(rows: SelectionRows, term: int, selected: np.ndarray) -> bool:
+def holds_around(rules: TermConstraints, term: int, selected: np.ndarray) -> bool:
     """Whether a selection obeys the rows that hold `term`."""
-    link = rows.term_start[term]
-    while link < rows.term_start[term + 1] and _holds(rows, rows.term_row[link], selected):
+    link = rules.term_start[term]
+    while link < rules.term_start[term + 1] and _holds(rules, rules.term_row[link], selected):
         link += 1
-    return link == rows.term_start[term + 1]
+    return link == rules.term_start[term + 1]
 
 
 @step
-def obeys(rows: SelectionRows, selected: np.ndarray) -> bool:
+def obeys(rules: TermConstraints, selected: np.ndarray) -> bool:
     row = 0
-    while row < len(rows.lower) and _holds(rows, row, selected):
+    while row < len(rules.lower) and _holds(rules, row, selected):
         row += 1
-    return row == len(rows.lower)
+    return row == len(rules.lower)
 
 
 @inlined
 def _next_in_clique(
-    rows: SelectionRows, state: np.ndarray, marks: np.ndarray, member: int, mark: int, first: bool
+    rules: TermConstraints, state: np.ndarray, marks: np.ndarray, member: int, mark: int, first: bool
 ) -> int:
     """Give `mark` to the uncovered terms that conflict with `member` and all members before it. Returns one, or -1."""
     following = -1
-    for link in range(rows.term_start[member], rows.term_start[member + 1]):
-        row, own = rows.term_row[link], rows.term_weight[link]
-        if own > 0 and rows.row_start[row + 1] - rows.row_start[row] <= _LONGEST_CONFLICT_ROW:
-            room = _room(rows, row, state)[0] - own
-            for entry in range(rows.row_start[row], rows.row_start[row + 1]):
-                other = rows.row_term[entry]
+    for link in range(rules.term_start[member], rules.term_start[member + 1]):
+        row, own = rules.term_row[link], rules.term_weight[link]
+        if own > 0 and rules.row_start[row + 1] - rules.row_start[row] <= _LONGEST_CONFLICT_ROW:
+            room = _room(rules, row, state)[0] - own
+            for entry in range(rules.row_start[row], rules.row_start[row + 1]):
+                other = rules.row_term[entry]
                 in_reach = marks[other] >= 0 if first else marks[other] == mark - 1
-                if in_reach and state[other] == FREE and rows.row_weight[entry] > max(room, 0.0):
+                if in_reach and state[other] == FREE and rules.row_weight[entry] > max(room, 0.0):
                     marks[other] = mark
                     following = other if following < 0 else following
     return following
 
 
 @step
-def most_columns(term_start: np.ndarray, rows: SelectionRows, state: np.ndarray, marks: np.ndarray) -> int:
+def most_columns(term_start: np.ndarray, rules: TermConstraints, state: np.ndarray, marks: np.ndarray) -> int:
     """How many free columns can still enter: the widest term of each clique in a greedy cover of the conflicts."""
     total = mark = 0
     for term in range(len(state)):
@@ -151,6 +151,6 @@ def most_columns(term_start: np.ndarray, rows: SelectionRows, state: np.ndarray,
         while member >= 0:
             marks[member], mark = -1, mark + 1
             widest = max(widest, term_start[member + 1] - term_start[member])
-            member = _next_in_clique(rows, state, marks, member, mark, member == term)
+            member = _next_in_clique(rules, state, marks, member, mark, member == term)
         total += widest
     return total

@@ -11,7 +11,7 @@ from regmodel.backends.bnb.fixing import never_needed
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import CHANGED, CLOSED, SHIFT, UNCHANGED, Data, Pool, Stack
 from regmodel.compiling import allocating, inlined, merged
-from regmodel.factory.selection_rows import FREE, SelectionRows
+from regmodel.factory.term_constraints import FREE, TermConstraints
 from regmodel.losses.gram import fit_columns
 
 SMALLEST_PIVOT = 1e-12
@@ -27,13 +27,13 @@ def shrunk(slope: float, gamma: float) -> float:
 @inlined
 def _eliminate(gram: np.ndarray, stack: Stack, depth: int, column: int, gamma: float) -> None:
     """Add the column's Cholesky row, and project it out of every slope and distance."""
-    frame, cholesky, slope, spare = stack.frames[depth], stack.cholesky, stack.slope[depth], stack.spare[depth]
+    frame, cholesky, slope, schur = stack.frames[depth], stack.cholesky, stack.slope[depth], stack.schur[depth]
     count = frame["n_rows"]
     row, source = cholesky[count], gram[column]
     for j in range(len(source)):
         row[j] = source[j]
     row[column] -= SHIFT
-    scale = 1 / np.sqrt(spare[column])
+    scale = 1 / np.sqrt(schur[column])
     gain = stack.steps[depth, count] = shrunk(slope[column], gamma) * scale
     for at in range(0, len(row), LANES):
         entries = load(row, at)
@@ -42,7 +42,7 @@ def _eliminate(gram: np.ndarray, stack: Stack, depth: int, column: int, gamma: f
         entries = entries * scale
         store(row, at, entries)
         store(slope, at, load(slope, at) - gain * entries)
-        store(spare, at, load(spare, at) - entries * entries)
+        store(schur, at, load(schur, at) - entries * entries)
     stack.pivots[count] = column
     frame["n_rows"] += 1
     frame["loss"] -= gain * gain
@@ -50,7 +50,7 @@ def _eliminate(gram: np.ndarray, stack: Stack, depth: int, column: int, gamma: f
 
 
 @merged
-def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int, most_work: int) -> int:
+def absorb(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int, most_work: int) -> int:
     """Bring the newly chosen terms into the fit. CLOSED if one is redundant, and nothing below can need it.
 
     CHANGED if it has paused, as a term of very many columns makes it do; otherwise UNCHANGED.
@@ -63,7 +63,7 @@ def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int
                 return CHANGED
             frame["n_begun"] += 1
             count = frame["n_rows"]
-            if stack.spare[depth, column] > SMALLEST_PIVOT:
+            if stack.schur[depth, column] > SMALLEST_PIVOT:
                 _eliminate(data.gram, stack, depth, column, goal["gamma"])
                 redundant = False
                 continue
@@ -74,7 +74,7 @@ def absorb(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int
             # Under the L1 term a dependent column can be a cheaper way to write the others.
             if not dependent or 0 < goal["gamma"] < abs(stack.slope[depth, column]):
                 frame["loss"] = UNKNOWN_LOSS
-        if redundant and (goal["gamma"] == 0 or goal["each_size"]) and never_needed(rows, term):
+        if redundant and (goal["gamma"] == 0 or goal["each_size"]) and never_needed(rules, term):
             return CLOSED
         frame["n_absorbed"], frame["n_begun"] = frame["n_absorbed"] + 1, 0
     return UNCHANGED

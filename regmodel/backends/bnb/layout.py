@@ -14,12 +14,12 @@ from regmodel.backends.bnb.lanes import LANES, padded
 SHIFT = 2e-14
 # A column nearer than this to the span of others depends on them.
 DEPENDENT = 1e-10
-NO_TABLEAU = -1
+NO_INVERSE = -1
 # What a step did to a node, from the most to the least.
 CLOSED, CHANGED, UNCHANGED = -3, -2, -1
 # The perspective bound takes the cube of the free columns, so beyond this many it is not used.
 MOST_RELAXED = 264
-TABLEAU_BYTES = 2**28
+INVERSE_BYTES = 2**28
 
 FRAME = np.dtype(
     [
@@ -31,7 +31,7 @@ FRAME = np.dtype(
         ("kept", np.int64),  # columns not fixed out
         ("smallest", np.int64),  # the sizes at which this node may still hold a better selection
         ("largest", np.int64),
-        ("level", np.int64),  # its tableau
+        ("level", np.int64),  # its inverse
         ("pending", np.int64),  # the term that its child has and it will do without, or -1
         ("loss", np.float64),  # of the chosen terms alone, from below
         ("floor", np.float64),  # no selection under this node has a smaller loss
@@ -79,7 +79,7 @@ class Pool(NamedTuple):
     factor: np.ndarray
     price: np.ndarray
     limit: np.ndarray  # by size, the loss that a selection must be below to enter
-    doubt: np.ndarray  # by size, the least loss that a selection may have which could not be fitted exactly
+    unresolved: np.ndarray  # by size, the least loss that a selection may have which could not be fitted exactly
     values: np.ndarray
     members: np.ndarray
     bounds: np.ndarray  # by list, the least value of a selection not in it
@@ -93,7 +93,7 @@ class Stack(NamedTuple):
     frames: np.ndarray
     state: np.ndarray  # FREE, IN or OUT, by depth and term
     slope: np.ndarray  # X'r, r being the residual of the chosen columns
-    spare: np.ndarray  # each column's squared distance from the chosen ones
+    schur: np.ndarray  # each column's squared distance from the chosen ones
     share: np.ndarray  # the perspective bound's e
     steps: np.ndarray  # by depth, the slopes solved against the Cholesky rows
     cholesky: np.ndarray  # one row a chosen column, shared along the path
@@ -104,7 +104,7 @@ class Stack(NamedTuple):
     packed: np.ndarray  # scratch rows
 
 
-class Tableaus(NamedTuple):
+class Inverses(NamedTuple):
     """Fits on all the columns that a node keeps, by level. Level 0 is the root's, and searches only read it."""
 
     levels: np.ndarray
@@ -116,10 +116,10 @@ class Tableaus(NamedTuple):
     scratch: np.ndarray
 
 
-# Rows of `Tableaus.vectors`: the coefficients, the L1 term's u, and the inverse's diagonal now and when it was made.
+# Rows of `Inverses.vectors`: the coefficients, the L1 term's u, and the inverse's diagonal now and when it was made.
 N_VECTORS = 4
 BETA, DUAL, DIAGONAL, FRESH_DIAGONAL = range(N_VECTORS)
-# Rows of `Tableaus.scratch`. COST is what it costs to drop a free column's term, and -inf for a fixed column.
+# Rows of `Inverses.scratch`. COST is what it costs to drop a free column's term, and -inf for a fixed column.
 # The two RISE rows and those after them belong to the perspective bound.
 N_SCRATCH = 10
 PIVOT, PARTNER, COST, DROP_RISE, ADD_RISE, VARIANCE, FIT, PULL, SHARE, SHIFTS = range(N_SCRATCH)
@@ -140,7 +140,7 @@ def new_stack(n_terms: int, n_columns: int, max_size: int) -> Stack:
         frames=np.zeros(depth, FRAME),
         state=np.zeros((depth, n_terms), np.int8),
         slope=_aligned(depth, width),
-        spare=_aligned(depth, width),
+        schur=_aligned(depth, width),
         share=_aligned(depth, width),
         steps=np.zeros((depth, depth)),
         cholesky=_aligned(depth, width),
@@ -152,11 +152,11 @@ def new_stack(n_terms: int, n_columns: int, max_size: int) -> Stack:
     )
 
 
-def new_tableaus(capacity: int, max_size: int, has_root: bool) -> Tableaus:
-    """Room for tableaus of `capacity` columns. Where levels run out, a node uses its ancestor's weaker bounds."""
+def new_inverses(capacity: int, max_size: int, has_root: bool) -> Inverses:
+    """Room for inverses of `capacity` columns. Where levels run out, a node uses its ancestor's weaker bounds."""
     width = padded(capacity)
-    count = max(1, min(max_size + 2, TABLEAU_BYTES // (8 * width**2)))
-    return Tableaus(
+    count = max(1, min(max_size + 2, INVERSE_BYTES // (8 * width**2)))
+    return Inverses(
         levels=np.zeros(count, LEVEL),
         columns=np.zeros((count, width), np.uint32),
         inverse=_aligned(count, capacity, width),
@@ -174,7 +174,7 @@ def new_pool(n_terms: int, n_columns: int, n_lists: int, n_best: int) -> Pool:
         factor=np.ones(n_sizes),
         price=np.zeros(n_sizes),
         limit=np.empty(n_sizes),
-        doubt=np.empty(n_sizes),
+        unresolved=np.empty(n_sizes),
         values=np.full((n_lists, n_best), np.inf),
         members=np.zeros((n_lists, n_best, n_terms), np.bool_),
         bounds=np.zeros(n_lists),

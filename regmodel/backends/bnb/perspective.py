@@ -6,13 +6,14 @@ of them, for any r, that gives
 
     loss >= base + 2 r cross - r^2 (square + k),   base = chosen loss - c'Wc,   cross = e'Wc,   square = e'We,
 
-which at the best r is base + cross^2 / (square + k). At e = 0, W is the tableau and base its loss. Coordinate ascent
+which at the best r is base + cross^2 / (square + k). At e = 0, W is the inverse and base its loss. Coordinate ascent
 finds e, with a log-determinant barrier that keeps W definite, so every iterate is a valid bound. r^2 is the price of a
-place. W is rebuilt from the tableau at each node, and only e is inherited, so round-off cannot build up.
+place. W is rebuilt from the inverse at each node, and only e is inherited, so round-off cannot build up.
 """
 
 import numpy as np
 
+from regmodel.backends.bnb.inverse import is_replaceable, subtract
 from regmodel.backends.bnb.lanes import LANES, gather, load, store
 from regmodel.backends.bnb.layout import (
     ADD_RISE,
@@ -26,10 +27,9 @@ from regmodel.backends.bnb.layout import (
     SHARE,
     SHIFTS,
     VARIANCE,
+    Inverses,
     Stack,
-    Tableaus,
 )
-from regmodel.backends.bnb.tableau import is_replaceable, subtract
 from regmodel.compiling import inlined, step
 
 # The barrier's weight, as a share of the price of a place.
@@ -44,23 +44,23 @@ Sums = tuple[float, float, float]
 
 
 @inlined
-def _gather(stack: Stack, tableaus: Tableaus, depth: int) -> int:
+def _gather(stack: Stack, inverses: Inverses, depth: int) -> int:
     """Start from e = 0 on the free columns, whose places go to `stack.free`. A replaceable column comes for nothing."""
-    level, scratch, places, count = stack.frames[depth]["level"], tableaus.scratch, stack.free, 0
-    for place in range(tableaus.levels[level]["count"]):
+    level, scratch, places, count = stack.frames[depth]["level"], inverses.scratch, stack.free, 0
+    for place in range(inverses.levels[level]["count"]):
         scratch[DROP_RISE, place] = scratch[ADD_RISE, place] = -np.inf
-        if scratch[COST, place] >= 0 and not is_replaceable(tableaus, level, place):
+        if scratch[COST, place] >= 0 and not is_replaceable(inverses, level, place):
             places[count] = place
             count += 1
     for i in range(count, (count + LANES - 1) // LANES * LANES):
         places[i] = 0
     for i in range(count):
-        source, target = tableaus.inverse[level, places[i]], tableaus.relaxed[i]
+        source, target = inverses.inverse[level, places[i]], inverses.relaxed[i]
         for at in range(0, count, LANES):
             store(target, at, gather(source, places, at))
         scratch[FIT, i], scratch[SHIFTS, i] = (
-            tableaus.vectors[level, BETA, places[i]],
-            tableaus.vectors[level, DUAL, places[i]],
+            inverses.vectors[level, BETA, places[i]],
+            inverses.vectors[level, DUAL, places[i]],
         )
         scratch[PULL, i] = scratch[SHARE, i] = 0.0
     return count
@@ -100,9 +100,9 @@ def _set_shift(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, shi
 @inlined
 def _best_share(slope: float, share: float, diagonal: float) -> float:
     """The e that about maximises barrier * log(s - e^2) - (slope - e)^2 / (s - e^2), where s - share^2 = 1 / W_ii."""
-    spare = 1 / diagonal + share**2
-    strength = slope**2 / spare
-    middle = 1 + strength + _BARRIER / (diagonal * spare)
+    schur = 1 / diagonal + share**2
+    strength = slope**2 / schur
+    middle = 1 + strength + _BARRIER / (diagonal * schur)
     return 2 * slope / (middle + np.sqrt(max(middle**2 - 4 * strength, 0.0)))
 
 
@@ -138,13 +138,13 @@ def relaxed_loss(frame: np.void, size: int) -> float:
 
 
 @inlined
-def _record(frame: np.void, tableaus: Tableaus, count: int, sums: Sums) -> None:
+def _record(frame: np.void, inverses: Inverses, count: int, sums: Sums) -> None:
     """Keep the bound, less its round-off: that grows with the sums, and with how near W is to singular."""
     base, cross, square = sums
     strain = 1.0
     for i in range(count):
-        strain = max(strain, tableaus.scratch[SHARE, i] ** 2 * tableaus.relaxed[i, i])
-    scale = abs(tableaus.levels[frame["level"]]["loss"] - base) + cross**2 / (square + 1)
+        strain = max(strain, inverses.scratch[SHARE, i] ** 2 * inverses.relaxed[i, i])
+    scale = abs(inverses.levels[frame["level"]]["loss"] - base) + cross**2 / (square + 1)
     frame["base"] = base - (1e-10 + 1e-13 * count * strain) * scale
     frame["cross"], frame["square"] = cross, square - frame["size"]
 
@@ -176,13 +176,13 @@ def _root_price(frame: np.void, limit: np.ndarray, gap: float, size: int) -> flo
 
 
 @inlined
-def _price_fixings(stack: Stack, tableaus: Tableaus, depth: int, count: int) -> None:
+def _price_fixings(stack: Stack, inverses: Inverses, depth: int, count: int) -> None:
     """Keep e for the node's children, and find how far the bound rises if each column is dropped, or taken."""
-    frame, scratch = stack.frames[depth], tableaus.scratch
+    frame, scratch = stack.frames[depth], inverses.scratch
     root_price = frame["root_price"]
     for i in range(count):
-        place, share, diagonal = stack.free[i], scratch[SHARE, i], tableaus.relaxed[i, i]
-        stack.share[depth, tableaus.columns[frame["level"], place]] = share
+        place, share, diagonal = stack.free[i], scratch[SHARE, i], inverses.relaxed[i, i]
+        stack.share[depth, inverses.columns[frame["level"], place]] = share
         beta = scratch[FIT, i] - root_price * scratch[PULL, i]
         rise = (1 - 1e-7) * beta**2 / diagonal
         gain = (beta / diagonal + root_price * share) ** 2 / (1 / diagonal + share**2)
@@ -191,17 +191,17 @@ def _price_fixings(stack: Stack, tableaus: Tableaus, depth: int, count: int) -> 
 
 
 @step
-def relax(limit: np.ndarray, gamma: float, stack: Stack, tableaus: Tableaus, depth: int) -> float:
+def relax(limit: np.ndarray, gamma: float, stack: Stack, inverses: Inverses, depth: int) -> float:
     """Narrow the node's sizes, and price its columns. Returns the rise that would close it."""
-    frame, scratch = stack.frames[depth], tableaus.scratch
-    header, count = tableaus.levels[frame["level"]], _gather(stack, tableaus, depth)
+    frame, scratch = stack.frames[depth], inverses.scratch
+    header, count = inverses.levels[frame["level"]], _gather(stack, inverses, depth)
     for i in range(count):
-        scratch[VARIANCE, i] = stack.share[depth, tableaus.columns[frame["level"], stack.free[i]]]
+        scratch[VARIANCE, i] = stack.share[depth, inverses.columns[frame["level"], stack.free[i]]]
     sums, previous = (header["loss"], 0.0, 0.0), np.inf
     for sweep in range(_MOST_SWEEPS + 1):
-        sums, moves = _sweep(tableaus.relaxed, scratch, count, sweep == 0, frame["root_price"], gamma, sums)
+        sums, moves = _sweep(inverses.relaxed, scratch, count, sweep == 0, frame["root_price"], gamma, sums)
         stack.progress[0]["work"] += (moves + 8) * count**2
-        _record(frame, tableaus, count, sums)
+        _record(frame, inverses, count, sums)
         gap, size = _narrow(frame, limit)
         if frame["largest"] < 0:
             return 0.0
@@ -209,7 +209,7 @@ def relax(limit: np.ndarray, gamma: float, stack: Stack, tableaus: Tableaus, dep
         if _PATIENCE * abs(previous - gap) < gap or (sweep + 1) * count**3 > _MOST_WORK:
             break
         previous = gap
-    _price_fixings(stack, tableaus, depth, count)
+    _price_fixings(stack, inverses, depth, count)
     root_price, slack = frame["root_price"], 0.0
     for size in range(frame["smallest"], frame["largest"] + 1):
         bound = frame["base"] + 2 * root_price * frame["cross"] - root_price**2 * (frame["square"] + size)

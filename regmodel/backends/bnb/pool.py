@@ -6,7 +6,7 @@ from regmodel.backends.bnb.fits import GRAM_ERROR, fit, fit_work, rank_of
 from regmodel.backends.bnb.fixing import holds_around, obeys
 from regmodel.backends.bnb.layout import Data, Pool
 from regmodel.compiling import allocating, merged, step
-from regmodel.factory.selection_rows import SelectionRows
+from regmodel.factory.term_constraints import TermConstraints
 
 # A value has to beat another by this much to count as better.
 RELATIVE_TIE, ABSOLUTE_TIE = 1e-10, 1e-13
@@ -39,7 +39,7 @@ def _columns_of(term_start: np.ndarray, selected: np.ndarray) -> np.ndarray:
 
 
 @merged
-def _can_shed_a_term(data: Data, rows: SelectionRows, selected: np.ndarray, columns: np.ndarray) -> bool:
+def _can_shed_a_term(data: Data, rules: TermConstraints, selected: np.ndarray, columns: np.ndarray) -> bool:
     """Whether a term lies in the span of the rest, and the rows would allow dropping it."""
     rank = rank_of(data, columns)
     if rank == len(columns):
@@ -47,7 +47,7 @@ def _can_shed_a_term(data: Data, rows: SelectionRows, selected: np.ndarray, colu
     for term in range(len(selected)):
         if selected[term]:
             selected[term] = False
-            if holds_around(rows, term, selected) and rank_of(data, _columns_of(data.term_start, selected)) >= rank:
+            if holds_around(rules, term, selected) and rank_of(data, _columns_of(data.term_start, selected)) >= rank:
                 return True
             selected[term] = True
     return False
@@ -98,20 +98,20 @@ def _record_dual(data: Data, pool: Pool, columns: np.ndarray, beta: np.ndarray, 
 
 
 @allocating
-def offer(data: Data, rows: SelectionRows, pool: Pool, terms: np.ndarray) -> int:
+def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray) -> int:
     """List the selection of `terms` if it obeys the rows and is good enough. Returns the work done."""
     goal, selected = pool.goal[0], np.zeros(len(data.term_start) - 1, np.bool_)
     for term in terms:
         selected[term] = True
     work = 2000 + 8 * len(selected)
     # The last term is the likeliest to break a row, since the rows were propagated before it came.
-    if len(terms) and not holds_around(rows, terms[len(terms) - 1], selected):
+    if len(terms) and not holds_around(rules, terms[len(terms) - 1], selected):
         return work
-    work += 16 * len(rows.row_term)
+    work += 16 * len(rules.row_term)
     columns = _columns_of(data.term_start, selected)
     size = len(columns)
     slot = size if goal["each_size"] else 0
-    if size > goal["max_size"] or not obeys(rows, selected):
+    if size > goal["max_size"] or not obeys(rules, selected):
         return work
     values, members = pool.values[slot], pool.members[slot]
     if _is_listed(values, members, selected):
@@ -119,11 +119,11 @@ def offer(data: Data, rows: SelectionRows, pool: Pool, terms: np.ndarray) -> int
     work += fit_work(size)
     loss, least, beta = fit(data, columns, goal["gamma"])
     if least < loss:
-        pool.doubt[size] = min(pool.doubt[size], least)
+        pool.unresolved[size] = min(pool.unresolved[size], least)
     value = pool.factor[size] * loss / 2 + pool.price[size]
     if value >= to_beat(values[len(values) - 1]):
         return work
-    if goal["each_size"] and _can_shed_a_term(data, rows, selected, columns):
+    if goal["each_size"] and _can_shed_a_term(data, rules, selected, columns):
         return work
     _insert(values, members, value, selected)
     update_limits(pool)

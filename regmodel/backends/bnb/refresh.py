@@ -1,12 +1,12 @@
-"""A tableau made afresh: from the Gram matrix if it is well conditioned, and otherwise by QR."""
+"""An inverse made afresh: from the Gram matrix if it is well conditioned, and otherwise by QR."""
 
 import numpy as np
 from scipy.linalg import lapack
 
 from regmodel.backends.bnb.fits import root_columns, triangularise
-from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, SHIFT, Data, Tableaus
+from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, SHIFT, Data, Inverses
 from regmodel.compiling import allocating, step
-from regmodel.factory.selection_rows import OUT
+from regmodel.factory.term_constraints import OUT
 from regmodel.losses.gram import inner
 
 # Dropping columns is a Cholesky elimination on the inverse. Raising its diagonal by this share outweighs the
@@ -45,9 +45,9 @@ def invert_gram(gram: np.ndarray, xty: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 @step
-def seal(tableaus: Tableaus, level: int, count: int, rss: float) -> None:
+def seal(inverses: Inverses, level: int, count: int, rss: float) -> None:
     """Finish a level whose inverse and coefficients are written, allowing for their round-off."""
-    inverse, vectors, header = tableaus.inverse[level], tableaus.vectors[level], tableaus.levels[level]
+    inverse, vectors, header = inverses.inverse[level], inverses.vectors[level], inverses.levels[level]
     trace = 0.0
     for i in range(count):
         trace += inverse[i, i]
@@ -69,8 +69,8 @@ def _invert_triangle(block: np.ndarray, rank: int) -> np.ndarray:
 
 
 @allocating
-def refresh(data: Data, state: np.ndarray, tableaus: Tableaus, level: int) -> int:
-    """Write the tableau of the columns that `state` keeps. Returns the work done."""
+def refresh(data: Data, state: np.ndarray, inverses: Inverses, level: int) -> int:
+    """Write the inverse of the columns that `state` keeps. Returns the work done."""
     columns, count = np.empty(len(data.xty), np.int64), 0
     for column in range(len(data.xty)):
         if state[data.column_term[column]] != OUT:
@@ -79,15 +79,15 @@ def refresh(data: Data, state: np.ndarray, tableaus: Tableaus, level: int) -> in
     block = root_columns(data.root, columns[:count])
     rank = triangularise(block, columns, _ROUND_OFF)
     triangle = _invert_triangle(block, rank)
-    inverse, null, beta = tableaus.inverse[level], tableaus.null[level], tableaus.vectors[level, BETA]
+    inverse, null, beta = inverses.inverse[level], inverses.null[level], inverses.vectors[level, BETA]
     for i in range(count):
-        tableaus.columns[level, i] = columns[i]
+        inverses.columns[level, i] = columns[i]
         beta[i] = inner(triangle[i], block[count, :rank]) if i < rank else 0.0
         for j in range(i + 1):
             inverse[i, j] = inverse[j, i] = inner(triangle[i, i:], triangle[j, i:]) if i < rank else 0.0
         for dependent in range(rank, count):
             entry = inner(triangle[i], block[dependent, :rank]) if i < rank else (-1.0 if i == dependent else 0.0)
             null[dependent - rank, i] = entry if abs(entry) > NULL_NOISE else 0.0
-    tableaus.levels[level]["nullity"] = count - rank
-    seal(tableaus, level, count, inner(block[count, rank:], block[count, rank:]))
+    inverses.levels[level]["nullity"] = count - rank
+    seal(inverses, level, count, inner(block[count, rank:], block[count, rank:]))
     return 4 * count**2 * (count + block.shape[1])

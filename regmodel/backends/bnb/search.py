@@ -7,6 +7,7 @@ from regmodel.backends.bnb.branching import choose_by_cost, choose_by_relaxation
 from regmodel.backends.bnb.completion import offer_with, screen_singles, try_pairs, try_singles
 from regmodel.backends.bnb.fixing import assign, most_columns
 from regmodel.backends.bnb.forward import absorb, tighten
+from regmodel.backends.bnb.inverse import synchronise
 from regmodel.backends.bnb.layout import (
     ADD_RISE,
     CHANGED,
@@ -14,18 +15,17 @@ from regmodel.backends.bnb.layout import (
     COST,
     DROP_RISE,
     MOST_RELAXED,
-    NO_TABLEAU,
+    NO_INVERSE,
     SHIFT,
     UNCHANGED,
     Data,
+    Inverses,
     Pool,
     Stack,
-    Tableaus,
 )
 from regmodel.backends.bnb.perspective import relax
-from regmodel.backends.bnb.tableau import synchronise
 from regmodel.compiling import allocating, inlined, merged, step
-from regmodel.factory.selection_rows import FREE, IN, OUT, SelectionRows, propagate
+from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints, propagate
 
 # Work is counted in multiplications, roughly. A node counts once more for each _NODE_WORK that it takes, which keeps
 # a node limit in step with time.
@@ -37,148 +37,148 @@ _WARM_UP = 8
 
 
 @allocating
-def _propagate(rows: SelectionRows, state: np.ndarray) -> bool:
-    return propagate(rows, state)
+def _propagate(rules: TermConstraints, state: np.ndarray) -> bool:
+    return propagate(rules, state)
 
 
 @step
-def plant(data: Data, rows: SelectionRows, stack: Stack, max_size: int, has_tableau: bool) -> None:
+def plant(data: Data, rules: TermConstraints, stack: Stack, max_size: int, has_inverse: bool) -> None:
     """Put the root on the stack."""
     frame, state = stack.frames[0], stack.state[0]
     frame["n_chosen"] = frame["n_absorbed"] = frame["n_begun"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
     frame["kept"], frame["largest"], frame["pending"] = len(data.xty), max_size, -1
-    frame["level"] = 0 if has_tableau else NO_TABLEAU
+    frame["level"] = 0 if has_inverse else NO_INVERSE
     frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = 1 - SHIFT, 0.0, 0.0, 0.0, 1.0
     for column in range(len(data.xty)):
-        stack.slope[0, column], stack.spare[0, column] = data.xty[column], data.gram[column, column] - SHIFT
+        stack.slope[0, column], stack.schur[0, column] = data.xty[column], data.gram[column, column] - SHIFT
         stack.share[0, column] = 0.0
     for term in range(len(state)):
         state[term] = FREE
-    stack.progress[0]["depth"] = 0 if _propagate(rows, state) else -1
+    stack.progress[0]["depth"] = 0 if _propagate(rules, state) else -1
     for term in range(len(state)):
         if state[term] != FREE:
             assign(data.term_start, stack, np.int64(0), term, np.int64(state[term]))
 
 
 @merged
-def _settle_smallest(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> None:
+def _settle_smallest(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int) -> None:
     """Try the chosen terms alone, and with one more column."""
     frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
     size = frame["size"]
     if frame["smallest"] <= size and frame["loss"] < pool.limit[size]:
-        offer_with(data, rows, pool, stack, depth, np.int64(-1), np.int64(-1))
+        offer_with(data, rules, pool, stack, depth, np.int64(-1), np.int64(-1))
     if frame["smallest"] <= size + 1 <= frame["largest"]:
         passed = screen_singles(data, pool, stack, depth)
         if passed > 1 and gamma > 0 and tighten(data, stack, depth, gamma):
             passed = screen_singles(data, pool, stack, depth)
         if passed:
-            try_singles(data, rows, pool, stack, depth, passed)
+            try_singles(data, rules, pool, stack, depth, passed)
     frame["smallest"] = max(frame["smallest"], size + 2)
 
 
 @merged
-def _settle_pairs(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, depth: int) -> int:
+def _settle_pairs(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int) -> int:
     progress, gamma = stack.progress[0], pool.goal[0]["gamma"]
     if gamma > 0:
         tighten(data, stack, depth, gamma)
     budget = _NODE_WORK * min(progress["node_limit"] - progress["nodes"], _LONGEST_VISIT // _NODE_WORK)
-    return CLOSED if try_pairs(data, rows, pool, stack, depth, budget) else CHANGED
+    return CLOSED if try_pairs(data, rules, pool, stack, depth, budget) else CHANGED
 
 
 @inlined
-def _cap_by_conflicts(data: Data, rows: SelectionRows, stack: Stack, depth: int) -> None:
+def _cap_by_conflicts(data: Data, rules: TermConstraints, stack: Stack, depth: int) -> None:
     """Lower the largest size to what the conflicts allow. They seldom bind while few of the free columns may enter."""
     frame = stack.frames[depth]
     places = frame["largest"] - frame["size"]
-    if len(rows.lower) and places > 2 and 5 * places > frame["kept"] - frame["size"]:
+    if len(rules.lower) and places > 2 and 5 * places > frame["kept"] - frame["size"]:
         frame["largest"] = frame["size"] + min(
-            places, most_columns(data.term_start, rows, stack.state[depth], stack.queue)
+            places, most_columns(data.term_start, rules, stack.state[depth], stack.queue)
         )
-        stack.progress[0]["work"] += 64 * len(rows.row_term)
+        stack.progress[0]["work"] += 64 * len(rules.row_term)
 
 
 @inlined
-def _is_worth_relaxing(pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
+def _is_worth_relaxing(pool: Pool, stack: Stack, inverses: Inverses, depth: int) -> bool:
     frame = stack.frames[depth]
     return (
         stack.progress[0]["relaxing"] != 0
         and frame["largest"] - frame["size"] >= _PLACES_WORTH_RELAXING
         and frame["kept"] - frame["smallest"] >= _DROPS_WORTH_RELAXING
-        and frame["kept"] - frame["size"] <= len(tableaus.relaxed)
+        and frame["kept"] - frame["size"] <= len(inverses.relaxed)
         and loosest_limit(pool, stack, depth) < np.inf
     )
 
 
 @merged
-def _bound(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> int:
-    """Use the node's tableau. Returns CLOSED, CHANGED, UNCHANGED, or the term that the perspective bound suggests."""
+def _bound(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverses: Inverses, depth: int) -> int:
+    """Use the node's inverse. Returns CLOSED, CHANGED, UNCHANGED, or the term that the perspective bound suggests."""
     frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
-    price_drops(data, stack, tableaus, depth)
-    if not narrow_sizes(pool, stack, tableaus, depth):
+    price_drops(data, stack, inverses, depth)
+    if not narrow_sizes(pool, stack, inverses, depth):
         return CLOSED
-    allowance = loosest_limit(pool, stack, depth) - tableaus.levels[frame["level"]]["loss"]
-    outcome = force(data, rows, stack, tableaus, depth, np.int64(COST), allowance, np.int64(IN))
-    if outcome != UNCHANGED or not _is_worth_relaxing(pool, stack, tableaus, depth):
+    allowance = loosest_limit(pool, stack, depth) - inverses.levels[frame["level"]]["loss"]
+    outcome = force(data, rules, stack, inverses, depth, np.int64(COST), allowance, np.int64(IN))
+    if outcome != UNCHANGED or not _is_worth_relaxing(pool, stack, inverses, depth):
         return outcome
-    slack = relax(pool.limit, gamma, stack, tableaus, depth)
+    slack = relax(pool.limit, gamma, stack, inverses, depth)
     if frame["largest"] < 0:
         return CLOSED
     outcome = min(
-        force(data, rows, stack, tableaus, depth, np.int64(DROP_RISE), slack, np.int64(IN)),
-        force(data, rows, stack, tableaus, depth, np.int64(ADD_RISE), slack, np.int64(OUT)),
+        force(data, rules, stack, inverses, depth, np.int64(DROP_RISE), slack, np.int64(IN)),
+        force(data, rules, stack, inverses, depth, np.int64(ADD_RISE), slack, np.int64(OUT)),
     )
-    return choose_by_relaxation(data, stack, tableaus, depth, gamma) if outcome == UNCHANGED else outcome
+    return choose_by_relaxation(data, stack, inverses, depth, gamma) if outcome == UNCHANGED else outcome
 
 
 @merged
-def _visit(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, depth: int) -> int:
+def _visit(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverses: Inverses, depth: int) -> int:
     """Work on the top node. Returns CLOSED, CHANGED if terms were fixed, or the term to branch on."""
     frame, goal = stack.frames[depth], pool.goal[0]
     gamma = goal["gamma"]
     stack.progress[0]["work"] += _VISIT_WORK + 32 * len(data.xty)
-    if not resume(data, rows, stack, tableaus, depth, gamma == 0 and not goal["each_size"]):
+    if not resume(data, rules, stack, inverses, depth, gamma == 0 and not goal["each_size"]):
         return CLOSED
     if gamma > 0:
         frame["floor"] = max(frame["floor"], lasso_floor(data, pool, stack.state[depth]))
     if not trim_sizes(pool, stack, depth):
         return CLOSED
-    outcome = absorb(data, rows, pool, stack, depth, _LONGEST_VISIT)
+    outcome = absorb(data, rules, pool, stack, depth, _LONGEST_VISIT)
     if outcome != UNCHANGED:
         return outcome
-    _settle_smallest(data, rows, pool, stack, depth)
-    _cap_by_conflicts(data, rows, stack, depth)
+    _settle_smallest(data, rules, pool, stack, depth)
+    _cap_by_conflicts(data, rules, stack, depth)
     if not trim_sizes(pool, stack, depth):
         return CLOSED
-    synchronise(data, stack, tableaus, depth, gamma)
-    outcome = UNCHANGED if frame["level"] == NO_TABLEAU else _bound(data, rows, pool, stack, tableaus, depth)
+    synchronise(data, stack, inverses, depth, gamma)
+    outcome = UNCHANGED if frame["level"] == NO_INVERSE else _bound(data, rules, pool, stack, inverses, depth)
     if outcome != UNCHANGED:
         return outcome
     if frame["largest"] == frame["size"] + 2:
-        return _settle_pairs(data, rows, pool, stack, depth)
-    return choose_by_cost(data, stack, tableaus, depth, gamma)
+        return _settle_pairs(data, rules, pool, stack, depth)
+    return choose_by_cost(data, stack, inverses, depth, gamma)
 
 
 @merged
-def explore(data: Data, rows: SelectionRows, pool: Pool, stack: Stack, tableaus: Tableaus, work: int) -> bool:
+def explore(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverses: Inverses, work: int) -> bool:
     """Search until about `work` more is done. True if there is more to do within the node limit.
 
     Most searches end within the work of one perspective bound at the root. Those that do not start again with it.
     """
-    progress, root_count = stack.progress[0], tableaus.levels[0]["count"]
+    progress, root_count = stack.progress[0], inverses.levels[0]["count"]
     stop, warm_up = progress["work"] + work, _WARM_UP * min(root_count, MOST_RELAXED) ** 3
     while progress["depth"] >= 0 and progress["nodes"] < progress["node_limit"]:
         if progress["work"] >= stop:
             return True
         if not progress["relaxing"] and progress["work"] >= warm_up:
             progress["relaxing"] = True
-            plant(data, rows, stack, pool.goal[0]["max_size"], root_count > 0)
+            plant(data, rules, stack, pool.goal[0]["max_size"], root_count > 0)
         depth, before = progress["depth"], progress["work"]
-        outcome = _visit(data, rows, pool, stack, tableaus, depth)
+        outcome = _visit(data, rules, pool, stack, inverses, depth)
         nodes = progress["nodes"] + (outcome != CHANGED) + (progress["work"] - before) // _NODE_WORK
         progress["nodes"] = min(nodes, progress["node_limit"])
         if outcome == CLOSED:
             progress["depth"] -= 1
         elif outcome != CHANGED:
-            push(data, rows, stack, depth, outcome)
+            push(data, rules, stack, depth, outcome)
             progress["depth"] += 1
     return False

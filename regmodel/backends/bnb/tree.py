@@ -9,7 +9,7 @@ from regmodel.backends.bnb.entries import run
 from regmodel.backends.bnb.layout import Pool, new_pool
 from regmodel.backends.bnb.workspace import Workspace
 from regmodel.compiling.clock import clock
-from regmodel.factory.selection_rows import SelectionRows
+from regmodel.factory.term_constraints import TermConstraints
 
 # A few milliseconds of work between looks at the clock.
 SLICE_WORK = 30_000_000
@@ -17,7 +17,7 @@ _NO_NODE_LIMIT = 2**62
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TreeResult:
     """The selections found (a bool a term, best first), and a lower bound on the value of every other one."""
 
     selections: list[np.ndarray]
@@ -49,7 +49,7 @@ class Tree:
 
     def best(
         self,
-        rows: SelectionRows,
+        rules: TermConstraints,
         max_size: int,
         gamma: float,
         start: np.ndarray | None,
@@ -59,8 +59,8 @@ class Tree:
         seconds: float = np.inf,
         node_limit: int | None = None,
         cutoff: float = np.inf,
-    ) -> Outcome:
-        """Minimise factor[size] * objective + price[size] over the selections that obey `rows`.
+    ) -> TreeResult:
+        """Minimise factor[size] * objective + price[size] over the selections that obey `rules`.
 
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
         A selection must also beat `cutoff`, which then caps the bound.
@@ -70,38 +70,40 @@ class Tree:
         pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
         pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff
         starts = [] if start is None else [start]
-        ending = self._search(rows, pool, max_size, gamma, starts, seconds, node_limit)
+        ending = self._search(rules, pool, max_size, gamma, starts, seconds, node_limit)
         if ending is None:
-            return Outcome(starts, float(pool.price[0]), finished=False, interrupted=True, nodes=0)
-        return Outcome([pool.members[0, 0].copy()] if pool.values[0, 0] < np.inf else [], pool.bounds.item(), *ending)
+            return TreeResult(starts, float(pool.price[0]), finished=False, interrupted=True, nodes=0)
+        return TreeResult(
+            [pool.members[0, 0].copy()] if pool.values[0, 0] < np.inf else [], pool.bounds.item(), *ending
+        )
 
     def best_of_each_size(
         self,
-        rows: SelectionRows,
+        rules: TermConstraints,
         max_size: int,
         gamma: float,
         n_best: int,
         starts: Sequence[np.ndarray],
         *,
         seconds: float = np.inf,
-    ) -> list[Outcome]:
+    ) -> list[TreeResult]:
         """The `n_best` best selections of each size from 0 to `max_size`.
 
         A selection is left out if one of its terms lies in the span of the rest and the rows would allow dropping it.
         """
         workspace = self._workspace
-        largest = min(max_size, workspace.largest_irredundant_size(rows))
+        largest = min(max_size, workspace.largest_irredundant_size(rules))
         pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
         pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf
-        ending = self._search(rows, pool, largest, gamma, starts, seconds, None) or (False, True, 0)
+        ending = self._search(rules, pool, largest, gamma, starts, seconds, None) or (False, True, 0)
         return [
-            Outcome(list(members[values < np.inf]), float(bound), *ending)
+            TreeResult(list(members[values < np.inf]), float(bound), *ending)
             for values, members, bound in zip(pool.values, pool.members, pool.bounds, strict=True)
         ]
 
     def _search(
         self,
-        rows: SelectionRows,
+        rules: TermConstraints,
         pool: Pool,
         max_size: int,
         gamma: float,
@@ -114,13 +116,13 @@ class Tree:
         data, progress, interrupted, more = self._workspace.data, None, False, True
         try:
             start_rows = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms)
-            stack, tableaus = self._workspace.arrays(max_size, float(gamma))
+            stack, inverses = self._workspace.arrays(max_size, float(gamma))
             stack.progress[0] = 0, 0, _NO_NODE_LIMIT if node_limit is None else node_limit, 0, False
             progress = stack.progress
             while more:
                 # Past the deadline, one slice of no work still lists the starts and reports the bounds.
                 work = SLICE_WORK if clock() < deadline else 0
-                more = run(data, rows, pool, stack, tableaus, start_rows, work) and work > 0
+                more = run(data, rules, pool, stack, inverses, start_rows, work) and work > 0
         except KeyboardInterrupt:
             interrupted = True
         depth, nodes, _, work, _ = (0, 0, 0, 0, 0) if progress is None else progress.item()

@@ -6,9 +6,9 @@ import numpy as np
 
 from regmodel.backends.bnb.entries import descend_lasso, factorise_root, mark_needed, penalise_root, seal_root
 from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR
-from regmodel.backends.bnb.layout import BETA, DEPENDENT, DUAL, Data, Stack, Tableaus, new_stack, new_tableaus
+from regmodel.backends.bnb.layout import BETA, DEPENDENT, DUAL, Data, Inverses, Stack, new_inverses, new_stack
 from regmodel.backends.bnb.refresh import invert_gram
-from regmodel.factory.selection_rows import FREE, SelectionRows
+from regmodel.factory.term_constraints import FREE, TermConstraints
 
 _MOST_COLUMNS_BY_QR = 800
 _FIRST_CAPACITY = 32
@@ -37,67 +37,67 @@ class Workspace:
         inverse, _, rss = self._inverted
         return bool(GRAM_ERROR * np.trace(inverse) <= accuracy * rss + ABSOLUTE_ACCURACY)
 
-    def largest_irredundant_size(self, rows: SelectionRows) -> int:
+    def largest_irredundant_size(self, rules: TermConstraints) -> int:
         """No selection is larger, if each term that the rows never need adds to its rank."""
         if self._inverted is not None or self.n_columns == 0:
             return self.n_columns
         needed, columns = np.empty(self.n_terms, np.bool_), self.data.root[:-1]
-        mark_needed(rows, needed)
+        mark_needed(rules, needed)
         theirs = columns[needed[self.data.column_term]]
         dependent = len(theirs) - np.linalg.matrix_rank(theirs, tol=DEPENDENT * 100) if len(theirs) else 0
         passengers = (np.diff(self.data.term_start) - 1)[~needed].sum()
         return min(self.n_columns, int(np.linalg.matrix_rank(columns, tol=DEPENDENT / 100) + dependent + passengers))
 
-    def arrays(self, max_size: int, gamma: float) -> tuple[Stack, Tableaus]:
-        """A stack and tableaus for sizes up to `max_size`, with the root's fit at `gamma` in level 0."""
+    def arrays(self, max_size: int, gamma: float) -> tuple[Stack, Inverses]:
+        """A stack and inverses for sizes up to `max_size`, with the root's fit at `gamma` in level 0."""
         if max_size > self._capacity:
             capacity, self._gamma = min(max(2 * max_size, _FIRST_CAPACITY), self.n_columns), None
-            self._arrays = new_stack(self.n_terms, self.n_columns, capacity), self._new_tableaus(capacity)
+            self._arrays = new_stack(self.n_terms, self.n_columns, capacity), self._new_inverses(capacity)
             self._capacity = capacity
         if gamma != self._gamma:
             self._load_root_fit(self._arrays[1], gamma)
         return self._arrays
 
-    def _load_root_fit(self, tableaus: Tableaus, gamma: float) -> None:
-        header, self._gamma = tableaus.levels[0], None
-        tableaus.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
+    def _load_root_fit(self, inverses: Inverses, gamma: float) -> None:
+        header, self._gamma = inverses.levels[0], None
+        inverses.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
         if header["count"] and gamma not in self._root_fits:
             sweeps = 5 + min(_MOST_SWEEPS, _SWEEP_WORK // self.n_columns**2)
             if header["nullity"] and not header["fragile"]:
-                self._shift_along_lasso(tableaus, gamma, sweeps)
-            penalise_root(tableaus, gamma, sweeps)
-            self._root_fits[gamma] = tableaus.vectors[0].copy(), header["loss"]
+                self._shift_along_lasso(inverses, gamma, sweeps)
+            penalise_root(inverses, gamma, sweeps)
+            self._root_fits[gamma] = inverses.vectors[0].copy(), header["loss"]
         self._gamma = gamma
 
-    def _shift_along_lasso(self, tableaus: Tableaus, gamma: float, sweeps: int) -> None:
+    def _shift_along_lasso(self, inverses: Inverses, gamma: float, sweeps: int) -> None:
         """Start the root's u at the best multiple of a lasso fit's X'r.
 
         u must be orthogonal to the null vectors. X'r is, while no step on one dependent column alone can be.
         """
         gram, xty, count = self.data.gram, self.data.xty, self.n_columns
-        lasso, vectors = np.zeros(count), tableaus.vectors[0, :, :count]
+        lasso, vectors = np.zeros(count), inverses.vectors[0, :, :count]
         descend_lasso(gram, gamma, sweeps, lasso, xty.copy())
-        slope = (xty - gram @ lasso)[tableaus.columns[0, :count]]
-        response = tableaus.inverse[0, :, :count] @ slope
+        slope = (xty - gram @ lasso)[inverses.columns[0, :count]]
+        response = inverses.inverse[0, :, :count] @ slope
         gain, curvature = slope @ vectors[BETA], slope @ response
         if gain > 0 and curvature > 0:
             scale = min(gain / curvature, gamma / np.abs(slope).max())
             vectors[DUAL] = scale * slope
             vectors[BETA] -= scale * response
-            tableaus.levels[0]["loss"] += scale * (2 * gain - scale * curvature)
+            inverses.levels[0]["loss"] += scale * (2 * gain - scale * curvature)
 
-    def _new_tableaus(self, max_size: int) -> Tableaus:
+    def _new_inverses(self, max_size: int) -> Inverses:
         count, length = self.n_columns, self.data.root.shape[1]
         if self._inverted is not None:
-            tableaus = new_tableaus(count, max_size, length > 0)
-            tableaus.inverse[0, :, :count], tableaus.vectors[0, BETA, :count], rss = self._inverted
-            tableaus.columns[0, :count] = np.arange(count)
-            seal_root(tableaus, count, rss)
+            inverses = new_inverses(count, max_size, length > 0)
+            inverses.inverse[0, :, :count], inverses.vectors[0, BETA, :count], rss = self._inverted
+            inverses.columns[0, :count] = np.arange(count)
+            seal_root(inverses, count, rss)
         else:
-            # As many columns as rows fit anything, so on wide data a tableau waits until enough are dropped.
+            # As many columns as rows fit anything, so on wide data an inverse waits until enough are dropped.
             capacity = min(count if count < length else max(length - 2, 0), _MOST_COLUMNS_BY_QR)
-            tableaus = new_tableaus(capacity, max_size, True)
+            inverses = new_inverses(capacity, max_size, True)
             if capacity == count > 0:
-                factorise_root(self.data, np.full(self.n_terms, FREE, np.int8), tableaus)
-        self._root_fits[0.0] = tableaus.vectors[0].copy(), tableaus.levels[0]["loss"]
-        return tableaus
+                factorise_root(self.data, np.full(self.n_terms, FREE, np.int8), inverses)
+        self._root_fits[0.0] = inverses.vectors[0].copy(), inverses.levels[0]["loss"]
+        return inverses

@@ -8,10 +8,10 @@ import pyomo.core as pyo
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.highs.covering import Covering
-from regmodel.backends.highs.milp import Milp
 from regmodel.backends.highs.outer import OuterApproximation
 from regmodel.errors import UnsupportedError
 from regmodel.factory.formulation import Formulation, formulate
+from regmodel.factory.milp import Milp
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
 
@@ -41,8 +41,8 @@ class LinearProblem:
     """A loss that is linear already, so that HiGHS takes the factory's model as it is."""
 
     def __init__(self, built: Formulation, options: SolveOptions) -> None:
-        self._built = built
-        self._milp = Milp(options, mip_feasibility_tolerance=1e-9)
+        self._built, self._options = built, options
+        self._milp = Milp(options.deadline, options.verbose, mip_feasibility_tolerance=1e-9)
         self._variables = self._milp.add_pyomo(built.model, ())
 
     def run(self, start: Solution) -> Answer:
@@ -54,7 +54,8 @@ class LinearProblem:
             for place, item in enumerate(self._variables)
             if item.is_integer() and item.value is not None
         }
-        self._milp.suggest(np.array(list(known)), np.array(list(known.values())))
+        if self._options.warm_start:
+            self._milp.suggest(np.array(list(known)), np.array(list(known.values())))
         result = self._milp.solve()
         # The model holds the start, so a claim that it has no solution is round-off, and no bound.
         bound = result.bound / built.magnification if result.bound < np.inf else None

@@ -7,7 +7,7 @@ HiGHS looks for a selection that meets all such cuts; when there is none, the in
 import numpy as np
 
 from regmodel.backends.base import Answer, SolveOptions
-from regmodel.backends.highs.milp import Milp
+from regmodel.factory.milp import Milp
 from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
 from regmodel.losses.least_squares import LeastSquares
 
@@ -17,8 +17,8 @@ _CUTS_A_ROUND = 8
 class Covering:
     def __init__(self, problem: Problem, options: SolveOptions) -> None:
         self._problem, self._design, self._options = problem, problem.design, options
-        self._milp = Milp(options)
-        self._milp.add_compiled(problem.rows, problem.k)
+        self._milp = Milp(options.deadline, options.verbose)
+        self._milp.add_compiled(problem.constraints, problem.k)
         self._positions = np.arange(len(self._design.terms))
         self._order = np.random.default_rng(0)
 

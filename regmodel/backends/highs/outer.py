@@ -8,10 +8,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from regmodel.backends.base import Answer, SolveOptions
-from regmodel.backends.highs.milp import Milp
 from regmodel.factory.formulation import Formulation
+from regmodel.factory.milp import Milp
 from regmodel.factory.problem import Solution
-from regmodel.factory.selection_rows import FREE, IN
+from regmodel.factory.term_constraints import FREE, IN
 
 _FIRST_TANGENTS = np.geomspace(0.02, 1, 12)
 _DIAGONAL_SHARE = 0.98
@@ -19,9 +19,9 @@ _DIAGONAL_SHARE = 0.98
 
 class OuterApproximation:
     def __init__(self, built: Formulation, options: SolveOptions) -> None:
-        self._built, self._problem = built, built.problem
+        self._built, self._problem, self._options = built, built.problem, options
         design, box = built.problem.design, built.box
-        self._milp = Milp(options, mip_rel_gap=built.problem.tolerance / 4)
+        self._milp = Milp(options.deadline, options.verbose, mip_rel_gap=built.problem.tolerance / 4)
         self._milp.add_pyomo(built.model, [*built.model.z.values(), *built.steps])
         self._free_terms = (built.state == FREE).nonzero()[0]
         self._steps = len(self._free_terms) + np.arange(len(box.columns))
@@ -45,9 +45,9 @@ class OuterApproximation:
         self._diagonal = diagonal
         self._milp.add_rows(np.hstack([self._root, -np.eye(size)]), 0, 0, np.concatenate([self._steps, self._rotated]))
         radius = built.scale * np.sqrt(2 * max(box.ceiling - (box.floor or 0.0), 0))
-        reach = built.scale * np.maximum(box.upper - box.centre, box.centre - box.lower)[self._optional]
+        extent = built.scale * np.maximum(box.upper - box.centre, box.centre - box.lower)[self._optional]
         shares = np.concatenate([_FIRST_TANGENTS, -_FIRST_TANGENTS])[:, None]
-        self._add_tangents(shares * np.full(size, radius), np.vstack([shares * reach, np.zeros(len(reach))]))
+        self._add_tangents(shares * np.full(size, radius), np.vstack([shares * extent, np.zeros(len(extent))]))
 
     def _add_tangents(self, rotated: np.ndarray, steps: np.ndarray) -> None:
         """t >= 2 a w - a^2 at each row a of `rotated`; t >= d (2 a s - a^2 + (1 - z) (centre + a)^2) for `steps`."""
@@ -80,7 +80,8 @@ class OuterApproximation:
         refitted = {start.z.tobytes()}
         self._touch_refit(start)
         while True:
-            self._milp.suggest(switches, best.z[free])
+            if self._options.warm_start:
+                self._milp.suggest(switches, best.z[free])
             result = self._milp.solve()
             bound = max(bound, result.bound / self._built.magnification)
             for place, point in enumerate(result.points):

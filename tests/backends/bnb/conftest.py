@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from regmodel.backends.bnb.tree import Tree
-from regmodel.factory.selection_rows import selection_rows
+from regmodel.factory.term_constraints import term_constraints
 
 
 def unit_norm(values):
@@ -40,7 +40,7 @@ class Problem:
         self.widths = np.ones(self.X.shape[1], int) if self.widths is None else self.widths
         self.matrix = np.zeros((0, len(self.widths))) if self.matrix is None else self.matrix
         row, term = self.matrix.nonzero()
-        self.rows = selection_rows(row, term, self.matrix[row, term], self.lower, self.upper, self.matrix.shape[1])
+        self.rows = term_constraints(row, term, self.matrix[row, term], self.lower, self.upper, self.matrix.shape[1])
         self._fit = cache(self._fit)
 
     def tree(self):

@@ -146,7 +146,7 @@ def test_neither_slicing_nor_earlier_searches_change_the_outcome(hard, monkeypat
 
 @pytest.mark.parametrize("levels", [1, 2, 3])
 def test_too_little_memory_for_a_tableau_at_each_depth(synthetic, monkeypatch, levels):
-    monkeypatch.setattr(layout, "TABLEAU_BYTES", levels * 8 * 16**2)
+    monkeypatch.setattr(layout, "INVERSE_BYTES", levels * 8 * 16**2)
     problem = synthetic(rows=40, columns=16, rho=0.7, noise_variance=16)
     outcome = problem.tree().best(problem.rows, 7, 0.0, None)
     assert 2 * problem.objective(outcome.selections[0]) == pytest.approx(least_rss(problem, 7)[0])

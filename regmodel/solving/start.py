@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from regmodel.backends.highs.feasibility import feasible_selection
 from regmodel.constraints.cuts import Cut
+from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.problem import Problem, Solution
-from regmodel.search.conflicts import conflict_error
 from regmodel.search.local import LocalSearch
-from regmodel.search.median import median_solution
 from regmodel.search.path import Path, distinct_selections
+from regmodel.solving.conflicts import conflict_error
+from regmodel.solving.median import median_solution
 
 # The path runs past k, because coming back down finds selections that going up cannot.
 _OVERSHOOT = 3
@@ -18,12 +18,12 @@ _EFFORT = 6
 
 def first_solution(problem: Problem) -> Solution | None:
     """Any solution, or None if the rules allow none."""
-    while (z := feasible_selection(problem.rows, problem.k)) is not None:
+    while (z := feasible_selection(problem.constraints, problem.k)) is not None:
         solution = problem.evaluate(z)
         if solution is None:
             return None
         smaller = problem.unpadded(solution)
-        if problem.rows.allows(smaller.z):
+        if problem.constraints.allows(smaller.z):
             return smaller
         problem = problem.adding([padding_cut(problem, smaller, solution)])
     return None
@@ -32,7 +32,7 @@ def first_solution(problem: Problem) -> Solution | None:
 def padding_cut(problem: Problem, banned: Solution, padded: Solution) -> Cut:
     """The cut on `banned`, widened to the terms that would only pad it."""
     design, idle = problem.design, padded.z.copy()
-    if problem.loss.degree == 2 and not problem.rows.side_parts:
+    if problem.loss.degree == 2 and not problem.constraints.side_parts:
         slope = design.xty - design.gram[:, banned.columns] @ banned.fit.beta
         idle |= np.maximum.reduceat(np.abs(slope), design.term_start[:-1]) < problem.gamma * (1 - 1e-9)
     return Cut(design.names_of(banned.z), ignoring=design.names_of(idle & ~banned.z))
@@ -41,12 +41,12 @@ def padding_cut(problem: Problem, banned: Solution, padded: Solution) -> Cut:
 def required_solution(problem: Problem) -> Solution:
     solution = first_solution(problem)
     if solution is None:
-        raise conflict_error(problem.rows, problem.k)
+        raise conflict_error(problem.constraints, problem.k)
     return solution
 
 
 def _searched_path(problem: Problem, base: Solution, top: int, for_each_size: bool) -> Path:
-    search, gammas = LocalSearch(problem.rows), np.unique([0.0, problem.gamma])
+    search, gammas = LocalSearch(problem.constraints), np.unique([0.0, problem.gamma])
     path = search.path(gammas, top, base.z, effort=_EFFORT)
     if for_each_size or path.polished[0].all():
         return path

@@ -16,7 +16,7 @@ def count_selections(problem: Problem) -> int:
     return comb(len(design.terms), min(problem.k, len(design.terms) // 2))
 
 
-def why_out_of_reach(problem: Problem, most_selections: float | None) -> str:
+def why_intractable(problem: Problem, most_selections: float | None) -> str:
     """The reason not to attempt a proof, or nothing. `most_selections` is how many the backend can enumerate."""
     if most_selections is None:
         return ""

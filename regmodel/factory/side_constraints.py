@@ -17,7 +17,7 @@ from regmodel.losses.active_set import ROUND_OFF
 from regmodel.losses.convex import TOLERANCE, Program, solve_accurately, solve_program
 
 if TYPE_CHECKING:
-    from regmodel.factory.rows import Rows
+    from regmodel.factory.linear import LinearConstraints
 
 _MOST_NODES, _NODES_WHEN_LATE = 100_000, 30
 
@@ -29,22 +29,25 @@ class _Incumbent(NamedTuple):
     point: np.ndarray
 
 
-class SideRows:
+class SideConstraints:
     """`certified` holds until a refit from a QR factor ends without a proof of its own. Bounds rest on those.
 
     `was_hurried` says that the time limit has cut short a search over the integers.
     """
 
-    def __init__(self, rows: "Rows") -> None:
+    def __init__(self, constraints: "LinearConstraints") -> None:
         self.certified, self.was_hurried = True, False
         self._known: dict[bytes, np.ndarray] = {}
-        self._rules = [part.rule for part in rows.side_parts]
-        self._terms = len(rows.design.terms)
-        self._matrix = rows.matrix[rows.is_side]
-        self._row_lower, self._row_upper = rows.lower[rows.is_side], rows.upper[rows.is_side]
-        self._lower, self._upper, self._integer = rows.variable_bounds()
-        self._lower[self._terms : rows.first_own] = self._upper[self._terms : rows.first_own] = 0
-        self._links = rows.sign_links()
+        self._rules = [part.rule for part in constraints.side_parts]
+        self._terms = len(constraints.design.terms)
+        self._matrix = constraints.matrix[constraints.is_side]
+        self._row_lower, self._row_upper = (
+            constraints.lower[constraints.is_side],
+            constraints.upper[constraints.is_side],
+        )
+        self._lower, self._upper, self._integer = constraints.variable_bounds()
+        self._lower[self._terms : constraints.first_own] = self._upper[self._terms : constraints.first_own] = 0
+        self._links = constraints.sign_links()
         # Rows in binaries alone are left to the search; the rest go to the convex program.
         is_binary = self._integer & (self._upper - self._lower <= 1)
         self._convex = abs(self._matrix) @ (~is_binary).astype(float) > 0

@@ -10,8 +10,8 @@ from regmodel.backends.check import Checked, check_answer
 from regmodel.compiling.clock import clock
 from regmodel.deadline import abandoned_when_late, within
 from regmodel.factory.problem import ABSOLUTE_GAP, EXACT_RSS, Problem, Solution
-from regmodel.search.reach import why_out_of_reach
-from regmodel.search.start import padding_cut
+from regmodel.solving.start import padding_cut
+from regmodel.solving.tractability import why_intractable
 
 SEARCH = "search"
 _ROUND_OFF = 1e-24
@@ -48,7 +48,7 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         return Verdict(
             earliest_tie(problem, _sharpened(problem, start)), start.objective * (problem.k == 0), backend.name
         )
-    if reason := why_out_of_reach(problem, options.reach):
+    if reason := why_intractable(problem, options.most_selections):
         return Verdict(start, notes=(reason,))
     began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
@@ -63,7 +63,7 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         build_seconds += answer.build_seconds
         assert found is not None
         solution = problem.unpadded(found)
-        if problem.rows.allows(solution.z):
+        if problem.constraints.allows(solution.z):
             break
         narrowed, solution = narrowed.adding([padding_cut(problem, solution, found)]), start
         if fault or answer.interrupted or not options.seconds_left:
@@ -132,4 +132,4 @@ def _swapped_tie(problem: Problem, solution: Solution, entering: int, leaving: n
 
 
 def timed_options(seconds: float, options: SolveOptions) -> SolveOptions:
-    return replace(options, deadline=None if seconds > _FOREVER else clock() + seconds)
+    return replace(options, deadline=np.inf if seconds > _FOREVER else clock() + seconds)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.choice import get_backend
 from regmodel.factory.problem import Problem, Solution
-from regmodel.search.solve import Verdict, solve_cell
+from regmodel.solving.solve import Verdict, solve_cell
 
 # A node takes about 10 microseconds. The first trial is at the whole proof; the others are (share of the gap, nodes).
 _FIRST_NODES = 20_000
@@ -20,12 +20,12 @@ GIVEN_UP = (
 )
 
 
-def solve_if_in_reach(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
+def solve_if_tractable(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """`solve_cell`, unless trials show that it would only sit out its time. The verdict then has the note GIVEN_UP."""
-    if problem.design.is_wide or problem.loss.degree == 1:  # `why_out_of_reach` has the say on these
+    if problem.design.is_wide or problem.loss.degree == 1:  # `why_intractable` has the say on these
         return solve_cell(problem, start, backend, options)
     if Capability.NODE_LIMIT not in backend.capabilities:
-        return _after_a_trial_without_side_rows(problem, start, backend, options)
+        return _after_a_trial_in_z(problem, start, backend, options)
     verdict = solve_cell(problem, start, backend, replace(options, node_limit=_FIRST_NODES))
     root = verdict.bound or 0.0
     for share, nodes in _TRIALS:
@@ -39,12 +39,12 @@ def solve_if_in_reach(problem: Problem, start: Solution, backend: Backend, optio
     return solve_cell(problem, verdict.solution, backend, options) if _is_open(problem, verdict, options) else verdict
 
 
-def _after_a_trial_without_side_rows(
-    problem: Problem, start: Solution, backend: Backend, options: SolveOptions
-) -> Verdict:
+def _after_a_trial_in_z(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """A general solver is far slower than bnb, and has no hope where bnb cannot soon prove an easier problem."""
-    rows = problem.rows
-    easier = replace(problem, rows=rows.of(part for part in rows.parts if part not in rows.side_parts))
+    constraints = problem.constraints
+    easier = replace(
+        problem, constraints=constraints.of(part for part in constraints.parts if part not in constraints.side_parts)
+    )
     trial = solve_cell(
         easier, easier.evaluate(start.z) or start, get_backend("bnb"), replace(options, node_limit=_FIRST_NODES)
     )

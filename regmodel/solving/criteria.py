@@ -9,8 +9,8 @@ from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.factory.problem import EXACT_RSS, RELATIVE_GAP, Problem, Solution
 from regmodel.losses.least_squares import LeastSquares
-from regmodel.search.solve import Verdict, solve_cell
-from regmodel.search.start import first_solution, searched_solution
+from regmodel.solving.solve import Verdict, solve_cell
+from regmodel.solving.start import first_solution, searched_solution
 
 CRITERIA = ("cp", "aic", "bic", "adjr2")
 CRITERION_GAP = 1e-3

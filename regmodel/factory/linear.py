@@ -13,15 +13,15 @@ from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.factory.compiler import CompiledRule, OwnVariable, compile_rule
-from regmodel.factory.selection_rows import FREE, SelectionRows, broken_rows, propagate, selection_rows
-from regmodel.factory.side_rows import SideRows
+from regmodel.factory.side_constraints import SideConstraints
+from regmodel.factory.term_constraints import FREE, TermConstraints, propagate, term_constraints, violated
 
 # About what Pyomo takes to build a row, and how far that may overrun a time limit.
 _SECONDS_A_ROW, _SLACK_SECONDS = 3e-5, 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LinearConstraints:
     """lower <= matrix @ x <= upper, where x is the terms' z, the scaled coefficients, then the rules' own variables.
 
     Rows in z alone are `selection`; the others are the side rows.
@@ -35,11 +35,11 @@ class Rows:
     def rules(self) -> tuple[Constraint, ...]:
         return tuple(part.rule for part in self.parts)
 
-    def adding(self, rules: Iterable[Constraint]) -> "Rows":
+    def adding(self, rules: Iterable[Constraint]) -> "LinearConstraints":
         """With the procedure's own rules, such as cuts. Their names mean those very terms, and no other forms."""
         return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups, literal=True) for rule in rules)])
 
-    def on(self, design: Design) -> "Rows":
+    def on(self, design: Design) -> "LinearConstraints":
         """The same rules on other rows of the sample. One that looks at neither the data nor its units is kept.
 
         So is one without coefficients that there is no time to build again.
@@ -51,10 +51,10 @@ class Rows:
                 return compile_rule(part.rule, design, self.groups, part.literal)
             return part
 
-        return Rows(design, tuple(map(rebuilt, self.parts)), self.groups)
+        return LinearConstraints(design, tuple(map(rebuilt, self.parts)), self.groups)
 
-    def of(self, parts: Iterable[CompiledRule]) -> "Rows":
-        return Rows(self.design, tuple(parts), self.groups)
+    def of(self, parts: Iterable[CompiledRule]) -> "LinearConstraints":
+        return LinearConstraints(self.design, tuple(parts), self.groups)
 
     @property
     def first_own(self) -> int:
@@ -106,25 +106,25 @@ class Rows:
         return tuple(self.parts[position] for position in np.unique(self.owner[self.is_side]))
 
     @cached_property
-    def selection(self) -> SelectionRows:
+    def selection(self) -> TermConstraints:
         in_z = ~self.is_side
         row, term, weight = (values[in_z[self._entries[0]]] for values in self._entries)
         renumbered = np.cumsum(in_z)[row] - 1
-        return selection_rows(renumbered, term, weight, self.lower[in_z], self.upper[in_z], len(self.design.terms))
+        return term_constraints(renumbered, term, weight, self.lower[in_z], self.upper[in_z], len(self.design.terms))
 
     @cached_property
-    def side(self) -> SideRows:
-        return SideRows(self)
+    def side(self) -> SideConstraints:
+        return SideConstraints(self)
 
     @cached_property
-    def needs(self) -> "Rows":
+    def needs(self) -> "LinearConstraints":
         """The rows that may need a term whose coefficient is 0."""
         parts = [part for part in self.parts if getattr(part.rule, "accepts_padding", True)]
         return self if len(parts) == len(self.parts) else self.of(parts)
 
     def allows(self, selected: np.ndarray) -> bool:
         """Whether a selection of terms obeys the rows in z alone."""
-        return not broken_rows(self.selection, selected).any()
+        return not violated(self.selection, selected).any()
 
     def implied(self) -> np.ndarray | None:
         """Each term's state (FREE, OUT or IN) as far as propagation can tell, or None if the rows cannot hold."""
@@ -149,10 +149,10 @@ class Rows:
         return np.array(links, dtype=np.int64).reshape(-1, 3)
 
 
-def compile_rules(design: Design, rules: Sequence[Constraint]) -> Rows:
+def compile_rules(design: Design, rules: Sequence[Constraint]) -> LinearConstraints:
     """The user's rules. One on a column covers the column's other forms."""
     groups = merged_groups(rules, design)
-    return Rows(design, tuple(compile_rule(rule, design, groups) for rule in rules), groups)
+    return LinearConstraints(design, tuple(compile_rule(rule, design, groups) for rule in rules), groups)
 
 
 def as_rules(given: Any) -> tuple[Constraint, ...]:

@@ -1,6 +1,6 @@
 """The fit of all the columns that a node keeps, updated as they are dropped.
 
-With H the inverse Gram matrix, dropping column j costs beta_j^2 / H_jj, or nothing if a null vector holds j. A tableau
+With H the inverse Gram matrix, dropping column j costs beta_j^2 / H_jj, or nothing if a null vector holds j. An inverse
 that still holds some dropped columns is that of a larger set: its bounds are weaker, and still valid.
 """
 
@@ -13,24 +13,24 @@ from regmodel.backends.bnb.layout import (
     DUAL,
     FRESH_DIAGONAL,
     N_VECTORS,
-    NO_TABLEAU,
+    NO_INVERSE,
     PARTNER,
     PIVOT,
     Data,
+    Inverses,
     Stack,
-    Tableaus,
 )
 from regmodel.backends.bnb.refresh import INFLATION, NULL_NOISE, refresh
 from regmodel.compiling import inlined, merged, step
-from regmodel.factory.selection_rows import FREE, OUT
+from regmodel.factory.term_constraints import FREE, OUT
 
-# A diagonal entry that has shrunk by this much is mostly inflation, and the tableau is made afresh.
+# A diagonal entry that has shrunk by this much is mostly inflation, and the inverse is made afresh.
 _STALE = 1e-8
 _SMALLEST_NULL_PIVOT = 1e-3
 _WORK_PER_VISIT = 50_000_000
 _MOST_REFRESHED = 400
-# With fewer places left than this, enumeration is cheaper than a first tableau.
-_PLACES_WORTH_A_TABLEAU = 4
+# With fewer places left than this, enumeration is cheaper than a first inverse.
+_PLACES_WORTH_AN_INVERSE = 4
 
 
 @inlined
@@ -46,48 +46,48 @@ def _copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
 
 
 @inlined
-def is_replaceable(tableaus: Tableaus, level: int, place: int) -> bool:
+def is_replaceable(inverses: Inverses, level: int, place: int) -> bool:
     """Whether the column at `place` depends on the other kept columns."""
     found = False
-    for vector in range(tableaus.levels[level]["nullity"]):
-        found |= tableaus.null[level, vector, place] != 0
+    for vector in range(inverses.levels[level]["nullity"]):
+        found |= inverses.null[level, vector, place] != 0
     return found
 
 
 @inlined
-def _copy_level(tableaus: Tableaus, level: int) -> None:
-    source, target = tableaus.levels[level], tableaus.levels[level + 1]
+def _copy_level(inverses: Inverses, level: int) -> None:
+    source, target = inverses.levels[level], inverses.levels[level + 1]
     count = target["count"] = source["count"]
     target["nullity"], target["fragile"], target["loss"] = source["nullity"], source["fragile"], source["loss"]
     for i in range(count):
-        tableaus.columns[level + 1, i] = tableaus.columns[level, i]
-        _copy(tableaus.inverse[level + 1, i], tableaus.inverse[level, i], count)
+        inverses.columns[level + 1, i] = inverses.columns[level, i]
+        _copy(inverses.inverse[level + 1, i], inverses.inverse[level, i], count)
     for i in range(source["nullity"]):
-        _copy(tableaus.null[level + 1, i], tableaus.null[level, i], count)
+        _copy(inverses.null[level + 1, i], inverses.null[level, i], count)
     for i in range(N_VECTORS):
-        _copy(tableaus.vectors[level + 1, i], tableaus.vectors[level, i], count)
+        _copy(inverses.vectors[level + 1, i], inverses.vectors[level, i], count)
 
 
 @inlined
-def _remove(tableaus: Tableaus, level: int, place: int) -> None:
+def _remove(inverses: Inverses, level: int, place: int) -> None:
     """Forget a column, by moving the last one to its place."""
-    header, inverse = tableaus.levels[level], tableaus.inverse[level]
+    header, inverse = inverses.levels[level], inverses.inverse[level]
     last = header["count"] = header["count"] - 1
-    tableaus.columns[level, place] = tableaus.columns[level, last]
+    inverses.columns[level, place] = inverses.columns[level, last]
     _copy(inverse[place], inverse[last], last + 1)
     for i in range(last):
         inverse[i, place] = inverse[i, last]
     for i in range(header["nullity"]):
-        tableaus.null[level, i, place] = tableaus.null[level, i, last]
+        inverses.null[level, i, place] = inverses.null[level, i, last]
     for i in range(N_VECTORS):
-        tableaus.vectors[level, i, place] = tableaus.vectors[level, i, last]
+        inverses.vectors[level, i, place] = inverses.vectors[level, i, last]
 
 
 @inlined
-def _drop(tableaus: Tableaus, level: int, place: int) -> None:
+def _drop(inverses: Inverses, level: int, place: int) -> None:
     """Force an independent column's coefficient to 0: H -= h h' / h_j."""
-    header, inverse, vectors = tableaus.levels[level], tableaus.inverse[level], tableaus.vectors[level]
-    count, pivot_row = header["count"], tableaus.scratch[PIVOT]
+    header, inverse, vectors = inverses.levels[level], inverses.inverse[level], inverses.vectors[level]
+    count, pivot_row = header["count"], inverses.scratch[PIVOT]
     _copy(pivot_row, inverse[place], count)
     reciprocal, beta = 1 / pivot_row[place], vectors[BETA, place]
     header["loss"] += beta * beta * reciprocal
@@ -97,17 +97,17 @@ def _drop(tableaus: Tableaus, level: int, place: int) -> None:
 
 
 @step
-def _replace(tableaus: Tableaus, level: int, place: int) -> bool:
+def _replace(inverses: Inverses, level: int, place: int) -> bool:
     """Drop a dependent column at no cost, by moving along a null vector v: H = P H P' with P = I - v e_j' / v_j.
 
     False, with nothing changed, if no null vector is a safe pivot.
     """
-    header, inverse, null = tableaus.levels[level], tableaus.inverse[level], tableaus.null[level]
+    header, inverse, null = inverses.levels[level], inverses.inverse[level], inverses.null[level]
     count, last, best = header["count"], header["nullity"] - 1, 0
     for vector in range(1, last + 1):
         if abs(null[vector, place]) > abs(null[best, place]):
             best = vector
-    direction, partner, longest = tableaus.scratch[PIVOT], tableaus.scratch[PARTNER], 1.0
+    direction, partner, longest = inverses.scratch[PIVOT], inverses.scratch[PARTNER], 1.0
     for i in range(count):
         longest = max(longest, abs(null[best, i]))
     if header["fragile"] or abs(null[best, place]) < _SMALLEST_NULL_PIVOT * longest:
@@ -116,7 +116,7 @@ def _replace(tableaus: Tableaus, level: int, place: int) -> bool:
     for i in range(count):
         direction[i] = null[best, i] / null[best, place]
         partner[i] = inverse[place, i] - diagonal / 2 * direction[i]
-    subtract(tableaus.vectors[level, BETA], tableaus.vectors[level, BETA, place], direction, count)
+    subtract(inverses.vectors[level, BETA], inverses.vectors[level, BETA, place], direction, count)
     for i in range(count):
         subtract(inverse[i], partner[i], direction, count)
         if direction[i] != 0:
@@ -134,14 +134,14 @@ def _replace(tableaus: Tableaus, level: int, place: int) -> bool:
 
 
 @step
-def raise_dual(tableaus: Tableaus, level: int, gamma: float, sweeps: int) -> None:
+def raise_dual(inverses: Inverses, level: int, gamma: float, sweeps: int) -> None:
     """Coordinate ascent on the lasso's dual: least squares with X'y - u, over |u| <= gamma. Any u gives a bound."""
-    header, inverse, vectors = tableaus.levels[level], tableaus.inverse[level], tableaus.vectors[level]
+    header, inverse, vectors = inverses.levels[level], inverses.inverse[level], inverses.vectors[level]
     beta, dual = vectors[BETA], vectors[DUAL]
     for _ in range(sweeps):
         gained = 0.0
         for i in range(header["count"]):
-            if not is_replaceable(tableaus, level, i):
+            if not is_replaceable(inverses, level, i):
                 move = min(max(dual[i] + beta[i] / inverse[i, i], -gamma), gamma) - dual[i]
                 if move != 0:
                     gained += move * (2 * beta[i] - move * inverse[i, i])
@@ -153,63 +153,63 @@ def raise_dual(tableaus: Tableaus, level: int, gamma: float, sweeps: int) -> Non
 
 
 @step
-def _apply_drops(data: Data, stack: Stack, tableaus: Tableaus, depth: int) -> bool:
-    """Take the fixed columns out of the node's own tableau. False if it should now be made afresh."""
+def _apply_drops(data: Data, stack: Stack, inverses: Inverses, depth: int) -> bool:
+    """Take the fixed columns out of the node's own inverse. False if it should now be made afresh."""
     level, state = stack.frames[depth]["level"], stack.state[depth]
-    header, vectors, work, sound = tableaus.levels[level], tableaus.vectors[level], 0, True
+    header, vectors, work, sound = inverses.levels[level], inverses.vectors[level], 0, True
     for place in range(header["count"] - 1, -1, -1):
-        value = state[data.column_term[tableaus.columns[level, place]]]
+        value = state[data.column_term[inverses.columns[level, place]]]
         if value == FREE:
             continue
         if value == OUT:
             if work > _WORK_PER_VISIT:
                 continue
             work += 2 * header["count"] ** 2
-            if not is_replaceable(tableaus, level, place):
-                _drop(tableaus, level, place)
-            elif not _replace(tableaus, level, place):
+            if not is_replaceable(inverses, level, place):
+                _drop(inverses, level, place)
+            elif not _replace(inverses, level, place):
                 sound = False
                 continue
-        _remove(tableaus, level, place)
+        _remove(inverses, level, place)
     for i in range(header["count"]):
-        vectors[DIAGONAL, i] = tableaus.inverse[level, i, i]
+        vectors[DIAGONAL, i] = inverses.inverse[level, i, i]
         sound &= vectors[DIAGONAL, i] >= _STALE * vectors[FRESH_DIAGONAL, i]
     stack.progress[0]["work"] += work
     return sound
 
 
 @inlined
-def _holds_dropped(data: Data, state: np.ndarray, tableaus: Tableaus, level: int) -> bool:
+def _holds_dropped(data: Data, state: np.ndarray, inverses: Inverses, level: int) -> bool:
     found = False
-    for place in range(tableaus.levels[level]["count"]):
-        found |= state[data.column_term[tableaus.columns[level, place]]] == OUT
+    for place in range(inverses.levels[level]["count"]):
+        found |= state[data.column_term[inverses.columns[level, place]]] == OUT
     return found
 
 
 @merged
-def synchronise(data: Data, stack: Stack, tableaus: Tableaus, depth: int, gamma: float) -> None:
-    """Bring the node's tableau up to date with its dropped terms, as far as memory allows."""
+def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma: float) -> None:
+    """Bring the node's inverse up to date with its dropped terms, as far as memory allows."""
     frame, state = stack.frames[depth], stack.state[depth]
-    level, has_room = frame["level"], max(frame["level"], 0) + 1 < len(tableaus.levels)
-    refreshable = len(data.root) > 0 and frame["kept"] <= min(tableaus.inverse.shape[1], _MOST_REFRESHED)
-    if level == NO_TABLEAU:
-        if not (refreshable and has_room and frame["largest"] - frame["size"] >= _PLACES_WORTH_A_TABLEAU):
+    level, has_room = frame["level"], max(frame["level"], 0) + 1 < len(inverses.levels)
+    refreshable = len(data.root) > 0 and frame["kept"] <= min(inverses.inverse.shape[1], _MOST_REFRESHED)
+    if level == NO_INVERSE:
+        if not (refreshable and has_room and frame["largest"] - frame["size"] >= _PLACES_WORTH_AN_INVERSE):
             return
         level, sound = 1, False
-        frame["level"], tableaus.levels[level]["owner"] = level, depth
+        frame["level"], inverses.levels[level]["owner"] = level, depth
     else:
-        if not _holds_dropped(data, state, tableaus, level):
+        if not _holds_dropped(data, state, inverses, level):
             return
-        if level == 0 or tableaus.levels[level]["owner"] != depth:
+        if level == 0 or inverses.levels[level]["owner"] != depth:
             if not has_room:
                 return
-            _copy_level(tableaus, level)
+            _copy_level(inverses, level)
             level += 1
-            frame["level"], tableaus.levels[level]["owner"] = level, depth
-        sound = _apply_drops(data, stack, tableaus, depth)
+            frame["level"], inverses.levels[level]["owner"] = level, depth
+        sound = _apply_drops(data, stack, inverses, depth)
     sweeps = 2
     if refreshable and not sound:
-        stack.progress[0]["work"] += refresh(data, state, tableaus, level)
+        stack.progress[0]["work"] += refresh(data, state, inverses, level)
         sweeps = 50
     if gamma > 0:
-        raise_dual(tableaus, level, gamma, sweeps)
+        raise_dual(inverses, level, gamma, sweeps)

@@ -10,7 +10,7 @@ ROW_TOLERANCE = 1e-9
 FREE, OUT, IN = -1, 0, 1
 
 
-class SelectionRows(NamedTuple):
+class TermConstraints(NamedTuple):
     """lower <= A z <= upper, with A stored both by row and by term. Indices are int64."""
 
     row_start: np.ndarray
@@ -23,48 +23,48 @@ class SelectionRows(NamedTuple):
     upper: np.ndarray
 
 
-def selection_rows(
+def term_constraints(
     row: np.ndarray, term: np.ndarray, weight: np.ndarray, lower: np.ndarray, upper: np.ndarray, terms: int
-) -> SelectionRows:
+) -> TermConstraints:
     """From the entries of A, in the order of their rows."""
     row, term, weight = row.astype(np.int64), term.astype(np.int64), weight.astype(float)
     order = np.argsort(term, kind="stable")
     by_row = np.searchsorted(row, np.arange(len(lower) + 1)), term, weight
     by_term = np.searchsorted(term[order], np.arange(terms + 1)), row[order], weight[order]
-    return SelectionRows(*by_row, *by_term, np.array(lower, dtype=float), np.array(upper, dtype=float))
+    return TermConstraints(*by_row, *by_term, np.array(lower, dtype=float), np.array(upper, dtype=float))
 
 
 @allocating_entry
-def broken_rows(rows: SelectionRows, selected: np.ndarray) -> np.ndarray:
+def violated(rules: TermConstraints, selected: np.ndarray) -> np.ndarray:
     """Which rows a selection of terms breaks."""
-    broken = np.empty(len(rows.lower), np.bool_)
-    for row in range(len(rows.lower)):
+    broken = np.empty(len(rules.lower), np.bool_)
+    for row in range(len(rules.lower)):
         activity = 0.0
-        for at in range(rows.row_start[row], rows.row_start[row + 1]):
-            if selected[rows.row_term[at]]:
-                activity += rows.row_weight[at]
-        broken[row] = not rows.lower[row] - ROW_TOLERANCE <= activity <= rows.upper[row] + ROW_TOLERANCE
+        for at in range(rules.row_start[row], rules.row_start[row + 1]):
+            if selected[rules.row_term[at]]:
+                activity += rules.row_weight[at]
+        broken[row] = not rules.lower[row] - ROW_TOLERANCE <= activity <= rules.upper[row] + ROW_TOLERANCE
     return broken
 
 
 @entry
-def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
+def propagate(rules: TermConstraints, state: np.ndarray) -> bool:
     """Fix each FREE term of `state` (int8) that a row leaves no choice for. False if a row cannot hold."""
     changed = True
     while changed:
         changed = False
-        for row in range(len(rows.lower)):
+        for row in range(len(rules.lower)):
             least = most = 0.0
-            for at in range(rows.row_start[row], rows.row_start[row + 1]):
-                weight, value = rows.row_weight[at], state[rows.row_term[at]]
+            for at in range(rules.row_start[row], rules.row_start[row + 1]):
+                weight, value = rules.row_weight[at], state[rules.row_term[at]]
                 least += min(weight, 0.0) if value == FREE else weight * value
                 most += max(weight, 0.0) if value == FREE else weight * value
-            room_above = rows.upper[row] + ROW_TOLERANCE - least
-            room_below = most - rows.lower[row] + ROW_TOLERANCE
+            room_above = rules.upper[row] + ROW_TOLERANCE - least
+            room_below = most - rules.lower[row] + ROW_TOLERANCE
             if room_above < 0 or room_below < 0:
                 return False
-            for at in range(rows.row_start[row], rows.row_start[row + 1]):
-                weight, term = rows.row_weight[at], rows.row_term[at]
+            for at in range(rules.row_start[row], rules.row_start[row + 1]):
+                weight, term = rules.row_weight[at], rules.row_term[at]
                 if state[term] == FREE and abs(weight) > min(room_above, room_below):
                     state[term] = OUT if (weight > 0) == (abs(weight) > room_above) else IN
                     changed = True
@@ -72,7 +72,7 @@ def propagate(rows: SelectionRows, state: np.ndarray) -> bool:
 
 
 @allocating_entry
-def without_idle(rows: SelectionRows, selected: np.ndarray, idle: np.ndarray) -> np.ndarray:
+def without_idle(rules: TermConstraints, selected: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """The selection less every `idle` term that the rows can spare, later terms first."""
     kept = selected.copy()
     state = np.empty(len(selected), np.int8)
@@ -82,10 +82,10 @@ def without_idle(rows: SelectionRows, selected: np.ndarray, idle: np.ndarray) ->
             continue
         for term in range(len(selected)):
             state[term] = OUT if not kept[term] or term == leaving else FREE if idle[term] else IN
-        if propagate(rows, state):
+        if propagate(rules, state):
             smaller = state == IN
-            if broken_rows(rows, smaller).any():
+            if violated(rules, smaller).any():
                 smaller = state != OUT
-            if not broken_rows(rows, smaller).any():
+            if not violated(rules, smaller).any():
                 kept = smaller
     return kept

@@ -2,37 +2,38 @@
 
 import numpy as np
 
-from regmodel.backends.base import SolveOptions
-from regmodel.backends.highs.milp import Milp
 from regmodel.errors import BackendError
+from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.milp import Milp
 from regmodel.factory.problem import Problem
-from regmodel.factory.rows import Rows
-from regmodel.factory.selection_rows import IN
+from regmodel.factory.term_constraints import IN
 from regmodel.losses.least_squares import LeastSquares
 
 _MOST_NODES = 20_000
 
 
-def feasible_selection(rows: Rows, k: int) -> np.ndarray | None:
+def feasible_selection(constraints: LinearConstraints, k: int) -> np.ndarray | None:
     """A small selection of at most k columns that the rows allow, or None.
 
     HiGHS sees the rows without the link between z and beta, which would need a big-M. Where its solution breaks
     the link, the search branches on it.
     """
-    state = rows.implied()
-    if state is None or rows.design.widths[state == IN].sum() > k:
+    state = constraints.implied()
+    if state is None or constraints.design.widths[state == IN].sum() > k:
         return None
-    problem = Problem(rows, k, loss=LeastSquares(from_gram=True))
+    problem = Problem(constraints, k, loss=LeastSquares(from_gram=True))
     if problem.evaluate(state == IN) is not None:
         return state == IN
-    terms, columns = len(state), np.arange(len(rows.design.columns))
+    terms, columns = len(state), np.arange(len(constraints.design.columns))
     if not terms:
         return None
-    milp = Milp(SolveOptions(), mip_feasibility_tolerance=1e-9)
-    milp.add_compiled(rows, k, size_cost=1.0)
-    by_term = [np.column_stack([rows.design.column_term, terms + columns, np.full(len(columns), s)]) for s in (1, -1)]
-    switch, coefficient, sign = np.vstack([*by_term, rows.sign_links()]).T
-    stack = [rows.variable_bounds()[:2]]
+    milp = Milp(mip_feasibility_tolerance=1e-9)
+    milp.add_compiled(constraints, k, size_cost=1.0)
+    by_term = [
+        np.column_stack([constraints.design.column_term, terms + columns, np.full(len(columns), s)]) for s in (1, -1)
+    ]
+    switch, coefficient, sign = np.vstack([*by_term, constraints.sign_links()]).T
+    stack = [constraints.variable_bounds()[:2]]
     for _ in range(_MOST_NODES):
         if not stack:
             return None

@@ -9,10 +9,10 @@ from regmodel.compiling import step
 from regmodel.losses.gram import PIVOT_TOLERANCE, subtract_multiple
 
 # A column that leaves at the pivot d costs about 1e-16 / d of accuracy. Past this sum of 1 / d, it is built afresh.
-_MOST_WEAR = 1e5
+_MOST_ROUND_OFF = 1e5
 
 
-class Tableau(NamedTuple):
+class SweepMatrix(NamedTuple):
     """The basis B is basis[:size[0]].
 
     inverse = inv(G_BB), weights = inverse @ G_B, and leftover = diag(G - G_B' weights). `passes` counts the passes over
@@ -25,12 +25,12 @@ class Tableau(NamedTuple):
     inverse: np.ndarray
     weights: np.ndarray
     leftover: np.ndarray
-    wear: np.ndarray
+    round_off: np.ndarray
     passes: np.ndarray
 
 
-def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
-    return Tableau(
+def empty_sweep(gram: np.ndarray, capacity: int) -> SweepMatrix:
+    return SweepMatrix(
         np.zeros(1, np.int64),
         np.empty(capacity, np.int64),
         np.full(len(gram), -1, np.int64),
@@ -42,26 +42,26 @@ def empty_tableau(gram: np.ndarray, capacity: int) -> Tableau:
     )
 
 
-def load_basis(tableau: Tableau, gram: np.ndarray, basis: np.ndarray, upper: np.ndarray) -> None:
-    """Fill an empty tableau at once, by LAPACK, from the Cholesky factor of the basis."""
+def load_basis(sweep: SweepMatrix, gram: np.ndarray, basis: np.ndarray, upper: np.ndarray) -> None:
+    """Fill an empty sweep at once, by LAPACK, from the Cholesky factor of the basis."""
     size, root = len(basis), linalg.lapack.dtrtri(upper)[0]
-    tableau.size[0], tableau.basis[:size], tableau.place[basis] = size, basis, np.arange(size)
-    others = (tableau.place < 0).nonzero()[0]
+    sweep.size[0], sweep.basis[:size], sweep.place[basis] = size, basis, np.arange(size)
+    others = (sweep.place < 0).nonzero()[0]
     rotated = root.T @ gram.take(basis, axis=0).take(others, axis=1)
-    tableau.inverse[:size, :size], tableau.weights[:size] = root @ root.T, 0.0
-    tableau.weights[np.arange(size), basis], tableau.weights[:size, others] = 1.0, root @ rotated
-    tableau.leftover[basis] = 0.0
-    tableau.leftover[others] -= np.einsum("ij,ij->j", rotated, rotated)
+    sweep.inverse[:size, :size], sweep.weights[:size] = root @ root.T, 0.0
+    sweep.weights[np.arange(size), basis], sweep.weights[:size, others] = 1.0, root @ rotated
+    sweep.leftover[basis] = 0.0
+    sweep.leftover[others] -= np.einsum("ij,ij->j", rotated, rotated)
 
 
 @step
-def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
+def _enter(sweep: SweepMatrix, gram: np.ndarray, column: int) -> None:
     size, basis, inverse, weights, leftover = (
-        tableau.size[0],
-        tableau.basis,
-        tableau.inverse,
-        tableau.weights,
-        tableau.leftover,
+        sweep.size[0],
+        sweep.basis,
+        sweep.inverse,
+        sweep.weights,
+        sweep.leftover,
     )
     pivot = leftover[column]
     if pivot <= PIVOT_TOLERANCE:
@@ -83,19 +83,19 @@ def _enter(tableau: Tableau, gram: np.ndarray, column: int) -> None:
         for j in range(size):
             inverse[i, j] -= weight * inverse[size, j]
         subtract_multiple(weights[i], weight, new)
-    basis[size], tableau.place[column] = column, size
-    tableau.size[0] += 1
-    tableau.passes[0] += 1
+    basis[size], sweep.place[column] = column, size
+    sweep.size[0] += 1
+    sweep.passes[0] += 1
 
 
 @step
-def _leave(tableau: Tableau, place: int) -> None:
+def _leave(sweep: SweepMatrix, place: int) -> None:
     last, basis, inverse, weights, leftover = (
-        tableau.size[0] - 1,
-        tableau.basis,
-        tableau.inverse,
-        tableau.weights,
-        tableau.leftover,
+        sweep.size[0] - 1,
+        sweep.basis,
+        sweep.inverse,
+        sweep.weights,
+        sweep.leftover,
     )
     gone, reciprocal = weights[place], 1 / inverse[place, place]
     for j in range(len(gone)):
@@ -110,28 +110,28 @@ def _leave(tableau: Tableau, place: int) -> None:
         gone[j] = weights[last, j]
     for i in range(last):
         inverse[i, place] = inverse[place, i] = inverse[last, last if i == place else i]
-    tableau.place[basis[last]] = place
-    tableau.place[basis[place]] = -1
+    sweep.place[basis[last]] = place
+    sweep.place[basis[place]] = -1
     basis[place] = basis[last]
-    tableau.size[0] = last
-    tableau.passes[0] += 1
+    sweep.size[0] = last
+    sweep.passes[0] += 1
 
 
 @step
-def follow(tableau: Tableau, gram: np.ndarray, beta: np.ndarray) -> None:
+def follow(sweep: SweepMatrix, gram: np.ndarray, beta: np.ndarray) -> None:
     """Make the basis the columns whose coefficient is not 0."""
-    basis, place = tableau.basis, tableau.place
-    tableau.passes[0] += 1
-    for i in range(tableau.size[0] - 1, -1, -1):
+    basis, place = sweep.basis, sweep.place
+    sweep.passes[0] += 1
+    for i in range(sweep.size[0] - 1, -1, -1):
         if beta[basis[i]] != 0:
             continue
-        tableau.wear[0] += tableau.inverse[i, i]
-        if tableau.wear[0] > _MOST_WEAR:
-            tableau.size[0], tableau.wear[0] = 0, 0.0
+        sweep.round_off[0] += sweep.inverse[i, i]
+        if sweep.round_off[0] > _MOST_ROUND_OFF:
+            sweep.size[0], sweep.round_off[0] = 0, 0.0
             for column in range(len(beta)):
-                place[column], tableau.leftover[column] = -1, gram[column, column]
+                place[column], sweep.leftover[column] = -1, gram[column, column]
             break
-        _leave(tableau, i)
+        _leave(sweep, i)
     for column in range(len(beta)):
         if beta[column] != 0 and place[column] < 0:
-            _enter(tableau, gram, column)
+            _enter(sweep, gram, column)

@@ -14,10 +14,10 @@ from regmodel.design.scaling import RANK_TOLERANCE
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
 from regmodel.progress import announce
-from regmodel.search.conflicts import minimal_subset
-from regmodel.search.reach import why_out_of_reach
-from regmodel.search.solve import Verdict, solve_cell
-from regmodel.search.start import first_solution, searched_solution
+from regmodel.solving.conflicts import minimal_subset
+from regmodel.solving.solve import Verdict, solve_cell
+from regmodel.solving.start import first_solution, searched_solution
+from regmodel.solving.tractability import why_intractable
 
 
 def solve_each_size(
@@ -28,7 +28,7 @@ def solve_each_size(
     A size that the time does not reach keeps its selection among `starts`, if it has one.
     """
     hardest = replace(problem, k=min(problem.k, len(problem.design.terms) // 2))
-    if Capability.ALL_SIZES in backend.capabilities and not why_out_of_reach(hardest, options.reach):
+    if Capability.ALL_SIZES in backend.capabilities and not why_intractable(hardest, options.most_selections):
         return list(_in_one_run(problem, starts, n_best, backend, options))
     verdicts: list[Verdict] = []
     start_of = {int(problem.design.widths @ z): z for z in starts}

@@ -13,10 +13,10 @@ import pyomo.core as pyo
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
-from regmodel.backends.base import SolveOptions
+from regmodel.compiling.clock import clock
 from regmodel.deadline import checkpoint
 from regmodel.errors import BackendError
-from regmodel.factory.rows import Rows
+from regmodel.factory.linear import LinearConstraints
 
 # With a good start in hand, HiGHS's heuristics, restarts and strong branching cost ten times what they save.
 _SETTINGS = {
@@ -49,18 +49,18 @@ class MilpResult(NamedTuple):
 
 
 class Milp:
-    def __init__(self, options: SolveOptions, **settings: Any) -> None:
-        self._options = options
+    """`deadline` is a value of `clock()`."""
+
+    def __init__(self, deadline: float = np.inf, verbose: bool = False, **settings: Any) -> None:
+        self._deadline = deadline
         self._highs = highspy.Highs()
         self._has_integers = False
-        self._highs.setOptionValue("output_flag", options.verbose)
-        self.configure(**_SETTINGS | settings)
-        if options.verbose:
+        self.configure(output_flag=verbose, **_SETTINGS | settings)
+        if verbose:
             self._highs.cbLogging.subscribe(lambda event: print(event.message, end="", file=sys.stderr))
-        self._stop = threading.Event()
-        stop = self._stop
+        self._stop = stop = threading.Event()
         # HiGHS's own limit starts anew once it has completed the start, which can double the time.
-        self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set() or not options.seconds_left))
+        self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set() or clock() >= deadline))
 
     def configure(self, **settings: Any) -> None:
         for name, value in settings.items():
@@ -99,14 +99,14 @@ class Milp:
     def set_row_upper(self, row: int, upper: float) -> None:
         self._highs.changeRowBounds(row, -np.inf, upper)
 
-    def add_compiled(self, rows: Rows, k: int, size_cost: float = 0.0) -> None:
+    def add_compiled(self, constraints: LinearConstraints, k: int, size_cost: float = 0.0) -> None:
         """Start with the rules' variables and rows, with no link between z and beta. Row 0 limits the size."""
-        lower, upper, integer = rows.variable_bounds()
+        lower, upper, integer = constraints.variable_bounds()
         widths = np.zeros(len(lower))
-        widths[: len(rows.design.terms)] = rows.design.widths
+        widths[: len(constraints.design.terms)] = constraints.design.widths
         self.add_variables(size_cost * widths, lower, upper, integer)
         self.add_rows(widths[None], -np.inf, k)
-        self.add_rows(rows.matrix, rows.lower, rows.upper)
+        self.add_rows(constraints.matrix, constraints.lower, constraints.upper)
 
     def add_pyomo(self, model: pyo.ConcreteModel, leading: Sequence[Any]) -> list[Any]:
         """Start with a linear Pyomo model. Returns its variables in HiGHS's order, which begins with `leading`."""
@@ -133,14 +133,14 @@ class Milp:
 
     def suggest(self, positions: np.ndarray, values: np.ndarray) -> None:
         """A warm start: values of the integers, which HiGHS completes. It takes no cutoff in any other form."""
-        if self._options.warm_start and len(positions):
+        if len(positions):
             self._highs.setSolution(len(positions), positions.astype(np.int32), values.astype(float))
 
     def solve(self) -> MilpResult:
         highs = self._highs
-        if not self._options.seconds_left:
+        if (seconds := self._deadline - clock()) <= 0:
             return MilpResult([], -np.inf, False, False)
-        self.configure(time_limit=self._options.seconds_left)
+        self.configure(time_limit=seconds)
         with _deferring_ctrl_c(self._stop):
             highs.run()
         status, info, interrupted = highs.getModelStatus(), highs.getInfo(), self._stop.is_set()

@@ -12,10 +12,11 @@ from regmodel.backends import Answer, Backend, Capability, SolveOptions, get_bac
 from regmodel.backends.bnb import tree
 from regmodel.constraints import Constraint, SignCoherence
 from regmodel.datasets import make_synthetic
-from regmodel.factory.side_rows import SideRows
-from regmodel.search import budget, local, scouting
-from regmodel.search.budget import AUTO_PROOF_SECONDS
-from regmodel.search.solve import solve_cell
+from regmodel.factory.side_constraints import SideConstraints
+from regmodel.search import local
+from regmodel.solving import budget, scouting
+from regmodel.solving.budget import AUTO_PROOF_SECONDS
+from regmodel.solving.solve import solve_cell
 from regmodel.subset import pose
 from regmodel.testing import example_table
 from tests.oracles import BACKENDS, best_objective, best_rss, obeys, random_table
@@ -37,7 +38,7 @@ def elapsed(monkeypatch):
 
     charge(local, "make_visits", 0.05)
     charge(tree, "run", 0.05)
-    charge(SideRows, "_tighten", 0.002)
+    charge(SideConstraints, "_tighten", 0.002)
     monkeypatch.setattr(time, "monotonic", lambda: spent[0])
     return lambda: spent[0]
 
@@ -154,5 +155,5 @@ def test_trials_lead_on_to_a_proof_that_is_in_reach(monkeypatch):
     monkeypatch.setattr(scouting, "_FIRST_NODES", 1)
     X, y = random_table(3, terms=12)
     problem, _ = pose(X, y, 5, 0, ())
-    verdict = scouting.solve_if_in_reach(problem, problem.evaluate(np.zeros(12)), get_backend("bnb"), SolveOptions())
+    verdict = scouting.solve_if_tractable(problem, problem.evaluate(np.zeros(12)), get_backend("bnb"), SolveOptions())
     assert not verdict.notes and verdict.bound == pytest.approx(best_objective(X, y, 5), rel=1e-6)

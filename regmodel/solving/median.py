@@ -10,8 +10,8 @@ from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Fit
 from regmodel.losses.least_median import LeastMedian
 from regmodel.search.path import distinct_selections
-from regmodel.search.reach import count_selections
 from regmodel.search.trimming import TrimmedSearch
+from regmodel.solving.tractability import count_selections
 
 _SCREENING_EFFORT = 0.05
 _MOST_ENUMERATED, _MOST_ENUMERATED_TERMS = 70, 8
@@ -26,7 +26,7 @@ def median_solution(problem: Problem, base: Solution) -> Solution:
         problem.k <= 2 and count_selections(problem) <= _MOST_ENUMERATED
     ):
         found += map(screening.evaluate, while_in_time(_maximal_selections(problem)))
-    for trimmed in while_in_time(TrimmedSearch(problem.rows, base.z).best(problem.k)[:_TRIMMED_KEPT]):
+    for trimmed in while_in_time(TrimmedSearch(problem.constraints, base.z).best(problem.k)[:_TRIMMED_KEPT]):
         columns = design.columns_of(trimmed.selected)
         offset = (trimmed.intercept + design.mean @ trimmed.beta - design.y_mean) / design.y_norm
         found.append(problem.evaluate(trimmed.selected, Fit(np.nan, (trimmed.beta / design.unit)[columns], offset)))
@@ -43,7 +43,7 @@ def _maximal_selections(problem: Problem) -> list[np.ndarray]:
     for count in range(min(problem.k, len(terms)), -1, -1):
         for chosen in combinations(terms, count):
             z = np.isin(terms, chosen)
-            allowed = design.widths @ z <= problem.k and problem.rows.allows(z)
+            allowed = design.widths @ z <= problem.k and problem.constraints.allows(z)
             if allowed and not any((z <= larger).all() for larger in kept):
                 kept.append(z)
     return kept
