@@ -1,6 +1,5 @@
 """HolisticRegressor: the procedure as a scikit-learn estimator."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,81 +9,26 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from regmodel.backends.base import Backend
-from regmodel.constraints.base import Constraint
-from regmodel.design.codes import NaValues
-from regmodel.design.encoding import Transforms
 from regmodel.design.frames import has_names
 from regmodel.design.vectors import new_weights, read_target, target_values
+from regmodel.diagnostics.advice import advised
+from regmodel.diagnostics.explanation import explain
+from regmodel.diagnostics.path import path_table
 from regmodel.errors import RegmodelError
 from regmodel.factory.linear import as_rules
 from regmodel.files import StrPath, check_writable, write_text
+from regmodel.options import Options
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
-from regmodel.selection.explanation import explain
-from regmodel.selection.options import FitOptions
-from regmodel.selection.path import path_table
 from regmodel.selection.procedure import run_procedure
-from regmodel.solving.budget import TimeLimit
 
 
-class HolisticRegressor(RegressorMixin, BaseEstimator):
+class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
     """The three best linear models that are small, free of collinearity, significant and obedient to the rules.
 
     docs/options.md describes every argument; None turns a rule or a check off. After `fit`, `models_` holds up to
     three models, best first, and `predict` and `save` use the first.
     """
-
-    def __init__(
-        self,
-        constraints: Sequence[Constraint] = (),
-        *,
-        max_correlation: float | None = 0.8,
-        max_size: int | None = None,
-        transforms: Transforms = None,
-        interactions: bool | Sequence[tuple[str, str]] = False,
-        loss: str = "ls",
-        n_gammas: int | None = 5,
-        alpha: float | None = 0.05,
-        max_condition: float | None = 30,
-        max_rounds: int | None = 3,
-        selection: str = "cv",
-        bootstrap: str = "wild",
-        test_size: float = 0.25,
-        refit: bool = True,
-        missing: str = "error",
-        na_values: NaValues = (),
-        backend: str | Backend = "auto",
-        prove: str = "best",
-        time_limit: TimeLimit = "auto",
-        n_jobs: int | None = None,
-        scheduler: str | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.constraints = constraints
-        self.max_correlation = max_correlation
-        self.max_size = max_size
-        self.transforms = transforms
-        self.interactions = interactions
-        self.loss = loss
-        self.n_gammas = n_gammas
-        self.alpha = alpha
-        self.max_condition = max_condition
-        self.max_rounds = max_rounds
-        self.selection = selection
-        self.bootstrap = bootstrap
-        self.test_size = test_size
-        self.refit = refit
-        self.missing = missing
-        self.na_values = na_values
-        self.backend = backend
-        self.prove = prove
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
-        self.scheduler = scheduler
-        self.verbose = verbose
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
@@ -93,32 +37,28 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31)
         given = self.get_params(deep=False) | {"constraints": as_rules(self.constraints), "random_state": seed}
-        # A grid of options made with numpy holds its scalars, such as np.True_.
-        options = {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
-        self.outcome_ = run_procedure(X, y, sample_weight, FitOptions(**options))
-        study = self.outcome_.study
-        self.models_ = list(self.outcome_.models)
-        self.k_max_ = study.k_max.columns
-        self.fit_index_ = study.sample.table.index[study.split.fitting]
-        self.test_index_ = study.sample.table.index[study.split.test]
-        self.n_features_in_ = len(study.sample.table.names)
+        self.result_ = advised(run_procedure(X, y, sample_weight, Options.checked(**given)))
+        setup, table = self.result_.setup, self.result_.setup.sample.table
+        self.models_, self.k_max_ = list(self.result_.models), setup.k_max.columns
+        self.fit_index_, self.test_index_ = table.index[setup.split.fitting], table.index[setup.split.test]
+        self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in X.columns) if isinstance(X, pd.DataFrame) else has_names(X):
-            self.feature_names_in_ = np.array(study.sample.table.names, dtype=object)
+            self.feature_names_in_ = np.array(table.names, dtype=object)
         return self
 
     @property
     def path_(self) -> pd.DataFrame:
         """One row a cell, with why it lost."""
         check_is_fitted(self)
-        return path_table(self.outcome_.study)
+        return path_table(self.result_)
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         prediction = self.models_[0].predict(X)
         # scikit-learn's convention for arrays: a gap is refused even in a candidate that the model does not use.
         if self.missing == "error" and isinstance(X, np.ndarray) and X.dtype.kind == "f" and not np.isfinite(X).all():
-            table = self.outcome_.study.sample.table
+            table = self.result_.setup.sample.table
             for row, column in np.argwhere(~np.isfinite(X) & [name not in table.left_out for name in table.names]):
                 raise RegmodelError(
                     f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in."
@@ -147,13 +87,13 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
 
     def summary(self) -> str:
         check_is_fitted(self)
-        return fit_summary(self.outcome_.to_dict())
+        return fit_summary(self.result_.to_dict())
 
     @showing_progress()
     def explain(self, term: str) -> str:
         """Why a term is not in the first model: the rule or check that kept it out, or what holding it would cost."""
         check_is_fitted(self)
-        return explain(self.outcome_, term)
+        return explain(self.result_, term)
 
     def report(self, path: StrPath) -> None:
         """Write one self-contained HTML page on the fit."""
@@ -165,14 +105,14 @@ class HolisticRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         announce("Drawing the report")
         # matplotlib and Jinja2 are imported only by those who ask for a page.
+        from regmodel.diagnostics.report_data import report_data
         from regmodel.report.html import render_page
-        from regmodel.selection.diagnostics import report_data
 
-        return render_page(report_data(self.outcome_))
+        return render_page(report_data(self.result_))
 
     def _html_repr(self) -> str:
         """What a notebook shows: the report once fitted, and scikit-learn's diagram before."""
-        if not hasattr(self, "outcome_"):
+        if not hasattr(self, "result_"):
             return super()._html_repr()
         from regmodel.report.html import for_notebook
 

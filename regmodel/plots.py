@@ -9,12 +9,12 @@ from typing import Any
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from regmodel.diagnostics import report_data
 from regmodel.errors import RegmodelError
 from regmodel.estimator import HolisticRegressor
 from regmodel.report import charts, charts_residuals
 from regmodel.report.charts_style import fitting_height
-from regmodel.selection import diagnostics
-from regmodel.selection.procedure import Outcome
+from regmodel.selection.result import FitResult
 
 __all__ = [
     "plot_coefficients",
@@ -29,41 +29,41 @@ __all__ = [
 
 def plot_validation(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """Validation R² by size, with a band of one standard error of its difference from the best."""
-    return _plot(fit, ax, diagnostics.path_data, charts.draw_validation)
+    return _plot(fit, ax, report_data.path_data, charts.draw_validation)
 
 
 def plot_term_entry(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """Which terms the model of each size holds."""
-    return _plot(fit, ax, diagnostics.path_data, charts.draw_term_entry)
+    return _plot(fit, ax, report_data.path_data, charts.draw_term_entry)
 
 
 def plot_fold_frequency(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """In how many folds each term was chosen, at the winner's k and Gamma."""
-    return _plot(fit, ax, diagnostics.fold_data, charts.draw_fold_frequency)
+    return _plot(fit, ax, report_data.fold_data, charts.draw_fold_frequency)
 
 
 def plot_coefficients(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """Coefficients times sd(column) / sd(y), with their refits and 95% intervals on the test rows."""
-    return _plot(fit, ax, diagnostics.coefficient_data, charts.draw_coefficients)
+    return _plot(fit, ax, report_data.coefficient_data, charts.draw_coefficients)
 
 
 def plot_residuals(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """Residuals against fitted values, on the fitting rows."""
-    return _plot(fit, ax, diagnostics.residual_data, charts_residuals.draw_residuals)
+    return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_residuals)
 
 
 def plot_qq(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """Standardised residuals against the normal distribution's quantiles."""
-    return _plot(fit, ax, diagnostics.residual_data, charts_residuals.draw_qq)
+    return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_qq)
 
 
 def plot_leverage(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     """Standardised residuals against leverage, with the contour of a Cook's distance of 0.5."""
-    return _plot(fit, ax, diagnostics.residual_data, charts_residuals.draw_leverage)
+    return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_leverage)
 
 
 def _plot(
-    fit: HolisticRegressor, ax: Axes | None, measure: Callable[[Outcome], Any], draw: Callable[[Axes, Any], None]
+    fit: HolisticRegressor, ax: Axes | None, measure: Callable[[FitResult], Any], draw: Callable[[Axes, Any], None]
 ) -> Axes:
     if not isinstance(fit, HolisticRegressor):
         raise RegmodelError(
@@ -71,7 +71,7 @@ def _plot(
             "Pass the estimator itself; of a Pipeline, pass its last step."
         )
     check_is_fitted(fit)
-    data = measure(fit.outcome_)
+    data = measure(fit.result_)
     if ax is not None:
         draw(ax, data)
         return ax

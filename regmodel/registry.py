@@ -1,4 +1,4 @@
-"""Rules and backends by name: ours, and those that other packages add through entry points."""
+"""Rules, losses and backends by name: ours, and those that other packages add through entry points."""
 
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -46,4 +46,9 @@ BACKENDS = Registry(
         "gurobi": "regmodel.backends.gurobi:Gurobi",
         "cplex": "regmodel.backends.cplex:Cplex",
     },
+)
+LOSSES = Registry(
+    "loss",
+    "regmodel.losses",
+    {"ls": "regmodel.losses.least_squares:LeastSquares", "lms": "regmodel.losses.median.loss:LeastMedian"},
 )

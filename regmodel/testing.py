@@ -73,11 +73,11 @@ def check_rule(
     assert all(fit.models_ == estimator.models_ for fit in fits), "A cloned or pickled rule gives other models."
     for model in estimator.models_:
         assert obeys(set(model.terms), model.coef.to_dict()), f"A fit returns {model}, which breaks the rule."
-    study = estimator.outcome_.study
-    for path, _, unit, _ in study.validation.predictors:
+    design = estimator.result_.setup.design
+    for path, _, unit, _ in estimator.result_.choice.validation.predictors:
         for z, beta in zip(path.selected[path.objective < np.inf], path.beta[path.objective < np.inf], strict=True):
-            coef = {study.design.columns[j]: float(beta[j] * unit[j]) for j in study.design.columns_of(z)}
-            assert obeys(set(study.design.names_of(z)), coef), f"A fold's model, {coef}, breaks the rule."
+            coef = {design.columns[j]: float(beta[j] * unit[j]) for j in design.columns_of(z)}
+            assert obeys(set(design.names_of(z)), coef), f"A fold's model, {coef}, breaks the rule."
 
 
 def check_backend(backend: str | Backend) -> None:
@@ -153,4 +153,4 @@ def _improves_a_poor_start(backend: Backend, X: Any, y: Any) -> None:
     assert problem.is_closed(found, least), (
         f"From a poor start, {backend.name} ends at {found}, and enumeration finds {least}."
     )
-    assert problem.is_closed(found, verdict.bound), f"From a poor start, {backend.name} gives no proof. {verdict.notes}"
+    assert verdict.proves(problem), f"From a poor start, {backend.name} gives no proof. {verdict.notes}"

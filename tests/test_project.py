@@ -15,9 +15,9 @@ from regmodel.registry import RULES
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
-    {"errors", "registry", "compiling", "files", "parallel", "progress", "deadline", "context"},
-    *({name} for name in ("design", "constraints", "losses", "factory", "backends", "search", "solving", "inference")),
-    *({name} for name in ("report", "results", "selection")),
+    {"errors", "registry", "compiling", "files", "parallel", "progress", "deadline", "context", "options"},
+    *({name} for name in ("design", "inference", "losses", "constraints", "factory", "backends", "search")),
+    *({name} for name in ("solving", "report", "results", "selection", "diagnostics")),
     {"estimator", "subset"},
     {"plots", "datasets", "testing", "bench"},
     {"cli", "__init__", "__main__"},
@@ -71,6 +71,8 @@ def test_each_layer_imports_only_from_those_above_it():
     depth = {name: place for place, names in enumerate(LAYERS) for name in names}
     for path in (ROOT / "regmodel").rglob("*.py"):
         own = path.relative_to(ROOT / "regmodel").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING")]
+        for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("regmodel."):
                 assert depth[node.module.split(".")[1]] <= depth[own], f"{path.name} imports {node.module}"

@@ -14,7 +14,7 @@ import numpy as np
 from regmodel.compiling.clock import clock
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
-from regmodel.losses.base import Fit
+from regmodel.losses.fit import Fit
 
 
 class Capability(Enum):
@@ -52,7 +52,8 @@ class Answer:
     """What a backend claims; all of it is checked. What it does not know is None.
 
     `z` has one 0 or 1 a term, and `objective` is that selection's. `bound` is below the objective of every
-    selection that the problem allows. `fit`, over all columns, is needed only for a loss that is not convex.
+    selection that the problem allows. `fit` is needed only for a loss that is not convex. `solve_seconds` is the
+    solver's own time, without building its model.
     """
 
     z: Any = None
@@ -60,17 +61,8 @@ class Answer:
     bound: float | None = None
     fit: Fit | None = None
     interrupted: bool = False
-    build_seconds: float = 0.0
+    solve_seconds: float | None = None
     note: str = ""
-
-
-@dataclass(frozen=True)
-class Answers:
-    """The best selections of one size. `bound` is below the objective of every other selection of that size."""
-
-    selections: Sequence[np.ndarray]
-    bound: float
-    interrupted: bool = False
 
 
 class Backend(ABC):
@@ -87,8 +79,8 @@ class Backend(ABC):
 
     def solve_each_size(
         self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
-    ) -> list[Answers]:
-        """With ALL_SIZES: the `n_best` best selections of each size from 0 to k."""
+    ) -> list[Answer]:
+        """With ALL_SIZES: the `n_best` best selections of each size up to k. A bound leaves out those listed."""
         raise NotImplementedError
 
     def version(self) -> str | None:

@@ -1,6 +1,6 @@
 """The check of a backend's answer, outside the solver."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,45 +12,59 @@ _INTEGRALITY = 1e-5
 _CLAIM_TOLERANCE = 1e-4
 
 
-class Checked(NamedTuple):
-    """The better of the start and the refitted answer. After a `fault`, nothing is known of the bound."""
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """A solution that obeys every rule, and what is known of its cell. `backend` is "search" if none has seen it.
 
-    solution: Solution | None
-    bound: float | None
+    After a `fault` in a backend's answer, nothing is known of the bound.
+    """
+
+    solution: Solution
+    bound: float | None = None
+    backend: str = "search"
+    interrupted: bool = False
+    notes: tuple[str, ...] = ()
     fault: str = ""
+    build_seconds: float = 0.0
+    solve_seconds: float = 0.0
+
+    @property
+    def gap(self) -> float | None:
+        """(objective - bound) / objective. What is left of an exact fit is round-off, and no gap."""
+        if self.bound is None:
+            return None
+        objective = self.solution.objective
+        return (objective - self.bound) / objective if objective - self.bound > ABSOLUTE_GAP else 0.0
+
+    def proves(self, problem: Problem) -> bool:
+        return problem.is_closed(self.solution.objective, self.bound)
 
 
-def check_answer(problem: Problem, start: Solution | None, answer: Answer) -> Checked:
+def check_answer(problem: Problem, start: Solution, answer: Answer) -> Verdict:
+    """The better of the start and the refitted answer, with as much of its bound as can be believed."""
     best = start
     if answer.z is not None:
         z = np.asarray(answer.z, dtype=float)
         if z.shape != (len(problem.design.terms),) or not (np.abs(z - (z > 0.5)) <= _INTEGRALITY).all():
-            return Checked(start, None, "its z is not one 0 or 1 for each term")
-        if answer.fit is not None:
-            found = problem.evaluate(z, answer.fit.on(problem.design.columns_of(z > 0.5)))
-        else:
-            found = start if start is not None and ((z > 0.5) == start.z).all() else problem.evaluate(z)
+            return Verdict(start, fault="its z is not one 0 or 1 for each term")
+        found = start if answer.fit is None and ((z > 0.5) == start.z).all() else problem.evaluate(z, answer.fit)
         if found is None:
-            return Checked(start, None, "its solution breaks a rule")
-        if best is None or found.beats(best):
-            best = found
-        slack = _CLAIM_TOLERANCE * found.objective + ABSOLUTE_GAP
-        if answer.objective is not None:
+            return Verdict(start, fault="its solution breaks a rule")
+        best, slack = found if found.beats(start) else start, _CLAIM_TOLERANCE * found.objective + ABSOLUTE_GAP
+        if (claim := answer.objective) is not None:
             # A solver that was stopped may not have polished its coefficients, so only a proof must match from above.
-            overstated = answer.objective > found.objective + slack and problem.is_closed(
-                answer.objective, answer.bound
-            )
-            if overstated or not answer.objective >= found.objective - slack:
-                claim = f"it claims an objective of {answer.objective:.8g}, and its solution has {found.objective:.8g}"
-                return Checked(best, None, claim)
-    if best is None or answer.bound is None or not answer.bound > -np.inf:
-        return Checked(best, None)
-    if problem.constraints.side_parts and problem.loss.degree == 2:
+            overstated = claim > found.objective + slack and problem.is_closed(claim, answer.bound)
+            if overstated or not claim >= found.objective - slack:
+                fault = f"it claims an objective of {claim:.8g}, and its solution has {found.objective:.8g}"
+                return Verdict(best, fault=fault)
+    if answer.bound is None or not answer.bound > -np.inf:
+        return Verdict(best)
+    if problem.constraints.side_parts and problem.loss.is_convex:
         # The start may come from the search's quick refit, which certifies nothing.
         refit = problem.evaluate(best.z) if best is start else best
         if refit is None or not problem.constraints.side.certified:
-            return Checked(best, None, "a refit under the rules on coefficients could not be certified as the best")
+            return Verdict(best, fault="a refit under the rules on coefficients could not be certified as the best")
         best = refit
     if answer.bound > best.objective * (1 + RELATIVE_GAP) + ABSOLUTE_GAP:
-        return Checked(best, None, f"its bound of {answer.bound:.8g} is above a solution's {best.objective:.8g}")
-    return Checked(best, float(np.clip(answer.bound, 0, best.objective)))
+        return Verdict(best, fault=f"its bound of {answer.bound:.8g} is above a solution's {best.objective:.8g}")
+    return Verdict(best, float(np.clip(answer.bound, 0, best.objective)))

@@ -39,8 +39,8 @@ def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
         needs[Capability.SIDE_ROWS] = (
             f"{describe(problem.constraints.side_parts[0].rule)}: it takes only rules written in v.z alone"
         )
-    if problem.loss.name == "lms":
-        needs[Capability.LMS] = "loss='lms': it does least squares only"
+    if not problem.loss.is_convex:
+        needs[Capability.LMS] = f"loss={problem.loss.name!r}: it does least squares only"
     chosen = get_backend(("highs" if needs else "bnb") if backend == AUTO else backend)
     for capability, request in needs.items():
         if capability not in chosen.capabilities:

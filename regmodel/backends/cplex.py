@@ -7,8 +7,8 @@ from typing import Any, TextIO
 
 from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
 
-from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import GeneralBackend, Run
+from regmodel.backends.base import Answer, SolveOptions
+from regmodel.backends.general import GeneralBackend
 from regmodel.errors import BackendError
 from regmodel.factory.formulation import Formulation
 
@@ -21,7 +21,7 @@ class Cplex(GeneralBackend):
     package = "cplex"
     remark = "The licence that comes with the cplex package allows 1,000 variables and 1,000 rows."
 
-    def run(self, built: Formulation, options: SolveOptions) -> Run:
+    def run(self, built: Formulation, options: SolveOptions) -> Answer:
         from cplex.exceptions import CplexError
 
         solver: Any = _Translator(sys.stderr if options.verbose else None)
@@ -49,7 +49,7 @@ class _Translator(CPLEXDirect):
         super()._add_block(block)
 
 
-def _solve(solver: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Run:
+def _solve(solver: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Answer:
     tolerances = native.parameters.mip.tolerances
     tolerances.integrality.set(0.0)
     tolerances.absmipgap.set(0.0)
@@ -71,4 +71,6 @@ def _solve(solver: _Translator, native: Any, built: Formulation, options: SolveO
         solver.load_vars()
     if not continuous and status in (*_CONVERGED, *_TIME_LIMIT, *_INTERRUPTED):
         bound = native.solution.MIP.get_best_objective()
-    return Run(objective, bound, status in _CONVERGED, status in _INTERRUPTED, seconds)
+    elif status in _CONVERGED:
+        bound = objective
+    return Answer(None, objective, bound, interrupted=status in _INTERRUPTED, solve_seconds=seconds)

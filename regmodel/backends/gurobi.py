@@ -5,8 +5,8 @@ from typing import Any
 
 from pyomo.contrib.solver.solvers.gurobi.gurobi_persistent import GurobiPersistent
 
-from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import PYOMO_LOCK, GeneralBackend, Run
+from regmodel.backends.base import Answer, SolveOptions
+from regmodel.backends.general import PYOMO_LOCK, GeneralBackend
 from regmodel.errors import BackendError, LicenceError
 from regmodel.factory.formulation import Formulation
 
@@ -23,7 +23,7 @@ class Gurobi(GeneralBackend):
         super().require()
         _environment().close()
 
-    def run(self, built: Formulation, options: SolveOptions) -> Run:
+    def run(self, built: Formulation, options: SolveOptions) -> Answer:
         import gurobipy
 
         try:
@@ -66,7 +66,7 @@ def _environment() -> Any:
         raise LicenceError(f"Gurobi has no usable licence: {error}. Renew it, or choose --backend auto.") from error
 
 
-def _solve(translator: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Run:
+def _solve(translator: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Answer:
     from gurobipy import GRB
 
     def log(model: Any, where: int) -> None:
@@ -87,4 +87,6 @@ def _solve(translator: _Translator, native: Any, built: Formulation, options: So
             variable.set_value(twin.X, skip_validation=True)
     if native.IsMIP and native.Status in (GRB.OPTIMAL, GRB.TIME_LIMIT, GRB.INTERRUPTED):
         bound = getattr(native, "ObjBound", None)
-    return Run(objective, bound, native.Status == GRB.OPTIMAL, native.Status == GRB.INTERRUPTED, native.Runtime)
+    elif native.Status == GRB.OPTIMAL:
+        bound = objective
+    return Answer(None, objective, bound, interrupted=native.Status == GRB.INTERRUPTED, solve_seconds=native.Runtime)

@@ -6,8 +6,8 @@ from math import inf
 import pyomo.core as pyo
 from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
 
-from regmodel.backends.base import SolveOptions
-from regmodel.backends.general import PYOMO_LOCK, GeneralBackend, Run
+from regmodel.backends.base import Answer, SolveOptions
+from regmodel.backends.general import PYOMO_LOCK, GeneralBackend
 from regmodel.errors import BackendError
 from regmodel.factory.formulation import Formulation
 
@@ -21,7 +21,7 @@ class Scip(GeneralBackend):
     # SCIP cuts each square on its own, which is far tighter than cuts on one dense quadratic form.
     quadratic = "squares"
 
-    def run(self, built: Formulation, options: SolveOptions) -> Run:
+    def run(self, built: Formulation, options: SolveOptions) -> Answer:
         for variable in built.model.component_data_objects(pyo.Var):
             if variable.is_integer() and variable.value is None:  # the warm start fails on an integer with no value
                 variable.value = variable.lb if variable.has_lb() else variable.ub or 0
@@ -48,5 +48,6 @@ class Scip(GeneralBackend):
         ending = results.termination_condition.name
         converged, interrupted = ending == "convergenceCriteriaSatisfied", ending == "interrupted"
         bound = results.objective_bound if converged or interrupted or ending == "maxTimeLimit" else None
-        solve_seconds = results.timing_info.timer.get_total_time("optimize")
-        return Run(results.incumbent_objective, bound, converged, interrupted, solve_seconds)
+        bound = results.incumbent_objective if converged and built.is_continuous else bound
+        seconds = results.timing_info.timer.get_total_time("optimize")
+        return Answer(None, results.incumbent_objective, bound, interrupted=interrupted, solve_seconds=seconds)

@@ -63,7 +63,7 @@ def _measure(instance: Instance, row: Row) -> Row:
     packages = ", ".join(f"{name} {version(name)}" for name in ("regmodel", "pyomo"))
     return replace(
         row,
-        status="error" if verdict.refuted else "optimal" if problem.is_closed(objective, bound) else "feasible",
+        status="error" if verdict.fault else "optimal" if problem.is_closed(objective, bound) else "feasible",
         objective=objective,
         bound=bound,
         gap=verdict.gap,

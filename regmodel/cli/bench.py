@@ -1,20 +1,26 @@
 """regmodel bench"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import number_or_none, option
+from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, number_or_none, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, note
 from regmodel.errors import RegmodelError
 
 
+@with_flags(
+    ["weights"],
+    table=TableFlags,
+    rules=RuleFlags,
+    options=option_flags("missing", "n_jobs", "scheduler"),
+    file=FileFlags,
+)
 def bench(
-    data: flags.Data = None,
-    target: flags.Target = None,
-    example: flags.Example = None,
+    *,
+    table: TableFlags,
     instances: Annotated[
         list[str] | None, option("Synthetic settings to run instead of a file.", metavar="T1,T3")
     ] = None,
@@ -40,36 +46,25 @@ def bench(
     profile: Annotated[
         Path | None, option("The performance profile.  [default: the output, as .png]", metavar="FILE.png")
     ] = None,
-    rules: flags.Rules = None,
-    drop: flags.Drop = None,
-    categorical: flags.Categorical = None,
-    missing: flags.Missing = "error",
-    n_jobs: flags.Jobs = None,
-    scheduler: flags.Scheduler = None,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    no_header: flags.NoHeader = False,
-    skip_rows: flags.SkipRows = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
+    rules: RuleFlags,
+    options: dict[str, Any],
+    file: FileFlags,
 ) -> None:
     """Time instances by sizes by backends, each run in its own process."""
     profile = profile or output.parent / f"{output.stem}.png"
-    flags.check_outputs([output, profile], [data, rules])
+    flags.check_outputs([output, profile], [table.data, rules.rules])
     if profile.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise RegmodelError(f"--profile draws a .png, .svg or .pdf file, not {profile.name!r}.")
     from regmodel.bench.comparison import comparison, disagreements, draw_profile
     from regmodel.bench.runner import plan_runs, run_all
     from regmodel.bench.runs import Instance
     from regmodel.cli.inputs import gather_rules, load_inputs
-    from regmodel.cli.reading import FileOptions
     from regmodel.datasets import make_synthetic
 
-    constraints, tables = tuple(gather_rules(rules, None, None, None)), []
-    if data is not None or example is not None:
-        file_options = FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding)
-        X, y, _, _ = load_inputs(data, example, target, file_options, drop, categorical, None)
-        tables.append(Instance(example or Path(str(data)).name, X, y, constraints, missing))
+    constraints, tables = tuple(gather_rules(rules)), []
+    if table.data is not None or table.example is not None:
+        X, y, _, _ = load_inputs(table, file, rules.include)
+        tables.append(Instance(table.example or Path(str(table.data)).name, X, y, constraints, options["missing"]))
     for setting in flags.names(instances) or ([] if tables else ["T1"]):
         for seed in range(seeds):
             X, y, _ = make_synthetic(
@@ -85,7 +80,7 @@ def bench(
     ks = [number_or_none("--sizes", size, int) for size in flags.names(sizes or ["5,10"])]
     runs = plan_runs(tables, ks, flags.names(backends), time_limit, gamma, warm_start, link)
     try:
-        asked, everything = run_all(runs, output, n_jobs, scheduler)
+        asked, everything = run_all(runs, output, options["n_jobs"], options["scheduler"])
     except KeyboardInterrupt:
         note(f"Interrupted. The finished runs are in {output}; the same command resumes.")
         raise typer.Exit(INTERRUPTED) from None

@@ -1,53 +1,126 @@
-"""The flags that several commands share, and how their text is read."""
+"""Groups of flags that several commands share, and how their text is read."""
 
 import csv
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from regmodel.errors import RegmodelError
 from regmodel.files import check_writable
+from regmodel.options import DECLARED, SWITCH, Choice, Number
+
+if TYPE_CHECKING:
+    from regmodel.cli.reading import FileOptions
+
+Command = Callable[..., Any]
 
 
 def option(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=True)
 
 
-Data = Annotated[
-    str | None,
-    typer.Argument(metavar="DATA", help="A CSV, Excel, Parquet, Feather or Stata file, or - for standard input."),
-]
-Target = Annotated[str | None, option("The column to predict.", metavar="COL")]
-Example = Annotated[str | None, option("Use built-in data instead of a file: diabetes.", metavar="NAME")]
-Drop = Annotated[list[str] | None, option("Columns to leave out.", metavar="A,B")]
-Categorical = Annotated[list[str] | None, option("Columns to read as categories.", metavar="A,B")]
-Weights = Annotated[str | None, option("A column of row weights.", metavar="COL")]
-Missing = Annotated[str, option("What to do with rows that have gaps.", metavar="error|drop")]
-NaValues = Annotated[
-    list[str] | None, option("Codes for a missing value: -999 for all columns, or age=99 for one.", metavar="LIST")
-]
-Transforms = Annotated[
-    list[str] | None, option("Offer log, sqrt, square for all columns, or age=log for one.", metavar="LIST")
-]
-Include = Annotated[list[str] | None, option("Terms that every model must hold.", metavar="A,B")]
-Exclude = Annotated[list[str] | None, option("Terms that no model may hold.", metavar="A,B")]
-Group = Annotated[list[str] | None, option("Terms that enter together. Repeat for another group.", metavar="A,B")]
-Rules = Annotated[Path | None, option("A TOML file with a [[rule]] table for each rule.", metavar="FILE")]
-Loss = Annotated[str, option("Least squares, or least median of squares.", metavar="ls|lms")]
-Backend = Annotated[str, option("The solver; see `regmodel backends`.", metavar="NAME")]
-Verbose = Annotated[bool, option("Show the solver's log on standard error.", "--verbose")]
 Json = Annotated[bool, option('Print {"models": [...]} instead of the summary.', "--json")]
 Save = Annotated[Path | None, option("Save the best model for `regmodel predict`.", metavar="FILE.json")]
-Jobs = Annotated[int | None, option("Processes to use; -1 for one a core.", metavar="N")]
-Scheduler = Annotated[str | None, option("Run the tasks on this Dask scheduler.", metavar="ADDRESS")]
-Sep = Annotated[str | None, option("The file's separator: a character, tab or whitespace.", metavar="CHAR")]
-Decimal = Annotated[str | None, option("The file's decimal mark: . or ,", metavar="CHAR")]
-NoHeader = Annotated[bool, option("The file has no header; its columns are x0, x1, ...", "--no-header")]
-SkipRows = Annotated[int | None, option("Lines to skip above the header.", metavar="N")]
-Sheet = Annotated[str | None, option("The sheet of an Excel file.", metavar="NAME")]
-Encoding = Annotated[str | None, option("The text file's encoding, such as cp1252.", metavar="NAME")]
+
+
+class TableFlags(NamedTuple):
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="DATA", help="A CSV, Excel, Parquet, Feather or Stata file, or - for standard input."),
+    ] = None
+    target: Annotated[str | None, option("The column to predict.", metavar="COL")] = None
+    example: Annotated[str | None, option("Use built-in data instead of a file: diabetes.", metavar="NAME")] = None
+    drop: Annotated[list[str] | None, option("Columns to leave out.", metavar="A,B")] = None
+    categorical: Annotated[list[str] | None, option("Columns to read as categories.", metavar="A,B")] = None
+    weights: Annotated[str | None, option("A column of row weights.", metavar="COL")] = None
+
+
+class RuleFlags(NamedTuple):
+    include: Annotated[list[str] | None, option("Terms that every model must hold.", metavar="A,B")] = None
+    exclude: Annotated[list[str] | None, option("Terms that no model may hold.", metavar="A,B")] = None
+    group: Annotated[list[str] | None, option("Terms that enter together. Repeat for more.", metavar="A,B")] = None
+    rules: Annotated[Path | None, option("A TOML file with a [[rule]] table for each rule.", metavar="FILE")] = None
+
+
+class FileFlags(NamedTuple):
+    sep: Annotated[str | None, option("The file's separator: a character, tab or whitespace.", metavar="CHAR")] = None
+    decimal: Annotated[str | None, option("The file's decimal mark: . or ,", metavar="CHAR")] = None
+    no_header: Annotated[bool, option("The file has no header; its columns are x0, x1, ...", "--no-header")] = False
+    skip_rows: Annotated[int | None, option("Lines to skip above the header.", metavar="N")] = None
+    sheet: Annotated[str | None, option("The sheet of an Excel file.", metavar="NAME")] = None
+    encoding: Annotated[str | None, option("The text file's encoding, such as cp1252.", metavar="NAME")] = None
+
+
+def file_options(file: FileFlags) -> "FileOptions":
+    from regmodel.cli.reading import FileOptions
+
+    return FileOptions(file.sep, file.decimal, not file.no_header, file.skip_rows, file.sheet, file.encoding)
+
+
+def with_flags(without: Iterable[str] = (), **groups: Command) -> Callable[[Command], Command]:
+    """Each group's parameters stand in for the command's parameter of that name, which gets the group's result."""
+    members = {
+        name: [item for item in inspect.signature(group).parameters.values() if item.name not in without]
+        for name, group in groups.items()
+    }
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def call(**given: Any) -> None:
+            made = {
+                name: groups[name](**{item.name: given.pop(item.name) for item in members[name]}) for name in groups
+            }
+            command(**given, **made)
+
+        own = inspect.signature(command).parameters.values()
+        every = [item.replace(kind=item.KEYWORD_ONLY) for outer in own for item in members.get(outer.name, [outer])]
+        call.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        call.__annotations__ = {item.name: item.annotation for item in every}
+        return call
+
+    return decorate
+
+
+def option_flags(*wanted: str, **defaults: Any) -> Command:
+    """A group with a flag for each of these options, whose result holds their values. `defaults` replace their own."""
+
+    def group(**given: Any) -> dict[str, Any]:
+        return {name: read_option(name, text) for name, text in given.items()}
+
+    flags = [_flag(name, defaults.get(name, DECLARED[name].default)) for name in (*wanted, *defaults)]
+    group.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    return group
+
+
+def _flag(name: str, default: Any) -> inspect.Parameter:
+    declared = DECLARED[name].metadata
+    kind: Any = str
+    shown = declared["values"]
+    if shown in (SWITCH, "PAIRS"):
+        kind, shown = bool, None
+    elif shown == "LIST":
+        kind, default = list[str] | None, None
+    elif isinstance(shown, Number):
+        default, shown = (
+            str(default).lower(),
+            "|".join(["N" if shown.whole else "X", *map(str, shown.words)]).replace("None", "none"),
+        )
+    elif isinstance(shown, Choice):
+        shown = "|".join(shown.choices)
+    annotation = Annotated[kind, option(declared["meaning"], *declared["flags"], metavar=shown)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def read_option(name: str, text: Any) -> Any:
+    values, flag = DECLARED[name].metadata["values"], f"--{name.replace('_', '-')}"
+    if isinstance(values, Number):
+        word = text.strip().lower()
+        return word if word in values.words else number_or_none(flag, text, int if values.whole else float)
+    return _for_all_or_by_column(flag, text) or DECLARED[name].default if values == "LIST" else text
 
 
 def names(values: Iterable[str] | None) -> list[str]:
@@ -64,26 +137,12 @@ def number_or_none(flag: str, text: str | None, kind: type = float) -> Any:
         raise RegmodelError(f"{flag} takes a {'whole ' * (kind is int)}number or none, not {text!r}.") from None
 
 
-def time_limit_of(text: str) -> Any:
-    return "auto" if text.strip().lower() == "auto" else number_or_none("--time-limit", text)
-
-
-def transforms_of(values: Iterable[str] | None) -> list[str] | dict[str, list[str]] | None:
-    usage = "--transforms mixes two forms. Give log,sqrt for all columns, or age=log,age=sqrt for some."
-    return _for_all_or_by_column(values, usage) or None
-
-
-def na_values_of(values: Iterable[str] | None) -> list[str] | dict[str, list[str]]:
-    usage = "--na-values mixes two forms. Give -999,-998 for all columns, or age=99,age=98 for some."
-    return _for_all_or_by_column(values, usage)
-
-
-def _for_all_or_by_column(values: Iterable[str] | None, usage: str) -> list[str] | dict[str, list[str]]:
+def _for_all_or_by_column(flag: str, values: Iterable[str] | None) -> list[str] | dict[str, list[str]]:
     items = [item.rpartition("=") for item in names(values)]
     if not any(column for column, _, _ in items):
         return [value for _, _, value in items]
     if not all(column for column, _, _ in items):
-        raise RegmodelError(usage)
+        raise RegmodelError(f"{flag} mixes two forms. Give A,B for all columns, or age=A,age=B for some.")
     return {name: [value for column, _, value in items if column == name] for name, _, _ in items}
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from regmodel.cli.flags import names
-from regmodel.cli.reading import FileOptions, read_table
+from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, file_options, names
+from regmodel.cli.reading import read_table
 from regmodel.cli.terminal import note
 from regmodel.constraints import Constraint, Exclude, Group, Include
 from regmodel.datasets import load_example
@@ -28,16 +28,9 @@ class Inputs(NamedTuple):
 
 
 def load_inputs(
-    data: str | None,
-    example: str | None,
-    target: str | None,
-    file_options: FileOptions,
-    drop: list[str] | None,
-    categorical: list[str] | None,
-    weights: str | None,
-    include: list[str] | None = None,
-    na_values: NaValues = None,
+    table: TableFlags, file: FileFlags, include: list[str] | None = None, na_values: NaValues = None
 ) -> Inputs:
+    data, target, example, drop, categorical, weights = table
     dropped, factors = names(drop), names(categorical)
     if (data is None) == (example is None):
         raise RegmodelError("Give either a file, as in `DATA --target COL`, or `--example diabetes`.")
@@ -55,7 +48,7 @@ def load_inputs(
     else:
         loaded = read_table(
             data,
-            file_options,
+            file_options(file),
             as_text=[name for name in factors if name not in dropped],
             ignore=dropped,
             na_values=na_values,
@@ -88,11 +81,10 @@ def _require_columns(frame: pd.DataFrame, wanted: Iterable[str]) -> None:
             raise unknown_name("column", name, frame.columns)
 
 
-def gather_rules(
-    path: Path | None, include: list[str] | None, exclude: list[str] | None, groups: list[str] | None
-) -> list[Constraint]:
+def gather_rules(given: RuleFlags) -> list[Constraint]:
+    include, exclude, groups, path = given
     rules: list[Constraint] = [
-        kind(names(given)) for kind, given in ((Include, include), (Exclude, exclude)) if names(given)
+        kind(names(terms)) for kind, terms in ((Include, include), (Exclude, exclude)) if names(terms)
     ]
     return [*rules, *(Group(names([group])) for group in groups or ()), *(read_rules(path) if path else ())]
 

@@ -7,14 +7,16 @@ from typing import Annotated
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import option
+from regmodel.cli.flags import FileFlags, file_options, option, with_flags
 from regmodel.cli.terminal import note
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.files import write_text
 from regmodel.report.formatting import inert_cell, printable
 
 
+@with_flags(file=FileFlags)
 def predict(
+    *,
     model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")],
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="Raw rows in any format that `fit` reads, or - for standard input.")
@@ -29,12 +31,7 @@ def predict(
     output: Annotated[
         Path | None, option("Write here instead of to standard output.", "--output", "-o", metavar="FILE.csv")
     ] = None,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    no_header: flags.NoHeader = False,
-    skip_rows: flags.SkipRows = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
+    file: FileFlags,
 ) -> None:
     """Predict from a saved model: CSV, one line for each row of DATA, in order."""
     flags.check_outputs([output], [model_file, data])
@@ -44,7 +41,7 @@ def predict(
         raise RegmodelError("--weights changes only the intervals. Add --intervals, or leave it out.")
     import pandas as pd
 
-    from regmodel.cli.reading import FileOptions, read_table
+    from regmodel.cli.reading import read_table
     from regmodel.design.table import replay_columns
     from regmodel.design.terms import sources
     from regmodel.results.model import load
@@ -53,7 +50,7 @@ def predict(
     numeric, categorical = sources(model.recipe)
     loaded = read_table(
         data,
-        FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding),
+        file_options(file),
         # A fit on an array finds its columns by position, so it needs to see them all.
         as_text=categorical if model.named else (),
         only=[*numeric, *categorical, *filter(None, [weights])] if model.named else None,

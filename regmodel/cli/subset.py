@@ -6,50 +6,40 @@ from typing import Annotated, Any
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import number_or_none, option
+from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
+from regmodel.options import PROBLEM_OPTIONS
 
 
+@with_flags(
+    table=TableFlags,
+    rules=RuleFlags,
+    posing=option_flags(*PROBLEM_OPTIONS, max_correlation=None),
+    solving=option_flags("backend", "verbose", time_limit=None),
+    file=FileFlags,
+)
 def subset(
-    data: flags.Data = None,
-    target: flags.Target = None,
-    example: flags.Example = None,
+    *,
+    table: TableFlags,
     k: Annotated[int | None, option("The most columns in a model.", "-k", "--max-size", metavar="N")] = None,
     criterion: Annotated[str | None, option("Let a criterion choose the size.", metavar="cp|aic|bic|adjr2")] = None,
     all_sizes: Annotated[bool, option("List the best models of each size, up to -k.", "--all-sizes")] = False,
     n_best: Annotated[int, option("With --all-sizes, the models to list of each size.", metavar="N")] = 1,
     gamma: Annotated[float, option("The weight of the L1 term.", metavar="X")] = 0.0,
-    loss: flags.Loss = "ls",
-    drop: flags.Drop = None,
-    categorical: flags.Categorical = None,
-    weights: flags.Weights = None,
-    missing: flags.Missing = "error",
-    na_values: flags.NaValues = None,
-    transforms: flags.Transforms = None,
-    include: flags.Include = None,
-    exclude: flags.Exclude = None,
-    group: flags.Group = None,
-    rules: flags.Rules = None,
-    max_correlation: Annotated[str, option("No two terms correlate beyond this.", metavar="X|none")] = "none",
-    backend: flags.Backend = "auto",
-    time_limit: Annotated[str, option("Seconds for the search and the proof.", metavar="X|auto|none")] = "none",
+    rules: RuleFlags,
+    posing: dict[str, Any],
+    solving: dict[str, Any],
     export: Annotated[
         Path | None,
         option("Write the problem for another solver; it is solved only with --json or --save.", metavar="FILE.lp"),
     ] = None,
     save: flags.Save = None,
     as_json: flags.Json = False,
-    verbose: flags.Verbose = False,
-    sep: flags.Sep = None,
-    decimal: flags.Decimal = None,
-    no_header: flags.NoHeader = False,
-    skip_rows: flags.SkipRows = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
+    file: FileFlags,
 ) -> None:
     """Find the best subset of one size, of each size, or by a criterion."""
-    flags.check_outputs([export, save], [data, rules])
+    flags.check_outputs([export, save], [table.data, rules.rules])
     for flag, given in {"--criterion": criterion, "--export": export, "--save": save}.items():
         if all_sizes and given:
             raise RegmodelError(f"--all-sizes lists many models, and {flag} is for one. Give only one of the two.")
@@ -60,29 +50,15 @@ def subset(
     if export and export.suffix.lower() != ".lp":
         raise RegmodelError(f"--export writes the LP format. Give a name that ends in .lp, not {export.name!r}.")
     from regmodel.cli.inputs import gather_rules, load_inputs
-    from regmodel.cli.reading import FileOptions
     from regmodel.constraints import MaxCorrelation
     from regmodel.factory.export import write_lp
     from regmodel.report.text import sizes_summary
     from regmodel.subset import best_subset, best_subsets, build_model
 
-    constraints, limit = (
-        gather_rules(rules, include, exclude, group),
-        number_or_none("--max-correlation", max_correlation),
-    )
-    codes = flags.na_values_of(na_values)
-    solving = {"backend": backend, "time_limit": flags.time_limit_of(time_limit), "verbose": verbose}
-    file_options = FileOptions(sep, decimal, not no_header, skip_rows, sheet, encoding)
-    X, y, row_weights, _ = load_inputs(data, example, target, file_options, drop, categorical, weights, include, codes)
-    posing: dict[str, Any] = {
-        "constraints": constraints if limit is None else [*constraints, MaxCorrelation(limit)],
-        "gamma": gamma,
-        "loss": loss,
-        "sample_weight": row_weights,
-        "transforms": flags.transforms_of(transforms),
-        "missing": missing,
-        "na_values": codes,
-    }
+    constraints, limit = gather_rules(rules), posing.pop("max_correlation")
+    constraints += [] if limit is None else [MaxCorrelation(limit)]
+    X, y, row_weights, _ = load_inputs(table, file, rules.include, posing["na_values"])
+    posing |= {"constraints": constraints, "gamma": gamma, "sample_weight": row_weights}
     if export:
         write_lp(build_model(X, y, k, criterion=criterion, **posing), export)
         note(f"Wrote the problem to {export}.")

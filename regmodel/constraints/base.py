@@ -1,11 +1,9 @@
 """The interface of a rule."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from math import inf
-from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyomo.core as pyo
 
@@ -13,9 +11,13 @@ from regmodel.constraints.variables import Variables
 from regmodel.design.scaling import Design
 from regmodel.design.terms import other_forms
 from regmodel.errors import RegmodelError
+from regmodel.options import Number
+
+if TYPE_CHECKING:
+    from regmodel.constraints.candidate import Candidate, Violation
 
 
-class Constraint(ABC):
+class Constraint:
     """A rule: a frozen dataclass whose `build` writes linear Pyomo rows. The other members are optional."""
 
     #: False for a rule that a term with a coefficient of 0 must not help a model to meet.
@@ -23,9 +25,12 @@ class Constraint(ABC):
     #: False for a rule in which a column's name means that very term, and none of its transforms.
     covers_forms: ClassVar[bool] = True
 
-    @abstractmethod
-    def build(self, block: pyo.Block, v: Variables) -> None:
+    def build(self, block: pyo.Block, v: Variables) -> Any:
         """Write the rule's rows, and any variables of its own, into the fresh `block`."""
+
+    def check(self, candidate: "Candidate") -> "Violation | None":
+        """Why a model fails, or None if it passes."""
+        return None
 
     def tied_terms(self) -> Sequence[str]:
         """Terms that the rule makes one group: exempt from the pair rule among themselves, and tested jointly."""
@@ -80,6 +85,4 @@ def freeze_names(rule: Constraint, field: str) -> None:
 
 
 def require_number(title: str, value: Any, least: float = -inf, most: float = inf, whole: bool = False) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not least <= value <= most:  # type: ignore[operator]
-        span = f" from {least:g} to {most:g}" if most < inf else f" of at least {least:g}" if least > -inf else ""
-        raise RegmodelError(f"{title} must be a {'whole ' if whole else ''}number{span}, not {value!r}.")
+    Number(least, most, whole).require(title, value)

@@ -47,16 +47,15 @@ def encode(
     return terms, [note.format(listing(columns)) for note, columns in skipped.items()]
 
 
-def product(left: Term, right: Term, centres: Mapping[str, float], names: Names) -> Product:
-    """The term `left:right`, of columns centred at `centres`."""
+def product(left: Term, right: Term, names: Names) -> Product:
+    """The term `left:right`, which has yet to learn its centres."""
     name = names.claim(f"{_operand(left.name, ':')}:{_operand(right.name, ':')}")
     pairs = tuple((i, j) for i in range(left.width) for j in range(right.width))
     if left.columns == (left.name,) and right.columns == (right.name,):
         columns: tuple[str, ...] = (name,)
     else:
         columns = tuple(names.claim(f"{left.columns[i]}:{right.columns[j]}") for i, j in pairs)
-    left_centres, right_centres = (tuple(centres[column] for column in term.columns) for term in (left, right))
-    return Product(name, columns, left, right, left_centres, right_centres, pairs)
+    return Product(name, columns, left, right, (), (), pairs)
 
 
 def _operand(name: str, operators: str) -> str:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes, undeclared_code_notes
-from regmodel.design.encoding import Transforms, encode, transforms_by_column
+from regmodel.design.codes import codes_by_column, frame_without_codes, undeclared_code_notes
+from regmodel.design.encoding import encode, transforms_by_column
 from regmodel.design.frames import MAX_CELLS, as_frame, has_names
 from regmodel.design.gaps import complete_rows, filled
 from regmodel.design.table import Table, sort_columns
 from regmodel.design.terms import Numeric, Term, design_matrix
 from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
 from regmodel.errors import RegmodelError, listing
+from regmodel.options import Options
 
 # Each of the six Gram matrices of a fit takes 8 p^2 bytes: 800 MB at this limit.
 MAX_COLUMNS = 10_000
@@ -77,6 +78,13 @@ class Sample:
         _refuse_too_large(len(self.y), terms)
         return replace(self, terms=tuple(terms), matrix=design_matrix(terms, self.table))
 
+    def learned_on(self, rows: np.ndarray, more: Sequence[Term] = ()) -> "Sample":
+        """The sample with `more` terms, once every term has learned from `rows`."""
+        _refuse_too_large(len(self.y), [*self.terms, *more])
+        weights = None if self.weights is None else self.weights[rows]
+        terms = tuple(term.learn(self.table, rows, weights) for term in (*self.terms, *more))
+        return self if terms == self.terms else self.with_terms(terms)
+
     def narrowed(self, rows: np.ndarray, columns: np.ndarray) -> "Sample":
         """A copy of some rows and columns, each column a term of its own. It cannot replay raw rows."""
         terms = tuple(Numeric(self.columns[column], (self.columns[column],), "") for column in columns)
@@ -134,36 +142,27 @@ Barred = Callable[[Sample, Mapping[str, np.ndarray]], Collection[str]]
 
 
 def prepare(
-    X: Any,
-    y: Any,
-    *,
-    sample_weight: Any = None,
-    transforms: Transforms = None,
-    missing: str = "error",
-    na_values: NaValues = (),
-    barred: Barred | None = None,
+    X: Any, y: Any, sample_weight: Any = None, options: Options | None = None, barred: Barred | None = None
 ) -> Sample:
     """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows."""
-    if missing not in ("error", "drop"):
-        raise RegmodelError(f"missing must be 'error' or 'drop', not {missing!r}.")
-    frame = as_frame(X)
+    frame, options = as_frame(X), options or Options()
     if 0 in frame.shape:
         empty = "sample" if len(frame) == 0 else "feature"
         raise RegmodelError(f"X is empty: it has 0 {empty}(s) (shape={frame.shape}) while a minimum of 1 is required.")
     _refuse_beyond_limits(len(frame), frame.shape[1], "")
     target, column = read_target(y, len(frame), X)
-    codes = codes_by_column(na_values, [*frame.columns.tolist(), target])
+    codes = codes_by_column(options.na_values, [*frame.columns.tolist(), target])
     table, response = sort_columns(frame_without_codes(frame, codes), frame), target_values(target, column, codes)
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y)
     sample = Sample(table, (), np.empty((len(frame), 0)), response, weights, target, {}, (), has_names(X), codes)
-    wanted = transforms_by_column(table, transforms)
+    wanted = transforms_by_column(table, options.transforms)
     if gaps := table.gaps():
         sample = _without_idle_gaps(sample, gaps, wanted, barred)
     gaps = {f"column {name!r}": rows for name, rows in gaps.items() if name not in sample.table.left_out}
     gaps[f"the target {target!r}"] = ~np.isfinite(response)
     if weights is not None:
         gaps["the column of weights"] = ~np.isfinite(weights)
-    keep, dropped = complete_rows(table, gaps, missing)
+    keep, dropped = complete_rows(table, gaps, options.missing)
     if weights is not None:
         keep = _weighted_rows(table, weights, keep)
     sample = _encoded(_taking(sample, keep), wanted)

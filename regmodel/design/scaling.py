@@ -1,8 +1,9 @@
 """The design on one set of rows: columns centred and scaled to unit norm, and their moments."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -13,6 +14,8 @@ from regmodel.errors import RegmodelError, unknown_name
 
 # A unit-norm column this close to the span of others is a combination of them.
 RANK_TOLERANCE = 1e-10
+# RSS is floored at this share of the total: below it a fit is exact.
+EXACT_RSS = 1e-12
 # Below this eigenvalue a Gram matrix has too few digits left to support a bound.
 GRAM_RESOLUTION = 1e-9
 _MANY_COLUMNS = 1000
@@ -28,6 +31,11 @@ def row_chunks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
     """Runs of rows that are small enough to copy."""
     length = max(4096, 2**19 // max(width, 1))
     return (rows[start : start + length] for start in range(0, len(rows), length))
+
+
+def distinct_selections(selections: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """Each selection once, in the order of its first appearance."""
+    return list({z.tobytes(): z for z in selections}.values())
 
 
 def _plus_products(gram: np.ndarray | None, block: np.ndarray, sign: float = 1.0) -> np.ndarray:
@@ -77,6 +85,7 @@ class Design:
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure(within)
         self.unit = self.y_norm / self.norm
+        self.y_sd = self.y_norm / np.sqrt(self.total_weight)
         self._has_own_moments = True
 
     def _measure(self, within: "Design | None") -> None:
@@ -160,6 +169,10 @@ class Design:
             return np.zeros(len(rows))
         return self._weighted((self.sample.y[rows] - self.y_mean) / self.y_norm, rows)
 
+    def standardised(self, values: Any) -> Any:
+        """Values in y's units, as standard deviations from its mean."""
+        return (values - self.y_mean) / self.y_sd
+
     @cached_property
     def y(self) -> np.ndarray:
         return self.scaled_y(self.rows)
@@ -171,6 +184,18 @@ class Design:
         block -= self.mean[columns, None]
         block *= self._inverse_norm[columns, None]
         return self._weighted(block, rows).T
+
+    def residuals(
+        self, columns: np.ndarray, beta: np.ndarray, offset: float = 0.0, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Scaled residuals, times the root of each row's weight."""
+        rows = self.rows if rows is None else rows
+        fitted = np.concatenate([[], *(self.scaled(columns, chunk) @ beta for chunk in row_chunks(rows, len(columns)))])
+        return self.scaled_y(rows) - fitted - self._weighted(np.full(len(rows), offset), rows)
+
+    @property
+    def intercept_leverage(self) -> np.ndarray:
+        return (np.ones(self.n) if self.weights is None else self.weights) / self.total_weight
 
     def gram_of(self, columns: np.ndarray) -> np.ndarray:
         return self.gram.take(columns, axis=0).take(columns, axis=1)

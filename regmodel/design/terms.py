@@ -1,4 +1,4 @@
-"""Terms: what enters or leaves a model. Each knows how to make its columns from raw rows."""
+"""Terms: what enters or leaves a model. Each learns from the rows being fitted, and replays that on others."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +27,10 @@ class Term:
     def values(self, table: Table) -> np.ndarray:
         """The term's columns on these rows: an array of rows by width."""
         raise NotImplementedError
+
+    def learn(self, table: Table, rows: np.ndarray, weights: np.ndarray | None) -> "Term":
+        """The term with any constants, such as centres, taken from these rows and their weights."""
+        return self
 
     def keeping(self, keep: Sequence[bool]) -> "Term":
         """The term without some of its columns."""
@@ -135,6 +139,11 @@ class Product(Term):
         left = self.left.values(table) - self.left_centres
         right = self.right.values(table) - self.right_centres
         return left[:, first] * right[:, second]
+
+    def learn(self, table: Table, rows: np.ndarray, weights: np.ndarray | None) -> "Product":
+        left, right = (term.learn(table, rows, weights) for term in (self.left, self.right))
+        centres = (tuple(np.average(term.values(table)[rows], 0, weights).tolist()) for term in (left, right))
+        return replace(self, left=left, right=right, left_centres=next(centres), right_centres=next(centres))
 
     def keeping(self, keep: Sequence[bool]) -> "Product":
         return replace(self, columns=tuple(compress(self.columns, keep)), pairs=tuple(compress(self.pairs, keep)))

@@ -8,6 +8,7 @@ from regmodel.factory.milp import Milp
 from regmodel.factory.problem import Problem
 from regmodel.factory.term_constraints import IN
 from regmodel.losses.least_squares import LeastSquares
+from regmodel.losses.quadratic import Quadratic
 
 _MOST_NODES = 20_000
 
@@ -21,7 +22,7 @@ def feasible_selection(constraints: LinearConstraints, k: int) -> np.ndarray | N
     state = constraints.implied()
     if state is None or constraints.design.widths[state == IN].sum() > k:
         return None
-    problem = Problem(constraints, k, loss=LeastSquares(from_gram=True))
+    problem = Problem(constraints, k, loss=LeastSquares(Quadratic(constraints.design)))
     if problem.evaluate(state == IN) is not None:
         return state == IN
     terms, columns = len(state), np.arange(len(constraints.design.columns))
@@ -63,3 +64,11 @@ def feasible_selection(constraints: LinearConstraints, k: int) -> np.ndarray | N
         f"It could not be decided whether any model of at most {k} columns obeys the rules on coefficients. "
         "Tie those rows to v.z, as Bounds does, or Include the terms that they need."
     )
+
+
+def smallest_selection(constraints: LinearConstraints, largest: int) -> np.ndarray | None:
+    """A selection of the least size that the rules allow, or None if they allow none of at most `largest` columns."""
+    best = None
+    while largest >= 0 and (found := feasible_selection(constraints, largest)) is not None:
+        best, largest = found, int(constraints.design.widths[found].sum()) - 1
+    return best

@@ -13,7 +13,8 @@ from regmodel.errors import UnsupportedError
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
 from regmodel.factory.term_constraints import FREE, IN, OUT, propagate
-from regmodel.losses.base import CoefficientBounds, Fit, Form
+from regmodel.losses.base import CoefficientBounds, Form, LossVariables
+from regmodel.losses.fit import Fit
 from regmodel.losses.least_squares import weighted_sum
 
 # Solvers' tolerances are absolute. The model is magnified until the gap that a proof must close is this large.
@@ -36,10 +37,7 @@ class Formulation:
     box: CoefficientBounds
     steps: list[Any]
     scale: float
-
-    @property
-    def magnification(self) -> float:
-        return self.scale**self.problem.loss.degree
+    magnification: float
 
     @property
     def is_continuous(self) -> bool:
@@ -51,10 +49,9 @@ class Formulation:
         return z
 
     def read_fit(self) -> Fit:
-        """The coefficients of all of the design's columns, at the variables' values."""
-        beta = np.zeros(len(self.problem.design.columns))
-        beta[self.box.columns] = self.box.centre + np.array([step.value for step in self.steps]) / self.scale
-        return Fit(np.nan, beta, self.problem.loss.read_offset(self.model.loss, self.scale))
+        """The coefficients at the variables' values."""
+        beta = self.box.centre + np.array([step.value for step in self.steps]) / self.scale
+        return Fit(self.box.columns, beta, offset=self.problem.loss.read_offset(self.model.loss, self.scale))
 
 
 def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
@@ -62,13 +59,13 @@ def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
     constraints = problem.constraints.adding([Sparsity(problem.k)])
     ceiling = start.objective * (1 + problem.tolerance) + ABSOLUTE_GAP
     state, box = _narrow(problem, constraints, start, ceiling, fixing=form.link != "sos1")
-    scale = (_MAGNIFIED_GAP / problem.tolerance / ceiling) ** (1 / problem.loss.degree)
-    loose = scale * (box.upper - box.lower) > _WIDEST_SAFE_RANGE
-    if loose.any() and form.link == "auto" and form.quadratic != "omitted" and problem.loss.degree == 2:
+    magnification = _MAGNIFIED_GAP / problem.tolerance / ceiling
+    loose = problem.loss.step_scale(magnification) * (box.upper - box.lower) > _WIDEST_SAFE_RANGE
+    if loose.any() and form.link == "auto" and form.quadratic != "omitted" and problem.loss.is_quadratic:
         # Nearly collinear columns, or a tiny gamma. SOS1 links them instead, and the full fit is too far to centre on.
         lower, upper = np.where(loose, -np.inf, box.lower), np.where(loose, np.inf, box.upper)
-        box = CoefficientBounds(box.columns, box.ceiling, start.beta_on(box.columns), lower, upper)
-    return _Builder(problem, constraints, start, form, state, box, scale).build()
+        box = CoefficientBounds(box.columns, box.ceiling, start.fit.on(box.columns).beta, lower, upper)
+    return _Builder(problem, constraints, start, form, state, box, magnification).build()
 
 
 def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
@@ -76,9 +73,9 @@ def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
     design = problem.design
     columns, centre = np.arange(len(design.columns)), np.zeros(len(design.columns))
     if _always_allows_zero(problem.constraints):  # so no selection's optimum is worse than the empty model
-        empty = problem.loss.fit(design, columns[:0], 0.0)
+        empty = problem.loss.fit(design, columns[:0])
         ceiling = max(start.objective, empty.objective if empty else 0.0) * (1 + problem.tolerance) + ABSOLUTE_GAP
-        box = problem.loss.enclose(design, columns, problem.k, problem.gamma, ceiling, start.beta_on(columns))
+        box = problem.loss.enclose(problem, columns, ceiling, start.fit.on(columns))
         box = replace(box, centre=centre)
     else:
         box = CoefficientBounds(columns, np.inf, centre, centre - np.inf, centre + np.inf)
@@ -109,7 +106,7 @@ def _narrow(
         before = state.copy()
         columns = design.columns_of(state != OUT)
         allowance = ceiling - problem.charge(0.0, design.widths[state == IN].sum())
-        box = problem.loss.enclose(design, columns, problem.k, problem.gamma, allowance, start.beta_on(columns))
+        box = problem.loss.enclose(problem, columns, allowance, start.fit.on(columns))
         if not fixing:
             return state, replace(box, lower=np.full(len(columns), -np.inf), upper=np.full(len(columns), np.inf))
         state[design.column_term[columns[(box.lower > 0) | (box.upper < 0)]]] = IN
@@ -118,30 +115,24 @@ def _narrow(
             return state, box
 
 
+@dataclass
 class _Builder:
-    def __init__(
-        self,
-        problem: Problem,
-        constraints: LinearConstraints,
-        start: Solution,
-        form: Form,
-        state: np.ndarray,
-        box: CoefficientBounds,
-        scale: float,
-    ) -> None:
-        self.problem, self.design, self.constraints, self.start, self.form = (
-            problem,
-            problem.design,
-            constraints,
-            start,
-            form,
-        )
-        self.state, self.box, self.scale = state, box, scale
+    problem: Problem
+    constraints: LinearConstraints
+    start: Solution
+    form: Form
+    state: np.ndarray
+    box: CoefficientBounds
+    magnification: float
+
+    def __post_init__(self) -> None:
+        box, start, self.design = self.box, self.start, self.problem.design
+        self.scale = scale = self.problem.loss.step_scale(self.magnification)
         self.model = pyo.ConcreteModel(name="regmodel")
         self.centre, self.lower, self.upper = (scale * values for values in (box.centre, box.lower, box.upper))
         self.names = [self.design.columns[column] for column in box.columns]
         self.place = {int(column): place for place, column in enumerate(box.columns)}
-        self.beta = start.beta_on(box.columns)
+        self.beta = start.fit.on(box.columns).beta
 
     def build(self) -> Formulation:
         model, problem = self.model, self.problem
@@ -158,15 +149,14 @@ class _Builder:
             pairs = range(len(self.exclusive))
             model.link.either = pyo.SOSConstraint(pairs, rule=lambda _, pair: self.exclusive[pair], sos=1)
         model.loss = pyo.Block()
-        start = self.start.fit._replace(beta=self.beta)
-        loss = problem.loss.build(model.loss, self.design, self.box, self.steps, self.scale, self.form, start)
-        magnification = self.scale**problem.loss.degree
+        v = LossVariables(self.design, self.box, self.steps, self.scale, self.form, self.start.fit.on(self.box.columns))
+        objective = problem.loss.build(model.loss, v)
         if problem.gamma:
-            loss += magnification / self.scale * problem.gamma * self._l1_norm()
+            objective += problem.gamma / self.scale * self._l1_norm()
         if problem.price is not None:
-            loss += magnification * self._price_of_size(problem.price[: problem.k + 1])
-        model.objective = pyo.Objective(expr=loss)
-        return Formulation(problem, model, self.state, self.box, self.steps, self.scale)
+            objective += self._price_of_size(problem.price[: problem.k + 1])
+        model.objective = pyo.Objective(expr=self.magnification * objective)
+        return Formulation(problem, model, self.state, self.box, self.steps, self.scale, self.magnification)
 
     def _add_variables(self) -> None:
         model, names = self.model, self.design.sample.term_names

@@ -53,6 +53,12 @@ class LinearConstraints:
 
         return LinearConstraints(design, tuple(map(rebuilt, self.parts)), self.groups)
 
+    def rescaled(self, design: Design) -> "LinearConstraints":
+        """The very same constraints on other rows. Only the side rows depend on the scales."""
+        side = self.side_parts
+        parts = (compile_rule(part.rule, design, self.groups) if part in side else part for part in self.parts)
+        return LinearConstraints(design, tuple(parts), self.groups)
+
     def of(self, parts: Iterable[CompiledRule]) -> "LinearConstraints":
         return LinearConstraints(self.design, tuple(parts), self.groups)
 

@@ -2,38 +2,41 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from math import comb
 from typing import Any
 
 import numpy as np
 
 from regmodel.constraints.base import Constraint
-from regmodel.design.scaling import Design
+from regmodel.deadline import seconds_left
+from regmodel.design.scaling import EXACT_RSS, Design
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.term_constraints import without_idle
-from regmodel.losses.base import Fit, Loss
+from regmodel.losses.base import Loss
+from regmodel.losses.fit import Fit, Penalty
 from regmodel.losses.least_squares import LeastSquares
+from regmodel.losses.quadratic import Quadratic
 
 # "Optimal" needs objective - bound <= RELATIVE_GAP * objective + ABSOLUTE_GAP.
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-6, 1e-12
 # Objectives this close, relative to their size, are a tie.
 TIE = 1e-9
-# RSS is floored at this share of the total: below it a fit is exact.
-EXACT_RSS = 1e-12
+EXACT_FIT = EXACT_RSS / 2
 _IDLE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`z` marks the selected terms, and `fit` holds the scaled coefficients of their `columns`.
-
-    `objective` is what the problem minimises: the fit's own, plus any charge for size.
-    """
+    """A selection of terms, and the fit of their columns. `objective` is the fit's, with any charge for size."""
 
     z: np.ndarray
-    columns: np.ndarray
     fit: Fit
     objective: float
+
+    @property
+    def columns(self) -> np.ndarray:
+        return self.fit.columns
 
     @property
     def size(self) -> int:
@@ -41,12 +44,6 @@ class Solution:
 
     def beats(self, other: "Solution") -> bool:
         return self.objective < other.objective * (1 - TIE) - ABSOLUTE_GAP / 1000
-
-    def beta_on(self, columns: np.ndarray) -> np.ndarray:
-        """The coefficients of any sorted `columns`, with 0 for those that are out."""
-        beta = np.zeros(len(columns))
-        beta[np.isin(columns, self.columns)] = self.fit.beta[np.isin(self.columns, columns)]
-        return beta
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +72,18 @@ class Problem:
         """`constraints`, as a matrix's rows."""
         return self.constraints
 
+    @property
+    def penalty(self) -> Penalty:
+        return Penalty(self.gamma)
+
+    @cached_property
+    def quadratic(self) -> Quadratic:
+        return self.loss.quadratic(self.design)
+
+    def on(self, design: Design) -> "Problem":
+        """The problem on other rows, under the same constraints."""
+        return replace(self, constraints=self.constraints.rescaled(design))
+
     def adding(self, rules: Iterable[Constraint]) -> "Problem":
         return replace(self, constraints=self.constraints.adding(rules))
 
@@ -84,11 +93,19 @@ class Problem:
         columns = self.design.columns_of(selected)
         if len(columns) > self.k or not self.constraints.allows(selected):
             return None
-        obey = partial(self.constraints.side.obey, selected, columns) if self.constraints.side_parts else None
-        fit = self.loss.fit(self.design, columns, self.gamma, obey, hint)
-        if fit is None:
-            return None
-        return Solution(selected, columns, fit, self.charge(fit.objective, len(columns)))
+        solver = partial(self.constraints.side.solve, selected, columns) if self.constraints.side_parts else None
+        fit = self.loss.fit(self.design, columns, self.penalty, solver, hint and hint.on(columns))
+        return None if fit is None else Solution(selected, fit, self.charge(fit.objective, len(columns)))
+
+    def polish(self, solution: Solution) -> Solution:
+        """The same selection, with the most accurate fit that there is time for."""
+        found = self.evaluate(solution.z) if self.loss.is_convex or seconds_left() else None
+        return found if found is not None and (self.loss.is_convex or found.beats(solution)) else solution
+
+    def count_selections(self) -> int:
+        """About how many selections have no room for another term, rules aside."""
+        terms, columns = len(self.design.terms), len(self.design.columns)
+        return comb(terms, min(self.k, terms if terms == columns or self.k >= columns else terms // 2))
 
     def charge(self, loss: float, size: int) -> float:
         """The objective of a selection with this loss and size."""
@@ -112,7 +129,7 @@ class Problem:
         for leaving in [idle, *one_by_one] if self.constraints.side_parts else [idle]:
             z = without_idle(relaxed.constraints.selection, solution.z, leaving)
             if (z != solution.z).any():
-                smaller = relaxed.evaluate(z, solution.fit._replace(beta=solution.beta_on(self.design.columns_of(z))))
+                smaller = relaxed.evaluate(z, solution.fit)
                 if smaller is not None and not solution.beats(smaller):
                     solution = smaller
         return solution

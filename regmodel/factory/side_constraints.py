@@ -52,7 +52,7 @@ class SideConstraints:
         is_binary = self._integer & (self._upper - self._lower <= 1)
         self._convex = abs(self._matrix) @ (~is_binary).astype(float) > 0
 
-    def obey(
+    def solve(
         self, selected: np.ndarray, columns: np.ndarray, relaxed: np.ndarray | None, program: Callable[[], Program]
     ) -> np.ndarray | None:
         """The program's solution under the rows, or None. `relaxed` is its solution without them, if known."""
@@ -102,7 +102,7 @@ class SideConstraints:
                 or (inside[betas] != point[betas]).any()
                 or (self._violated(inside) & self._convex).any()
             ):
-                solved = self._solve(program(), betas, lower, upper, live & self._convex, inside)
+                solved = self._relax(program(), betas, lower, upper, live & self._convex, inside)
                 if solved is None or solved[1] >= best_value:
                     continue
                 solution, value = solved
@@ -146,7 +146,7 @@ class SideConstraints:
         split = min(np.floor(point[variable]), upper[variable] - 1)
         return variable, split, rounded[variable] > split
 
-    def _solve(
+    def _relax(
         self,
         program: Program,
         betas: np.ndarray,

@@ -8,12 +8,10 @@ from scipy import special
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.inference.freedom import bell_mccaffrey
+from regmodel.inference.dependence import Dependence
 
 INTERCEPT = "(intercept)"
 LEVEL = 0.95
-# Where 1 - leverage is below this, a row is fitted exactly and has no residual of its own.
-LEAST_RESIDUAL_SHARE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,8 @@ class Confirmation:
     estimates: tuple[Estimate, ...]
 
 
-def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmation:
-    """HC3 errors, A diag(e^2 / (1 - h)^2) A' with A = pinv(X), and t quantiles on Bell and McCaffrey's freedom."""
+def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence) -> Confirmation:
+    """Least squares on `rows`, with t intervals from the sandwich."""
     names = [INTERCEPT, *(sample.columns[column] for column in columns)]
     if len(rows) <= len(names):
         reason = f"{len(rows)} rows are too few for {len(names)} coefficients"
@@ -52,7 +50,7 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
     whitener = design.whitener(every)
     # The basis is orthonormal, with the intercept's column first. `mixing` turns its coefficients into the columns'.
     basis = np.empty((len(rows), whitener.shape[1] + 1), order="F")
-    basis[:, 0] = np.sqrt((1.0 if design.weights is None else design.weights) / design.total_weight)
+    basis[:, 0] = np.sqrt(design.intercept_leverage)
     np.matmul(design.scaled(every), whitener, out=basis[:, 1:])
     mixing = np.zeros((len(names), basis.shape[1]))
     mixing[0, 0], mixing[0, 1:] = 1, -np.sqrt(design.total_weight) * design.mean / design.norm @ whitener
@@ -62,7 +60,7 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
     along += (design.y - basis @ along) @ basis  # one refinement wins back the digits that a Gram matrix loses
     coefficients = mixing @ along * unit
     coefficients[0] += design.y_mean
-    errors, freedom, rests_on_one_row = _sandwich(mixing, basis, design.y - basis @ along)
+    errors, freedom, rests_on_one_row = dependence.sandwich(mixing, basis, design.y - basis @ along)
     errors *= unit
     half_width = special.stdtrit(freedom, (1 + LEVEL) / 2) * errors
     t = np.divide(np.abs(coefficients), errors, out=np.where(coefficients, np.inf, 0.0), where=errors > 0)
@@ -78,18 +76,6 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray) -> Confirmati
         constant = place and design.gram[place - 1, place - 1] == 0
         estimates[place] = Estimate(names[place], reason=f"{'constant' if constant else 'collinear'} on these rows")
     return Confirmation(len(rows), tuple(estimates))
-
-
-def _sandwich(mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the coefficients mixing @ basis.T @ y: their errors, their freedom, and which need a row of leverage 1."""
-    residual_share = 1 - np.einsum("ij,ij->i", basis, basis)
-    lone = residual_share < LEAST_RESIDUAL_SHARE
-    inflation = ~lone / np.maximum(residual_share, LEAST_RESIDUAL_SHARE)
-    length = np.linalg.norm(mixing, axis=1)
-    shares = (mixing / np.where(length > 0, length, 1)[:, None]) @ basis.T
-    shares *= shares
-    errors = length * np.sqrt(shares @ (residual * inflation) ** 2)
-    return errors, bell_mccaffrey(shares, basis, inflation), shares[:, lone].sum(axis=1) > 1e-12
 
 
 def _undetermined(design: Design, whitener: np.ndarray) -> list[int]:

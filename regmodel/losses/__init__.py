@@ -1,13 +1,13 @@
-"""What a cell minimises."""
+"""What a model minimises."""
 
 from regmodel.errors import RegmodelError
 from regmodel.losses.base import Loss
-from regmodel.losses.least_median import LeastMedian
-from regmodel.losses.least_squares import LeastSquares
+from regmodel.registry import LOSSES
 
 
-def loss_named(name: str) -> Loss:
-    for loss in (LeastSquares(), LeastMedian()):
-        if name == loss.name:
-            return loss
-    raise RegmodelError(f"loss must be 'ls' (least squares) or 'lms' (least median of squares), not {name!r}.")
+def get_loss(loss: str | Loss) -> Loss:
+    found = LOSSES.load(loss) if isinstance(loss, str) else loss
+    found = found() if isinstance(found, type) and issubclass(found, Loss) else found
+    if not isinstance(found, Loss):
+        raise RegmodelError(f"loss must be a regmodel.losses.Loss or one of {LOSSES.names()}, not {loss!r}.")
+    return found

@@ -3,30 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pyomo.core as pyo
 
+from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.losses.convex import Program
+from regmodel.errors import RegmodelError
+from regmodel.inference.bootstrap import Bootstrap, Test
+from regmodel.inference.conditioning import Unit
+from regmodel.inference.dependence import Split
+from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
+from regmodel.losses.quadratic import Quadratic
 
+if TYPE_CHECKING:
+    from regmodel.factory.problem import Problem, Solution
+    from regmodel.losses.criteria import Criterion
+    from regmodel.search.path import Path
 
-class Fit(NamedTuple):
-    """Scaled coefficients of some columns. `offset` is the scaled intercept, which least squares leaves at 0."""
-
-    objective: float
-    beta: np.ndarray
-    offset: float = 0.0
-
-    def on(self, places: np.ndarray) -> "Fit":
-        """The same fit with only some of its coefficients."""
-        return self._replace(beta=self.beta[places])
-
-
-# Takes a program's solution, if that is known, and a way to write the program down.
-# Returns its solution under the rules, or None.
-ConstrainedSolver = Callable[[np.ndarray | None, Callable[[], Program]], np.ndarray | None]
+# From some rows and a size limit, to the best of each size that the local search finds there by least squares.
+Search = Callable[[Design, int], "Path"]
 
 
 @dataclass(frozen=True)
@@ -58,56 +55,135 @@ class Form:
     link: Literal["auto", "bounds", "sos1"] = "auto"
 
 
+class LossVariables(NamedTuple):
+    """What a loss's block is written in: beta = box.centre + steps / scale. `start` is a good fit of box.columns."""
+
+    design: Design
+    box: CoefficientBounds
+    steps: Sequence[Any]
+    scale: float
+    form: Form
+    start: Fit
+
+
+class Refit(NamedTuple):
+    """The fit of a selection that is checked and reported, the problem that it solves, and the rows it flags."""
+
+    problem: "Problem"
+    solution: "Solution"
+    outliers: np.ndarray
+
+
 class Loss(ABC):
     name: ClassVar[str]
-    #: Multiplying y by s multiplies the loss by s ** degree.
-    degree: ClassVar[int]
+    #: Whether `quadratic` is the loss itself, and not just a guide to it.
+    is_quadratic: ClassVar[bool] = False
+    #: Whether `fit` finds the minimum for certain.
+    is_convex: ClassVar[bool] = True
 
     @abstractmethod
     def fit(
         self,
         design: Design,
         columns: np.ndarray,
-        gamma: float,
-        obey: ConstrainedSolver | None = None,
+        penalty: Penalty = NO_PENALTY,
+        solver: ConstrainedSolver | None = None,
         hint: Fit | None = None,
     ) -> Fit | None:
-        """Minimise the loss plus gamma |beta|_1 on `columns`, from the data. None if the rules allow no beta."""
+        """Minimise the loss plus the penalty on `columns`. None if the rules, which `solver` knows, allow no beta."""
+
+    @abstractmethod
+    def score(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """Each row's loss. Both arguments are in standard deviations of y."""
+
+    @abstractmethod
+    def build(self, block: pyo.Block, v: LossVariables) -> Any:
+        """Write the loss's rows into `block`, and return its Pyomo expression."""
+
+    @abstractmethod
+    def enclose(self, problem: "Problem", columns: np.ndarray, ceiling: float, start: Fit) -> CoefficientBounds:
+        """Proven bounds on the coefficients of `columns`, when all others are 0."""
 
     @abstractmethod
     def gamma_max(self, design: Design) -> float:
         """The weight of the L1 term at which every coefficient is 0."""
 
-    @abstractmethod
-    def largest_size(self, rows: int) -> int:
-        """The most columns that leave this many rows something to judge a model by."""
+    def quadratic(self, design: Design) -> Quadratic:
+        """What the local search minimises."""
+        return Quadratic(design)
 
-    @abstractmethod
-    def floor(self, design: Design) -> float | None:
-        """A lower bound on every objective, if there is one above 0."""
+    def bound(self, design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY) -> float:
+        """A value that no fit of any of these columns is below."""
+        fit = self.fit(design, columns, penalty) if self.is_convex else None
+        return 0.0 if fit is None else fit.objective
 
-    @abstractmethod
-    def enclose(
-        self, design: Design, columns: np.ndarray, k: int, gamma: float, ceiling: float, beta: np.ndarray
-    ) -> CoefficientBounds:
-        """Proven bounds on the coefficients of `columns`, when all others are 0. `beta` is a good solution."""
+    def floor(self, problem: "Problem") -> float:
+        """A quick lower bound on the problem."""
+        return 0.0
 
-    @abstractmethod
-    def build(
-        self,
-        block: pyo.Block,
-        design: Design,
-        box: CoefficientBounds,
-        steps: Sequence[Any],
-        scale: float,
-        form: Form,
-        start: Fit,
-    ) -> Any:
-        """The Pyomo expression of scale ** degree times the loss, at beta = box.centre + steps / scale."""
-
-    def require(self, design: Design) -> None:  # noqa: B027
-        """Raise a RegmodelError if the loss means nothing on these rows."""
+    def step_scale(self, magnification: float) -> float:
+        """The scale for beta's variables that suits an objective magnified this much."""
+        return magnification
 
     def read_offset(self, block: pyo.Block, scale: float) -> float:
         """The scaled intercept in a solved block."""
         return 0.0
+
+    def require(self, design: Design) -> None:  # noqa: B027
+        """Raise a RegmodelError if the loss means nothing on these rows."""
+
+    def largest_size(self, rows: int) -> int | None:
+        """The most columns for which the loss means anything on this many rows, if there is a limit."""
+        return None
+
+    def why_intractable(self, problem: "Problem") -> str:
+        """The reason why no proof should be tried unless a backend is asked for by name, or nothing."""
+        return ""
+
+    def criterion(self, name: str, design: Design) -> "Criterion":
+        raise RegmodelError(f"No criterion is defined for loss={self.name!r}. Give k instead, or use loss='ls'.")
+
+    def start(self, problem: "Problem", base: "Solution", search: Search) -> "Solution | None":
+        """A good solution, if the loss has a better way to find one than a search on its quadratic."""
+        return None
+
+    def screened(self, sample: Sample, split: Split, search: Search, seed: int) -> "Loss":
+        """The loss once it has looked at the fitting rows, for one that will not trust them all."""
+        return self
+
+    def trusted(self, rows: np.ndarray) -> np.ndarray:
+        """Those of `rows` that may set scales, correlations and centres, guide the search, and validate."""
+        return rows
+
+    def refit(self, problem: "Problem", selected: np.ndarray) -> Refit:
+        """The fit that is checked and reported. `problem` has no L1 term."""
+        solution = problem.evaluate(selected)
+        assert solution is not None, "a candidate obeys the rules"
+        return Refit(problem, solution, np.zeros(len(problem.design.sample.y), bool))
+
+    def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
+        """A test of each unit of an unpenalised fit."""
+        raise NotImplementedError
+
+    def explained(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> float | None:
+        """1 - the loss on `rows`, over that of the design's best constant. For least squares that is R²."""
+        constant = self.fit(design, rows[:0])
+        assert constant is not None
+        y, weights = design.standardised(design.sample.y[rows]), design.sample.weights
+        loss, baseline = (
+            np.sum(self.score(y, design.standardised(values)) * (1 if weights is None else weights[rows]))
+            for values in (prediction, constant.predict(design, rows))
+        )
+        return float(1 - loss / baseline) if baseline and not design.y_is_constant else None
+
+    def unit(self, design: Design) -> float:
+        """What the objective is multiplied by when it is reported."""
+        return 1.0
+
+    def outliers(self, design: Design, fit: Fit) -> np.ndarray:
+        """Which of the design's rows a fit by this loss flags."""
+        return np.zeros(design.n, bool)
+
+    def notes(self, design: Design, fit: Fit) -> list[str]:
+        """What an analyst should know of a fit by this loss."""
+        return []

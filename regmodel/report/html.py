@@ -112,8 +112,8 @@ def _checklist(data: Plain) -> Iterator[Check]:
     yield _at_most("Largest correlation", correlation, fixed(correlation), options["max_correlation"])
     yield _at_most("Condition number", conditioning, condition(conditioning), options["max_condition"])
     yield _significance(model, options["alpha"])
-    yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["role"] == "rule")
-    for rule in (rule for rule in data["rule_checks"] if rule["role"] == "parents"):
+    yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["option"] in (None, "transforms"))
+    for rule in (rule for rule in data["rule_checks"] if rule["option"] == "interactions"):
         measured = f"holds for {rule['held']} of {count(rule['rows'], 'pair')} of a candidate product and a parent"
         yield Check("A product needs both parents", measured, "all", MET if rule["held"] == rule["rows"] else MISSED)
     yield _proof(model, options["prove"])

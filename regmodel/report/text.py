@@ -34,7 +34,7 @@ def model_summary(model: Plain) -> str:
 
 
 def fit_summary(fit: Plain) -> str:
-    """`fit` has the keys of `Study.to_dict()`."""
+    """`fit` has the keys of `FitResult.to_dict()`."""
     models, best = fit["models"], fit["models"][0]
     test = f" and {count(fit['test_rows'], 'test row')}" if fit["test_rows"] else ""
     lines = paragraph(

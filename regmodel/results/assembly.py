@@ -1,9 +1,11 @@
 """From a checked solution to a Model in the data's own units."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from regmodel.backends.check import Verdict
 from regmodel.constraints.base import describe
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -11,30 +13,22 @@ from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
 from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
 from regmodel.inference.intervals import Spread
-from regmodel.inference.outliers import GROSS_BEYOND, count_gross
-from regmodel.losses.base import Fit
+from regmodel.losses.fit import Fit
 from regmodel.results.model import Model
-from regmodel.solving.solve import Verdict
 
 
 def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solution, **extra: Any) -> Model:
     """`verdict` is the cell's. `reported` has the coefficients to show, and `design` the rows that measure them."""
     sample, solution, columns = design.sample, verdict.solution, reported.columns
-    coefficients = reported.fit.beta * design.unit[columns]
-    intercept = design.y_mean + reported.fit.offset * design.y_norm - design.mean[columns] @ coefficients
-    scaled_rss = extra.pop("scaled_rss", None)
-    if scaled_rss is None:
-        scaled_rss = float(np.sum(residuals(design, columns, reported.fit) ** 2))
-    rss = scaled_rss * design.y_norm**2
+    (coefficients, intercept), unit = reported.fit.in_units(design), problem.loss.unit(problem.design)
+    rss, r2 = rss_and_r2(design, reported.fit)
     units = units_of(design, reported.z, problem.constraints.groups)
-    # The least-squares objective is the scaled problem's; the median's is in y's units.
-    unit = problem.design.y_norm if problem.loss.degree == 1 else 1.0
     recipe = tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist())
     read = {sample.target, *(leaf.source for term in recipe for leaf in term.leaves())}
-    fields = {
+    fields: dict[str, Any] = {
         "recipe": recipe,
-        "coefficients": tuple((coefficients + 0.0).tolist()),
-        "intercept": float(intercept),
+        "coefficients": tuple(coefficients.tolist()),
+        "intercept": intercept,
         "target": sample.target,
         "inputs": sample.table.names,
         "named": sample.named,
@@ -44,11 +38,9 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
         "k": problem.k,
         "gamma": problem.gamma,
         "rss": rss,
-        "r2": 0.0
-        if design.y_is_constant
-        else 1 - scaled_rss / (1.0 if problem.loss.degree == 2 else float(design.y @ design.y)),
+        "r2": r2,
         "objective": solution.objective * unit,
-        "status": "optimal" if problem.is_closed(solution.objective, verdict.bound) else "feasible",
+        "status": "optimal" if verdict.proves(problem) else "feasible",
         "bound": None if verdict.bound is None else verdict.bound * unit,
         "gap": verdict.gap,
         "backend": verdict.backend,
@@ -62,25 +54,13 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
     return Model(**fields | extra)
 
 
-def residuals(design: Design, columns: np.ndarray, fit: Fit, rows: np.ndarray | None = None) -> np.ndarray:
-    """Scaled residuals, times the root of each row's weight."""
-    rows = design.rows if rows is None else rows
-    offset = fit.offset if design.sample.weights is None else fit.offset * np.sqrt(design.sample.weights[rows])
-    return design.scaled_y(rows) - design.scaled(columns, rows) @ fit.beta - offset
+def rss_and_r2(design: Design, fit: Fit) -> tuple[float, float]:
+    scaled = float(np.sum(fit.residuals(design) ** 2)) if fit.rss is None else fit.rss
+    return scaled * design.y_norm**2, 0.0 if design.y_is_constant else 1 - scaled / float(design.y @ design.y)
 
 
 def row_labels(sample: Sample, flagged: np.ndarray) -> tuple[Any, ...]:
     return tuple(sample.table.index[flagged].tolist())
-
-
-def gross_outlier_notes(design: Design, solution: Solution) -> list[str]:
-    """What to say of a least-squares fit whose residuals show gross outliers."""
-    gross = count_gross(residuals(design, solution.columns, solution.fit))
-    note = (
-        f"{gross} of {design.n} residuals are gross outliers, beyond {GROSS_BEYOND:g} robust standard deviations. "
-        "They can decide a least-squares model; loss='lms' (--loss lms) resists them."
-    )
-    return [note] if gross else []
 
 
 def hurried_notes(constraints: LinearConstraints) -> list[str]:
@@ -95,9 +75,7 @@ def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:
     """The rules that hold the coefficients of a selection away from where they would go."""
 
     def binds(parts: Any) -> bool:
-        freer = Problem(problem.constraints.of(parts), problem.k, problem.gamma, problem.loss).evaluate(
-            solution.z, solution.fit
-        )
+        freer = replace(problem, constraints=problem.constraints.of(parts)).evaluate(solution.z, solution.fit)
         return freer is not None and freer.fit.objective < solution.fit.objective * (1 - 1e-9) - 1e-15
 
     side, parts = problem.constraints.side_parts, problem.constraints.parts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.compiling import allocating_entry, inlined, merged
-from regmodel.factory.problem import EXACT_RSS
+from regmodel.factory.problem import EXACT_FIT
 from regmodel.factory.term_constraints import violated, without_idle
 from regmodel.losses.gram import ActiveSet, deactivate, empty_active_set, minimise
 from regmodel.search.greedy import factor_block
@@ -17,7 +17,6 @@ from regmodel.search.schedule import FROM_BASE, STRIDE, Schedule, is_better, is_
 from regmodel.search.space import WIDEST_MOVE, Space
 from regmodel.search.sweep import SweepMatrix, empty_sweep, load_basis
 
-EXACT_FIT = EXACT_RSS / 2
 ANY_GAIN = -1e20
 _SECOND_CHOICES = 8
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from regmodel.factory.problem import EXACT_RSS
+from regmodel.design.scaling import EXACT_RSS
 from regmodel.factory.term_constraints import violated
 from regmodel.losses.gram import PIVOT_TOLERANCE
 from regmodel.search.path import Point

@@ -7,12 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from regmodel.constraints.base import Constraint
 from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, within
 from regmodel.design.scaling import Design
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
 from regmodel.losses.gram import empty_active_set
 from regmodel.losses.least_squares import LeastSquares
+from regmodel.losses.quadratic import Quadratic
 from regmodel.search.descent import Workspace, fit_point, make_visits, neighbours, workspace_near
 from regmodel.search.greedy import evident_size, greedy_points
 from regmodel.search.path import Path, Point, attainable_sizes, new_path
@@ -29,23 +31,27 @@ _LEAST_GREEDY_SECONDS = 0.05
 
 
 class LocalSearch:
-    """Least squares with the L1 term, on the rows' design.
+    """Minimises a quadratic with the L1 term: by default, least squares on the constraints' design.
 
     Rows in z alone run in numba; side rows have each promising move refitted. When the time is up, it returns what
     it has.
     """
 
-    def __init__(self, constraints: LinearConstraints) -> None:
+    def __init__(self, constraints: LinearConstraints, quadratic: Quadratic | None = None) -> None:
         self.constraints, self.design = constraints, constraints.design
-        self.space, self._has_side_constraints = search_space(constraints), bool(constraints.side_parts)
+        self.quadratic = quadratic or Quadratic(self.design)
+        self.space, self._has_side_constraints = search_space(constraints, self.quadratic), bool(constraints.side_parts)
         self._refits: dict[tuple[bytes, float], Point] = {}
 
-    def on(self, design: Design) -> "LocalSearch":
-        """The same rows in z on another design's moments, without the side rows."""
+    def adding(self, rules: Iterable[Constraint]) -> "LocalSearch":
+        return LocalSearch(self.constraints.adding(rules), self.quadratic)
+
+    def path_on(self, base: np.ndarray, design: Design, k: int) -> Path:
+        """Least squares on other rows, under the same rows in z and without the side rows."""
         other = copy.copy(self)
         other.design, other.space = design, self.space._replace(gram=design.gram, xty=design.xty)
         other._has_side_constraints = False
-        return other
+        return other.path(np.zeros(1), k, base, focus=k)
 
     @cached_property
     def widest(self) -> int:
@@ -187,5 +193,11 @@ class LocalSearch:
 
     def _refit(self, selected: np.ndarray, gamma: float) -> Point | None:
         every = len(self.design.columns)
-        solution = Problem(self.constraints, every, gamma, LeastSquares(from_gram=True)).settle(selected)
-        return None if solution is None else Point(solution.objective, solution.z, solution.beta_on(np.arange(every)))
+        solution = Problem(self.constraints, every, gamma, LeastSquares(self.quadratic)).settle(selected)
+        return (
+            None if solution is None else Point(solution.objective, solution.z, solution.fit.on(np.arange(every)).beta)
+        )
+
+
+def search_without_rules(design: Design, k: int) -> Path:
+    return LocalSearch(LinearConstraints(design, ())).path(np.zeros(1), k, np.zeros(len(design.terms), bool), focus=k)

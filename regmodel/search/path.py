@@ -1,19 +1,39 @@
 """The best selection found for each weight of the L1 term and each size."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from regmodel.design.scaling import Design
+from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.fit import Fit
+
+
+class Cell(NamedTuple):
+    """One weight of the L1 term and one size limit, each by its position."""
+
+    level: int
+    place: int
 
 
 class Point(NamedTuple):
-    """A selection with its coefficients over all columns. The objective is infinite if the cell does not allow it."""
+    """The kernels' form of a solution: beta covers all columns, and the objective is infinite if it is not allowed."""
 
     objective: float
     selected: np.ndarray
     beta: np.ndarray
+
+    def solving(self, problem: Problem) -> Solution:
+        """The point as a solution of a cell. A loss that the search only approximates goes on from it."""
+        columns = problem.design.columns_of(self.selected)
+        fit = Fit(columns, self.beta[columns], self.objective)
+        solution = (
+            Solution(self.selected, fit, self.objective)
+            if problem.loss.is_quadratic
+            else problem.evaluate(self.selected, fit)
+        )
+        assert solution is not None, "the search's point obeys the rules"
+        return solution
 
 
 class Path(NamedTuple):
@@ -40,11 +60,6 @@ class Path(NamedTuple):
     def put(self, cell: tuple[int, int | slice], point: Point, widths: np.ndarray) -> None:
         self.objective[cell], self.selected[cell], self.beta[cell] = point
         self.size[cell] = widths @ point.selected
-
-
-def distinct_selections(selections: Iterable[np.ndarray]) -> list[np.ndarray]:
-    """Each selection once, in the order of its first appearance."""
-    return list({z.tobytes(): z for z in selections}.values())
 
 
 def attainable_sizes(widths: np.ndarray, top: int) -> np.ndarray:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from regmodel.deadline import checkpoint
-from regmodel.search.descent import ANY_GAIN, EXACT_FIT, Workspace, neighbours
+from regmodel.factory.problem import EXACT_FIT
+from regmodel.search.descent import ANY_GAIN, Workspace, neighbours
 from regmodel.search.path import Path, Point
 from regmodel.search.schedule import FROM_BASE, STRIDE, Schedule, is_better, is_due, record
 from regmodel.search.space import Space

@@ -7,6 +7,7 @@ import numpy as np
 from regmodel.compiling import allocating_entry
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints, propagate
+from regmodel.losses.quadratic import Quadratic
 
 # Scoring a move takes the cube of its width. Only the greedy pass, which has LAPACK, moves more columns at once.
 WIDEST_MOVE = 64
@@ -47,7 +48,7 @@ class Space(NamedTuple):
         return smaller
 
 
-def search_space(constraints: LinearConstraints) -> Space:
+def search_space(constraints: LinearConstraints, quadratic: Quadratic) -> Space:
     design, terms = constraints.design, len(constraints.design.terms)
     state = np.full(terms, FREE, np.int8)
     propagate(constraints.needs.selection, state)
@@ -66,8 +67,8 @@ def search_space(constraints: LinearConstraints) -> Space:
     widths = np.diff(np.append(0, np.cumsum(design.widths[bring_term]))[bring_start])
     return Space(
         *(
-            design.gram,
-            design.xty,
+            quadratic.matrix,
+            quadratic.vector,
             design.term_start,
             design.column_term,
             constraints.selection,

@@ -45,13 +45,7 @@ def all_pairs(terms: Sequence[Term]) -> list[Pair]:
 
 def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> tuple[Sample, Hierarchy]:
     """The sample with the pairs' products, centred on `rows`, and the rule that ties them to their parents."""
-    columns = list(dict.fromkeys(column for pair in pairs for term in pair for column in term.columns))
-    values = sample.gather(rows, np.array([sample.column_position[column] for column in columns], dtype=int))
-    means = np.average(values, axis=1, weights=None if sample.weights is None else sample.weights[rows])
-    centres, names = (
-        dict(zip(columns, means.tolist(), strict=True)),
-        Names([*sample.table.names, *sample.term_names, *sample.columns]),
-    )
-    products = [product(left, right, centres, names) for left, right in pairs]
+    names = Names([*sample.table.names, *sample.term_names, *sample.columns])
+    products = [product(left, right, names) for left, right in pairs]
     hierarchy = Hierarchy([Requires(term.name, (term.left.name, term.right.name)) for term in products])
-    return sample.with_terms([*sample.terms, *products]), hierarchy
+    return sample.learned_on(rows, products), hierarchy

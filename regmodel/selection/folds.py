@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.deadline import seconds_left, within
-from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.linear import LinearConstraints
+from regmodel.losses.base import Loss
 from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.search.local import LocalSearch
-from regmodel.search.path import Path
+from regmodel.search.path import Cell, Path
 from regmodel.solving.conflicts import conflict_error
 
 PATIENCE = 10
@@ -43,6 +43,7 @@ class Fold:
     """`fitting` is the design on all the fitting rows."""
 
     fitting: Design
+    loss: Loss
     train: np.ndarray
     held_out: np.ndarray
 
@@ -78,7 +79,7 @@ class FoldSearch:
             base = feasible_selection(constraints, self.largest)
         if base is None:
             raise conflict_error(constraints, self.largest)
-        return LocalSearch(constraints), base
+        return LocalSearch(constraints, self.fold.loss.quadratic(self.fold.design)), base
 
     def extend(
         self, gammas: np.ndarray, top: int, focus: int | None, earlier: Path | None, seconds: float
@@ -86,14 +87,15 @@ class FoldSearch:
         with within(seconds):
             search, base = self._prepared
             path = search.path(gammas, top, base, earlier, focus=focus, largest=self.largest, effort=self.effort)
-        return Predictors.of(search.design, path)
+        return Predictors.of(search.quadratic.design, path)
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Squared errors on the rows left out. Arrays are indexed as the paths are. `focus` is that of their polishing."""
+    """The loss on the rows left out. Arrays are indexed as the paths are. `focus` is that of their polishing."""
 
-    sample: Sample
+    design: Design
+    loss: Loss
     held_out: Sequence[np.ndarray]
     predictors: Sequence[Predictors]
     focus: int | None = None
@@ -118,16 +120,15 @@ class Validation:
 
     def _losses(self) -> Iterator[np.ndarray]:
         """For one run of rows at a time, each solved cell's loss on each row; the last row of all is the mean's."""
+        design, sample = self.design, self.design.sample
         for rows, (path, mean, unit, y_mean) in zip(self.held_out, self.predictors, strict=True):
-            used = np.flatnonzero(path.selected.any(axis=(0, 1)).repeat(np.diff(self.sample.term_start)))
-            slopes = np.vstack([path.beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))])
+            used = design.columns_of(np.asarray(path.selected.any(axis=(0, 1))))
+            slopes = np.vstack([path.beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))]) / design.y_sd
             for chunk in row_chunks(rows, max(slopes.shape)):
-                losses = slopes @ (self.sample.gather(chunk, used) - mean[used, None])
-                losses -= self.sample.y[chunk] - y_mean
-                losses *= losses
-                if self.sample.weights is not None:
-                    losses *= self.sample.weights[chunk]
-                yield losses
+                prediction = slopes @ (sample.gather(chunk, used) - mean[used, None])
+                prediction += design.standardised(y_mean)
+                losses = self.loss.score(design.standardised(sample.y[chunk]), prediction)
+                yield losses if sample.weights is None else losses * sample.weights[chunk]
 
     @cached_property
     def _means(self) -> np.ndarray:
@@ -145,10 +146,10 @@ class Validation:
         return self._by_cell(np.maximum(shares, _ERROR_FLOOR))
 
     @cached_property
-    def _standard_errors(self) -> dict[tuple[int, int], np.ndarray]:
+    def _standard_errors(self) -> dict[Cell, np.ndarray]:
         return {}
 
-    def standard_error(self, cell: tuple[int, int]) -> np.ndarray:
+    def standard_error(self, cell: Cell) -> np.ndarray:
         """For each cell, the standard error of the mean of its row-by-row differences from `cell`; NaN if unsolved."""
         if cell not in self._standard_errors:
             row, squares = int(self._by_cell(np.arange(self._solved.sum()))[cell]), 0.0
@@ -166,7 +167,7 @@ class Validation:
     def smallest_within(self, standard_errors: float) -> int:
         """The least k whose error is within this many standard errors of the best."""
         level, place = np.unravel_index(self.error.argmin(), self.error.shape)
-        margin = standard_errors and standard_errors * self.standard_error((int(level), int(place)))
+        margin = standard_errors and standard_errors * self.standard_error(Cell(int(level), int(place)))
         return int(self.limits[(self.error - margin <= self.error.min() * (1 + SAME_ERROR)).any(axis=0).argmax()])
 
     @property
@@ -203,7 +204,7 @@ def validate(
         for found in workers.run(tasks):
             predictors.append(found)
             announce(stage, len(predictors), len(tasks))
-        return Validation(folds[0].fitting.sample, [fold.held_out for fold in folds], predictors, focus)
+        return Validation(folds[0].fitting, folds[0].loss, [fold.held_out for fold in folds], predictors, focus)
 
     # Validation tends to reach a little past the evident size, and a second round costs more than some spare sizes.
     evident = guide.evident_size(base, largest) if smallest + margin < largest else smallest

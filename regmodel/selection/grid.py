@@ -1,88 +1,126 @@
-"""The extent of the grid: the largest size that the pair rule allows, and the weights of the L1 term."""
+"""The grid on the fitting rows: each cell's best selection so far, the cuts, and what is proven."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-import networkx as nx
 import numpy as np
 
-from regmodel.compiling import allocating_entry
-from regmodel.design.pairs import clique_cover
-
-# networkx finds a maximum clique of this many nodes in a few milliseconds, and may not finish on a few hundred.
-_MOST_NODES = 40
-
-
-class SizeLimit(NamedTuple):
-    """k_max, or an upper bound on it if not `exact`."""
-
-    columns: int
-    exact: bool
+from regmodel.backends.check import Verdict
+from regmodel.deadline import seconds_left
+from regmodel.design.scaling import distinct_selections
+from regmodel.factory.checks import Failure
+from regmodel.factory.feasibility import feasible_selection
+from regmodel.factory.problem import Problem, Solution
+from regmodel.search.local import LocalSearch
+from regmodel.search.path import Cell, Path, Point, new_path
+from regmodel.search.space import WIDEST_MOVE
 
 
-def gamma_grid(gamma_max: float, count: int | None) -> np.ndarray:
-    return np.unique(np.append(gamma_max * np.geomspace(1e-3, 1, count or 1)[:-1], 0.0))
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """`largest` is the problem of the largest cell, with the cuts of `failures`. No method changes a grid.
 
-
-def size_limit(paired: np.ndarray, widths: np.ndarray) -> SizeLimit:
-    """The weight of a maximum-weight independent set in the graph of terms that exclude one another."""
-    alive, linked = _undominated(paired, widths)
-    total, exact = int(widths[alive & ~linked].sum()), True
-    nodes = linked.nonzero()[0]
-    adjacent, widths = paired[np.ix_(nodes, nodes)], widths[nodes]
-    for members in _components(adjacent):
-        part = adjacent[np.ix_(members, members)]
-        if len(members) > _MOST_NODES:
-            total, exact = total + _clique_bound(part, widths[members]), False
-            continue
-        compatible = nx.from_numpy_array(~part & ~np.eye(len(members), dtype=bool))
-        nx.set_node_attributes(compatible, dict(enumerate(widths[members].tolist())), "width")
-        total += nx.max_weight_clique(compatible, weight="width")[1]
-    return SizeLimit(total, exact)
-
-
-def _components(adjacent: np.ndarray) -> list[list[int]]:
-    graph = nx.Graph()
-    for clique in clique_cover(np.ascontiguousarray(adjacent)):
-        nx.add_star(graph, clique)
-    return [sorted(members) for members in nx.connected_components(graph)]
-
-
-def _clique_bound(adjacent: np.ndarray, widths: np.ndarray) -> int:
-    """An independent set takes at most one node from each part of a partition into cliques."""
-    left, bound = np.ones(len(widths), bool), 0
-    for clique in sorted(clique_cover(np.ascontiguousarray(adjacent)), key=len, reverse=True):
-        bound += int((widths * left)[clique].max())
-        left[clique] = False
-    return bound
-
-
-@allocating_entry
-def _undominated(adjacent: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Delete every u that has a neighbour v, at least as wide, with N[v] inside N[u]: v can always take its place.
-
-    Returns the nodes that remain, and those of them that still have a neighbour.
+    `gammas` are the search's. A cell's own is `gamma_ratio` times that, the same share of its loss's Gamma_max.
+    `cut_cost` is the share of y's variance that a cell has lost to cuts, which its folds know nothing of.
     """
-    alive, linked = np.ones(len(widths), np.bool_), np.ones(len(widths), np.bool_)
-    neighbours = np.empty(len(widths), np.int64)
-    changed = True
-    while changed:
-        changed = False
-        for v in range(len(widths)):
-            if not linked[v]:
-                continue
-            degree = 0
-            for u in range(len(widths)):
-                if adjacent[v, u] and alive[u]:
-                    neighbours[degree] = u
-                    degree += 1
-            linked[v] = degree > 0
-            for u in neighbours[:degree]:
-                dominated = widths[v] >= widths[u]
-                for other in neighbours[:degree]:
-                    if not dominated:
-                        break
-                    dominated = other == u or not alive[other] or adjacent[u, other]
-                if dominated:
-                    alive[u] = linked[u] = False
-                    changed = True
-    return alive, linked
+
+    largest: Problem
+    search: LocalSearch
+    path: Path
+    gammas: np.ndarray
+    gamma_ratio: float
+    base: np.ndarray
+    cut_cost: np.ndarray
+    failures: tuple[Failure, ...] = ()
+    verdicts: Mapping[Cell, Verdict] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Cell]:
+        """The cells that have a model, by k and then by gamma."""
+        return (Cell(level, place) for place, level in np.argwhere(np.inf > self.path.objective.T).tolist())
+
+    def problem(self, cell: Cell) -> Problem:
+        k, gamma = self._limits(cell)
+        return replace(self.largest, k=k, gamma=gamma * self.gamma_ratio)
+
+    def start(self, cell: Cell) -> Solution:
+        if cell in self.verdicts:
+            return self.verdicts[cell].solution
+        return self.path.point(cell).solving(self.problem(cell))
+
+    def is_proven(self, cell: Cell) -> bool:
+        return cell in self.verdicts and self.verdicts[cell].proves(self.largest)
+
+    def with_verdicts(self, verdicts: Mapping[Cell, Verdict]) -> "Grid":
+        moved = [cell for cell, found in verdicts.items() if (found.solution.z != self.path.selected[cell]).any()]
+        path, design = self._copied_path() if moved else self.path, self.search.design
+        for cell in moved:
+            z, fit = verdicts[cell].solution.z, verdicts[cell].solution.fit
+            objective = fit.objective if self.largest.loss.is_quadratic else path.objective[cell]
+            path.put(cell, Point(objective, z, fit.on(np.arange(len(design.columns))).beta), design.widths)
+        return replace(self, path=path, verdicts={**self.verdicts, **verdicts})
+
+    def settling_for(self, cell: Cell, selected: np.ndarray) -> "Grid":
+        """With a selection that passes the checks in the place of a better one that does not."""
+        point, path = self.search.fit(selected, *self._limits(cell)), self._copied_path()
+        if point.objective == np.inf or (point.selected != selected).any():
+            return self
+        path.put(cell, point, self.search.design.widths)
+        grid = self._lowered(path, [cell])
+        return grid.with_verdicts({cell: Verdict(grid.start(cell))})
+
+    def cut(self, failures: Sequence[Failure]) -> "Grid":
+        """With the failures' cuts, and a new search of each cell whose selection they ban."""
+        new = tuple({failure.cuts: failure for failure in failures}.values())
+        search = self.search.adding(cut for failure in new for cut in failure.cuts)
+        constraints = replace(search.constraints, design=self.largest.design)
+        grid = replace(self, search=search, failures=self.failures + new)
+        grid, path = replace(grid, largest=replace(self.largest, constraints=constraints)), self._copied_path()
+        selections = {cell: path.selected[cell] for cell in self}
+        allowed = {z.tobytes(): constraints.allows(z) for z in distinct_selections(selections.values())}
+        banned = [cell for cell, z in selections.items() if not allowed[z.tobytes()]]
+        # A ban on supersets can strike every large model. Those that were greedy points are greedy points again.
+        greedy = {cell for cell in banned if not path.polished[cell] and any(item.bans_supersets for item in new)}
+        fresh = grid._greedy_path() if greedy else None
+        for cell in banned:
+            if fresh is not None and cell in greedy:
+                point = fresh.point(cell)
+            elif seconds_left():
+                point, path.polished[cell] = grid._search_again(path, cell), True
+            else:
+                point, path.polished[cell] = path.point(cell)._replace(objective=np.inf), False
+            path.put(cell, point, search.design.widths)
+        return grid._lowered(path, banned)
+
+    def _limits(self, cell: Cell) -> tuple[int, float]:
+        return int(self.path.limits[cell.place]), float(self.gammas[cell.level])
+
+    def _copied_path(self) -> Path:
+        return new_path(self.search.design, len(self.gammas), self.path.limits, self.path)
+
+    def _lowered(self, path: Path, cells: Sequence[Cell]) -> "Grid":
+        """With a path in which these cells have lost their selections to worse ones."""
+        cut_cost, verdicts = self.cut_cost.copy(), dict(self.verdicts)
+        for cell in cells:
+            verdicts.pop(cell, None)
+            cut_cost[cell] += max(2 * (path.objective[cell] - self.path.objective[cell]), 0)
+        return replace(self, path=path, cut_cost=cut_cost, verdicts=verdicts)
+
+    def _greedy_path(self) -> Path | None:
+        top = int(self.path.limits[-1])
+        base = feasible_selection(self.search.constraints, top)
+        return None if base is None else self.search.path(np.zeros(1), top, base, effort=0)
+
+    def _search_again(self, path: Path, cell: Cell) -> Point:
+        (k, gamma), search, banned = self._limits(cell), self.search, path.point(cell)
+        smaller = path.point(Cell(cell.level, cell.place - 1))
+        if not cell.place or smaller.objective == np.inf:
+            smaller = Point(np.inf, self.base, np.zeros_like(banned.beta))
+        starts = [banned, smaller] if search.design.widths @ smaller.selected >= k - WIDEST_MOVE else [banned]
+        best = min((search.descend(start, k, gamma) for start in starts), key=lambda point: point.objective)
+        if (
+            best.objective < np.inf
+            or not seconds_left()
+            or (start := feasible_selection(search.constraints, k)) is None
+        ):
+            return best
+        return search.descend(Point(np.inf, start, np.zeros_like(banned.beta)), k, gamma)

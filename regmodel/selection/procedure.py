@@ -1,115 +1,82 @@
-"""The whole procedure, from a user's table to its models."""
+"""The whole procedure, from a user's table to its result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from regmodel.deadline import within
-from regmodel.design.sample import Sample, prepare
-from regmodel.losses import loss_named
-from regmodel.parallel import one_blas_thread
+from regmodel.backends.choice import AUTO, choose_backend
+from regmodel.deadline import seconds_left, within
+from regmodel.design.sample import prepare
+from regmodel.inference.independent import Independent
+from regmodel.losses import get_loss
+from regmodel.options import Options
+from regmodel.parallel import Workers, one_blas_thread
 from regmodel.parallel import workers as open_workers
 from regmodel.progress import announce, make_way_for_log, showing_progress
-from regmodel.results.model import Model
-from regmodel.selection import advice
+from regmodel.search.local import search_without_rules
 from regmodel.selection.barred import barred_terms
 from regmodel.selection.cross_terms import all_pairs, named_pairs, with_products
-from regmodel.selection.method import Method
-from regmodel.selection.options import FitOptions
-from regmodel.selection.robust import RobustMethod
-from regmodel.selection.split import split_rows
-from regmodel.selection.study import Study
-from regmodel.solving.budget import search_seconds
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """`options` are the user's own; the study's also hold the rule that ties products to their parents."""
-
-    study: Study
-    options: FitOptions
-    models: tuple[Model, ...]
-    notes: tuple[str, ...]
-    verdict: str
-
-    def to_dict(self) -> dict[str, Any]:
-        split = self.study.split
-        return {
-            "models": [model.to_dict() for model in self.models],
-            "selection": f"a hold-out of {len(split.folds[0][1]):,} rows"
-            if split.holdout
-            else f"{len(split.folds)}-fold cross-validation",
-            "fitting_rows": len(split.fitting),
-            "test_rows": len(split.test),
-            "candidate_terms": len(self.study.design.terms),
-            "k_max": self.study.k_max.columns,
-            "verdict": self.verdict,
-            "notes": list(self.notes),
-        }
+from regmodel.selection.folds import Fold
+from regmodel.selection.inspection import Inspector
+from regmodel.selection.proofs import Prover
+from regmodel.selection.ranking import finalists_of
+from regmodel.selection.reporting import model_of
+from regmodel.selection.result import FitResult
+from regmodel.selection.rounds import check_and_prove
+from regmodel.selection.searching import NOTABLE_COST, error_without_pair_rule, search_grid
+from regmodel.selection.setup import Setup, set_up, split_rows
+from regmodel.solving.budget import Budget, search_seconds
 
 
 @showing_progress()
 @one_blas_thread()
-def run_procedure(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
+def run_procedure(X: Any, y: Any, sample_weight: Any, options: Options) -> FitResult:
     if options.verbose:
         make_way_for_log()
-    with within(options.budget.call):
+    with within(Budget.of(options.time_limit).call):
         return _run(X, y, sample_weight, options)
 
 
-def _run(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
+def _run(X: Any, y: Any, sample_weight: Any, options: Options) -> FitResult:
     announce("Preparing")
-    sample: Sample = prepare(
-        X,
-        y,
-        sample_weight=sample_weight,
-        transforms=options.transforms,
-        missing=options.missing,
-        na_values=options.na_values,
-        barred=partial(barred_terms, options.constraints, options.interactions) if options.constraints else None,
-    )
-    split = split_rows(len(sample.y), options.test_size, options.selection, options.random_state)
+    barred = partial(barred_terms, options.constraints, options.interactions) if options.constraints else None
+    sample, dependence = prepare(X, y, sample_weight, options, barred), Independent()
+    split = split_rows(len(sample.y), dependence, options)
     sample = sample.varying_on(split.fitting)
     with within(search_seconds(options.backend) / 2):
-        method = Method() if loss_named(options.loss).degree == 2 else RobustMethod(sample, split, options.random_state)
-    searching = options.interactions is True
-    pairs = (
-        []
-        if searching or options.interactions is None or options.interactions is False
-        else named_pairs(sample, options.interactions)
-    )
+        loss = get_loss(options.loss).screened(sample, split, search_without_rules, options.random_state)
+    pairs = [] if isinstance(options.interactions, bool | None) else named_pairs(sample, options.interactions)
     with open_workers(options.n_jobs, options.scheduler) as workers:
-        if searching:
-            first = Study(sample, split, method, replace(options, prove="none"))
+        if options.interactions is True:
             with within(search_seconds(options.backend) / 2):
-                first.run(workers)
-            union = np.flatnonzero(np.any([candidate.selected for candidate in first.candidates], axis=0))
-            pairs = all_pairs([sample.terms[term] for term in union])
-        rules = options.constraints
+                first = set_up(sample, dependence, split, loss, replace(options, prove="none"), None)
+                chosen = np.any([finalist.selected for finalist in _select(first, workers).finalists], axis=0)
+            pairs = all_pairs([sample.terms[term] for term in chosen.nonzero()[0]])
+        hierarchy = None
         if pairs:
-            sample, hierarchy = with_products(sample, pairs, method.trusted(split.fitting))
-            sample, rules = sample.varying_on(split.fitting), (*rules, hierarchy)
-        study = Study(sample, split, method, replace(options, constraints=rules))
-        study.run(workers)
-        notes = advice.advice(study, workers)
-    models = [study.model(candidate) for candidate in study.candidates]
-    check = study.checker.check(study.candidates[0].selected)
-    notes = [*models[0].notes, *notes, *method.warnings(check.problem.design, check.refit)]
-    if searching and pairs:
-        notes.append(
-            "The fitting rows chose which products to try, so validation R² would flatter them and is not shown. "
-            + (
-                "Test R² is the measure."
-                if len(split.test)
-                else "Set test_size (--test-size) above 0 for a fair measure."
-            )
-        )
-        models = [replace(model, validation_r2=None) for model in models]
-    if study.interrupted:
-        notes.append(
-            "The proofs were interrupted. These are the best models so far; those marked feasible are unproven."
-        )
-    study.folds.clear()  # their Gram matrices are no longer needed
-    return Outcome(study, options, tuple(models), tuple(notes), advice.verdict(study))
+            sample, hierarchy = with_products(sample, pairs, loss.trusted(split.fitting))
+            sample = sample.varying_on(split.fitting)
+        return _select(set_up(sample, dependence, split, loss, options, hierarchy), workers)
+
+
+def _select(setup: Setup, workers: Workers) -> FitResult:
+    """Search, check, choose and prove, on one split and one set of terms."""
+    options, inspector = setup.options, Inspector(setup)
+    prover = Prover(choose_backend(options.backend, setup.problem), options, workers)
+    folds = [Fold(setup.design, setup.loss, *map(setup.loss.trusted, fold)) for fold in setup.split.folds]
+    with within(search_seconds(options.backend if options.prove != "none" else AUTO)):
+        grid, validation = search_grid(setup, folds, workers)
+    choice = check_and_prove(setup, grid, validation, inspector, prover)
+    finalists = finalists_of(choice, inspector)
+    error, unpaired = float(validation.error.min()), None
+    if setup.pair_rule_binds and error >= NOTABLE_COST and seconds_left():
+        unpaired = error_without_pair_rule(setup, folds, grid, choice.leaders[0], workers)
+    inspections = [inspector.inspect(finalist.selected) for finalist in finalists]
+    models = tuple(
+        model_of(setup, choice, *pair, prover.interrupted) for pair in zip(finalists, inspections, strict=True)
+    )
+    return FitResult(
+        setup, choice, finalists, models, inspections[0].refit, inspector.failures, error, unpaired, prover.interrupted
+    )

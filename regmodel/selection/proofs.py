@@ -7,18 +7,19 @@ from dataclasses import replace
 from functools import partial
 
 from regmodel.backends.base import Backend, Capability, SolveOptions
-from regmodel.backends.check import check_answer
+from regmodel.backends.check import Verdict, check_answer
 from regmodel.backends.choice import AUTO
 from regmodel.compiling.clock import clock
 from regmodel.deadline import seconds_left, within
 from regmodel.factory.problem import Problem, Solution
+from regmodel.options import Options
 from regmodel.parallel import Workers
 from regmodel.progress import announce
-from regmodel.selection.cells import Cell, Cells
-from regmodel.selection.options import FitOptions
-from regmodel.solving.budget import proof_seconds
+from regmodel.search.path import Cell
+from regmodel.selection.grid import Grid
+from regmodel.solving.budget import Budget, proof_seconds
 from regmodel.solving.scouting import solve_if_tractable
-from regmodel.solving.solve import Verdict, solve_cell, timed_options
+from regmodel.solving.solve import solve_cell, timed_options
 
 # A node costs about the square of the number of columns; each cell's quick proof gets this much of that work.
 _QUICK_WORK = 400_000
@@ -28,72 +29,67 @@ _ENUMERABLE, _ENUMERABLE_BY_MILP = 30_000_000, 500
 
 
 class Prover:
-    def __init__(self, backend: Backend, options: FitOptions, workers: Workers) -> None:
+    def __init__(self, backend: Backend, options: Options, workers: Workers) -> None:
         self._backend, self._workers, self._options = backend, workers, options
-        self._allowance = options.budget.proofs
+        self._allowance = Budget.of(options.time_limit).proofs
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
 
-    def quickly(self, cells: Cells, favoured: int) -> None:
-        """Prove each polished cell that a small, fixed number of nodes can prove.
+    def quickly(self, grid: Grid, favoured: int) -> Grid:
+        """The grid with a verdict on each polished cell that a small, fixed number of nodes may prove.
 
         Past the size that validation has `favoured`, the cells matter little and get harder, so a few misses end it.
         """
-        design = cells.design
+        design, path = grid.search.design, grid.path
         nodes = min(_QUICK_WORK // max(len(design.columns), 1) ** 2, _MOST_QUICK_NODES)
         if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide or self._is_over:
-            return
+            return grid
         announce("Proving the easy sizes")
         options = SolveOptions(verbose=self._options.verbose, node_limit=nodes)
         # A node's fit takes the cube of the size, which the count of nodes leaves out.
-        small = [cell for cell in cells if cells.path.polished[cell] and cells.path.size[cell] <= _MOST_QUICK_COLUMNS]
-        misses = [0] * len(cells.gammas)
+        small = [cell for cell in grid if path.polished[cell] and path.size[cell] <= _MOST_QUICK_COLUMNS]
+        misses, verdicts = [0] * len(grid.gammas), dict(grid.verdicts)
         with self._spending() as seconds, within(seconds / 2):
-            for level, place in small:
-                if misses[level] == _QUICK_MISSES:
-                    continue
-                if (level, place) not in cells.verdicts:
-                    self._try(cells, (level, place), options)
+            for cell in (cell for cell in small if misses[cell.level] < _QUICK_MISSES):
+                if cell not in verdicts:
+                    verdicts[cell] = self._try(grid.problem(cell), grid.start(cell), options)
                     if self.interrupted or not seconds_left():
                         break
-                if cells.path.limits[place] > favoured and not cells.is_proven((level, place)):
-                    misses[level] += 1
+                misses[cell.level] += path.limits[cell.place] > favoured and not verdicts[cell].proves(grid.largest)
+        return grid.with_verdicts({cell: verdicts[cell] for cell in verdicts.keys() - grid.verdicts.keys()})
 
-    def _try(self, cells: Cells, cell: Cell, options: SolveOptions) -> None:
-        problem, start = cells.problem(cell), cells.start(cell)
+    def _try(self, problem: Problem, start: Solution, options: SolveOptions) -> Verdict:
         answer = self._backend.solve(problem, start, timed_options(seconds_left(), options))
-        found, bound, _ = check_answer(problem, start, answer)
-        settled = start if found is start else found and problem.settle(found.z)
-        cells.record(cell, Verdict(settled or start, bound, self._backend.name))
-        self.interrupted = answer.interrupted
+        found, self.interrupted = check_answer(problem, start, answer), answer.interrupted
+        settled = start if found.solution is start else problem.settle(found.solution.z)
+        return Verdict(settled or start, found.bound, self._backend.name)
 
-    def fully(self, cells: Cells, wanted: Sequence[Cell], accepts: Callable[[Verdict], bool] = lambda _: True) -> bool:
-        """Solve those of the cells that have not been tried as they stand. False if there was none.
+    def fully(self, grid: Grid, wanted: Sequence[Cell], accepts: Callable[[Verdict], bool] = lambda _: True) -> Grid:
+        """The grid once those of the cells are solved that have not been tried as they stand; itself if there is none.
 
         A cell keeps its selection, with the new bound, unless `accepts` takes the better one.
         """
-        open_cells = [cell for cell in wanted if self._tried.get(cell) != cells.path.selected[cell].tobytes()]
-        if self._is_over or not open_cells:
-            return False
-        options = SolveOptions(verbose=self._options.verbose, most_selections=self._most_selections(cells))
-        is_default = self._options.budget.is_auto and (self._options.prove, self._options.backend) == ("best", AUTO)
-        solve = solve_if_tractable if is_default else solve_cell
-        announce("Proving", 0, len(open_cells) if len(open_cells) > 1 else None)
+        cells, given = (
+            [cell for cell in wanted if self._tried.get(cell) != grid.path.selected[cell].tobytes()],
+            self._options,
+        )
+        if self._is_over or not cells:
+            return grid
+        options = SolveOptions(verbose=given.verbose, most_selections=self._most_selections(grid.largest))
+        is_default = (given.time_limit, given.prove, given.backend) == (AUTO, "best", AUTO)
+        solve, verdicts = solve_if_tractable if is_default else solve_cell, {}
+        announce("Proving", 0, len(cells) if len(cells) > 1 else None)
         with self._spending() as seconds:
             # Wall-clock time, since a worker on another machine has its own monotonic clock.
             prove = partial(_prove, solve, self._backend, options, time.time() + seconds)
-            tasks = [
-                partial(prove, cells.problem(cell), cells.start(cell), cells.verdicts.get(cell)) for cell in open_cells
-            ]
-            for done, (cell, verdict) in enumerate(zip(open_cells, self._workers.run(tasks), strict=True), start=1):
-                if not accepts(verdict):
-                    verdict = replace(verdict, solution=cells.start(cell))
-                cells.record(cell, verdict)
-                self._tried[cell] = verdict.solution.z.tobytes()
-                announce("Proving", done, len(open_cells))
+            tasks = [partial(prove, grid.problem(cell), grid.start(cell), grid.verdicts.get(cell)) for cell in cells]
+            for cell, verdict in zip(cells, self._workers.run(tasks), strict=True):
+                verdicts[cell] = verdict if accepts(verdict) else replace(verdict, solution=grid.start(cell))
+                self._tried[cell] = verdicts[cell].solution.z.tobytes()
+                announce("Proving", len(verdicts), len(cells))
                 if verdict.interrupted:
                     raise KeyboardInterrupt
-        return True
+        return grid.with_verdicts(verdicts)
 
     @property
     def _is_over(self) -> bool:
@@ -109,8 +105,8 @@ class Prover:
             self.interrupted = True
         self._allowance = max(self._allowance - (clock() - began), 0)
 
-    def _most_selections(self, cells: Cells) -> float | None:
-        if self._options.prove == "all" or (cells.method.loss.degree == 1 and self._options.backend != AUTO):
+    def _most_selections(self, problem: Problem) -> float | None:
+        if self._options.prove == "all" or (self._options.backend != AUTO and not problem.design.is_wide):
             return None
         return _ENUMERABLE if Capability.NODE_LIMIT in self._backend.capabilities else _ENUMERABLE_BY_MILP
 
@@ -129,6 +125,6 @@ def _prove(
     if not options.seconds_left:
         return known
     known = replace(known, solution=problem.evaluate(start.z, start.fit) or start)
-    if problem.is_closed(known.solution.objective, known.bound):
+    if known.proves(problem):
         return known
     return solve(problem, known.solution, backend, options)

@@ -1,18 +1,19 @@
 """Which models are returned: the winner among the cells that pass the checks, and two runners-up."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import inf, log
 
 import numpy as np
 
 from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, while_in_time, within
-from regmodel.design.scaling import Design
-from regmodel.factory.problem import EXACT_RSS
+from regmodel.factory.checks import Failure
+from regmodel.losses.criteria import sparse_score
 from regmodel.search.descent import ANY_GAIN
-from regmodel.selection.cells import Cell, Cells
-from regmodel.selection.checks import Checker, Failure
-from regmodel.selection.folds import SAME_ERROR, Validation
+from regmodel.search.path import Cell
+from regmodel.selection.folds import SAME_ERROR, Predictors, Validation
+from regmodel.selection.grid import Grid
+from regmodel.selection.inspection import Inspector
 
 MODELS = 3
 _SWAPS, _MOST_RUNNER_CHECKS = 12, 40
@@ -21,17 +22,34 @@ _SHRINK_WHEN_LATE = 0.75
 _GRACE_SECONDS = 0.1
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Choice:
-    """`best` has the least error among the cells that pass. `failures` are those met on the way to `leaders`."""
+    """`error` is 1 - each cell's validation R², and `best` has the least among those that pass.
 
-    leaders: list[Cell] = field(default_factory=list)
-    best: Cell | None = None
-    failures: list[Failure] = field(default_factory=list)
+    `failures` are those met on the way to `leaders`.
+    """
+
+    grid: Grid
+    validation: Validation
+    error: np.ndarray
+    leaders: tuple[Cell, ...]
+    best: Cell | None
+    failures: tuple[Failure, ...]
+
+    @property
+    def standard_error(self) -> np.ndarray:
+        """Of each cell's difference from the best."""
+        assert self.best is not None
+        return self.validation.standard_error(self.best)
+
+    @property
+    def checks_are_costly(self) -> bool:
+        """Whether the best cell of all is more than a standard error ahead of the best that passes."""
+        return self.best is None or bool((self.error[self.best] - self.error > self.standard_error).any())
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Finalist:
     """A selection and its cell. A swap is not its cell's best, and has no validation error of its own."""
 
     cell: Cell
@@ -39,64 +57,66 @@ class Candidate:
     is_swap: bool = False
 
 
-def choose(cells: Cells, error: np.ndarray, validation: Validation, checker: Checker, holdout: bool) -> Choice:
-    """The smallest passing model within one standard error of the best; for `holdout`, the three with least error."""
-    choice, sizes = Choice(), cells.path.size
+def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
+    """The smallest passing model within one standard error of the best; for a hold-out, the three with least error."""
+    if holdout := len(validation.held_out) == 1:  # the one fold is the fitting rows, so it follows every cut and proof
+        validation = replace(validation, predictors=[Predictors.of(grid.search.quadratic.design, grid.path)])
+    # Folds know nothing of cuts, so a cell is charged what they cost it.
+    error = np.where(grid.path.objective < inf, validation.error + (0 if holdout else grid.cut_cost), inf)
+    failures, sizes, selections = list[Failure](), grid.path.size, grid.path.selected
     largest = inf  # a larger model is not worth a new check
 
     def passes(cell: Cell) -> bool:
         nonlocal largest
-        selected = cells.path.selected[cell]
-        if sizes[cell] > largest and checker.known(selected) is None:
+        if sizes[cell] > largest and not inspector.has_seen(selections[cell]):
             return False
-        if (failure := checker.failure(selected)) is None:
+        if (failure := inspector.failure(selections[cell])) is None:
             return True
-        if failure not in choice.failures:
-            choice.failures.append(failure)
+        if failure not in failures:
+            failures.append(failure)
         if not seconds_left():
             largest = min(largest, max(sizes[cell] * _SHRINK_WHEN_LATE, smallest))
-        elif failure.surplus and checker.must_economise:
-            largest = min(largest, max(sizes[cell] - failure.surplus, smallest))
+        elif failure.suspects and inspector.must_economise:
+            largest = min(largest, max(sizes[cell] - inspector.surplus(selections[cell], failure), smallest))
         return False
 
-    by_size = sorted((cell for cell in cells if error[cell] < np.inf), key=lambda cell: (sizes[cell], *cell))
+    by_size = sorted((cell for cell in grid if error[cell] < np.inf), key=lambda cell: (sizes[cell], *cell))
     smallest = sizes[by_size[0]] if by_size else 0
     # Errors that differ by round-off are a tie, which the stable sort leaves to the smaller size and gamma.
     by_error = sorted(by_size, key=lambda cell: round(log(error[cell]) / SAME_ERROR))
-    seen: set[bytes] = set()
+    distinct: dict[bytes, Cell] = {}
     for cell in by_error:
-        if cells.path.selected[cell].tobytes() not in seen and passes(cell):
-            seen.add(cells.path.selected[cell].tobytes())
-            choice.leaders.append(cell)
-            if len(seen) == (MODELS if holdout else 1):
+        if selections[cell].tobytes() not in distinct and passes(cell):
+            distinct[selections[cell].tobytes()] = cell
+            if len(distinct) == (MODELS if holdout else 1):
                 break
-    if not choice.leaders:  # before the fit fails, those that were passed over get their turn
-        passing = (cell for cell in by_size if checker.failure(cells.path.selected[cell]) is None)
-        choice.leaders = list(islice(passing, 1))
-    choice.best = next(iter(choice.leaders), None)
-    if choice.best is not None and not holdout:
-        close = error - validation.standard_error(choice.best) <= error[choice.best] * (1 + SAME_ERROR)
-        choice.leaders = [next(cell for cell in by_size if close[cell] and passes(cell))]
-    return choice
+    # Before the fit fails, those that were passed over get their turn.
+    passing = (cell for cell in by_size if inspector.failure(selections[cell]) is None)
+    leaders = tuple(distinct.values()) or tuple(islice(passing, 1))
+    best = next(iter(leaders), None)
+    if best is not None and not holdout:
+        close = error - validation.standard_error(best) <= error[best] * (1 + SAME_ERROR)
+        leaders = (next(cell for cell in by_size if close[cell] and passes(cell)),)
+    return Choice(grid, validation, error, leaders, best, tuple(failures))
 
 
-def sparse_score(design: Design, objective: float, size: int) -> float:
-    """n ln RSS + size (2 ln p + 2 ln ln p): a column must gain more than the best of p columns of noise would."""
-    columns = max(len(design.columns), 3)
-    return design.n * log(max(2 * objective, EXACT_RSS)) + size * 2 * (log(columns) + log(log(columns)))
+def finalists_of(choice: Choice, inspector: Inspector) -> tuple[Finalist, ...]:
+    leaders = tuple(Finalist(cell, choice.grid.path.selected[cell]) for cell in choice.leaders)
+    is_holdout = len(choice.validation.held_out) == 1
+    return leaders if is_holdout else (*leaders, *_runners_up(choice.grid, leaders[0].cell, inspector))
 
 
-def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
+def _runners_up(grid: Grid, winner: Cell, inspector: Inspector) -> list[Finalist]:
     """The other cells and the winner's single swaps that pass the checks, by `sparse_score`."""
-    design, search, chosen = cells.design, cells.search, cells.path.selected[winner]
+    design, search, chosen = grid.search.design, grid.search, grid.path.selected[winner]
     every = len(design.columns)
-    pool: dict[bytes, Candidate] = {}
-    for cell in sorted(cells, key=lambda cell: not cells.is_proven(cell)):
-        pool.setdefault(cells.path.selected[cell].tobytes(), Candidate(cell, cells.path.selected[cell]))
+    pool: dict[bytes, Finalist] = {}
+    for cell in sorted(grid, key=lambda cell: not grid.is_proven(cell)):
+        pool.setdefault(grid.path.selected[cell].tobytes(), Finalist(cell, grid.path.selected[cell]))
     point = search.fit(chosen, every, 0.0)._replace(selected=chosen)
-    for _, swap in search.neighbours(point, int(cells.path.size[winner]), 0.0, ANY_GAIN, _SWAPS, _SWAPS):
+    for _, swap in search.neighbours(point, int(grid.path.size[winner]), 0.0, ANY_GAIN, _SWAPS, _SWAPS):
         if (swap & ~chosen).any():
-            pool.setdefault(swap.tobytes(), Candidate(winner, swap, is_swap=True))
+            pool.setdefault(swap.tobytes(), Finalist(winner, swap, is_swap=True))
     del pool[chosen.tobytes()]
     scores = {}
     fits = search.fit_each((candidate.selected for candidate in pool.values()), every, 0.0)
@@ -107,11 +127,11 @@ def runners_up(cells: Cells, winner: Cell, checker: Checker) -> list[Candidate]:
                 size = design.widths @ candidate.selected
                 scores[candidate] = round(sparse_score(design, fitted.objective, size), 6)
             checkpoint()
-    found: list[Candidate] = []
+    found: list[Finalist] = []
     ranked = sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]
     for tried, candidate in enumerate(while_in_time(ranked, MODELS - 1)):
-        if len(found) == MODELS - 1 or (checker.must_economise and tried >= 2 * MODELS):
+        if len(found) == MODELS - 1 or (inspector.must_economise and tried >= 2 * MODELS):
             break
-        if checker.failure(candidate.selected) is None:
+        if inspector.failure(candidate.selected) is None:
             found.append(candidate)
     return found

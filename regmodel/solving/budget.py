@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from math import inf
-from numbers import Real
-from typing import Any, Literal
 
 from regmodel.backends.choice import AUTO
 from regmodel.deadline import seconds_left
-from regmodel.errors import RegmodelError
+from regmodel.options import TimeLimit
 
-TimeLimit = float | Literal["auto"] | None
 AUTO_PROOF_SECONDS = 10.0
 # Of the time that is left. A solver that the user names is the point of the call, and gets most of it.
 _SEARCH_SHARE, _SEARCH_SHARE_BEFORE_A_NAMED_SOLVER, _PROOF_SHARE = 0.6, 0.2, 0.9
@@ -23,14 +20,10 @@ class Budget:
     proofs: float
 
     @classmethod
-    def of(cls, time_limit: Any) -> "Budget":
-        if isinstance(time_limit, str) and time_limit == AUTO:
+    def of(cls, time_limit: TimeLimit) -> "Budget":
+        if time_limit == "auto":
             return cls(inf, AUTO_PROOF_SECONDS)
-        if time_limit is None:
-            return cls(inf, inf)
-        if isinstance(time_limit, bool) or not isinstance(time_limit, Real) or not float(time_limit) >= 0:
-            raise RegmodelError(f"time_limit must be 'auto', None or a number of at least 0, not {time_limit!r}.")
-        return cls(float(time_limit), inf)
+        return cls(inf if time_limit is None else float(time_limit), inf)
 
     @property
     def is_auto(self) -> bool:

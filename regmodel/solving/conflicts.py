@@ -1,32 +1,15 @@
 """Why no model obeys the rules: a minimal set of them, and the terms concerned."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from regmodel.constraints.base import Constraint, describe
+from regmodel.constraints.cuts import minimal_subset
 from regmodel.constraints.sparsity import Sparsity
 from regmodel.errors import InfeasibleError, listing
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.linear import LinearConstraints
-
-Item = TypeVar("Item")
-
-
-def minimal_subset(items: Sequence[Item], holds: Callable[[list[Item]], bool]) -> list[Item]:
-    """A subset for which the monotone `holds` is true, and false without any one item. Runs are tried in halves."""
-    kept, length = list(items), len(items)
-    while length > 1:
-        length, start = (length + 1) // 2, 0
-        while start < len(kept):
-            rest = kept[:start] + kept[start + length :]
-            if holds(rest):
-                kept = rest
-            else:
-                start += length
-    return kept
 
 
 def conflict_error(constraints: LinearConstraints, k: int | None) -> InfeasibleError:

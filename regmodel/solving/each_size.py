@@ -1,23 +1,20 @@
 """The best few models of each size."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
-from regmodel.backends.check import check_answer
-from regmodel.constraints.cuts import Cut
+from regmodel.backends.base import Backend, Capability, SolveOptions
+from regmodel.backends.check import Verdict
+from regmodel.constraints.cuts import Cut, minimal_subset
 from regmodel.constraints.sparsity import MinSize
 from regmodel.deadline import within
 from regmodel.design.scaling import RANK_TOLERANCE
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
 from regmodel.progress import announce
-from regmodel.solving.conflicts import minimal_subset
-from regmodel.solving.solve import Verdict, solve_cell
+from regmodel.solving.solve import solve_cell, why_intractable
 from regmodel.solving.start import first_solution, searched_solution
-from regmodel.solving.tractability import why_intractable
 
 
 def solve_each_size(
@@ -29,7 +26,7 @@ def solve_each_size(
     """
     hardest = replace(problem, k=min(problem.k, len(problem.design.terms) // 2))
     if Capability.ALL_SIZES in backend.capabilities and not why_intractable(hardest, options.most_selections):
-        return list(_in_one_run(problem, starts, n_best, backend, options))
+        return _in_one_run(problem, starts, n_best, backend, options)
     verdicts: list[Verdict] = []
     start_of = {int(problem.design.widths @ z): z for z in starts}
     for size in range(1, problem.k + 1):
@@ -45,20 +42,14 @@ def solve_each_size(
 
 def _in_one_run(
     problem: Problem, starts: list[np.ndarray], n_best: int, backend: Backend, options: SolveOptions
-) -> Iterator[Verdict]:
-    by_size = backend.solve_each_size(problem, n_best, starts, options)
-    for size, answers in enumerate(by_size[1:], start=1):
-        verdicts = []
-        for z in answers.selections:
-            solution, _, fault = check_answer(problem, None, Answer(z))
-            if solution is None or solution.size != size:
-                raise BackendError(
-                    f"The answer of {backend.name} for size {size} is wrong: {fault}. Try another backend."
-                )
-            verdicts.append(
-                Verdict(solution, min(answers.bound, solution.objective), backend.name, answers.interrupted)
-            )
-        yield from sorted(verdicts, key=lambda verdict: verdict.solution.objective)
+) -> list[Verdict]:
+    verdicts = []
+    for answer in backend.solve_each_size(problem, n_best, starts, options):
+        if (solution := problem.evaluate(answer.z)) is None:
+            raise BackendError(f"An answer of {backend.name} breaks a rule. Try another backend.")
+        bound = None if answer.bound is None else min(answer.bound, solution.objective)
+        verdicts += [Verdict(solution, bound, backend.name, answer.interrupted)] if solution.size else []
+    return sorted(verdicts, key=lambda verdict: (verdict.solution.size, verdict.solution.objective))
 
 
 def _one_by_one(problem: Problem, n_best: int, backend: Backend, options: SolveOptions) -> list[Verdict]:

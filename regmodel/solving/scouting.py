@@ -8,9 +8,10 @@ any machine.
 from dataclasses import replace
 
 from regmodel.backends.base import Backend, Capability, SolveOptions
+from regmodel.backends.check import Verdict
 from regmodel.backends.choice import get_backend
 from regmodel.factory.problem import Problem, Solution
-from regmodel.solving.solve import Verdict, solve_cell
+from regmodel.solving.solve import solve_cell
 
 # A node takes about 10 microseconds. The first trial is at the whole proof; the others are (share of the gap, nodes).
 _FIRST_NODES = 20_000
@@ -22,7 +23,7 @@ GIVEN_UP = (
 
 def solve_if_tractable(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """`solve_cell`, unless trials show that it would only sit out its time. The verdict then has the note GIVEN_UP."""
-    if problem.design.is_wide or problem.loss.degree == 1:  # `why_intractable` has the say on these
+    if problem.design.is_wide or not problem.loss.is_quadratic:  # `why_intractable` has the say on these
         return solve_cell(problem, start, backend, options)
     if Capability.NODE_LIMIT not in backend.capabilities:
         return _after_a_trial_in_z(problem, start, backend, options)
@@ -33,7 +34,7 @@ def solve_if_tractable(problem: Problem, start: Solution, backend: Backend, opti
             break
         cutoff = root + share * (verdict.solution.objective - root)
         trial = solve_cell(problem, verdict.solution, backend, replace(options, node_limit=nodes, cutoff=cutoff))
-        verdict = trial if trial.refuted else replace(trial, bound=max(trial.bound or 0.0, verdict.bound or 0.0))
+        verdict = trial if trial.fault else replace(trial, bound=max(trial.bound or 0.0, verdict.bound or 0.0))
         if _is_open(problem, verdict, options) and not problem.is_closed(cutoff, verdict.bound):
             return replace(verdict, notes=(GIVEN_UP,))
     return solve_cell(problem, verdict.solution, backend, options) if _is_open(problem, verdict, options) else verdict
@@ -48,11 +49,11 @@ def _after_a_trial_in_z(problem: Problem, start: Solution, backend: Backend, opt
     trial = solve_cell(
         easier, easier.evaluate(start.z) or start, get_backend("bnb"), replace(options, node_limit=_FIRST_NODES)
     )
-    if easier.is_closed(trial.solution.objective, trial.bound):
+    if trial.proves(easier):
         return solve_cell(problem, start, backend, options)
     return Verdict(start, trial.bound, interrupted=trial.interrupted, notes=(GIVEN_UP,))
 
 
 def _is_open(problem: Problem, verdict: Verdict, options: SolveOptions) -> bool:
     has_ended = verdict.notes or verdict.interrupted or not options.seconds_left
-    return not has_ended and not problem.is_closed(verdict.solution.objective, verdict.bound)
+    return not has_ended and not verdict.proves(problem)

@@ -1,45 +1,33 @@
 """Hands a cell to a backend, and believes no more of its answer than can be checked."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regmodel.backends.base import Answer, Backend, SolveOptions
-from regmodel.backends.check import Checked, check_answer
+from regmodel.backends.check import Verdict, check_answer
 from regmodel.compiling.clock import clock
 from regmodel.deadline import abandoned_when_late, within
-from regmodel.factory.problem import ABSOLUTE_GAP, EXACT_RSS, Problem, Solution
+from regmodel.design.scaling import EXACT_RSS
+from regmodel.factory.problem import Problem, Solution
 from regmodel.solving.start import padding_cut
-from regmodel.solving.tractability import why_intractable
 
-SEARCH = "search"
 _ROUND_OFF = 1e-24
 _GRACE_SECONDS = 0.25
 # Some solvers refuse a time limit beyond this, which is three years.
 _FOREVER = 1e8
 
 
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """A solution that obeys every rule, and what is known of its cell. `backend` is "search" if none has seen it."""
-
-    solution: Solution
-    bound: float | None = None
-    backend: str = SEARCH
-    interrupted: bool = False
-    notes: tuple[str, ...] = ()
-    build_seconds: float = 0.0
-    solve_seconds: float = 0.0
-    refuted: bool = False
-
-    @property
-    def gap(self) -> float | None:
-        """(objective - bound) / objective. What is left of an exact fit is round-off, and no gap."""
-        if self.bound is None:
-            return None
-        objective = self.solution.objective
-        return (objective - self.bound) / objective if objective - self.bound > ABSOLUTE_GAP else 0.0
+def why_intractable(problem: Problem, most_selections: float | None) -> str:
+    """The reason not to attempt a proof, or nothing. `most_selections` is how many the backend can enumerate."""
+    # With as many columns as rows the full fit is exact, and nothing but enumeration gives a bound.
+    if most_selections is not None and problem.design.is_wide and problem.count_selections() > most_selections:
+        return (
+            "With as many columns as rows no proof is in reach, so none was tried. To try one, set prove='all' "
+            "(--prove all) in a fit, or give a subset a time limit."
+        )
+    return "" if most_selections is None else problem.loss.why_intractable(problem)
 
 
 def solve_cell(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
@@ -50,49 +38,36 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
         )
     if reason := why_intractable(problem, options.most_selections):
         return Verdict(start, notes=(reason,))
-    began, build_seconds, narrowed = time.perf_counter(), 0.0, problem
+    began, solve_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
-        answer, (found, bound, fault) = Answer(), Checked(start, None)
+        answer, verdict, asked = Answer(), Verdict(start), time.perf_counter()
         # A refit under rules with integers can take any time, in the backend or in the check of its answer.
         with within(options.seconds_left + _GRACE_SECONDS), abandoned_when_late():
             try:
                 answer = backend.solve(narrowed, start, options)
             except KeyboardInterrupt:
                 answer = Answer(interrupted=True)
-            found, bound, fault = check_answer(narrowed, start, answer)
-        build_seconds += answer.build_seconds
-        assert found is not None
-        solution = problem.unpadded(found)
+            verdict = check_answer(narrowed, start, answer)
+        solve_seconds += time.perf_counter() - asked if answer.solve_seconds is None else answer.solve_seconds
+        solution = problem.unpadded(verdict.solution)
         if problem.constraints.allows(solution.z):
             break
-        narrowed, solution = narrowed.adding([padding_cut(problem, solution, found)]), start
-        if fault or answer.interrupted or not options.seconds_left:
+        narrowed, solution = narrowed.adding([padding_cut(problem, solution, verdict.solution)]), start
+        if verdict.fault or answer.interrupted or not options.seconds_left:
             break
-    notes = [f"The answer of {backend.name} was not accepted as a proof: {fault}." if fault else "", answer.note]
-    if (
-        not fault
-        and not bound
-        and not problem.is_closed(solution.objective, 0.0)
-        and (floor := problem.loss.floor(problem.design))
-    ):
-        bound = min(floor, solution.objective)
-    solve_seconds = time.perf_counter() - began - build_seconds
-    solution = earliest_tie(problem, _sharpened(problem, solution))
+    refusal = verdict.fault and f"The answer of {backend.name} was not accepted as a proof: {verdict.fault}."
+    bound, build_seconds = verdict.bound, time.perf_counter() - began - solve_seconds
+    if not verdict.fault and not bound and not problem.is_closed(solution.objective, 0.0):
+        bound = min(problem.loss.floor(problem), solution.objective) or bound
+    solution, notes = earliest_tie(problem, _sharpened(problem, solution)), tuple(filter(None, [refusal, answer.note]))
     return Verdict(
-        solution,
-        bound,
-        backend.name,
-        answer.interrupted,
-        tuple(filter(None, notes)),
-        build_seconds,
-        solve_seconds,
-        bool(fault),
+        solution, bound, backend.name, answer.interrupted, notes, verdict.fault, build_seconds, solve_seconds
     )
 
 
 def _sharpened(problem: Problem, solution: Solution) -> Solution:
     """A Gram matrix cannot rank fits that are exact to six digits. QR can: add any term that still halves the loss."""
-    while problem.loss.degree == 2 and _ROUND_OFF < solution.objective <= EXACT_RSS and solution.size < problem.k:
+    while _ROUND_OFF < solution.objective <= EXACT_RSS and solution.size < problem.k:
         larger = (
             problem.settle(solution.z | (np.arange(len(solution.z)) == term)) for term in (~solution.z).nonzero()[0]
         )
@@ -106,7 +81,7 @@ def _sharpened(problem: Problem, solution: Solution) -> Solution:
 def earliest_tie(problem: Problem, solution: Solution) -> Solution:
     """Where dependent columns give several selections one fit, the smallest and earliest: the same on every backend."""
     design = problem.design
-    while problem.loss.degree == 2 and solution.size:
+    while solution.size:
         cross = design.gram[solution.columns]
         weights = np.linalg.solve(cross[:, solution.columns] + 1e-13 * np.eye(solution.size), cross)
         spanned = np.minimum.reduceat((weights * cross).sum(axis=0), design.term_start[:-1]) > 1 - 1e-9

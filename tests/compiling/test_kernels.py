@@ -18,7 +18,7 @@ from regmodel.cli.compile import use_every_kernel
 from regmodel.compiling.entries import Entry, compiled, interpreted
 from regmodel.constraints import AtMost, Bounds, Group, Requires, SameSign
 from regmodel.datasets import load_example, make_synthetic
-from regmodel.losses import median_starts
+from regmodel.losses.median import starts as median_starts
 
 
 def table(rows=60, columns=6, rho=0.7):

@@ -11,7 +11,8 @@ import statsmodels.api as sm
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets, build_model
 from regmodel.design.sample import prepare
-from regmodel.selection.diagnostics import report_data
+from regmodel.diagnostics.report_data import report_data
+from regmodel.options import Options
 
 CODED = np.arange(300) % 25 == 0
 
@@ -26,7 +27,7 @@ def test_the_first_note_names_the_column_the_code_its_count_and_the_remedy():
     X, y = table()
     X.loc[CODED, "a"], X.loc[1, "b"], X["constant"] = -999, np.nan, 1
     fit = HolisticRegressor(missing="drop").fit(X, y)
-    for note in (fit.outcome_.notes[0], best_subset(X, y, 2, missing="drop").notes[0]):
+    for note in (fit.result_.notes[0], best_subset(X, y, 2, missing="drop").notes[0]):
         assert note.startswith("'a' is -999 in 12 rows") and "na_values=[-999]" in note
 
 
@@ -49,7 +50,9 @@ def test_the_notes_own_advice_removes_the_codes_from_a_column_and_from_the_targe
     for X, y, name in [(values[:, None], np.arange(300), "x0"), (np.arange(300)[:, None], values, "y")]:
         advised = ast.literal_eval(prepare(X, y).notes[0].partition("na_values=")[2].partition(" and")[0])
         for na_values in (advised, {name: codes}):
-            assert list(prepare(X, y, na_values=na_values, missing="drop").table.index) == list(np.flatnonzero(~CODED))
+            assert list(prepare(X, y, None, Options(na_values=na_values, missing="drop")).table.index) == list(
+                np.flatnonzero(~CODED)
+            )
 
 
 def test_ordinary_columns_get_no_note():
@@ -90,14 +93,14 @@ def test_a_code_may_be_a_word_a_level_or_one_columns_own():
     X["age"] = pd.Series(np.arange(300) % 50, dtype=str).mask(X.index == 0, "refused")
     X["kind"] = pd.Series(np.resize(["p", "q"], 300)).mask(X.index == 1, " refused").astype("category")
     X["grade"] = pd.Series(np.arange(300) % 3 + 1.0).mask(X.index == 2, 9).astype("category")
-    sample = prepare(X, y, na_values={"age": "refused", "kind": ["refused"], "grade": 9}, missing="drop")
+    sample = prepare(X, y, None, Options(na_values={"age": "refused", "kind": ["refused"], "grade": 9}, missing="drop"))
     assert list(sample.table.index) == list(range(3, 300))
     assert sample.columns == ("a", "b", "c", "age", "kind[p]", "grade[2]", "grade[3]")
 
 
 def test_the_report_gives_the_codes_as_they_can_be_typed():
     fit = HolisticRegressor(na_values={"a": {-999}, "b": np.array([98, 99])}).fit(*table())
-    assert report_data(fit.outcome_)["options"]["na_values"] == {"a": [-999], "b": [98, 99]}
+    assert report_data(fit.result_)["options"]["na_values"] == {"a": [-999], "b": [98, 99]}
 
 
 @pytest.mark.parametrize(("bad", "message"), [({"aa": 9}, "Did you mean 'a'"), ([[9]], "numbers and words")])

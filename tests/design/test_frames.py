@@ -84,8 +84,10 @@ import datetime, sys
 sys.modules["pyarrow"] = None
 import polars as pl
 from regmodel.design.sample import prepare
+from regmodel.options import Options
 X = pl.DataFrame({"n": [1, None, 3], "b": [True, None, False], "s": ["p", None, "q"], "d": datetime.date.today()})
-print(*prepare(X.with_columns(c=pl.col("s").cast(pl.Categorical)), pl.Series([1, 2, 3]), missing="drop").columns)
+X = X.with_columns(c=pl.col("s").cast(pl.Categorical))
+print(*prepare(X, pl.Series([1, 2, 3]), None, Options(missing="drop")).columns)
 """
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert printed.stdout.split() == ["n", "b[True]", "s[q]", "c[q]"], printed.stderr

@@ -7,8 +7,9 @@ import statsmodels.api as sm
 
 from regmodel import HolisticRegressor, RegmodelError, best_subset
 from regmodel.constraints import Include
-from regmodel.inference.bootstrap import Bootstrap, _signed_sums
+from regmodel.inference.bootstrap import Bootstrap
 from regmodel.inference.conditioning import units_of
+from regmodel.inference.independent import Independent, _signed_sums
 from regmodel.subset import pose
 
 
@@ -97,8 +98,10 @@ def test_the_signed_sums_are_a_plain_product_with_signs():
 def p_values(X, y, kind="wild", seed=0):
     problem, _ = pose(X, y, 99, 0, ())
     z = np.ones(len(problem.design.terms), bool)
-    tests = Bootstrap(kind, 0.05, seed).tests(problem.design, problem.evaluate(z), units_of(problem.design, z, ()))
-    return [test.p_value() for test in tests]
+    tests = Bootstrap(Independent(), kind, 0.05, seed).tests(
+        problem.design, *problem.evaluate(z).fit[:2], units_of(problem.design, z, ())
+    )
+    return [test.p_value for test in tests]
 
 
 @pytest.mark.parametrize(("rows", "within"), [(600, 0.03), (6000, 1e-8)])

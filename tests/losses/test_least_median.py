@@ -70,7 +70,7 @@ def test_below_the_full_size_every_general_backend_equals_enumeration(seed, gamm
     for backend in GENERAL:
         model = best_subset(X, y, 2, gamma, rules, backend, loss="lms")
         assert (model.status, model.objective) == ("optimal", pytest.approx(expected, rel=1e-6)), backend
-        problem, _ = pose(X, y, 2, gamma, rules, "lms")
+        problem, _ = pose(X, y, 2, gamma, rules, loss="lms")
         cold = solve_cell(problem, required_solution(problem), get_backend(backend), SolveOptions())
         assert (cold.solution.objective * spread, cold.bound * spread) == pytest.approx((expected, expected), rel=1e-6)
 

@@ -10,8 +10,8 @@ import pytest
 from regmodel import HolisticRegressor
 from regmodel.constraints import Bounds, Include
 from regmodel.datasets import load_example, make_synthetic
+from regmodel.diagnostics.report_data import report_data
 from regmodel.report import html
-from regmodel.selection.diagnostics import report_data
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -27,7 +27,7 @@ def page(diabetes, parse, tmp_path_factory):
 def words(parse, monkeypatch):
     """The page of a fit, or of its data, without the cost of its charts."""
     monkeypatch.setattr(html, "_image", lambda *_: "")
-    return lambda fit: parse(html.render_page(fit if isinstance(fit, dict) else report_data(fit.outcome_)))
+    return lambda fit: parse(html.render_page(fit if isinstance(fit, dict) else report_data(fit.result_)))
 
 
 def figures(cells):
@@ -60,7 +60,7 @@ def test_printed_figures_are_the_models(page, diabetes):
     checks = page.table("checklist")
     assert checks["Largest correlation"] == [f"{best.max_correlation:.3f}", "at most 0.8", "Met"]
     assert checks["Condition number"] == [f"{best.condition_number:.2f}", "at most 30", "Met"]
-    assert all(note in page.text("notes") for note in diabetes.outcome_.notes)
+    assert all(note in page.text("notes") for note in diabetes.result_.notes)
     assert all(cut in page.text("proof") for cut in best.cuts)
 
 
@@ -142,13 +142,16 @@ def test_products_show_centres_and_no_validation_score(table, quick_fit, words):
     ("lead", "sentence"), [(0.02, "The lasso predicts better"), (-0.02, "Model 1 predicts better"), (0, "equally well")]
 )
 def test_comparison_with_the_lasso_is_plain(diabetes, words, lead, sentence):
-    data = report_data(diabetes.outcome_)
+    data = report_data(diabetes.result_)
     data["lasso"]["test_r2"] = diabetes.models_[0].test_r2 + lead
     assert sentence in words(data).text("lasso")
 
 
 def test_scheduler_address_is_left_out(diabetes, words):
-    outcome = replace(diabetes.outcome_, options=replace(diabetes.outcome_.options, scheduler="tcp://127.0.0.1:8786"))
+    setup = diabetes.result_.setup
+    outcome = replace(
+        diabetes.result_, setup=replace(setup, options=replace(setup.options, scheduler="tcp://127.0.0.1:8786"))
+    )
     assert "8786" not in words(report_data(outcome)).text("reproduce")
 
 

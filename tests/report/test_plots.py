@@ -10,8 +10,8 @@ from sklearn.exceptions import NotFittedError
 
 from regmodel import HolisticRegressor, RegmodelError, plots
 from regmodel.datasets import load_example
+from regmodel.diagnostics import report_data as diagnostics
 from regmodel.report.charts_style import label
-from regmodel.selection import diagnostics
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -46,7 +46,7 @@ def test_residual_plot_shows_the_models_errors(diabetes, ax):
 
 def test_entry_plot_has_a_bar_where_a_size_holds_a_term(diabetes, ax):
     plots.plot_term_entry(diabetes, ax)
-    for point in diagnostics.path_data(diabetes.outcome_)["points"]:
+    for point in diagnostics.path_data(diabetes.result_)["points"]:
         for row, (name, bars) in enumerate(zip(ax.get_yticklabels(), ax.collections, strict=True)):
             covered = any(path.contains_point((point["size"], row)) for path in bars.get_paths())
             assert covered == (name.get_text() in point["terms"])

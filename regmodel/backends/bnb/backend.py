@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regmodel.backends.base import Answer, Answers, Backend, Capability, SolveOptions
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.bnb.tree import Tree, TreeResult
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
@@ -28,14 +28,17 @@ class BranchAndBound(Backend):
         """The cells of one fit share a tree's factorisations."""
         design, key = problem.design, (problem.design, problem.tolerance)
         if (tree := self._trees.get(key)) is None:
-            tree = Tree(design.gram, design.xty, design.term_start, lambda: design.root, problem.tolerance / 50)
+            quadratic = problem.quadratic
+            tree = Tree(
+                quadratic.matrix, quadratic.vector, design.term_start, quadratic.triangle, problem.tolerance / 50
+            )
             self._trees = {key: tree}
         return tree
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link != "auto":
             raise UnsupportedError("bnb needs no link between z and beta. Use --link auto.")
-        outcome = self._tree(problem).best(
+        result = self._tree(problem).best(
             problem.constraints.selection,
             problem.k,
             problem.gamma,
@@ -46,28 +49,30 @@ class BranchAndBound(Backend):
             node_limit=options.node_limit,
             cutoff=options.cutoff,
         )
-        _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {outcome.bound:.8g}", outcome)
-        if not outcome.selections:
-            return Answer(bound=outcome.bound, interrupted=outcome.interrupted)
+        _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
+        if not result.selections:
+            return Answer(bound=result.bound, interrupted=result.interrupted)
         # The tree's bound leaves out its own answer.
-        z = outcome.selections[0]
+        z = result.selections[0]
         found = start if (z == start.z).all() else problem.evaluate(z)
-        return Answer(z, None, min(outcome.bound, (found or start).objective), interrupted=outcome.interrupted)
+        return Answer(z, None, min(result.bound, (found or start).objective), interrupted=result.interrupted)
 
     def solve_each_size(
         self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
-    ) -> list[Answers]:
+    ) -> list[Answer]:
         tree = self._tree(problem)
-        outcomes = tree.best_of_each_size(
+        results = tree.best_of_each_size(
             problem.constraints.selection, problem.k, problem.gamma, n_best, starts, seconds=options.seconds_left
         )
-        _log(options, f"every size to {problem.k}", outcomes[0])
-        return [Answers(outcome.selections, outcome.bound, outcome.interrupted) for outcome in outcomes]
+        _log(options, f"every size to {problem.k}", results[0])
+        return [
+            Answer(z, bound=found.bound, interrupted=found.interrupted) for found in results for z in found.selections
+        ]
 
 
-def _log(options: SolveOptions, job: str, outcome: TreeResult) -> None:
+def _log(options: SolveOptions, job: str, result: TreeResult) -> None:
     if options.verbose:
         print(
-            f"bnb: {job}: {'finished' if outcome.finished else 'stopped'} after {outcome.nodes:,} nodes",
+            f"bnb: {job}: {'finished' if result.finished else 'stopped'} after {result.nodes:,} nodes",
             file=sys.stderr,
         )

@@ -24,17 +24,16 @@ class Highs(Backend):
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link == "sos1":
             raise UnsupportedError("HiGHS has no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex.")
-        began = time.perf_counter()
         built = formulate(problem, start, Form("omitted", options.link))
         method: LinearProblem | OuterApproximation | Covering
-        if problem.loss.degree == 1:
+        if not problem.loss.is_quadratic:
             method = LinearProblem(built, options)
         elif built.box.floor is not None:
             method = OuterApproximation(built, options)
         else:
             method = Covering(problem, options)
-        build_seconds = time.perf_counter() - began
-        return replace(method.run(start), build_seconds=build_seconds)
+        began = time.perf_counter()
+        return replace(method.run(start), solve_seconds=time.perf_counter() - began)
 
 
 class LinearProblem:

@@ -20,6 +20,7 @@ class Covering:
         self._milp = Milp(options.deadline, options.verbose)
         self._milp.add_compiled(problem.constraints, problem.k)
         self._positions = np.arange(len(self._design.terms))
+        self._quick_loss = LeastSquares(problem.quadratic)
         self._order = np.random.default_rng(0)
 
     def run(self, start: Solution) -> Answer:
@@ -47,29 +48,28 @@ class Covering:
                 self._milp.exclude(z)
         return Answer(best.z, best.objective, target)
 
-    def _relaxed(self, z: np.ndarray, from_gram: bool = False) -> float:
+    def _relaxed(self, z: np.ndarray, quickly: bool = False) -> float:
         """The objective of these terms under no rule: a lower bound for each subset of them."""
-        fit = LeastSquares(from_gram).fit(self._design, self._design.columns_of(z), self._problem.gamma)
-        assert fit is not None
-        return fit.objective
+        loss = self._quick_loss if quickly else self._problem.loss
+        return loss.bound(self._design, self._design.columns_of(z), self._problem.penalty)
 
     def _cover(self, z: np.ndarray, threshold: float) -> None:
         outsides = {}
         for _ in range(_CUTS_A_ROUND):
             order = self._order.permutation((~z).nonzero()[0])
-            grown = self._grow(z, order, threshold, from_gram=True)
+            grown = self._grow(z, order, threshold, quickly=True)
             if self._relaxed(grown) < threshold:  # the Gram matrix missed what a nearly dependent column adds
-                grown = self._grow(z, order, threshold, from_gram=False)
+                grown = self._grow(z, order, threshold, quickly=False)
             outsides[grown.tobytes()] = ~grown
             if not self._options.seconds_left:
                 break
         self._milp.add_rows(np.array(list(outsides.values()), float), 1, np.inf, self._positions)
 
-    def _grow(self, z: np.ndarray, order: np.ndarray, threshold: float, from_gram: bool) -> np.ndarray:
+    def _grow(self, z: np.ndarray, order: np.ndarray, threshold: float, quickly: bool) -> np.ndarray:
         grown = z.copy()
         for term in order:
             grown[term] = True
-            grown[term] = self._relaxed(grown, from_gram) >= threshold
+            grown[term] = self._relaxed(grown, quickly) >= threshold
             if not self._options.seconds_left:
                 break
         return grown

@@ -29,7 +29,7 @@ class OuterApproximation:
         self._optional = (built.state[terms] == FREE).nonzero()[0]
         self._switches = np.searchsorted(self._free_terms, terms[self._optional])
         self._centre = built.scale * box.centre
-        gram = design.gram[np.ix_(box.columns, box.columns)]
+        gram = built.problem.quadratic.block(box.columns)
         diagonal = _diagonal_part(gram, self._optional)
         # Terms that are surely in come first, so that their rows of R hold variables that nothing else restricts.
         order = np.argsort(built.state[terms] != IN, kind="stable")
@@ -72,7 +72,7 @@ class OuterApproximation:
 
     def _touch_refit(self, solution: Solution) -> None:
         """Make the approximation exact for this selection: the tangents at its optimum bound all its other points."""
-        self._touch(self._built.scale * solution.beta_on(self._built.box.columns) - self._centre)
+        self._touch(self._built.scale * solution.fit.on(self._built.box.columns).beta - self._centre)
 
     def run(self, start: Solution) -> Answer:
         problem, free = self._problem, self._free_terms

@@ -4,16 +4,17 @@ It alternates the least-squares local search on some rows with taking the h rows
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from regmodel.deadline import while_in_time
 from regmodel.design.scaling import Design
-from regmodel.factory.linear import LinearConstraints
-from regmodel.losses.least_median import inlier_count
-from regmodel.search.local import LocalSearch
-from regmodel.search.path import Path
+from regmodel.losses.base import Search
+from regmodel.losses.median.concentration import inlier_count
+
+if TYPE_CHECKING:
+    from regmodel.search.path import Path
 
 _MOST_ROWS = 2000
 _RANDOM_STARTS, _FINALISTS, _STARTS_WHEN_LATE = 40, 6, 3
@@ -30,28 +31,28 @@ class Trimmed(NamedTuple):
 
 
 class TrimmedSearch:
-    """Obeys the rows in z. Its coefficients are in the data's own units."""
+    """Its coefficients are in the data's own units."""
 
-    def __init__(self, constraints: LinearConstraints, base: np.ndarray, seed: int = 0) -> None:
-        self._design, self._search, self._base = constraints.design, LocalSearch(constraints), base
-        self._generator, self.rows = np.random.default_rng(seed), constraints.design.rows
+    def __init__(self, design: Design, search: Search, seed: int = 0) -> None:
+        self._design, self._search = design, search
+        self._generator, self.rows = np.random.default_rng(seed), design.rows
         if len(self.rows) > _MOST_ROWS:
             self.rows = np.sort(self._generator.choice(self.rows, _MOST_ROWS, replace=False))
         self._matrix, self._y = self._design.sample.gather(self.rows).T, self._design.sample.y[self.rows]
         self._h = inlier_count(len(self.rows))
 
-    def path_on(self, kept: np.ndarray, k: int) -> tuple[Design, Path]:
+    def path_on(self, kept: np.ndarray, k: int) -> tuple[Design, "Path"]:
         """The local search's best of each size on some of the searched rows."""
         design = Design(self._design.sample, self.rows[kept])
-        return design, self._search.on(design).path(np.zeros(1), k, self._base, focus=k)
+        return design, self._search(design, k)
 
-    def measure(self, design: Design, path: Path, k: int) -> Trimmed:
-        point = path.point((0, path.place(k)))
-        beta = point.beta * design.unit * (not design.y_is_constant)
+    def measure(self, design: Design, path: "Path", k: int) -> Trimmed:
+        place = path.place(k)
+        beta = path.beta[0, place] * design.unit * (not design.y_is_constant)
         intercept = design.y_mean - design.mean @ beta
         residuals = self._y - intercept - self._matrix @ beta
         median = float(np.partition(np.abs(residuals), self._h - 1)[self._h - 1])
-        return Trimmed(median, point.selected, residuals, beta, intercept)
+        return Trimmed(median, path.selected[0, place], residuals, beta, intercept)
 
     def _steps(self, residuals: np.ndarray, k: int, count: int) -> Iterator[Trimmed]:
         kept = None

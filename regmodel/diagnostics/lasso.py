@@ -7,16 +7,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LassoCV
 
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.selection.study import Study
+from regmodel.selection.setup import Setup
 
 
-def fit_lasso(study: Study) -> tuple[np.ndarray, float]:
-    """Coefficients and intercept in the data's units. The study's folds choose the penalty, on LassoCV's own grid."""
-    sample, split = study.sample, study.split
-    design = study.design if study.design.n == len(split.fitting) else Design(sample, split.fitting)
+def fit_lasso(setup: Setup) -> tuple[np.ndarray, float]:
+    """Coefficients and intercept in the data's units. The fit's folds choose the penalty, on LassoCV's own grid."""
+    sample, split = setup.sample, setup.split
+    design = setup.design if setup.design.n == len(split.fitting) else Design(sample, split.fitting)
     if not design.xty.any():
         return np.zeros(len(design.columns)), design.y_mean
-    parts = split.folds[0] if split.holdout else [held_out for _, held_out in split.folds]
+    parts = split.parts
     blocks, block_weights = zip(*(_standardised(design, part) for part in parts), strict=True)
     table, weights = np.vstack(blocks), np.concatenate(block_weights)
     X, y = table[:, :-1], table[:, -1]

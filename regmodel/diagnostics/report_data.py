@@ -11,17 +11,14 @@ from scipy import special
 import regmodel
 from regmodel.backends.choice import AUTO, get_backend
 from regmodel.constraints.base import describe
-from regmodel.design.scaling import Design, row_chunks
+from regmodel.design.scaling import EXACT_RSS, Design, row_chunks
+from regmodel.diagnostics.lasso import fit_lasso
 from regmodel.factory.compiler import CompiledRule
-from regmodel.factory.problem import EXACT_RSS, Solution
 from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
-from regmodel.inference.intervals import LEAST_RESIDUAL_SHARE
-from regmodel.losses.base import Fit
+from regmodel.inference.independent import LEAST_RESIDUAL_SHARE
 from regmodel.results.saved import plain
-from regmodel.selection.cells import Cell
-from regmodel.selection.lasso import fit_lasso
-from regmodel.selection.procedure import Outcome
-from regmodel.selection.study import Study
+from regmodel.search.path import Cell
+from regmodel.selection.result import FitResult
 
 _EVEN_POINTS, _EXTREME_POINTS = 1200, 100
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pyomo", "numba", "highspy")
@@ -29,67 +26,64 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pyomo", "numba", "hig
 _UNREPORTED_OPTIONS = ("n_jobs", "scheduler", "verbose")
 
 
-def report_data(outcome: Outcome) -> dict[str, Any]:
-    study = outcome.study
-    cells = list(study.cells)
-    return outcome.to_dict() | {
-        "candidate_columns": len(study.design.columns),
-        "weighted": study.sample.weights is not None,
-        "size_limit": min(study.size_cap, study.k_max.columns),
-        "cells": {"searched": len(cells), "proven": sum(map(study.cells.is_proven, cells))},
-        "rule_checks": rule_data(outcome),
-        "path": path_data(outcome),
-        "folds": fold_data(outcome),
-        "coefficients": coefficient_data(outcome),
-        "residuals": residual_data(outcome),
-        "lasso": lasso_data(outcome),
-        **_provenance(outcome),
+def report_data(result: FitResult) -> dict[str, Any]:
+    setup, grid = result.setup, result.choice.grid
+    cells = list(grid)
+    return result.to_dict() | {
+        "candidate_columns": len(setup.design.columns),
+        "weighted": setup.sample.weights is not None,
+        "size_limit": min(setup.size_cap, setup.k_max.columns),
+        "cells": {"searched": len(cells), "proven": sum(map(grid.is_proven, cells))},
+        "rule_checks": rule_data(result),
+        "path": path_data(result),
+        "folds": fold_data(result),
+        "coefficients": coefficient_data(result),
+        "residuals": residual_data(result),
+        "lasso": lasso_data(result),
+        **_provenance(result),
     }
 
 
-def path_data(outcome: Outcome) -> dict[str, Any]:
+def path_data(result: FitResult) -> dict[str, Any]:
     """One model of each size that has any: the winner, or else the least error, preferably with no failed check."""
-    study = outcome.study
-    assert study.choice.best is not None
-    error, sizes, selected = study.error, study.cells.path.size, study.cells.path.selected
-    standard_error = study.validation.standard_error(study.choice.best)
+    choice, grid, winner = result.choice, result.choice.grid, result.finalists[0].cell
+    error, sizes, selected = choice.error, grid.path.size, grid.path.selected
 
     def failed(cell: Cell) -> bool:
-        check = study.checker.known(selected[cell])
-        return check is not None and check.failure is not None
+        return selected[cell].tobytes() in result.failures
 
     by_size: dict[int, Cell] = {}
-    for cell in sorted(study.cells, key=lambda cell: (cell != study.winner, failed(cell), error[cell])):
+    for cell in sorted(grid, key=lambda cell: (cell != winner, failed(cell), error[cell])):
         if error[cell] < np.inf:
             by_size.setdefault(int(sizes[cell]), cell)
     points = [
         {
             "size": size,
             "r2": 1 - error[cell],
-            "standard_error": standard_error[cell],
-            "terms": study.design.names_of(selected[cell]),
+            "standard_error": choice.standard_error[cell],
+            "terms": result.setup.design.names_of(selected[cell]),
             "failed": failed(cell),
         }
         for size, cell in sorted(by_size.items())
     ]
-    optimistic = outcome.models[0].validation_r2 is None
-    best = 1 - error[study.choice.best]
-    return plain({"points": points, "chosen_size": sizes[study.winner], "best_r2": best, "optimistic": optimistic})
+    optimistic = result.models[0].validation_r2 is None
+    best = 1 - error[choice.best]
+    return plain({"points": points, "chosen_size": sizes[winner], "best_r2": best, "optimistic": optimistic})
 
 
-def fold_data(outcome: Outcome) -> dict[str, Any]:
+def fold_data(result: FitResult) -> dict[str, Any]:
     """In how many folds the search of the winner's cell chose each term."""
-    study = outcome.study
-    counts = np.sum([fold.path.selected[study.winner] for fold in study.validation.predictors], axis=0)
-    chosen = study.candidates[0].selected
+    setup, folds = result.setup, result.choice.validation.predictors
+    counts = np.sum([fold.path.selected[result.finalists[0].cell] for fold in folds], axis=0)
+    chosen = result.finalists[0].selected
     order = sorted(((counts > 0) | chosen).nonzero()[0], key=lambda term: (not chosen[term], -counts[term]))
-    terms = [{"name": study.design.terms[at].name, "count": counts[at], "chosen": chosen[at]} for at in order]
-    return plain({"count": len(study.validation.predictors), "terms": terms})
+    terms = [{"name": setup.design.terms[at].name, "count": counts[at], "chosen": chosen[at]} for at in order]
+    return plain({"count": len(folds), "terms": terms})
 
 
-def coefficient_data(outcome: Outcome) -> list[dict[str, Any]]:
+def coefficient_data(result: FitResult) -> list[dict[str, Any]]:
     """Coefficients and held-out intervals, times sd(column) / sd(y) on the fitting rows."""
-    model, design = outcome.models[0], _checked_design(outcome.study)
+    model, design = result.models[0], result.refit.problem.design
     estimates = model.confirmation.estimates[1:] if model.confirmation else (None,) * model.size
     rows = []
     for name, coef, estimate in zip(model.columns, model.coefficients, estimates, strict=True):
@@ -100,14 +94,14 @@ def coefficient_data(outcome: Outcome) -> list[dict[str, Any]]:
     return plain(rows)
 
 
-def residual_data(outcome: Outcome) -> dict[str, Any]:
+def residual_data(result: FitResult) -> dict[str, Any]:
     """The fitting rows' residuals e, times the root of any weight, their leverage h, and e / (s sqrt(1 - h)).
 
     An outlier has no part in the fit, so its residual has the variance of a prediction: 1 + h stands for 1 - h.
     """
-    study, model = outcome.study, outcome.models[0]
-    sample, rows, design = study.sample, study.split.fitting, _checked_design(study)
-    columns = design.columns_of(study.candidates[0].selected)
+    setup, model = result.setup, result.models[0]
+    sample, rows, design = setup.sample, setup.split.fitting, result.refit.problem.design
+    columns = design.columns_of(result.finalists[0].selected)
     whitener, coefficients = design.whitener(columns), np.array(model.coefficients)
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     chunks = list(row_chunks(rows, len(columns)))
@@ -145,26 +139,15 @@ def _thinned(count: int, measures: list[np.ndarray]) -> np.ndarray:
     return np.unique(np.concatenate([even, *largest]))
 
 
-def _checked_design(study: Study) -> Design:
-    """The rows that the winner's coefficients come from: the fitting rows, less any outliers."""
-    return study.checker.check(study.candidates[0].selected).problem.design
-
-
-def rule_data(outcome: Outcome) -> list[dict[str, Any]]:
-    """Each rule's rows, evaluated at the model. The pair rule and the products' parents are marked as such."""
-    study, model = outcome.study, outcome.models[0]
-    selected, design = study.candidates[0].selected, study.design
+def rule_data(result: FitResult) -> list[dict[str, Any]]:
+    """Each rule's rows, evaluated at the model. `option` names the option that it stands for, if any."""
+    setup, model = result.setup, result.models[0]
+    selected, design = result.finalists[0].selected, setup.design
     beta, columns = np.zeros(len(design.columns)), design.columns_of(selected)
     beta[columns] = model.coefficients / design.unit[columns]
-    roles = ["rule"] * len(study.constraints.parts)
-    for place in range(len(outcome.options.constraints), len(study.options.constraints)):
-        roles[place] = "parents"
-    if outcome.options.max_correlation is not None:
-        roles[-1] = "pairs"
     point = np.concatenate([selected, beta])
     return [
-        {"role": role, **_evaluate(part, design, point)}
-        for role, part in zip(roles, study.constraints.parts, strict=True)
+        {"option": setup.option_for(part.rule), **_evaluate(part, design, point)} for part in setup.constraints.parts
     ]
 
 
@@ -184,29 +167,29 @@ def _evaluate(part: CompiledRule, design: Design, point: np.ndarray) -> dict[str
     return plain(found)
 
 
-def lasso_data(outcome: Outcome) -> dict[str, Any]:
+def lasso_data(result: FitResult) -> dict[str, Any]:
     """The lasso on every candidate column, measured as the models are."""
-    study = outcome.study
-    design, (coefficients, intercept) = _checked_design(study), fit_lasso(study)
+    setup = result.setup
+    design, (coefficients, intercept) = result.refit.problem.design, fit_lasso(setup)
     columns = coefficients.nonzero()[0]
     selected = np.isin(np.arange(len(design.terms)), design.column_term[columns])
-    whole = units_of(design, selected, study.constraints.groups)
+    whole = units_of(design, selected, setup.constraints.groups)
     units = [Unit(unit.terms, np.intersect1d(unit.columns, columns)) for unit in whole]
-    offset = (intercept + design.mean @ coefficients - design.y_mean) / design.y_norm
-    solution = Solution(selected, columns, Fit(0.0, coefficients[columns] / design.unit[columns], offset), 0.0)
+    test = setup.split.test
+    prediction = intercept + coefficients[columns] @ setup.sample.gather(test, columns)
     return plain(
         {
             "size": len(columns),
             "terms": design.names_of(selected),
-            "test_r2": study.method.test_r2(design, solution, study.split.test),
+            "test_r2": setup.loss.explained(setup.problem.design, test, prediction),
             "max_correlation": largest_correlation(design, units),
             "condition_number": condition_number(design, units),
         }
     )
 
 
-def _provenance(outcome: Outcome) -> dict[str, Any]:
-    given = outcome.options
+def _provenance(result: FitResult) -> dict[str, Any]:
+    given = result.setup.options
     options = {item.name: getattr(given, item.name) for item in fields(given) if item.name not in _UNREPORTED_OPTIONS}
     options["constraints"] = [describe(rule) for rule in given.constraints]
     options["backend"] = getattr(given.backend, "name", given.backend)

@@ -1,0 +1,73 @@
+"""Cp, AIC, BIC and adjusted R² of least squares, each as a problem in which the solver chooses the size."""
+
+from dataclasses import dataclass, replace
+from math import log
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regmodel.design.scaling import EXACT_RSS, Design
+from regmodel.errors import RegmodelError, unknown_name
+from regmodel.losses.quadratic import Quadratic
+
+if TYPE_CHECKING:
+    from regmodel.factory.problem import Problem
+
+CRITERIA = ("cp", "aic", "bic", "adjr2")
+CRITERION_GAP = 1e-3
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """`variance` is s² of the full fit, in scaled units."""
+
+    name: str
+    design: Design
+    variance: float
+
+    @classmethod
+    def of(cls, name: str, design: Design) -> "Criterion":
+        if name not in CRITERIA:
+            raise unknown_name("criterion", name, CRITERIA)
+        freedom = design.n - design.rank - 1
+        if freedom < 1:
+            raise RegmodelError(
+                f"The criterion {name!r} cannot be used: with {design.n} rows and {design.rank} independent "
+                "columns, the full fit leaves no residual degrees of freedom, so an exact fit would always win. "
+                "Give k instead, drop columns, or let HolisticRegressor (regmodel fit) choose by cross-validation."
+            )
+        full = Quadratic(design).minimise(np.arange(len(design.columns)), 0.0)
+        assert full is not None and full.rss is not None
+        return cls(name, design, max(full.rss, EXACT_RSS) / freedom)
+
+    def shape(self, problem: "Problem") -> "Problem":
+        """The problem whose objective rises and falls with the criterion."""
+        n = self.design.n
+        problem = replace(problem, k=min(problem.k, n - 2), tolerance=min(problem.tolerance, CRITERION_GAP / n / 2))
+        sizes = np.arange(problem.k + 1)
+        if self.name == "cp":
+            return replace(problem, price=self.variance * sizes)
+        return replace(
+            problem, factor=(n - 1) / (n - 1 - sizes) if self.name == "adjr2" else np.exp(self._penalty * sizes / n)
+        )
+
+    @property
+    def _penalty(self) -> float:
+        return 2.0 if self.name == "aic" else float(np.log(self.design.n))
+
+    def value(self, objective: float) -> float:
+        """The criterion, in the data's units, at an objective of the shaped problem."""
+        design, n = self.design, self.design.n
+        if self.name == "cp":
+            return 2 * objective / self.variance + 2 - n
+        if self.name == "adjr2":
+            return 1 - 2 * objective
+        rss = max(2 * objective, EXACT_RSS) * design.y_norm**2
+        weight_term = 0.0 if design.weights is None else np.log(design.weights).sum()
+        return float(n * np.log(2 * np.pi * rss / n) + n + self._penalty - weight_term)
+
+
+def sparse_score(design: Design, objective: float, size: int) -> float:
+    """n ln RSS + size (2 ln p + 2 ln ln p): a column must gain more than the best of p columns of noise would."""
+    columns = max(len(design.columns), 3)
+    return design.n * log(max(2 * objective, EXACT_RSS)) + size * 2 * (log(columns) + log(log(columns)))

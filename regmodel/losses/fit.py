@@ -1,0 +1,58 @@
+"""A fit of some columns, and the penalty on its coefficients."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from regmodel.design.scaling import Design
+from regmodel.losses.convex import Program
+
+# Takes a program's solution, if that is known, and a way to write the program down.
+# Returns its solution under the rules, or None.
+ConstrainedSolver = Callable[[np.ndarray | None, Callable[[], Program]], np.ndarray | None]
+
+
+class Fit(NamedTuple):
+    """Scaled coefficients of some sorted columns, and the loss plus the penalty at them.
+
+    `offset` is the scaled intercept, which least squares leaves at 0. `rss` is set where the fit gave it for free.
+    """
+
+    columns: np.ndarray
+    beta: np.ndarray
+    objective: float = np.nan
+    offset: float = 0.0
+    rss: float | None = None
+
+    def on(self, columns: np.ndarray) -> "Fit":
+        """The coefficients of other sorted columns, with 0 for those that the fit lacks."""
+        beta = np.zeros(len(columns))
+        beta[np.isin(columns, self.columns)] = self.beta[np.isin(self.columns, columns)]
+        return Fit(columns, beta, offset=self.offset)
+
+    def residuals(self, design: Design, rows: np.ndarray | None = None) -> np.ndarray:
+        """Scaled residuals, times the root of each row's weight."""
+        return design.residuals(self.columns, self.beta, self.offset, rows)
+
+    def in_units(self, design: Design) -> tuple[np.ndarray, float]:
+        """The coefficients and the intercept in the data's own units."""
+        slopes = self.beta * design.unit[self.columns] + 0.0
+        return slopes, float(design.y_mean + self.offset * design.y_norm - design.mean[self.columns] @ slopes)
+
+    def predict(self, design: Design, rows: np.ndarray) -> np.ndarray:
+        slopes, _ = self.in_units(design)
+        centred = design.sample.gather(rows, self.columns) - design.mean[self.columns, None]
+        return design.y_mean + self.offset * design.y_norm + slopes @ centred
+
+
+class Penalty(NamedTuple):
+    """gamma |beta|_1."""
+
+    gamma: float = 0.0
+
+    def at(self, beta: np.ndarray) -> float:
+        return float(self.gamma and self.gamma * np.abs(beta).sum())
+
+
+NO_PENALTY = Penalty()

@@ -1,0 +1,1 @@
+"""Least median of squares."""

@@ -1,0 +1,79 @@
+"""The least-median fit of given columns: from seeded starts, by Chebyshev fits to the nearer half of the rows."""
+
+import numpy as np
+
+from regmodel.deadline import while_in_time
+from regmodel.design.scaling import Design
+from regmodel.losses.convex import Program, solve_program, with_l1
+from regmodel.losses.fit import ConstrainedSolver, Fit
+from regmodel.losses.median.starts import good_starts
+
+_MOST_STEPS = 30
+# Past the deadline, steps go on only while they have taken in fewer cells of the matrix than this.
+_CELLS_WHEN_LATE = 5000
+_MOST_PROGRAM_ROWS = 400
+
+
+def inlier_count(rows: int) -> int:
+    return rows // 2 + 1
+
+
+def median_fit(
+    design: Design, columns: np.ndarray, gamma: float, solver: ConstrainedSolver | None, hint: Fit | None, effort: float
+) -> Fit | None:
+    """With a `hint`, the local optimum below it; without, the best of many."""
+    # Rows of unit size keep the linear programs' tolerances meaningful. The coefficients are unchanged.
+    root_n = np.sqrt(design.n)
+    matrix, y = np.column_stack([root_n * design.scaled(columns), np.ones(design.n)]), root_n * design.y
+    matrix = np.ascontiguousarray(matrix)
+    if hint is None or not len(columns):
+        starts = good_starts(matrix, y, inlier_count(design.n), root_n * gamma, effort)
+    else:
+        starts = [np.append(hint.beta, root_n * hint.offset)]
+    found = [_concentrate(matrix, y, root_n * gamma, solver, start) for start in starts]
+    value, theta = min(found, key=lambda pair: pair[0])
+    return Fit(columns, theta[:-1], value / root_n, float(theta[-1] / root_n)) if value < np.inf else None
+
+
+def _concentrate(
+    matrix: np.ndarray, y: np.ndarray, gamma: float, solver: ConstrainedSolver | None, theta: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """Fit the h nearest rows in the maximum norm, and repeat. No step can raise the objective."""
+    h, size = inlier_count(len(y)), matrix.shape[1] - 1
+    best_value, best = np.inf, theta
+    for _ in while_in_time(range(_MOST_STEPS), at_least=max(_CELLS_WHEN_LATE // matrix.size, 1)):
+        distance = np.abs(y - matrix @ theta)
+        nearest = np.argpartition(distance, h - 1)[:h]
+        solution = _chebyshev(matrix[nearest], y[nearest], distance[nearest], gamma, solver)
+        if solution is None:
+            break
+        theta = solution[: size + 1]
+        value = float(np.partition(np.abs(y - matrix @ theta), h - 1)[h - 1] + gamma * np.abs(theta[:size]).sum())
+        if value >= best_value * (1 - 1e-12):
+            break
+        best_value, best = value, theta
+    return best_value, best
+
+
+def _chebyshev(
+    matrix: np.ndarray, y: np.ndarray, distance: np.ndarray, gamma: float, solver: ConstrainedSolver | None
+) -> np.ndarray | None:
+    """Minimise max |y - matrix theta| + gamma |beta|_1. The farthest rows go in first, and the rest as needed."""
+    width = matrix.shape[1]
+    working = distance >= np.sort(distance)[-min(_MOST_PROGRAM_ROWS, len(y))]
+    while True:
+        rows, ones = matrix[working], np.ones((working.sum(), 1))
+        bands = np.block([[rows, ones], [-rows, ones]])
+        sides = np.concatenate([y[working], -y[working]]), np.full(len(bands), np.inf)
+        program = with_l1(
+            Program(np.zeros((width + 1, width + 1)), np.eye(width + 1)[-1], bands, *sides), width - 1, gamma
+        )
+        solution = solve_program(program)
+        if solver is not None and solution is not None:
+            solution = solver(solution, lambda program=program: program)  # type: ignore[misc]
+        if solution is None:
+            return None
+        excess = np.where(working, 0, np.abs(y - matrix @ solution[:width]) - solution[width])
+        if excess.max() <= 1e-10:
+            return solution
+        working |= excess >= max(np.sort(excess)[-min(_MOST_PROGRAM_ROWS, len(y))], 1e-10)

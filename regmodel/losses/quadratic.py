@@ -1,0 +1,116 @@
+"""The quadratic that the local search and bnb work on, and its exact minimum on some columns."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from regmodel.design.scaling import RANK_TOLERANCE, Design, row_chunks
+from regmodel.errors import BackendError
+from regmodel.losses.active_set import is_negligible
+from regmodel.losses.convex import Program, solve_accurately, with_l1
+from regmodel.losses.fit import ConstrainedSolver, Fit
+from regmodel.losses.gram import fit_columns
+
+# A value from the matrix is off by about 1e-16 |beta|^2.
+_LARGE_BETA = 1e3
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """1/2 (1 - 2 vector' beta + beta' matrix beta): least squares on `design`, whose y has unit norm."""
+
+    design: Design
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return self.design.gram
+
+    @property
+    def vector(self) -> np.ndarray:
+        return self.design.xty
+
+    @property
+    def gamma_max(self) -> float:
+        """The weight of the L1 term at which every coefficient is 0."""
+        return float(np.abs(self.vector).max(initial=0))
+
+    def block(self, columns: np.ndarray) -> np.ndarray:
+        return self.design.gram_of(columns)
+
+    def triangle(self, columns: np.ndarray | None = None) -> np.ndarray:
+        """R such that the quadratic is 1/2 |R (beta, -1)|^2. It keeps the digits that the matrix loses."""
+        return self.design.root if columns is None else self.design.triangle(columns)
+
+    def expand(self, columns: np.ndarray, beta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value and the gradient, from the data."""
+        design, value, slope = self.design, 0.0, np.zeros(len(columns))
+        for chunk in row_chunks(design.rows, len(columns)):
+            block = design.scaled(columns, chunk)
+            residual = design.scaled_y(chunk) - block @ beta
+            value, slope = value + residual @ residual / 2, slope - residual @ block
+        return float(value), slope
+
+    def minimise(
+        self, columns: np.ndarray, gamma: float, solver: ConstrainedSolver | None = None, quickly: bool = False
+    ) -> Fit | None:
+        """The minimum with the L1 term. `quickly` trades a QR factor's accuracy for speed: never for an answer."""
+        # Under rules, the matrix fails on nearly dependent columns: the solvers give up, or beta swamps the value.
+        with suppress(BackendError):
+            fit = self._minimise(columns, gamma, solver, None) if quickly else None
+            if quickly and (solver is None or fit is None or fit.beta @ fit.beta < _LARGE_BETA**2):
+                return fit
+        return self._minimise(columns, gamma, solver, self.triangle(columns))
+
+    def lasso(self, columns: np.ndarray, gamma: float) -> np.ndarray:
+        return fit_columns(self.block(columns), self.vector[columns], np.arange(len(columns)), gamma)[1]
+
+    def _minimise(
+        self, columns: np.ndarray, gamma: float, solver: ConstrainedSolver | None, triangle: np.ndarray | None
+    ) -> Fit | None:
+        beta = self.lasso(columns, gamma) if triangle is None or gamma > 0 else _solve_triangle(triangle)
+        known = triangle is None or gamma == 0 or _is_lasso(triangle, gamma, beta)
+        if solver is not None or not known:
+            program = partial(self._program, columns, gamma, triangle)
+            solution = solve_accurately(program())[0] if solver is None else solver(beta if known else None, program)
+            if solution is None:
+                return None
+            beta = solution[: len(columns)]
+        if triangle is None:
+            squares = max(1 + beta @ (self.block(columns) @ beta - 2 * self.vector[columns]), 0.0)
+        else:
+            residual = triangle[:, -1] - triangle[:, :-1] @ beta
+            squares = residual @ residual
+        return Fit(columns, beta, float(squares / 2 + (gamma and gamma * np.abs(beta).sum())), rss=float(squares))
+
+    def _program(self, columns: np.ndarray, gamma: float, triangle: np.ndarray | None) -> Program:
+        no_rows, none = np.empty((0, len(columns))), np.empty(0)
+        program = Program(self.block(columns), -self.vector[columns], no_rows, none, none, triangle)
+        return with_l1(program, len(columns), gamma)
+
+
+def _solve_triangle(triangle: np.ndarray) -> np.ndarray:
+    """Least squares from R of [X y]. A column that depends on earlier ones gets 0."""
+    beta = np.zeros(triangle.shape[1] - 1)
+    kept = np.arange(len(beta))
+    while True:
+        rank = min(len(kept), len(triangle))
+        weak = (np.abs(triangle.diagonal()[:rank]) < RANK_TOLERANCE).nonzero()[0]
+        if not len(weak):
+            break
+        kept = np.delete(kept, weak[0])
+        triangle = np.asarray(np.linalg.qr(np.delete(triangle, weak[0], axis=1), mode="r"))
+    if rank:
+        beta[kept[:rank]] = linalg.lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, -1])[0]
+    return beta
+
+
+def _is_lasso(triangle: np.ndarray, gamma: float, beta: np.ndarray) -> bool:
+    """Whether beta closes the duality gap. Its residual, shrunk until |X'u| <= gamma, gives the bound y'u - u'u / 2."""
+    residual = triangle[:, -1] - triangle[:, :-1] @ beta
+    slopes = residual @ triangle[:, :-1]
+    share, penalty = gamma / np.abs(slopes).max(initial=gamma), gamma * np.abs(beta).sum()
+    gap = (1 - share) ** 2 * (residual @ residual) / 2 + penalty - share * slopes @ beta
+    return is_negligible(gap, residual @ residual / 2 + penalty)

@@ -1,0 +1,126 @@
+"""Every option, declared once. The estimator, the functions, the flags and their help are all made from this."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import wraps
+from math import inf
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypeVar
+
+from regmodel.errors import RegmodelError
+
+if TYPE_CHECKING:
+    from regmodel.backends.base import Backend
+    from regmodel.constraints.base import Constraint
+    from regmodel.design.codes import NaValues
+    from regmodel.design.encoding import Transforms
+    from regmodel.losses.base import Loss
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+TimeLimit = float | Literal["auto"] | None
+
+
+class Number(NamedTuple):
+    """A number in a range, or one of `words`."""
+
+    least: float = -inf
+    most: float = inf
+    whole: bool = False
+    words: tuple[str | None, ...] = ()
+
+    def require(self, title: str, value: Any) -> None:
+        if isinstance(value, str | None) and value in self.words:
+            return
+        least, most, whole, words = self
+        if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not least <= value <= most:  # type: ignore[operator]
+            span = f" from {least:g} to {most:g}" if most < inf else f" of at least {least:g}" if least > -inf else ""
+            others = f"{', '.join(map(repr, words))} or " if words else ""
+            raise RegmodelError(f"{title} must be {others}a {'whole ' * whole}number{span}, not {value!r}.")
+
+
+class Choice(NamedTuple):
+    choices: tuple[Any, ...]
+
+    def require(self, title: str, value: Any) -> None:
+        if not any(isinstance(value, type(choice)) and value == choice for choice in self.choices):
+            raise RegmodelError(f"{title} must be one of {', '.join(map(repr, self.choices))}, not {value!r}.")
+
+
+SWITCH, OFF = Choice((True, False)), (None,)
+
+
+def option(default: Any, meaning: str, values: Number | Choice | str, *flags: str) -> Any:
+    """`values` that are only named here are checked where they are used. `flags` replace the option's own name."""
+    return field(default=default, metadata={"meaning": meaning, "values": values, "flags": flags})
+
+
+@dataclass(eq=False, repr=False)
+class Options:
+    constraints: Sequence["Constraint"] = option((), "Rules from regmodel.constraints, or your own.", "RULES")
+    _: KW_ONLY
+    max_correlation: float | None = option(0.8, "No two terms correlate beyond this.", Number(0, 1, words=OFF))
+    max_size: int | None = option(None, "The most columns in a model.", Number(0, inf, True, OFF))
+    transforms: "Transforms" = option(None, "Offer log, sqrt, square for all columns, or age=log for one.", "LIST")
+    interactions: bool | Sequence[tuple[str, str]] = option(
+        False, "Fit again with products of the chosen terms.", "PAIRS", "--interactions"
+    )
+    loss: "str | Loss" = option("ls", "What is minimised: ls for least squares, lms for their median.", "NAME")
+    n_gammas: int | None = option(5, "Weights of the L1 term to try, counting 0.", Number(1, 100, True, OFF))
+    alpha: float | None = option(0.05, "Every term is significant at this level.", Number(0, 1, words=OFF))
+    max_condition: float | None = option(30, "The largest condition number.", Number(1, words=OFF))
+    max_rounds: int | None = option(3, "Rounds of cuts after failed checks.", Number(0, inf, True, OFF))
+    selection: str = option("cv", "Cross-validation, or the published hold-out.", Choice(("cv", "holdout")))
+    bootstrap: str = option("wild", "How residuals are resampled.", Choice(("wild", "residual")))
+    test_size: float = option(0.25, "The share of rows kept unseen.", Number(0, 0.99))
+    refit: bool = option(True, "Report coefficients without the L1 term.", SWITCH)
+    missing: str = option("error", "What to do with rows that have gaps.", Choice(("error", "drop")))
+    na_values: "NaValues" = option((), "Codes for a missing value: -999 for all columns, or age=99 for one.", "LIST")
+    backend: "str | Backend" = option("auto", "The solver; `regmodel backends` lists them.", "NAME")
+    prove: str = option("best", "Which sizes to prove.", Choice(("best", "all", "none")))
+    time_limit: TimeLimit = option("auto", "Seconds for the whole call.", Number(0, words=("auto", None)))
+    n_jobs: int | None = option(None, "Processes to use; -1 for one a core.", Number(whole=True, words=OFF))
+    scheduler: str | None = option(None, "Run the tasks on this Dask scheduler.", "ADDRESS")
+    verbose: bool = option(False, "Show the solver's log on standard error.", SWITCH, "--verbose")
+    random_state: Any = option(
+        0, "The seed of the split and the bootstrap.", Number(0, whole=True), "--random-state", "--seed"
+    )
+
+    @staticmethod
+    def checked(**given: Any) -> "Options":
+        # A grid of options made with numpy holds its scalars, such as np.True_.
+        given = {name: value.item() if getattr(value, "shape", None) == () else value for name, value in given.items()}
+        for name, value in given.items():
+            if not isinstance(values := DECLARED[name].metadata["values"], str):
+                values.require(name, value)
+        return Options(**given)
+
+
+DECLARED = {item.name: item for item in fields(Options)}
+#: Those that define a problem, and so serve `best_subset` and `build_model` as they do a fit.
+PROBLEM_OPTIONS = ("loss", "transforms", "missing", "na_values")
+
+
+def takes_options(*names: str) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Make a function's `**options` stand for these, in its signature, in its docstring and in a call."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        *own, _ = (signature := inspect.signature(function)).parameters.values()
+        signature = signature.replace(parameters=[*own, *(inspect.signature(Options).parameters[n] for n in names)])
+
+        @wraps(function)
+        def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            signature.bind(*arguments, **keywords)
+            return function(*arguments, **keywords)
+
+        call.__signature__, call.__doc__ = signature, with_meanings(function.__doc__, names)  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+def with_meanings(docstring: str | None, names: Iterable[str]) -> str:
+    """A numpydoc docstring with the options in place of its line `{options}`."""
+    entries = (f"{n} : default={DECLARED[n].default!r}\n    {DECLARED[n].metadata['meaning']}\n" for n in names)
+    return inspect.cleandoc(docstring or "").replace("{options}", "".join(entries).rstrip())
