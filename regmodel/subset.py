@@ -16,6 +16,7 @@ from regmodel.constraints.transforms import OneTransform
 from regmodel.deadline import within
 from regmodel.design.codes import NaValues
 from regmodel.design.encoding import Transforms
+from regmodel.design.roles import names_in
 from regmodel.design.sample import prepare
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
@@ -182,7 +183,14 @@ def pose(
     rules, chosen_loss = as_rules(constraints), loss_named(loss)
     barred = partial(barred_terms, rules, None) if rules else None
     sample = prepare(
-        X, y, sample_weight=sample_weight, transforms=transforms, missing=missing, na_values=na_values, barred=barred
+        X,
+        y,
+        sample_weight=sample_weight,
+        transforms=transforms,
+        missing=missing,
+        na_values=na_values,
+        barred=barred,
+        asked=names_in(rules),
     )
     sample = sample.varying_on(np.arange(len(sample.y)))
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))

@@ -7,7 +7,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from regmodel.design.table import Table, distinct, level_name, parse_number, to_numbers
+from regmodel.design.table import Table, distinct, to_numbers
+from regmodel.design.values import level_name, parse_number
 from regmodel.errors import RegmodelError, unknown_name
 
 Code = str | float
@@ -58,7 +59,7 @@ def without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
     """The column with each code made missing. A number matches however it is written."""
     if not codes or column.dtype.kind in "bcMm":
         return column
-    numbers = [number for number in map(parse_number, codes) if number is not None]
+    numbers = [number for number in map(parse_number, codes) if number is not None and not np.isnan(number)]
     if column.dtype.kind in "iuf":
         # -999.9 that has been through float32 is no longer -999.9.
         narrow = str(column.dtype).lower() == "float32"

@@ -142,8 +142,12 @@ def prepare(
     missing: str = "error",
     na_values: NaValues = (),
     barred: Barred | None = None,
+    asked: Collection[str] = (),
 ) -> Sample:
-    """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows."""
+    """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows.
+
+    A column that `asked` or `transforms` names is a predictor even if it looks like an id or a date.
+    """
     if missing not in ("error", "drop"):
         raise RegmodelError(f"missing must be 'error' or 'drop', not {missing!r}.")
     frame = as_frame(X)
@@ -153,7 +157,9 @@ def prepare(
     _refuse_beyond_limits(len(frame), frame.shape[1], "")
     target, column = read_target(y, len(frame), X)
     codes = codes_by_column(na_values, [*frame.columns.tolist(), target])
-    table, response = sort_columns(frame_without_codes(frame, codes), frame), target_values(target, column, codes)
+    asked = {*asked, *(transforms if isinstance(transforms, Mapping) else ())}
+    table = sort_columns(frame_without_codes(frame, codes), frame, asked)
+    response = target_values(target, column, codes)
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y)
     sample = Sample(table, (), np.empty((len(frame), 0)), response, weights, target, {}, (), has_names(X), codes)
     wanted = transforms_by_column(table, transforms)

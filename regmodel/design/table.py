@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regmodel.design.roles import Role, numeric_roles, role_of_text
+from regmodel.design.values import holds_codes, is_missing, level_name, missing_levels, mostly_numbers, parse_number
 from regmodel.errors import RegmodelError, listing
 
-MISSING_MARKS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"})
+_DATE_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,10 @@ class Labels:
 
 @dataclass(frozen=True)
 class Table:
-    """`names` lists every column in order. Each is in `numeric_names`, `labels` or `left_out`."""
+    """`names` lists every column in order. Each is in `numeric_names`, `labels` or `left_out`.
+
+    `roles` says which are dates, ids or row numbers. These are left out, unless the user asked for them.
+    """
 
     names: tuple[str, ...]
     index: pd.Index
@@ -31,6 +36,7 @@ class Table:
     numbers: np.ndarray
     labels: dict[str, Labels] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -58,7 +64,8 @@ class Table:
         if not reasons:
             return self
         numeric = tuple(name for name in self.numeric_names if name not in reasons)
-        numbers = self.numbers[:, [self._positions[name] for name in numeric]]
+        is_whole = len(numeric) == len(self.numeric_names)
+        numbers = self.numbers if is_whole else self.numbers[:, [self._positions[name] for name in numeric]]
         labels = {name: column for name, column in self.labels.items() if name not in reasons}
         return replace(self, numeric_names=numeric, numbers=numbers, labels=labels, left_out=self.left_out | reasons)
 
@@ -67,34 +74,68 @@ class Table:
         return replace(self, index=self.index[keep], numbers=self.numbers[keep], labels=labels)
 
 
-def sort_columns(frame: pd.DataFrame, raw: pd.DataFrame) -> Table:
+def sort_columns(frame: pd.DataFrame, raw: pd.DataFrame, asked: Collection[str] = ()) -> Table:
     """Decide what each column is. Text, category and bool columns are categorical; ids and dates are left out.
 
-    `raw` is the frame with its codes for a missing value still in it. Such a word shows why digits came as text.
+    `raw` is the frame with its codes for a missing value still in it. A column in `asked` stays whatever its role,
+    if it can be read as numbers or as levels that repeat.
     """
-    numeric, parsed, labels, left_out, notes = [], {}, {}, {}, []
+    numeric, parsed, labels, roles, unusable = [], {}, {}, {}, {}
     names = tuple(frame.columns.tolist())
     for name, dtype in zip(names, frame.dtypes.tolist(), strict=True):
         if dtype.kind in "iuf":
             numeric.append(name)
-        elif dtype.kind in "Mm" or _holds_dates(frame[name]):
-            left_out[name] = "it holds dates or times; convert them to numbers to use them"
-        elif _holds_numbers(frame[name]) and not _holds_digits(raw[name]):
+        elif dtype.kind in "Mm" or pd.api.types.infer_dtype(frame[name]) in _DATE_TYPES:
+            unusable[name] = Role.DATE
+        elif dtype.kind == "c" or _holds_numbers(frame[name], raw[name]):
             numeric.append(name)
             parsed[name] = to_numbers(frame[name], f"Column {name!r}")
         else:
-            column = to_labels(frame[name])
-            if len(column.levels) > max(4, np.count_nonzero(column.codes >= 0) / 2):
-                left_out[name] = "it has another value in nearly every row, like an id"
-                continue
-            labels[name] = column
-            if dtype.name != "category" and column.levels and all(level.isdigit() for level in column.levels):
-                notes.append(f"Column {name!r} holds digits as text, and is read as categories.")
-    if parsed or len(numeric) < len(names):
-        frame = frame.take([frame.columns.get_loc(name) for name in numeric], axis=1)
-        for name, values in parsed.items():
-            frame.isetitem(numeric.index(name), values)
-    return Table(names, frame.index, tuple(numeric), _as_floats(frame), labels, left_out, tuple(notes))
+            labels[name] = column = to_labels(frame[name], read_marks=True)
+            present = column.codes[column.codes >= 0]
+            if dtype.name != "category" and (role := role_of_text(name, column.levels, present)):
+                roles[name] = role
+            if len(column.levels) > max(4, len(present) / 2):
+                unusable[name] = Role.DATE if roles.get(name) is Role.DATE else Role.NAME
+    matrix = _as_floats(frame) if len(numeric) == len(names) and not parsed else _gather(frame, numeric, parsed)
+    roles |= numeric_roles(numeric, matrix) | unusable
+    left_out = {name: roles[name].value for name in names if name in unusable or (name in roles and name not in asked)}
+    table = Table(names, frame.index, tuple(numeric), matrix, labels, roles=roles).leaving_out(left_out)
+    return replace(table, notes=_level_notes(table.labels, frame))
+
+
+def _gather(frame: pd.DataFrame, numeric: list[str], parsed: dict[str, np.ndarray]) -> np.ndarray:
+    frame = frame.take([frame.columns.get_loc(name) for name in numeric], axis=1)
+    for name, values in parsed.items():
+        frame.isetitem(numeric.index(name), values)
+    return _as_floats(frame)
+
+
+def _holds_numbers(column: pd.Series, raw: pd.Series) -> bool:
+    """Whether a column of text or objects is numeric. Digits are codes, unless some word shows why they are text."""
+    if column.dtype.name == "category" or pd.api.types.infer_dtype(column) == "boolean":
+        return False
+    codes, values = distinct(column)
+    is_typed = all(isinstance(value, str) and value.strip().isdecimal() for value in distinct(raw)[1])
+    if holds_codes(map(level_name, values), is_typed):
+        return False
+    numbers = [parse_number(value) for value in values]
+    is_word = np.array([number is None for number in numbers], dtype=bool)
+    is_number = ~np.isnan(np.array(numbers, dtype=float))
+    return mostly_numbers(is_number, is_word, np.bincount(codes[codes >= 0], minlength=len(values)))
+
+
+def _level_notes(labels: dict[str, Labels], frame: pd.DataFrame) -> tuple[str, ...]:
+    notes = [
+        f"Column {name!r} holds digits as text, and is read as categories."
+        for name, column in labels.items()
+        if frame[name].dtype.name != "category" and column.levels and all(map(str.isdecimal, column.levels))
+    ]
+    kept = [(name, level) for name, column in labels.items() for level in column.levels if is_missing(level)]
+    for mark in dict.fromkeys(level for _, level in kept):
+        columns = listing(name for name, level in kept if level == mark)
+        notes.append(f"Kept {mark!r} as a level of {columns}. If it is a gap, put it in na_values (--na-values).")
+    return tuple(notes)
 
 
 def replay_columns(frame: pd.DataFrame, numeric: Iterable[str], categorical: Collection[str]) -> Table:
@@ -132,10 +173,11 @@ def to_numbers(column: pd.Series, title: str) -> np.ndarray:
     return np.array([*numbers, np.nan], dtype=float)[codes]
 
 
-def to_labels(column: pd.Series) -> Labels:
+def to_labels(column: pd.Series, read_marks: bool = False) -> Labels:
+    """With `read_marks`, cells such as `?` are gaps. Only a fit decides that: new rows are matched to its levels."""
     codes, values = distinct(column)
     names = [level_name(value) for value in values]
-    levels = sorted(set(names) - {""})
+    levels = sorted(set(names) - (missing_levels(set(names)) if read_marks else {""}))
     rank = {level: position for position, level in enumerate(levels)}
     return Labels(np.array([*(rank.get(name, -1) for name in names), -1])[codes], tuple(levels))
 
@@ -160,46 +202,3 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
             "Each cell of the argument must be a string or a number."
         ) from error
     return codes, list(values)
-
-
-def level_name(value: Any) -> str:
-    """1, 1.0 and " 1" are one level, so that a code read from a file matches the one in a DataFrame."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value).strip()
-
-
-def parse_number(value: Any) -> float | None:
-    if isinstance(value, str) and value.strip().lower() in MISSING_MARKS:
-        return np.nan
-    if isinstance(value, str) and "_" in value:  # Python's float() reads 1_2 as 12
-        return None
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return None
-
-
-def _holds_dates(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) in ("date", "datetime", "datetime64", "time", "timedelta", "period")
-
-
-def _holds_digits(column: pd.Series) -> bool:
-    """Text that is nothing but digits is a code, and stays categorical."""
-    return all(isinstance(value, str) and value.strip().isdigit() for value in distinct(column)[1])
-
-
-def _holds_numbers(column: pd.Series) -> bool:
-    """Whether most cells are numbers."""
-    if column.dtype.name == "category" or pd.api.types.infer_dtype(column) == "boolean":
-        return False
-    if column.dtype.kind == "c":
-        return True
-    codes, values = distinct(column)
-    counts = np.bincount(codes[codes >= 0], minlength=len(values))
-    parsed = [parse_number(value) for value in values]
-    words = sum(count for count, number in zip(counts, parsed, strict=True) if number is None)
-    numbers = sum(
-        count for count, number in zip(counts, parsed, strict=True) if number is not None and number == number
-    )
-    return bool(numbers > words)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regmodel.deadline import within
+from regmodel.design.roles import names_in
 from regmodel.design.sample import Sample, prepare
 from regmodel.losses import loss_named
 from regmodel.parallel import one_blas_thread
@@ -69,6 +70,7 @@ def _run(X: Any, y: Any, sample_weight: Any, options: FitOptions) -> Outcome:
         missing=options.missing,
         na_values=options.na_values,
         barred=partial(barred_terms, options.constraints, options.interactions) if options.constraints else None,
+        asked=names_in(options.constraints),
     )
     split = split_rows(len(sample.y), options.test_size, options.selection, options.random_state)
     sample = sample.varying_on(split.fitting)

@@ -1,0 +1,86 @@
+"""Recognise the columns that label rows rather than measure them: dates, ids and saved row numbers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from enum import Enum
+
+import numpy as np
+
+
+class Role(Enum):
+    """The value says why such a column is no predictor."""
+
+    DATE = "it holds dates or times; to use them, add a column such as the days elapsed"
+    ID = "it is an id; if it marks groups, give it the category dtype (--categorical)"
+    NAME = "it has another value in nearly every row, like an id"
+    ROW_NUMBER = "it is a row number"
+
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d(?::?\d\d)?))?"
+DATE = re.compile(
+    r"(?:[a-z]{3,9}, )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|(?:19|20)\d\d-(?:0\d|1[0-2])"
+    rf"|(?:{_DAY}\.?[- ]?)?{_MONTH}[- ]?(?:\d\d){{1,2}}|{_MONTH} {_DAY},? \d{{4}})(?:,?[ t]{_TIME})?",
+    re.IGNORECASE,
+)
+DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
+# Spreadsheet serial numbers, YYYYMMDD, and seconds or finer since 1970.
+DATE_RANGES = ((10_000, 80_000), (19_000_101, 21_001_231), (1e8, np.inf))
+SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__|level_0|rownames")
+COUNTER = re.compile(
+    r"(row|obs|observation|case|record|serial|sample|subject|patient|s|sl|sr)?(no|nr|num|number)?|index|idx|unnamed\d+"
+)
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]+")
+
+
+def numeric_roles(names: Sequence[str], numbers: np.ndarray) -> dict[str, Role]:
+    """The role of each column of `numbers` that has one."""
+    # A small fraction in the first row rules every role out, which spares a table of measurements all other tests.
+    is_measured = (np.floor(numbers[0]) < numbers[0]) & (numbers[0] < DATE_RANGES[0][0])
+    roles = ((names[j], role_of_numbers(names[j], numbers[:, j])) for j in np.flatnonzero(~is_measured).tolist())
+    return {name: role for name, role in roles if role}
+
+
+def role_of_numbers(name: str, values: np.ndarray) -> Role | None:
+    """Counting up by one is not enough, since a year or a dose does that too: the name must agree."""
+    words = [word.lower() for word in WORD.findall(name)] or [""]
+    is_date = (words[0] in DATE_WORDS or words[-1] in DATE_WORDS) and "to" not in words
+    is_id = words[-1] in ("id", "uuid")
+    is_index, is_counter = SAVED_INDEX.fullmatch(name), COUNTER.fullmatch("".join(words))
+    if not (is_date or is_id or is_index or is_counter) or len(present := values[~np.isnan(values)]) == 0:
+        return None
+    if is_date and any(low <= present.min() and present.max() <= high for low, high in DATE_RANGES):
+        return Role.DATE
+    if (present != np.round(present)).any():
+        return None
+    if is_id:
+        return Role.ID
+    is_row_number = len(np.unique(present)) == len(present) if is_index else is_counter and counts_up(present)
+    return Role.ROW_NUMBER if is_row_number else None
+
+
+def counts_up(values: np.ndarray) -> bool:
+    return len(values) > 2 and bool((values[1:] == values[:-1] + 1).all())
+
+
+def role_of_text(name: str, levels: Sequence[str], codes: np.ndarray) -> Role | None:
+    """`codes` index `levels`, for the rows that have a value. Digits have the role that they would have as numbers."""
+    if len(codes) == 0:
+        return None
+    if all(map(str.isdecimal, levels)):
+        return role_of_numbers(name, np.array([float(level) for level in levels])[codes])
+    sample = codes[:: len(codes) // 200 + 1]
+    return Role.DATE if sum(bool(DATE.fullmatch(levels[code])) for code in sample) >= 0.8 * len(sample) else None
+
+
+def names_in(rules: object) -> set[str]:
+    """Every name that the rules hold in their fields, at any depth."""
+    if isinstance(rules, str):
+        return {rules}
+    if is_dataclass(rules):
+        rules = [getattr(rules, field.name, None) for field in fields(rules)]
+    if isinstance(rules, Mapping):
+        rules = list(rules.items())
+    return set().union(*map(names_in, rules)) if isinstance(rules, list | tuple | set | frozenset) else set()
