@@ -14,12 +14,13 @@ from regmodel.cli.terminal import note
 from regmodel.constraints import Constraint, Exclude, Group, Include
 from regmodel.datasets import load_example
 from regmodel.design.codes import NaValues
+from regmodel.design.roles import Role
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.registry import RULES
 
 
 class Inputs(NamedTuple):
-    """`left_out` gives the reason for each column of the file that is no predictor."""
+    """`left_out` gives the reason for each column of the file that is kept out of X."""
 
     X: pd.DataFrame
     y: pd.Series
@@ -62,8 +63,9 @@ def load_inputs(
         )
         for text in loaded.notes:
             note(text)
-        frame, wanted = loaded.frame, {target, weights, *factors, *names(include)}
-        left_out = {name: reason for name, reason in loaded.not_predictors.items() if name not in wanted}
+        frame = loaded.frame
+        if loaded.row_number and loaded.row_number not in (target, weights, *factors, *names(include)):
+            left_out = {loaded.row_number: Role.ROW_NUMBER.value}
     if target is None:
         raise RegmodelError(f"Name the column to predict with --target. The last column is {frame.columns[-1]!r}.")
     if target == weights:

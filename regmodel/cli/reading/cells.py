@@ -1,15 +1,10 @@
-"""What one cell says: a number in any of its usual spellings, a missing value, or a word."""
+"""What one cell says: a number in any of its usual spellings, or a word."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-ALWAYS_MISSING = frozenset(
-    {"", "?", "n/a", "nan", "null", "<na>", "\\n", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
-)
-# These can be real levels: NA is North America, and None is a kind of garage.
-MISSING_AMONG_NUMBERS = ALWAYS_MISSING | {"na", "n.a.", "none", "missing", ".", "..", "-", "--", "\u2013", "\u2014"}
 CURRENCIES = "$€£¥₹₩₽"
 
 _SPACES = re.compile(r"[\s\x00\u200b\ufeff]")
@@ -54,10 +49,6 @@ def tidy(cell: object) -> str:
 
 def as_written(cell: object) -> str:
     return cell if isinstance(cell, str) else tidy(cell)
-
-
-def is_missing(text: str) -> bool:
-    return text.lower() in MISSING_AMONG_NUMBERS
 
 
 def spelling(text: str) -> Spelling | None:

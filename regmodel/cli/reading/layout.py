@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from regmodel.cli.reading.cells import is_missing, spelling
+from regmodel.cli.reading.cells import spelling
 from regmodel.cli.reading.records import FileOptions
+from regmodel.design.values import is_missing
 from regmodel.errors import RegmodelError
 
 HEAD_ROWS = 100
@@ -54,7 +55,8 @@ def find_layout(head: list[Row], options: FileOptions) -> Layout:
         if present := [cell for cell in cells if not is_missing(cell)]:
             (numeric if _mostly_numbers(present) else text).add(place)
     if not options.header:
-        return Layout([""] * len(rows[0].cells), rows[0].line - 1, numeric, text, [])
+        blank_lines = head.index(rows[0])
+        return Layout([""] * len(rows[0].cells), (options.skip_rows or 0) + blank_lines, numeric, text, [])
 
     width = sorted(len(row.filled) for row in body)[len(body) // 2]
     header = rows[0] if options.skip_rows is not None else _find_header(rows, numeric, width)

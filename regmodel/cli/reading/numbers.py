@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from regmodel.cli.reading.cells import CURRENCIES, Spelling, is_missing, spelling, tidy
+from regmodel.cli.reading.cells import CURRENCIES, Spelling, spelling, tidy
 from regmodel.cli.reading.records import RawTable
+from regmodel.design.values import is_missing, mostly_numbers
 
 SAMPLE_CELLS = 1000
 INFINITIES = {"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
@@ -67,7 +68,7 @@ def _parse_column(column: np.ndarray, decimal: str | None, file_marks: frozenset
                 ambiguous[place] = True
             else:
                 values[place] = number.value(mark or ".")
-    if not _is_numeric(is_number, stray & ~is_number, np.bincount(codes)):
+    if not mostly_numbers(is_number, stray & ~is_number, np.bincount(codes)):
         return None
     return Numbers(values[codes], stray[codes], ambiguous[codes], unit, mark)
 
@@ -92,8 +93,3 @@ def _decimal_mark(spellings: list[Spelling | None], file_marks: frozenset[str]) 
 def _fits(number: Spelling, unit: str, mark: str | None) -> bool:
     """5 among dollars is 5 dollars, but 5 among percentages or kilograms could be on another scale."""
     return (number.unit == unit or (not number.unit and unit in CURRENCIES)) and (mark or "") in number.marks
-
-
-def _is_numeric(is_number: np.ndarray, is_word: np.ndarray, counts: np.ndarray) -> bool:
-    """Numbers fill half of the rows, or take many more values than words do, as when most cells say '<0.1'."""
-    return bool(counts[is_number].sum() >= counts[is_word].sum() or is_number.sum() > 2 * is_word.sum() + 3)

@@ -32,13 +32,13 @@ class FileOptions:
 class LoadedTable:
     """Numbers and text in a frame whose index counts the data rows from 1.
 
-    `notes` say what was skipped or assumed. `not_predictors` gives the reason for each column of the frame that
-    should not be a predictor. `copies` holds the columns that were asked for as the file has them, as text.
+    `notes` say what was skipped or assumed. `row_number` names the first column if it has no name of its own and only
+    numbers the rows. `copies` holds the columns that were asked for as the file has them, as text.
     """
 
     frame: pd.DataFrame
     notes: tuple[str, ...]
-    not_predictors: dict[str, str]
+    row_number: str | None
     copies: pd.DataFrame
 
 

@@ -9,12 +9,13 @@ import pandas as pd
 
 from regmodel.cli.reading.cells import as_written, tidy
 from regmodel.cli.reading.formats import read_raw, unpacked
-from regmodel.cli.reading.levels import check_spellings, holds_codes, read_levels
+from regmodel.cli.reading.levels import check_spellings, read_levels
 from regmodel.cli.reading.numbers import Numbers, parse_columns
 from regmodel.cli.reading.records import NO_ROWS, FileOptions, LoadedTable, RawTable
-from regmodel.cli.reading.roles import why_not_a_predictor
 from regmodel.cli.reading.totals import find_footnotes, find_totals
 from regmodel.design.codes import NaValues, codes_by_column, without_codes
+from regmodel.design.roles import Role, counts_up, role_of_numbers
+from regmodel.design.values import holds_codes
 from regmodel.errors import RegmodelError, unknown_name
 
 
@@ -59,28 +60,30 @@ def read_table(
         rows = _without_summaries(raw, parsed, rows, declared, notes)
     kept = slice(len(rows)) if rows[-1] == len(rows) - 1 else rows
 
-    columns, not_predictors = {}, {}
+    columns = {}
     for place, name in wanted.items():
         cells, numbers = raw.columns[place][kept], parsed[place]
-        if numbers is None or place in declared or holds_codes(cells, raw.is_typed):
-            columns[name] = read_levels(name, cells, notes)
+        if place in declared:
+            columns[name] = pd.Categorical(read_levels(cells)) if place in raw.factors else read_levels(cells)
+        elif numbers is None or (cells.dtype == object and holds_codes(map(tidy, pd.unique(cells)), raw.is_typed)):
+            columns[name] = read_levels(cells)
+            check_spellings(name, columns[name])
         else:
             _check_numbers(name, cells, numbers.stray[kept], numbers.ambiguous[kept])
             notes += _number_notes(name, numbers, raw, options)
             columns[name] = numbers.values[kept]
-        if name in as_text:
-            continue
-        values = columns[name] if numbers is None else numbers.values[kept]
-        if reason := why_not_a_predictor(raw.names[place], values, place == next(iter(names)), options.header):
-            not_predictors[name] = reason
-        elif place in raw.factors:
-            columns[name] = pd.Categorical(columns[name])
-        elif numbers is None:
-            check_spellings(name, columns[name])
+    first, numbers = next(iter(parsed.items()))
+    is_index = not raw.names[first] and numbers is not None and _numbers_rows(numbers.values[kept], options.header)
     index = pd.RangeIndex(1, len(rows) + 1)
     frame = pd.DataFrame(columns, index=index, copy=False)
     copies = {name: list(map(as_written, written.columns[place][kept])) for place, name in copied.items()}
-    return LoadedTable(frame, tuple(dict.fromkeys(notes)), not_predictors, pd.DataFrame(copies, index=index))
+    row_number = wanted.get(first) if is_index else None
+    return LoadedTable(frame, tuple(dict.fromkeys(notes)), row_number, pd.DataFrame(copies, index=index))
+
+
+def _numbers_rows(values: np.ndarray, has_header: bool) -> bool:
+    """For a first column with no name. Once it is called x0, nothing else can tell it from an array's first column."""
+    return role_of_numbers("", values) is Role.ROW_NUMBER if has_header else values[0] in (0, 1) and counts_up(values)
 
 
 def _column_names(raw: RawTable) -> dict[int, str]:

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from regmodel.cli.reading.cells import is_missing, spelling, tidy
+from regmodel.cli.reading.cells import spelling, tidy
 from regmodel.cli.reading.layout import excerpt
+from regmodel.design.values import is_missing
 from regmodel.errors import RegmodelError
 
 _TOTAL = r"(?:grand |sub-? ?)?totals?|totale|totaal|sum|summe|suma|somme|gesamt|итого|合计|合計"

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from regmodel.design.sample import prepare
 from regmodel.errors import RegmodelError
 
 
@@ -91,7 +92,8 @@ def test_levels(read, cells, levels):
 
 
 def test_a_level_that_could_be_a_gap_gets_a_note(read):
-    assert "Kept 'NA' in column 'a' as a level" in read(table_of("NA", "EU", "EU")).notes[0]
+    frame = read(table_of("NA", "EU", "EU")).frame
+    assert "Kept 'NA' as a level of 'a'" in prepare(frame[["a"]], frame["y"]).notes[0]
 
 
 def test_codes_stay_as_written(read):
@@ -136,19 +138,19 @@ def test_two_spellings_of_a_level(read):
         ("sales_to_date", [45322, 45323, 45400], None),
     ],
 )
-def test_columns_that_are_not_predictors(read, name, cells, reason):
-    assert read(table_of(*cells, name=name)).not_predictors == ({name or "x0": reason} if reason else {})
+def test_columns_that_are_not_predictors(read, left_out, name, cells, reason):
+    assert left_out(read(table_of(*cells, name=name))) == ({name or "x0": reason} if reason else {})
 
 
 def test_row_names_from_r(read):
     table = read('"a" "y"\n"1" 0.5 3\n"2" 0.7 1\n"3" 0.1 2\n')
     assert table.frame.to_dict("list") == {"x0": [1, 2, 3], "a": [0.5, 0.7, 0.1], "y": [3, 1, 2]}
-    assert table.not_predictors == {"x0": "it is a row number"}
+    assert table.row_number == "x0"
 
 
 def test_without_a_header_only_a_count_is_a_row_number(read):
-    assert read("1,5\n2,3\n3,9\n", header=False).not_predictors == {"x0": "it is a row number"}
-    assert read("1,5\n40,3\n23,9\n", header=False).not_predictors == {}
+    assert read("1,5\n2,3\n3,9\n", header=False).row_number == "x0"
+    assert read("1,5\n40,3\n23,9\n", header=False).row_number is None
 
 
 def test_a_dropped_column_has_no_say_in_the_mark(read):

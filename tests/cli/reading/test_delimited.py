@@ -24,6 +24,8 @@ SAME_TABLE = {
     "padding": CLEAN.replace(",", " , "),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in data": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "trailing separator in the header": HEADER + ",\n" + BODY.replace("-3", "\u22123"),
+    "padding after quotes": CLEAN.replace("Oslo,", '"Oslo" ,'),
     "blank lines": "\n" + CLEAN.replace("\n", "\n  \n") + ",,\n",
     "spaces": 'town size y\n"São Paulo" 1.5 10\nZürich   2.25\t20\n Oslo -3 35\nOslo 4 45 \n',
     "aligned": "town      size  y\nSão Paulo  1.5 10\nZürich    2.25 20\nOslo        -3 35\nOslo         4 45\n",
@@ -32,6 +34,7 @@ SAME_TABLE_WITH_NOTE = {
     "cp1252": CLEAN.encode("cp1252"),
     "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
     "title": "Sales by town\n\n" + CLEAN,
+    "commas around semicolons": "Sales, 2020\nBy Ann, Bob\n" + CLEAN.replace(",", ";").replace(".", ",") + "See a, b\n",
     "padded title": "Sales,,\n,,\n" + CLEAN,
     "export details": "Exported by,Ann\nRows,4\n\n" + CLEAN,
     "comments": "# by Ann, Bob, Cy\n" + CLEAN,
@@ -50,12 +53,12 @@ SAME_TABLE_WITH_NOTE = {
 
 
 @pytest.mark.parametrize("form", SAME_TABLE | SAME_TABLE_WITH_NOTE)
-def test_forms_of_one_table(read, form):
+def test_forms_of_one_table(read, left_out, form):
     table = read((SAME_TABLE | SAME_TABLE_WITH_NOTE)[form])
     assert table.frame.to_dict("list") == EXPECTED
     assert list(table.frame.index) == [1, 2, 3, 4]
     assert bool(table.notes) == (form in SAME_TABLE_WITH_NOTE)
-    assert table.not_predictors == {}
+    assert left_out(table) == {}
 
 
 @pytest.mark.parametrize(
@@ -82,6 +85,14 @@ def test_no_header_names_columns_by_position(read):
     assert read(BODY, header=False).frame.to_dict("list") == dict(
         zip(["x0", "x1", "x2"], EXPECTED.values(), strict=True)
     )
+
+
+def test_no_header_keeps_a_first_row_of_several_lines(read):
+    assert list(read('\n"two\nlines",1\none,2\n', header=False).frame["x0"]) == ["two lines", "one"]
+
+
+def test_a_trailing_separator_far_down_is_no_column(read):
+    assert read(LONG + "1,2,3,,\n").frame.shape == (301, 3)
 
 
 def test_skip_rows_accepts_numbers_as_names(read):
@@ -111,8 +122,11 @@ def test_skip_rows_accepts_numbers_as_names(read):
         (CLEAN + "Rome,7\n", {}, "Line 6 has 2 fields"),
         (LONG + "1,2,3,4\n", {}, "Line 302 has 4 fields"),
         (LONG + "1,2\n1,2,3\n", {}, "Line 302 has 2 fields"),
+        (LONG + '1,"2,3"\n1,2,3\n', {}, "Line 302 has 2 fields"),
+        (LONG + '1,2,"3\n1,2,3\n1,2,"3"\n', {}, "quote opens on line 302"),
         (LONG + '1,"2,3\n', {}, "quote opens on line 302"),
         ("a b y\n1 2 3\n44 5\n6 77 8\n1 2 3\n", {}, "Line 3 has 2 fields"),
+        ("a      kind y\n1 Two races 1\n2 Two races 2\n3     White 4\n", {}, "aligned columns"),
         ("a,y\n1,5,2\n2,5,3\n3,5,4\n", {}, "Line 2 has 3 fields"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -149,7 +163,7 @@ def test_accents_in_utf8_are_not_taken_for_another_encoding(read):
 
 
 def test_import_is_light():
-    heavy = "{'pyomo', 'sklearn', 'numba', 'duckdb'}"
+    heavy = "{'pyomo', 'sklearn', 'numba', 'duckdb', 'clevercsv'}"
     subprocess.run(
         [sys.executable, "-c", f"import sys, regmodel.cli.reading; assert not {heavy} & set(sys.modules)"], check=True
     )

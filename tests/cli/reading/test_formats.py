@@ -12,7 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from regmodel.cli.reading import FileOptions, fields, formats, read_table, typed
+from regmodel.cli.reading import FileOptions, dialect, formats, read_table, typed
 from regmodel.errors import RegmodelError
 
 ROWS = [["code", "y"], [1, 0.5], [2, 1.234], [1, 4]]
@@ -31,7 +31,7 @@ def workbook(merged=(), hidden=(), **sheets):
     return saved.getvalue()
 
 
-def test_a_sheet_as_people_lay_it_out(read):
+def test_a_sheet_as_people_lay_it_out(read, left_out):
     day = datetime.date(2024, 1, 31)
     rows = [
         ["Report"],
@@ -43,7 +43,7 @@ def test_a_sheet_as_people_lay_it_out(read):
     table = read(workbook(Data=[*rows, [None, day, True, 1, "n/a"]]), as_text=["code"])
     assert table.frame[["sold", "code"]].to_dict("list") == {"sold": ["True", "False", "True"], "code": ["1", "2", "1"]}
     np.testing.assert_array_equal(table.frame["y"], [1.234, 2.5, np.nan])
-    assert table.not_predictors == {"day": "it holds dates"}
+    assert left_out(table) == {"day": "it holds dates"}
 
 
 def test_several_sheets(read):
@@ -134,7 +134,7 @@ def test_a_file_that_unpacks_beyond_the_limit(read, monkeypatch, packer):
 
 
 def test_an_endless_line_is_not_split(read, monkeypatch):
-    monkeypatch.setattr(fields, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(dialect, "LONGEST_LINE", 1000)
     with pytest.raises(RegmodelError, match="more than 1,000 characters"):
         read(gzip.compress(b"0," * 600))
 
@@ -162,7 +162,7 @@ def test_other_formats_are_refused_by_name(read, content, name):
 
 
 @pytest.mark.parametrize("version", [114, 118])
-def test_stata_value_labels_are_levels(read, version):
+def test_stata_value_labels_are_levels(read, left_out, version):
     table = pd.DataFrame(
         {"dose": [1, 2, 3, np.nan], "age": [30, 41, 99, 52], "day": pd.to_datetime(["2024-01-31"] * 4)}
     )
@@ -171,7 +171,7 @@ def test_stata_value_labels_are_levels(read, version):
     loaded = read(content, ignore=["age"])
     assert list(loaded.frame["dose"].cat.categories) == ["0.5", "1.5", "more"]
     assert list(loaded.frame["dose"].cat.codes) == [0, 1, 2, -1]
-    assert loaded.not_predictors == {"day": "it holds dates"}
+    assert left_out(loaded) == {"day": "it holds dates"}
     with pytest.raises(RegmodelError, match="'age' holds numbers, but data row 3 has 'refused'"):
         read(content)
     with pytest.raises(RegmodelError, match="cannot be read as Stata"):
@@ -194,7 +194,7 @@ def test_a_frame_that_pandas_saved(read, monkeypatch, form, compression):
         read(content)
 
 
-def test_parquet_with_odd_names(tmp_path):
+def test_parquet_with_odd_names(tmp_path, left_out):
     duckdb.sql(
         """select * from (values (1, 1.25::decimal(5, 2), 'red', true, date '2024-01-31', null::int),
         (null, 2.5, null, false, date '2024-02-01', null)) t("a""); --", "b.*", kind, sold, day, gap)"""
@@ -204,13 +204,13 @@ def test_parquet_with_odd_names(tmp_path):
     table = read_table(str(path), FileOptions())
     np.testing.assert_array_equal(table.frame[['a"); --', "b.*"]], [[1, 1.25], [np.nan, 2.5]])
     assert table.frame[["kind", "sold"]].fillna("").to_dict("list") == {"kind": ["red", ""], "sold": ["True", "False"]}
-    assert table.not_predictors == {"day": "it holds dates", "gap": "it is empty"}
+    assert left_out(table) == {"day": "it holds dates", "gap": "it is empty"}
 
 
-def test_clean_files_raise_no_alarm(data_dir):
+def test_clean_files_raise_no_alarm(data_dir, left_out):
     for path in data_dir.glob("*.csv"):
         table = read_table(str(path), FileOptions())
-        assert (table.notes, table.not_predictors) == ((), {}), path
+        assert (table.notes, left_out(table)) == ((), {}), path
         expected = pd.read_csv(path)
         expected = expected.astype(dict.fromkeys(expected.select_dtypes(bool), str))
         pd.testing.assert_frame_equal(table.frame.reset_index(drop=True), expected, obj=path.name)
@@ -229,14 +229,14 @@ def test_clean_files_raise_no_alarm(data_dir):
         ("airline_costs.dat", "airline_costs.csv", False),
     ],
 )
-def test_published_files_match_their_clean_twins(data_dir, published, clean, has_header):
+def test_published_files_match_their_clean_twins(data_dir, left_out, published, clean, has_header):
     path = str(data_dir / "as-published" / published)
     if not has_header:
         with pytest.raises(RegmodelError, match="--no-header"):
             read_table(path, FileOptions())
     table = read_table(path, FileOptions(header=has_header))
     twin = pd.read_csv(data_dir / clean)
-    assert (table.frame.shape, table.not_predictors) == (twin.shape, {})
+    assert (table.frame.shape, left_out(table)) == (twin.shape, {})
     # The twins reorder columns, and give names to coded levels.
     for name, column in twin.items():
         assert any(same_column(column, found) for _, found in table.frame.items()), name
