@@ -155,7 +155,7 @@ def pose(
     require_number("gamma", gamma, least=0, most=1e100)
     if criterion is not None and gamma:
         raise RegmodelError("A criterion is defined for plain least squares. Leave gamma at 0, or give k.")
-    given, rules = Options.checked(**options), as_rules(constraints)
+    given = Options.checked(constraints=(rules := as_rules(constraints)), **options)
     loss, sample = (
         get_loss(given.loss),
         prepare(X, y, sample_weight, given, partial(barred_terms, rules, None) if rules else None),

@@ -11,6 +11,7 @@ from regmodel.design.codes import codes_by_column, frame_without_codes, undeclar
 from regmodel.design.encoding import encode, transforms_by_column
 from regmodel.design.frames import MAX_CELLS, as_frame, has_names
 from regmodel.design.gaps import complete_rows, filled
+from regmodel.design.roles import names_in
 from regmodel.design.table import Table, sort_columns
 from regmodel.design.terms import Numeric, Term, design_matrix
 from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
@@ -152,7 +153,12 @@ def prepare(
     _refuse_beyond_limits(len(frame), frame.shape[1], "")
     target, column = read_target(y, len(frame), X)
     codes = codes_by_column(options.na_values, [*frame.columns.tolist(), target])
-    table, response = sort_columns(frame_without_codes(frame, codes), frame), target_values(target, column, codes)
+    # A column that a rule or a transform names is a predictor, even if it looks like an id or a date.
+    asked = names_in([options.constraints, list(options.transforms) if isinstance(options.transforms, Mapping) else ()])
+    table, response = (
+        sort_columns(frame_without_codes(frame, codes), frame, asked),
+        target_values(target, column, codes),
+    )
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y)
     sample = Sample(table, (), np.empty((len(frame), 0)), response, weights, target, {}, (), has_names(X), codes)
     wanted = transforms_by_column(table, options.transforms)
