@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, number_or_none, option, option_flags, with_flags
+from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, number_or_none, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, note
 from regmodel.errors import RegmodelError
 
@@ -16,7 +16,7 @@ from regmodel.errors import RegmodelError
     table=TableFlags,
     rules=RuleFlags,
     options=option_flags("missing", "n_jobs", "scheduler"),
-    file=FileFlags,
+    file=FileOptions,
 )
 def bench(
     *,
@@ -48,7 +48,7 @@ def bench(
     ] = None,
     rules: RuleFlags,
     options: dict[str, Any],
-    file: FileFlags,
+    file: FileOptions,
 ) -> None:
     """Time instances by sizes by backends, each run in its own process."""
     profile = profile or output.parent / f"{output.stem}.png"

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, option, option_flags, with_flags
+from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
 from regmodel.options import DECLARED
 from regmodel.report.formatting import printable
 
 
-@with_flags(table=TableFlags, rules=RuleFlags, options=option_flags(*list(DECLARED)[1:]), file=FileFlags)
+@with_flags(table=TableFlags, rules=RuleFlags, options=option_flags(*list(DECLARED)[1:]), file=FileOptions)
 def fit(
     *,
     table: TableFlags,
@@ -26,7 +26,7 @@ def fit(
     report: Annotated[Path | None, option("Write a self-contained HTML report.", metavar="FILE.html")] = None,
     save: flags.Save = None,
     as_json: flags.Json = False,
-    file: FileFlags,
+    file: FileOptions,
 ) -> None:
     """Find the three best small, significant, collinearity-free models."""
     flags.check_outputs([report, save], [table.data, rules.rules])

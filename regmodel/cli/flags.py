@@ -3,18 +3,16 @@
 import csv
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from regmodel.errors import RegmodelError
 from regmodel.files import check_writable
 from regmodel.options import DECLARED, SWITCH, Choice, Number
-
-if TYPE_CHECKING:
-    from regmodel.cli.reading import FileOptions
 
 Command = Callable[..., Any]
 
@@ -46,7 +44,10 @@ class RuleFlags(NamedTuple):
     rules: Annotated[Path | None, option("A TOML file with a [[rule]] table for each rule.", metavar="FILE")] = None
 
 
-class FileFlags(NamedTuple):
+@dataclass(frozen=True)
+class FileOptions:
+    """`None` leaves the choice to the file's content."""
+
     sep: Annotated[str | None, option("The file's separator: a character, tab or whitespace.", metavar="CHAR")] = None
     decimal: Annotated[str | None, option("The file's decimal mark: . or ,", metavar="CHAR")] = None
     no_header: Annotated[bool, option("The file has no header; its columns are x0, x1, ...", "--no-header")] = False
@@ -54,11 +55,11 @@ class FileFlags(NamedTuple):
     sheet: Annotated[str | None, option("The sheet of an Excel file.", metavar="NAME")] = None
     encoding: Annotated[str | None, option("The text file's encoding, such as cp1252.", metavar="NAME")] = None
 
-
-def file_options(file: FileFlags) -> "FileOptions":
-    from regmodel.cli.reading import FileOptions
-
-    return FileOptions(file.sep, file.decimal, not file.no_header, file.skip_rows, file.sheet, file.encoding)
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise RegmodelError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise RegmodelError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
 
 
 def with_flags(without: Iterable[str] = (), **groups: Command) -> Callable[[Command], Command]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, file_options, names
+from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, names
 from regmodel.cli.reading import read_table
 from regmodel.cli.terminal import note
 from regmodel.constraints import Constraint, Exclude, Group, Include
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 
 
 def load_inputs(
-    table: TableFlags, file: FileFlags, include: list[str] | None = None, na_values: NaValues = None
+    table: TableFlags, file: FileOptions, include: list[str] | None = None, na_values: NaValues = None
 ) -> Inputs:
     data, target, example, drop, categorical, weights = table
     dropped, factors = names(drop), names(categorical)
@@ -49,7 +49,7 @@ def load_inputs(
     else:
         loaded = read_table(
             data,
-            file_options(file),
+            file,
             as_text=[name for name in factors if name not in dropped],
             ignore=dropped,
             na_values=na_values,

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import FileFlags, file_options, option, with_flags
+from regmodel.cli.flags import FileOptions, option, with_flags
 from regmodel.cli.terminal import note
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.files import write_text
 from regmodel.report.formatting import inert_cell, printable
 
 
-@with_flags(file=FileFlags)
+@with_flags(file=FileOptions)
 def predict(
     *,
     model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")],
@@ -31,7 +31,7 @@ def predict(
     output: Annotated[
         Path | None, option("Write here instead of to standard output.", "--output", "-o", metavar="FILE.csv")
     ] = None,
-    file: FileFlags,
+    file: FileOptions,
 ) -> None:
     """Predict from a saved model: CSV, one line for each row of DATA, in order."""
     flags.check_outputs([output], [model_file, data])
@@ -50,7 +50,7 @@ def predict(
     numeric, categorical = sources(model.recipe)
     loaded = read_table(
         data,
-        file_options(file),
+        file,
         # A fit on an array finds its columns by position, so it needs to see them all.
         as_text=categorical if model.named else (),
         only=[*numeric, *categorical, *filter(None, [weights])] if model.named else None,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from regmodel.cli import flags
-from regmodel.cli.flags import FileFlags, RuleFlags, TableFlags, option, option_flags, with_flags
+from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
 from regmodel.options import PROBLEM_OPTIONS
@@ -17,7 +17,7 @@ from regmodel.options import PROBLEM_OPTIONS
     rules=RuleFlags,
     posing=option_flags(*PROBLEM_OPTIONS, max_correlation=None),
     solving=option_flags("backend", "verbose", time_limit=None),
-    file=FileFlags,
+    file=FileOptions,
 )
 def subset(
     *,
@@ -36,7 +36,7 @@ def subset(
     ] = None,
     save: flags.Save = None,
     as_json: flags.Json = False,
-    file: FileFlags,
+    file: FileOptions,
 ) -> None:
     """Find the best subset of one size, of each size, or by a criterion."""
     flags.check_outputs([export, save], [table.data, rules.rules])

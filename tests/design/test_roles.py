@@ -11,6 +11,7 @@ from regmodel import HolisticRegressor, RegmodelError, best_subset, load
 from regmodel.constraints import AtLeast, Bounds, Include
 from regmodel.design.roles import Role
 from regmodel.design.sample import prepare
+from regmodel.options import Options
 
 ROWS = 120
 ROLES = {
@@ -47,7 +48,7 @@ def sales():
 
 
 def test_the_table_says_what_each_column_is():
-    sample = prepare(*sales(), missing="drop")
+    sample = prepare(*sales(), options=Options(missing="drop"))
     assert sample.table.roles == ROLES and list(sample.table.left_out) == list(ROLES)
     assert sample.columns == ("year", "acid", "a", *sample.terms[-1].columns)
     assert sample.table.labels["kind"].levels == ("-", "u", "v") and len(sample.y) == ROWS - 3
@@ -116,7 +117,7 @@ def test_a_table_of_ids_alone_gives_the_mean_and_says_why():
 
 def test_codes_beside_a_mark_need_a_leading_zero():
     X = pd.DataFrame({"zip": ["01002", "94110", "-"] * 4, "age": ["31", "47", "-"] * 4})
-    table = prepare(X, np.arange(12), missing="drop").table
+    table = prepare(X, np.arange(12), options=Options(missing="drop")).table
     assert (table.labels["zip"].levels, table.numeric_names) == (("01002", "94110"), ("age",))
 
 
@@ -127,7 +128,9 @@ def test_many_numbers_beside_one_common_word_are_no_factor():
 
 def test_a_declared_mark_leaves_the_others_as_levels():
     X = pd.DataFrame({"garage": ["NA", "None", "brick"] * 4})
-    assert prepare(X, np.arange(12), na_values=["NA"], missing="drop").table.labels["garage"].levels == (
+    assert prepare(X, np.arange(12), options=Options(na_values=["NA"], missing="drop")).table.labels[
+        "garage"
+    ].levels == (
         "None",
         "brick",
     )

@@ -10,10 +10,11 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
+from regmodel.cli.flags import FileOptions
 from regmodel.cli.reading.cells import decimal_marks, spelling, tidy
 from regmodel.cli.reading.dialect import WHITESPACE, Source, guess_encoding, open_source, rewind
 from regmodel.cli.reading.layout import find_layout
-from regmodel.cli.reading.records import NO_ROWS, FileOptions, RawTable
+from regmodel.cli.reading.records import NO_ROWS, RawTable
 from regmodel.design.values import holds_codes
 from regmodel.errors import RegmodelError
 
@@ -59,7 +60,7 @@ def _read(source: Source, options: FileOptions, as_text: Collection[str], ignore
         )
     # R's write.table quotes its row names, and leaves them out of the header.
     is_one_name_short = {len(row.cells) for row in body} == {len(names) + 1} and any(row.cells[-1] for row in body)
-    if options.header and is_one_name_short and rewind(source.text, body[0].line - 1).read(1) == '"':
+    if not options.no_header and is_one_name_short and rewind(source.text, body[0].line - 1).read(1) == '"':
         notes.append("The header is one name short, so the first column was taken for row names.")
         names = ["", *names]
     width = _checked_width(source, start, names)

@@ -6,9 +6,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
+from regmodel.cli.flags import FileOptions
 from regmodel.cli.reading.cells import as_written, spelling, tidy
 from regmodel.cli.reading.layout import HEAD_ROWS, Row, find_layout
-from regmodel.cli.reading.records import FileOptions, RawTable
+from regmodel.cli.reading.records import RawTable
 from regmodel.errors import RegmodelError, listing, unknown_name
 
 

@@ -16,9 +16,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
+from regmodel.cli.flags import FileOptions
 from regmodel.cli.reading.delimited import read_delimited
 from regmodel.cli.reading.excel import read_excel
-from regmodel.cli.reading.records import FileOptions, RawTable
+from regmodel.cli.reading.records import RawTable
 from regmodel.cli.reading.typed import read_feather, read_parquet, read_stata
 from regmodel.design.frames import MAX_CELLS
 from regmodel.errors import RegmodelError, listing

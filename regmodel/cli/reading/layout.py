@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from regmodel.cli.flags import FileOptions
 from regmodel.cli.reading.cells import spelling
-from regmodel.cli.reading.records import FileOptions
 from regmodel.design.values import is_missing
 from regmodel.errors import RegmodelError
 
@@ -54,7 +54,7 @@ def find_layout(head: list[Row], options: FileOptions) -> Layout:
     for place, cells in enumerate(zip_longest(*(row.cells for row in body), fillvalue="")):
         if present := [cell for cell in cells if not is_missing(cell)]:
             (numeric if _mostly_numbers(present) else text).add(place)
-    if not options.header:
+    if options.no_header:
         blank_lines = head.index(rows[0])
         return Layout([""] * len(rows[0].cells), (options.skip_rows or 0) + blank_lines, numeric, text, [])
 

@@ -5,27 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from regmodel.errors import RegmodelError
-
 NO_ROWS = "The file has a header but no rows of data. If its one row is data, give --no-header."
-
-
-@dataclass(frozen=True)
-class FileOptions:
-    """The flags that settle how a file is read. `None` leaves the choice to the file's content."""
-
-    sep: str | None = None
-    decimal: str | None = None
-    header: bool = True
-    skip_rows: int | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise RegmodelError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise RegmodelError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from regmodel.cli.flags import FileOptions
 from regmodel.cli.reading.cells import as_written, tidy
 from regmodel.cli.reading.formats import read_raw, unpacked
 from regmodel.cli.reading.levels import check_spellings, read_levels
 from regmodel.cli.reading.numbers import Numbers, parse_columns
-from regmodel.cli.reading.records import NO_ROWS, FileOptions, LoadedTable, RawTable
+from regmodel.cli.reading.records import NO_ROWS, LoadedTable, RawTable
 from regmodel.cli.reading.totals import find_footnotes, find_totals
 from regmodel.design.codes import NaValues, codes_by_column, without_codes
 from regmodel.design.roles import Role, counts_up, role_of_numbers
@@ -73,7 +74,9 @@ def read_table(
             notes += _number_notes(name, numbers, raw, options)
             columns[name] = numbers.values[kept]
     first, numbers = next(iter(parsed.items()))
-    is_index = not raw.names[first] and numbers is not None and _numbers_rows(numbers.values[kept], options.header)
+    is_index = (
+        not raw.names[first] and numbers is not None and _numbers_rows(numbers.values[kept], not options.no_header)
+    )
     index = pd.RangeIndex(1, len(rows) + 1)
     frame = pd.DataFrame(columns, index=index, copy=False)
     copies = {name: list(map(as_written, written.columns[place][kept])) for place, name in copied.items()}

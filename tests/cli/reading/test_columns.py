@@ -149,8 +149,8 @@ def test_row_names_from_r(read):
 
 
 def test_without_a_header_only_a_count_is_a_row_number(read):
-    assert read("1,5\n2,3\n3,9\n", header=False).row_number == "x0"
-    assert read("1,5\n40,3\n23,9\n", header=False).row_number is None
+    assert read("1,5\n2,3\n3,9\n", no_header=True).row_number == "x0"
+    assert read("1,5\n40,3\n23,9\n", no_header=True).row_number is None
 
 
 def test_a_dropped_column_has_no_say_in_the_mark(read):

@@ -82,13 +82,13 @@ def test_a_missing_header_is_refused(read, content):
 
 
 def test_no_header_names_columns_by_position(read):
-    assert read(BODY, header=False).frame.to_dict("list") == dict(
+    assert read(BODY, no_header=True).frame.to_dict("list") == dict(
         zip(["x0", "x1", "x2"], EXPECTED.values(), strict=True)
     )
 
 
 def test_no_header_keeps_a_first_row_of_several_lines(read):
-    assert list(read('\n"two\nlines",1\none,2\n', header=False).frame["x0"]) == ["two lines", "one"]
+    assert list(read('\n"two\nlines",1\none,2\n', no_header=True).frame["x0"]) == ["two lines", "one"]
 
 
 def test_a_trailing_separator_far_down_is_no_column(read):

@@ -234,7 +234,7 @@ def test_published_files_match_their_clean_twins(data_dir, left_out, published, 
     if not has_header:
         with pytest.raises(RegmodelError, match="--no-header"):
             read_table(path, FileOptions())
-    table = read_table(path, FileOptions(header=has_header))
+    table = read_table(path, FileOptions(no_header=not has_header))
     twin = pd.read_csv(data_dir / clean)
     assert (table.frame.shape, left_out(table)) == (twin.shape, {})
     # The twins reorder columns, and give names to coded levels.
