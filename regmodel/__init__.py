@@ -33,7 +33,7 @@ _HOMES = {
     "best_subsets": "subset",
     "build_model": "subset",
 }
-_PUBLIC_MODULES = ("backends", "constraints", "datasets", "plots", "testing")
+_PUBLIC_MODULES = ("backends", "constraints", "datasets", "losses", "plots", "testing")
 
 
 def __getattr__(name: str) -> Any:

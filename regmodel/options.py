@@ -66,7 +66,13 @@ class Options:
     interactions: bool | Sequence[tuple[str, str]] = option(
         False, "Fit again with products of the chosen terms.", "PAIRS", "--interactions"
     )
-    loss: "str | Loss" = option("ls", "What is minimised: ls for least squares, lms for their median.", "NAME")
+    loss: "str | Loss" = option(
+        "ls", "What is minimised: ls for least squares, lms for their median, or a plugin.", "NAME"
+    )
+    l2: float = option(0.0, "The weight of the ridge term, on the unit-norm scale.", Number(0, 1e100))
+    fit_intercept: bool = option(
+        True, "Fit an intercept.", SWITCH, "--fit-intercept/--no-intercept", " /--no-fit-intercept"
+    )
     n_gammas: int | None = option(5, "Weights of the L1 term to try, counting 0.", Number(1, 100, True, OFF))
     alpha: float | None = option(0.05, "Every term is significant at this level.", Number(0, 1, words=OFF))
     max_condition: float | None = option(30, "The largest condition number.", Number(1, words=OFF))
@@ -99,7 +105,7 @@ class Options:
 
 DECLARED = {item.name: item for item in fields(Options)}
 #: Those that define a problem, and so serve `best_subset` and `build_model` as they do a fit.
-PROBLEM_OPTIONS = ("loss", "transforms", "missing", "na_values")
+PROBLEM_OPTIONS = ("loss", "l2", "fit_intercept", "transforms", "missing", "na_values")
 
 
 def takes_options(*names: str) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:

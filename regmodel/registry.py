@@ -33,7 +33,8 @@ class Registry:
 
 _RULE_NAMES = (
     *("AtLeast", "AtMost", "Bounds", "Cut", "EqualCoefficients", "Exclude", "Group", "Include", "Linear"),
-    *("MaxCorrelation", "OneTransform", "Requires", "SameSign", "SignCoherence", "Sparsity"),
+    *("MaxCondition", "MaxCorrelation", "MaxVIF", "OneTransform", "Requires", "SameSign", "SignCoherence"),
+    *("Significant", "Sparsity"),
 )
 RULES = Registry("rule", "regmodel.constraints", {name: f"regmodel.constraints:{name}" for name in _RULE_NAMES})
 BACKENDS = Registry(

@@ -11,15 +11,19 @@ import pyomo.core as pyo
 from regmodel.backends.base import Backend, SolveOptions
 from regmodel.backends.check import Verdict
 from regmodel.backends.choice import AUTO, choose_backend
-from regmodel.constraints.base import Constraint, require_number
+from regmodel.constraints.base import Constraint, defines, describe, require_number
+from regmodel.constraints.candidate import Candidate
+from regmodel.constraints.significance import p_values
 from regmodel.constraints.transforms import OneTransform
 from regmodel.deadline import within
 from regmodel.design.sample import prepare
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
+from regmodel.factory.checks import Checker
 from regmodel.factory.formulation import formulate_plainly
 from regmodel.factory.linear import as_rules, compile_rules
 from regmodel.factory.problem import Problem
+from regmodel.inference.independent import Independent
 from regmodel.losses import get_loss
 from regmodel.losses.criteria import CRITERION_GAP, Criterion
 from regmodel.options import PROBLEM_OPTIONS, Options, TimeLimit, takes_options
@@ -106,7 +110,9 @@ def best_subsets(
         problem, _ = pose(
             X, y, 2**31 if max_size is None else max_size, gamma, constraints, None, sample_weight, **options
         )
-        problem = replace(problem, k=min(problem.k, problem.design.n - 1))
+        problem = replace(
+            problem, k=min(problem.k, len(problem.design.columns) if problem.l2 else problem.design.freedom)
+        )
         solver, base = choose_backend(backend, problem), required_solution(problem)
         announce("Solving each size")
         with within(search_seconds(backend)):
@@ -135,6 +141,11 @@ def build_model(
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
     problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, **options)
+    if problem.checker:
+        raise RegmodelError(
+            f"{describe(problem.checker.rules[0])} has a check, which no Pyomo model can hold. Leave it out, or solve "
+            "with best_subset (regmodel subset, without --export)."
+        )
     return formulate_plainly(problem, searched_solution(problem, required_solution(problem))).model
 
 
@@ -153,13 +164,13 @@ def pose(
     if k is not None:
         require_number("k", k, least=0, whole=True)
     require_number("gamma", gamma, least=0, most=1e100)
-    if criterion is not None and gamma:
-        raise RegmodelError("A criterion is defined for plain least squares. Leave gamma at 0, or give k.")
     given = Options.checked(constraints=(rules := as_rules(constraints)), **options)
     loss, sample = (
         get_loss(given.loss),
         prepare(X, y, sample_weight, given, partial(barred_terms, rules, None) if rules else None),
     )
+    if criterion is not None and (gamma or given.l2):
+        raise RegmodelError("A criterion is defined for plain least squares. Leave gamma and l2 at 0, or give k.")
     sample = sample.varying_on(np.arange(len(sample.y)))
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     if (most := loss.largest_size(len(sample.y))) is not None and size > most:
@@ -168,7 +179,9 @@ def pose(
     design = Design(sample)
     loss.require(design)
     compiled = compile_rules(design, [*rules, OneTransform()] if given.transforms else rules)
-    problem = Problem(compiled, size, float(gamma), loss)
+    problem = Problem(compiled, size, float(gamma), loss, l2=float(given.l2))
+    if checks := [rule for rule in rules if defines(rule, "check")]:
+        problem = replace(problem, checker=Checker(problem, checks, Independent()))
     if criterion is None:
         return problem, None
     measure = loss.criterion(criterion, design)
@@ -191,4 +204,6 @@ def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
         row_labels(design.sample, problem.loss.outliers(design, solution.fit)),
         binding_rules(problem, solution),
     )
+    if problem.checker:
+        extra["significance"] = p_values(Candidate(problem, solution, problem.checker))
     return assemble(problem, verdict, design, solution, binding=binding, outliers=outliers, **extra)

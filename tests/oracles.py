@@ -14,17 +14,32 @@ def subsets(items, most):
     return chain.from_iterable(combinations(items, size) for size in range(most + 1))
 
 
-def expand(X):
+def expand(X, intercept=True):
     """Each term's columns, by name."""
-    terms = {}
+    terms, whole = {}, None if intercept else next((name for name in X if X[name].dtype.kind not in "fi"), None)
     for name in X:
         if X[name].dtype.kind in "fi":
             terms[name] = {name: X[name].to_numpy(float)}
         else:
             counts = X[name].value_counts().sort_index()
-            levels = [level for level in counts.index if level != counts.idxmax()]
+            levels = [level for level in counts.index if level != counts.idxmax() or name == whole]
             terms[name] = {f"{name}[{level}]": (X[name] == level).to_numpy(float) for level in levels}
     return terms
+
+
+def columns_of(X, terms):
+    return pd.DataFrame({name: values for term in terms for name, values in expand(X)[term].items()}, index=X.index)
+
+
+def largest_vif(X, y, terms):
+    """Fox and Monette's ratio of determinants, per column."""
+    A, values = columns_of(X, terms), [1.0]
+    if len(terms) > 1 and np.linalg.cond(A.corr()) > 1e10:
+        return np.inf
+    for own in (list(expand(X)[term]) for term in terms if len(terms) > 1):
+        ratio = np.linalg.det(A[own].corr()) * np.linalg.det(A.drop(columns=own).corr()) / np.linalg.det(A.corr())
+        values.append(ratio ** (1 / len(own)))
+    return max(values)
 
 
 @dataclass
@@ -36,8 +51,8 @@ class Meaning:
     rows: list = field(default_factory=list)
 
 
-def meaning_of(given, X):
-    terms, meaning = expand(X), Meaning()
+def meaning_of(given, X, intercept=True):
+    terms, meaning = expand(X, intercept), Meaning()
     columns = {column: values for term in terms.values() for column, values in term.items()}
 
     def corr(a, b):
@@ -118,21 +133,20 @@ def _best_coefficients(A, y, names, unit, gamma, meaning, chosen):
     return best
 
 
-def all_objectives(X, y, k, gamma=0.0, given=()):
-    """{terms: (size, objective)} for every selection that obeys the rules, on centred, unit-norm data."""
-    terms, meaning = expand(X), meaning_of(given, X)
-    y = np.asarray(y, float) - np.mean(y)
+def all_objectives(X, y, k, gamma=0.0, given=(), l2=0.0, intercept=True):
+    """{terms: (size, objective)} for every selection that obeys the rules, on unit-norm data."""
+    terms, meaning = expand(X, intercept), meaning_of(given, X, intercept)
+    y = np.asarray(y, float) - np.mean(y) * intercept
     found = {}
     for chosen in subsets(terms, k):
         columns = {column: values for name in chosen for column, values in terms[name].items()}
         if len(columns) <= k and all(test(set(chosen)) for test in meaning.on_terms):
             A = np.array(list(columns.values())).reshape(len(columns), len(y)).T
-            A = A - A.mean(axis=0)
+            A = A - A.mean(axis=0) * intercept
             norms = np.linalg.norm(A, axis=0)
-            unit = np.linalg.norm(y) / norms
-            value = _best_coefficients(
-                A / norms, y / np.linalg.norm(y), list(columns), unit, gamma, meaning, set(chosen)
-            )
+            # A ridge term is one more row for each column.
+            A, b = np.vstack([A / norms, np.sqrt(l2) * np.eye(len(norms))]), np.append(y / np.linalg.norm(y), 0 * norms)
+            value = _best_coefficients(A, b, list(columns), np.linalg.norm(y) / norms, gamma, meaning, set(chosen))
             if value < np.inf:
                 found[chosen] = len(columns), value
     return found
@@ -161,7 +175,7 @@ def obeys(model, X, given):
     )
 
 
-def least_median(A, y, gamma=0.0, bounds=None):
+def least_median(A, y, gamma=0.0, bounds=None, intercept=True):
     """The least h-th smallest absolute residual plus gamma |beta|_1: a linear program for each set of h rows."""
     n, p = A.shape
     cost, best = np.concatenate([[0, 1], np.full(2 * p, gamma)]), np.inf
@@ -169,7 +183,7 @@ def least_median(A, y, gamma=0.0, bounds=None):
         fitted = np.column_stack([np.ones(len(inliers)), np.zeros(len(inliers)), A[inliers], -A[inliers]])
         reach = np.zeros_like(fitted)
         reach[:, 1] = 1
-        sides = [(None, None), (0, None), *(bounds or [(0, None)] * 2 * p)]
+        sides = [(None, None) if intercept else (0, 0), (0, None), *(bounds or [(0, None)] * 2 * p)]
         result = linprog(
             cost, np.vstack([fitted - reach, -fitted - reach]), np.append(y[inliers], -y[inliers]), bounds=sides
         )

@@ -1,4 +1,4 @@
-"""A real package, installed by pip, adds a rule and a backend."""
+"""A real package, installed by pip, adds a rule, a loss and a backend."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from regmodel.testing import check_backend, check_rule, example_table
+from regmodel.testing import check_backend, check_loss, check_rule, example_table
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +26,25 @@ def plugin(site, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site))
 
 
-def test_the_plugin_keeps_both_contracts(plugin):
+def test_the_plugin_keeps_every_contract(plugin):
     from regmodel_example_plugin import PanelBudget
 
     panels = {"one": ["a", "f"], "two": ["b", "g"], "three": ["c", "d"]}
     check_rule(PanelBudget(panels, 1), lambda terms, _: sum(bool(terms & set(p)) for p in panels.values()) <= 1)
     check_backend("enumerate")
+    check_loss("lad")
 
 
-def test_the_command_line_finds_both_by_name(plugin, command, tmp_path):
+def test_the_command_line_finds_each_by_name(plugin, command, tmp_path):
     X, y = example_table()
     X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
     (tmp_path / "rules.toml").write_text(
         '[[rule]]\ntype = "PanelBudget"\nlimit = 1\npanels = {p = ["a"], q = ["b", "c"]}'
     )
     arguments = [tmp_path / "table.csv", "--target", "y", "--rules", tmp_path / "rules.toml", "--backend", "enumerate"]
-    code, out, _ = command("fit", *arguments, "--json", "--save", tmp_path / "model.json")
+    code, out, _ = command("fit", *arguments, "--loss", "lad", "--json", "--save", tmp_path / "model.json")
     model = json.loads(out)["models"][0]
-    assert (code, model["backend"], model["status"]) == (0, "enumerate", "optimal")
+    assert (code, model["backend"], model["status"], model["loss"]) == (0, "enumerate", "optimal", "lad")
     assert "a" in model["terms"] and not {"b", "c"} & set(model["terms"])
     assert ["enumerate", "1.0", "yes"] in [line.split()[:3] for line in command("backends")[1].splitlines()]
     # Another process, which cannot import the plugin, still predicts.

@@ -15,7 +15,7 @@ from regmodel.registry import RULES
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
-    {"errors", "registry", "compiling", "files", "parallel", "progress", "deadline", "context", "options"},
+    {"errors", "registry", "compiling", "files", "parallel", "progress", "deadline", "context", "options", "wording"},
     *({name} for name in ("design", "inference", "losses", "constraints", "factory", "backends", "search")),
     *({name} for name in ("solving", "report", "results", "selection", "diagnostics")),
     {"estimator", "subset"},
@@ -57,7 +57,7 @@ def test_the_reference_names_every_option_flag_and_rule(command):
             for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", command(name, "--help")[1], re.M)
             if flag not in everything
         ]
-    assert set(RULES.names()) == set(constraints.__all__) - {"Constraint", "Variables"}
+    assert set(RULES.names()) == set(constraints.__all__) - {"Candidate", "Constraint", "Variables", "Violation"}
     assert not [name for name in RULES.names() if f"`{name}(" not in rules]
 
 

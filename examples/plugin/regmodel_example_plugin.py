@@ -1,13 +1,16 @@
-"""A rule and a backend that regmodel finds through entry points."""
+"""A rule, a loss and a backend that regmodel finds through entry points."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
+import numpy as np
 import pyomo.environ as pyo
 
 from regmodel.backends import Answer, Backend, Capability, Problem, Solution, SolveOptions
 from regmodel.constraints import Constraint, Variables
+from regmodel.losses import RowLoss
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,28 @@ class PanelBudget(Constraint):
         block.budget = pyo.Constraint(expr=sum(block.ordered.values()) <= self.limit)
 
 
+class LeastAbsolute(RowLoss):
+    """The mean absolute residual: the least size with -size <= residual <= size."""
+
+    name = "lad"
+    title = "least absolute deviations"
+
+    def score(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        return np.abs(y - prediction)
+
+    def build_row(self, block: pyo.Block, residual: Any) -> Any:
+        block.size = pyo.Var()
+        block.above = pyo.Constraint(expr=block.size >= residual)
+        block.below = pyo.Constraint(expr=block.size >= -residual)
+        return block.size
+
+
 class Enumerate(Backend):
     """Tries every selection."""
 
     name = "enumerate"
     package = "regmodel_example_plugin"
-    capabilities = frozenset({Capability.SIDE_ROWS})
+    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LOSSES})
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         best = start

@@ -18,10 +18,12 @@ from regmodel.losses.fit import Fit
 
 
 class Capability(Enum):
-    """What a backend can do beyond least squares with the L1 term under rows in z."""
+    """What a backend can do beyond least squares with the L1 and ridge terms under rows in z."""
 
     SIDE_ROWS = "rules on coefficients and own variables"
     LMS = "least median of squares"
+    LOSSES = "losses from plugins"
+    CHECKS = "checks within its search"
     SOS1 = "SOS1 links"
     CRITERIA = "a criterion in one run"
     ALL_SIZES = "all sizes in one run"

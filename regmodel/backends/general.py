@@ -17,7 +17,7 @@ PYOMO_LOCK = threading.Lock()
 
 
 class GeneralBackend(Backend):
-    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.SOS1})
+    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.LOSSES, Capability.SOS1})
     quadratic: ClassVar[Any] = "gram"
 
     @abstractmethod

@@ -19,7 +19,7 @@ def backends(as_json: Annotated[bool, option("Print JSON instead of a table.", "
         [item["name"], item["version"] or "-", "yes" if item["usable"] else "no", "; ".join(item["capabilities"])]
         for item in found
     ]
-    print("Every backend solves least squares, with the L1 term, under rules on which terms enter.\n")
+    print("Every backend solves least squares, with both penalties, under checks and rules on which terms enter.\n")
     print(*table([["Backend", "Version", "Usable", "Also"], *rows], left=range(4)), sep="\n")
     for item in found:
         if item["remark"]:

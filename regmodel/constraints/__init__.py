@@ -1,12 +1,15 @@
-"""Rules. Each writes Pyomo rows into a block; yours come through the same door as these."""
+"""Rules. Each writes Pyomo rows into a block, checks a model, or both; yours come through the same door."""
 
 from regmodel.constraints.base import Constraint
+from regmodel.constraints.candidate import Candidate, Violation
 from regmodel.constraints.coefficients import Bounds, EqualCoefficients, Linear
+from regmodel.constraints.collinearity import MaxCondition, MaxVIF
 from regmodel.constraints.correlation import MaxCorrelation
 from regmodel.constraints.counts import AtLeast, AtMost
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.expertise import Exclude, Include
 from regmodel.constraints.groups import Group, Requires
+from regmodel.constraints.significance import Significant
 from regmodel.constraints.signs import SameSign, SignCoherence
 from regmodel.constraints.sparsity import Sparsity
 from regmodel.constraints.transforms import OneTransform
@@ -16,6 +19,7 @@ __all__ = [
     "AtLeast",
     "AtMost",
     "Bounds",
+    "Candidate",
     "Constraint",
     "Cut",
     "EqualCoefficients",
@@ -23,11 +27,15 @@ __all__ = [
     "Group",
     "Include",
     "Linear",
+    "MaxCondition",
     "MaxCorrelation",
+    "MaxVIF",
     "OneTransform",
     "Requires",
     "SameSign",
     "SignCoherence",
+    "Significant",
     "Sparsity",
     "Variables",
+    "Violation",
 ]

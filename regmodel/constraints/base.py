@@ -24,6 +24,8 @@ class Constraint:
     accepts_padding: ClassVar[bool] = True
     #: False for a rule in which a column's name means that very term, and none of its transforms.
     covers_forms: ClassVar[bool] = True
+    #: False for a check that a fit should ask only of its leading models, and not throughout its search.
+    guides_search: ClassVar[bool] = True
 
     def build(self, block: pyo.Block, v: Variables) -> Any:
         """Write the rule's rows, and any variables of its own, into the fresh `block`."""
@@ -39,6 +41,12 @@ class Constraint:
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         """A sentence on this rule's part in a conflict over `terms`."""
         return ""
+
+
+def defines(rule: object, method: str) -> bool:
+    """Whether a rule has a `build`, or a `check`, of its own."""
+    found = getattr(rule, method, None)
+    return callable(found) and getattr(found, "__func__", None) is not getattr(Constraint, method)
 
 
 def describe(rule: object) -> str:
@@ -73,7 +81,7 @@ def merged_groups(rules: Iterable[Constraint], design: Design) -> tuple[tuple[st
     return tuple(tuple(sorted(group, key=position.__getitem__)) for group in groups)
 
 
-def freeze_names(rule: Constraint, field: str) -> None:
+def freeze_names(rule: object, field: str) -> None:
     """Store a field as a tuple of distinct names. One name may be given bare."""
     given = getattr(rule, field)
     names = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)

@@ -1,12 +1,16 @@
 """What a check is asked about, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from regmodel.constraints.base import freeze_names
 from regmodel.constraints.cuts import Cut
 from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
 from regmodel.inference.bootstrap import Bootstrap, Test
 from regmodel.inference.conditioning import Unit, units_of
 
@@ -23,6 +27,16 @@ class Violation:
     cuts: Sequence[Cut] = ()
     suspects: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        cuts = tuple(self.cuts) if isinstance(self.cuts, Iterable) else (self.cuts,)
+        if not all(isinstance(cut, Cut) for cut in cuts):
+            raise RegmodelError(
+                f"A Violation's cuts must be Cut objects, such as [Cut(['a', 'b'], True)], not {cuts!r}."
+            )
+        object.__setattr__(self, "cuts", cuts)
+        object.__setattr__(self, "reason", str(self.reason))
+        freeze_names(self, "suspects")
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -33,22 +47,36 @@ class Candidate:
 
     @property
     def design(self) -> Design:
-        return self.problem.design
+        return self.problem.design.centred
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
-        return self.design.names_of(self.solution.z)
+        return self.problem.design.names_of(self.solution.z)
+
+    @cached_property
+    def coef(self) -> dict[str, float]:
+        design, fit = self.problem.design, self.solution.fit
+        return dict(zip((design.columns[at] for at in fit.columns), fit.in_units(design)[0].tolist(), strict=True))
+
+    @cached_property
+    def intercept(self) -> float:
+        return self.solution.fit.in_units(self.problem.design)[1]
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        design = self.problem.design
+        return design.sample.y[design.rows] - self.solution.fit.predict(design, design.rows)
 
     @cached_property
     def units(self) -> list[Unit]:
-        return units_of(self.design, self.solution.z, self.problem.constraints.groups)
+        return units_of(self.problem.design, self.solution.z, self.problem.constraints.groups)
 
     def tests(self, kind: str, alpha: float, seed: int) -> list[Test]:
         """A test of each unit, on the unpenalised refit."""
         bootstrap = Bootstrap(self.checker.dependence, kind, alpha, seed)
         if bootstrap not in self._tests:
             problem, solution = self.problem, self.solution
-            if problem.gamma or not problem.loss.is_convex:
-                problem, solution, _ = problem.loss.refit(replace(problem, gamma=0.0), solution.z)
+            if any(problem.penalty) or not problem.loss.is_convex:
+                problem, solution, _ = problem.loss.refit(replace(problem, gamma=0.0, l2=0.0), solution.z)
             self._tests[bootstrap] = problem.loss.tests(problem.design, solution.fit, self.units, bootstrap)
         return self._tests[bootstrap]

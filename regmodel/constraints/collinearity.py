@@ -1,12 +1,23 @@
 """Limits on the collinearity of a whole model, which no pair of its terms need show."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
-from regmodel.constraints.base import Constraint
+import numpy as np
+import pyomo.core as pyo
+
+from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.candidate import Candidate, Violation
-from regmodel.constraints.cuts import Cut, minimal_subset
+from regmodel.constraints.correlation import ban_pairs
+from regmodel.constraints.cuts import Cut
+from regmodel.constraints.variables import Variables
+from regmodel.design.pairs import correlated_terms
+from regmodel.design.subsets import minimal_subset
 from regmodel.errors import listing
 from regmodel.inference.conditioning import Conditioning
+
+# A value that passes its limit by round-off alone is not beyond it.
+_ROUND_OFF = 1e-9
 
 
 @dataclass(frozen=True)
@@ -14,9 +25,13 @@ class MaxCondition(Constraint):
     """The condition number of the scaled columns is at most `limit`."""
 
     limit: float = 30
+    guides_search: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_number("The limit of MaxCondition", self.limit, least=1)
 
     def check(self, candidate: Candidate) -> Violation | None:
-        limit, every = self.limit, range(len(candidate.units))
+        limit, every = self.limit * (1 + _ROUND_OFF), range(len(candidate.units))
         conditioning = Conditioning(candidate.design, candidate.units)
         if conditioning.number(every, limit) <= limit:
             return None
@@ -24,3 +39,30 @@ class MaxCondition(Constraint):
         names = [name for place in bad for name in candidate.units[place].terms]
         reason = f"{listing(names, 12)} have a condition number of {conditioning.number(bad):.3g} (above {limit:g})"
         return Violation(reason, [Cut(names, supersets=True)])
+
+
+@dataclass(frozen=True)
+class MaxVIF(Constraint):
+    """Each term's variance inflation factor, 1 / (1 - its R² on the other terms), is at most `limit`."""
+
+    limit: float = 10
+    covers_forms: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_number("The limit of MaxVIF", self.limit, least=1)
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        """Two single columns with r² above 1 - 1 / limit break the limit in any model, so no check need find that."""
+        design = v.design
+        single = (design.widths == 1) & ~design.mask_of([name for group in v.groups for name in group])
+        paired = correlated_terms(design, np.sqrt(1 - 1 / (self.limit * (1 + _ROUND_OFF))))
+        ban_pairs(block, v, paired & np.outer(single, single))
+
+    def check(self, candidate: Candidate) -> Violation | None:
+        units = candidate.units
+        if len(units) < 2 or not (bad := Conditioning(candidate.design, units).inflated(self.limit * (1 + _ROUND_OFF))):
+            return None
+        # No VIF falls when a term is added, so every model that holds these fails too.
+        names, worst = [name for place in bad for name in units[place].terms], max(bad, key=bad.__getitem__)
+        measured = f"{units[worst].terms[0]!r} has a VIF of {bad[worst]:.3g} (above {self.limit:g})"
+        return Violation(f"among {listing(names, 12)}, {measured}", [Cut(names, supersets=True)])

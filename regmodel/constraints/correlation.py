@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar
 
+import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import LinearExpression
 
@@ -28,11 +29,7 @@ class MaxCorrelation(Constraint):
         require_number("The limit of MaxCorrelation", self.limit, 0, 1)
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        if cliques := clique_cover(correlated_terms(v.design, self.limit, v.groups)):
-            z = {term: v.z(v.terms[term]) for term in sorted(set().union(*cliques))}
-            rows = [LinearExpression([z[term] for term in clique]) <= 1 for clique in cliques]
-            # Quicker than adding each to a ConstraintList.
-            block.pairs = pyo.Constraint(pyo.RangeSet(len(rows)), rule=lambda _, number: rows[number - 1])
+        ban_pairs(block, v, correlated_terms(v.design, self.limit, v.groups))
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         known = [name for name in terms[:50] if name not in design.left_out]
@@ -44,3 +41,11 @@ class MaxCorrelation(Constraint):
             f"{pair[0]!r} and {pair[1]!r} correlate at {strength:.2f}: ask for only one of them, make them a Group, "
             "or raise the limit above that (--max-correlation)."
         )
+
+
+def ban_pairs(block: pyo.Block, v: Variables, paired: np.ndarray) -> None:
+    if cliques := clique_cover(paired):
+        z = {term: v.z(v.terms[term]) for term in sorted(set().union(*cliques))}
+        rows = [LinearExpression([z[term] for term in clique]) <= 1 for clique in cliques]
+        # Quicker than adding each to a ConstraintList.
+        block.pairs = pyo.Constraint(pyo.RangeSet(len(rows)), rule=lambda _, number: rows[number - 1])

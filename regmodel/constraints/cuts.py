@@ -1,16 +1,14 @@
 """Bans on sets of terms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import pyomo.core as pyo
 from pyomo.core.expr import LinearExpression
 
 from regmodel.constraints.base import Constraint, freeze_names
 from regmodel.constraints.variables import Variables
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -34,22 +32,12 @@ class Cut(Constraint):
     def covers_forms(self) -> bool:  # type: ignore[override]
         return self.supersets
 
+    def bans(self, terms: Sequence[str]) -> bool:
+        """Whether the model with these very terms is banned."""
+        return set(self.terms) <= set(terms) and (self.supersets or set(terms) <= {*self.terms, *self.ignoring})
+
     def build(self, block: pyo.Block, v: Variables) -> None:
         spared = {*self.terms, *self.ignoring}
         rest = [] if self.supersets else [v.z(name) for name in v.terms if name not in spared]
         held = LinearExpression([v.z(name) for name in self.terms])
         block.ban = pyo.Constraint(expr=(None, held - LinearExpression(rest), len(self.terms) - 1))
-
-
-def minimal_subset(items: Sequence[Item], holds: Callable[[list[Item]], bool]) -> list[Item]:
-    """A subset for which the monotone `holds` is true, and false without any one item. Runs are tried in halves."""
-    kept, length = list(items), len(items)
-    while length > 1:
-        length, start = (length + 1) // 2, 0
-        while start < len(kept):
-            rest = kept[:start] + kept[start + length :]
-            if holds(rest):
-                kept = rest
-            else:
-                start += length
-    return kept

@@ -1,11 +1,13 @@
 """Every term earns its place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar
 
-from regmodel.constraints.base import Constraint
+from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.candidate import Candidate, Violation
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
+from regmodel.options import Options
 
 
 @dataclass(frozen=True)
@@ -13,8 +15,13 @@ class Significant(Constraint):
     """Each term that the rules do not force in has a p-value of at most `alpha`."""
 
     alpha: float = 0.05
-    bootstrap: str = "wild"
-    random_state: int = 0
+    bootstrap: str = field(default="wild", repr=False)
+    random_state: int = field(default=0, repr=False)
+    guides_search: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_number("The alpha of Significant", self.alpha, 0, 1)
+        Options.checked(bootstrap=self.bootstrap, random_state=self.random_state)
 
     def check(self, candidate: Candidate) -> Violation | None:
         # The weakest go first, so that a failure takes little resampling.
@@ -38,3 +45,9 @@ class Significant(Constraint):
 
     def _tests(self, candidate: Candidate) -> list[tuple[Unit, Test]]:
         return list(zip(candidate.units, candidate.tests(self.bootstrap, self.alpha, self.random_state), strict=True))
+
+
+def p_values(candidate: Candidate) -> tuple[tuple[str, float | None], ...]:
+    """Those of the last test of significance among the checks that a candidate has passed, if there is one."""
+    tested = [rule for rule in candidate.checker.rules if isinstance(rule, Significant)]
+    return tuple(tested[-1].p_values(candidate).items()) if tested else ()

@@ -28,7 +28,7 @@ class Variables:
     @property
     def design(self) -> Design:
         self.design_was_read = True
-        return self._design
+        return self._design.centred
 
     def z(self, name: str) -> Any:
         """A term's binary: 1 if the term is in the model."""

@@ -27,15 +27,18 @@ class Names:
 
 
 def encode(
-    table: Table, wanted: Mapping[str, Sequence[str]], weights: np.ndarray | None
+    table: Table, wanted: Mapping[str, Sequence[str]], weights: np.ndarray | None, has_intercept: bool = True
 ) -> tuple[list[Term], list[str]]:
     """The table's terms in column order, each transform after its column, and notes on what was skipped."""
     names = Names(table.names)
     terms: list[Term] = []
     skipped: dict[str, list[str]] = {}
+    # Without an intercept, the first factor's levels stand in for it.
+    factors = (name for name in table.names if name in table.labels and len(table.labels[name].levels) > 1)
+    whole = None if has_intercept else next(factors, None)
     for name in table.names:
         if name in table.labels:
-            terms.append(_factor(table, name, names, weights))
+            terms.append(_factor(table, name, names, weights, name == whole))
         elif name not in table.left_out:
             terms.append(Numeric(name, (name,), name))
             for function in wanted.get(name, ()):
@@ -62,11 +65,11 @@ def _operand(name: str, operators: str) -> str:
     return f"({name})" if re.search(f"[{re.escape(operators)}]", name) else name
 
 
-def _factor(table: Table, name: str, names: Names, weights: np.ndarray | None) -> Factor:
+def _factor(table: Table, name: str, names: Names, weights: np.ndarray | None, keeps_every_level: bool) -> Factor:
     column = table.labels[name]
-    reference = column.levels[int(np.argmax(np.bincount(column.codes, weights)))]
-    levels = tuple(level for level in column.levels if level != reference)
-    return Factor(name, tuple(names.claim(f"{name}[{level}]") for level in levels), name, levels, (reference,))
+    baseline = () if keeps_every_level else (column.levels[int(np.argmax(np.bincount(column.codes, weights)))],)
+    levels = tuple(level for level in column.levels if level not in baseline)
+    return Factor(name, tuple(names.claim(f"{name}[{level}]") for level in levels), name, levels, baseline)
 
 
 def _obstacle(function: str, values: np.ndarray) -> str | None:

@@ -13,7 +13,8 @@ _ROUND_OFF = 1e-12
 
 def correlated_terms(design: Design, limit: float, groups: Iterable[Sequence[str]] = ()) -> np.ndarray:
     """A symmetric boolean matrix: a column of s and a column of t correlate beyond `limit`, and share no group."""
-    beyond = (design.gram > limit + _ROUND_OFF) | (design.gram < -limit - _ROUND_OFF)
+    correlation = design.centred.gram
+    beyond = (correlation > limit + _ROUND_OFF) | (correlation < -limit - _ROUND_OFF)
     if len(design.terms) < len(design.columns):
         for axis in (0, 1):
             beyond = np.logical_or.reduceat(beyond, design.term_start[:-1], axis=axis)

@@ -43,6 +43,7 @@ class Sample:
     notes: tuple[str, ...]
     named: bool
     na_values: dict[str, tuple[str, ...]]
+    has_intercept: bool = True
 
     @cached_property
     def term_names(self) -> tuple[str, ...]:
@@ -93,10 +94,11 @@ class Sample:
         return replace(self, terms=terms, matrix=self.gather(rows, columns).T, y=self.y[rows], weights=weights)
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
-        """Which columns vary on `rows`. One whose squares would underflow, and so pass for 0, is an error."""
+        """Which columns vary on `rows`, or without an intercept are not all 0. Too small to square is an error."""
         least = _LEAST_SPREAD / np.sqrt(1 if self.weights is None else self.weights[rows].max())
 
         def varies(name: str, values: np.ndarray) -> bool:
+            values = values if self.has_intercept else np.append(values, 0.0)
             found = _varies(values[None])[0]
             if found and np.ptp(values) < least:
                 weights = "" if self.weights is None else ", or multiply the weights by a large number"
@@ -118,7 +120,9 @@ class Sample:
         varies = self._varying(rows)
         if varies.all() and all(term.width for term in self.terms):
             return self
-        reason = "it is constant" + (" on the fitting rows" if len(rows) < len(self.y) else "")
+        reason = f"it is {'constant' if self.has_intercept else 'all 0'}" + (
+            " on the fitting rows" if len(rows) < len(self.y) else ""
+        )
         kept, constant, absent = [], [], []
         for term, start in zip(self.terms, self.term_start, strict=False):
             keep = varies[start : start + term.width]
@@ -160,7 +164,19 @@ def prepare(
         target_values(target, column, codes),
     )
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y)
-    sample = Sample(table, (), np.empty((len(frame), 0)), response, weights, target, {}, (), has_names(X), codes)
+    sample = Sample(
+        table,
+        (),
+        np.empty((len(frame), 0)),
+        response,
+        weights,
+        target,
+        {},
+        (),
+        has_names(X),
+        codes,
+        options.fit_intercept,
+    )
     wanted = transforms_by_column(table, options.transforms)
     if gaps := table.gaps():
         sample = _without_idle_gaps(sample, gaps, wanted, barred)
@@ -185,7 +201,7 @@ def _taking(sample: Sample, keep: np.ndarray) -> Sample:
 
 def _encoded(sample: Sample, wanted: Mapping[str, Sequence[str]]) -> Sample:
     table = sample.table
-    terms, skipped = encode(table, wanted, sample.weights)
+    terms, skipped = encode(table, wanted, sample.weights, sample.has_intercept)
     by_reason: dict[str, list[str]] = {}
     for name, reason in table.left_out.items():
         by_reason.setdefault(reason, []).append(name)

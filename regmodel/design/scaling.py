@@ -1,7 +1,8 @@
 """The design on one set of rows: columns centred and scaled to unit norm, and their moments."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -33,11 +34,6 @@ def row_chunks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
     return (rows[start : start + length] for start in range(0, len(rows), length))
 
 
-def distinct_selections(selections: Iterable[np.ndarray]) -> list[np.ndarray]:
-    """Each selection once, in the order of its first appearance."""
-    return list({z.tobytes(): z for z in selections}.values())
-
-
 def _plus_products(gram: np.ndarray | None, block: np.ndarray, sign: float = 1.0) -> np.ndarray:
     """gram + sign * block @ block.T, in place. A long product goes by panels, between which Ctrl-C is seen."""
     size, step = len(block), max(int(_LONGEST_PRODUCT // max(block.size, 1)), 1)
@@ -67,13 +63,14 @@ class Design:
 
     `gram` is X'X, which is the columns' correlation matrix, and `xty` is X'y. A column that is constant on
     these rows is all zeros. A scaled coefficient times `unit` is one in the data's own units.
+    Without an intercept nothing is centred and `mean` is 0; the correlations are then those of `centred`.
     """
 
     def __init__(self, sample: Sample, rows: np.ndarray | None = None, within: "Design | None" = None) -> None:
         """`within` is a design on more rows, which may spare this one some work."""
         self.sample = sample
         self.rows = np.arange(len(sample.y)) if rows is None else rows
-        self.n = len(self.rows)
+        self.n, self.has_intercept = len(self.rows), sample.has_intercept
         self.terms = sample.terms
         self.columns = sample.columns
         self.left_out = sample.left_out
@@ -89,7 +86,7 @@ class Design:
         self._has_own_moments = True
 
     def _measure(self, within: "Design | None") -> None:
-        self.y_mean = float(np.average(self.sample.y[self.rows], weights=self.weights))
+        self.y_mean = float(np.average(self.sample.y[self.rows], weights=self.weights)) if self.has_intercept else 0.0
         spread = float(np.linalg.norm(self._weighted(self.sample.y[self.rows] - self.y_mean, self.rows)))
         self._require_finite(np.array([spread]), [self.sample.target])
         self.y_is_constant = spread <= SAME_VALUE * abs(self.y_mean) * np.sqrt(self.total_weight)
@@ -97,11 +94,10 @@ class Design:
         first, *rest = row_chunks(self.rows, len(self.columns))
         # Sums are taken about the first chunk's mean, so that no digits cancel.
         block = self.sample.gather(first)
-        self.mean = (
-            block.mean(axis=1)
-            if self.weights is None
-            else block @ self.weights[: len(first)] / self.weights[: len(first)].sum()
-        )
+        self.mean = np.zeros(len(block))
+        if self.has_intercept:
+            weights = None if self.weights is None else self.weights[: len(first)]
+            self.mean = block.mean(axis=1) if weights is None else block @ weights / weights.sum()
         block -= self.mean[:, None]
         block = self._weighted(block, first)
         if not rest:
@@ -122,7 +118,7 @@ class Design:
             block = self._weighted(self.sample.gather(chunk) - self.mean[:, None], chunk)
             _plus_products(self.gram, block)
             self.xty += block @ self.scaled_y(chunk)
-            drift += block @ self._weighted(np.ones(len(chunk)), chunk) / self.total_weight
+            drift += block @ self._weighted(np.ones(len(chunk)), chunk) / self.total_weight * self.has_intercept
         self.mean += drift
         self.gram -= self.total_weight * np.outer(drift, drift)
         self._set_norm(np.maximum(np.diag(self.gram), 0))
@@ -194,8 +190,27 @@ class Design:
         return self.scaled_y(rows) - fitted - self._weighted(np.full(len(rows), offset), rows)
 
     @property
-    def intercept_leverage(self) -> np.ndarray:
+    def shares(self) -> np.ndarray:
+        """Each row's part of the total weight."""
         return (np.ones(self.n) if self.weights is None else self.weights) / self.total_weight
+
+    @property
+    def intercept_leverage(self) -> np.ndarray:
+        return self.shares * self.has_intercept
+
+    @property
+    def freedom(self) -> int:
+        """The residual degrees of freedom before any column is fitted."""
+        return self.n - self.has_intercept
+
+    @property
+    def centred(self) -> "Design":
+        """The design as it would be with an intercept, on which collinearity is always measured."""
+        return self if self.has_intercept else self._centred
+
+    @cached_property
+    def _centred(self) -> "Design":
+        return Design(replace(self.sample, has_intercept=True), self.rows)
 
     def gram_of(self, columns: np.ndarray) -> np.ndarray:
         return self.gram.take(columns, axis=0).take(columns, axis=1)
@@ -229,7 +244,7 @@ class Design:
     @property
     def is_wide(self) -> bool:
         """Whether there are columns enough to fit any y exactly."""
-        return len(self.columns) >= self.n - 1
+        return len(self.columns) >= self.freedom
 
     @cached_property
     def rank(self) -> int:
@@ -262,7 +277,7 @@ class Design:
         spans = (
             [self.sample.column_position[column] for column in self.term(name).columns] for name in (first, second)
         )
-        block = self.gram[np.ix_(*spans)]
+        block = self.centred.gram[np.ix_(*spans)]
         return float(block.flat[np.argmax(np.abs(block))])
 
     def columns_of(self, selected: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from regmodel.constraints.base import describe
 from regmodel.constraints.expertise import Include
-from regmodel.design.scaling import distinct_selections
+from regmodel.design.subsets import distinct_selections
 from regmodel.diagnostics.advice import paired_with
 from regmodel.errors import listing, unknown_name
 from regmodel.factory.feasibility import smallest_selection

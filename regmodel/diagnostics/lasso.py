@@ -28,11 +28,13 @@ def fit_lasso(setup: Setup) -> tuple[np.ndarray, float]:
         warnings.simplefilter("ignore", ConvergenceWarning)
         # On a wide table the smallest penalties are slow, so they are tried only if the others point there.
         for count in (50, 70, 100) if X.shape[1] >= len(X) else (100,):
-            lasso = LassoCV(alphas=penalties[:count], cv=folds).fit(X, y, weights)
+            lasso = LassoCV(alphas=penalties[:count], cv=folds, fit_intercept=design.has_intercept).fit(X, y, weights)
             if lasso.alpha_ > penalties[count - 10]:
                 break
         if split.holdout:
-            lasso = Lasso(lasso.alpha_).fit(X[part_of == 0], y[part_of == 0], weights[part_of == 0])
+            lasso = Lasso(lasso.alpha_, fit_intercept=design.has_intercept).fit(
+                X[part_of == 0], y[part_of == 0], weights[part_of == 0]
+            )
     coefficients = lasso.coef_ * design.unit
     return coefficients, float(design.y_mean - design.mean @ coefficients)
 

@@ -10,7 +10,7 @@ from scipy import special
 
 import regmodel
 from regmodel.backends.choice import AUTO, get_backend
-from regmodel.constraints.base import describe
+from regmodel.constraints.base import defines, describe
 from regmodel.design.scaling import EXACT_RSS, Design, row_chunks
 from regmodel.diagnostics.lasso import fit_lasso
 from regmodel.factory.compiler import CompiledRule
@@ -84,7 +84,7 @@ def fold_data(result: FitResult) -> dict[str, Any]:
 def coefficient_data(result: FitResult) -> list[dict[str, Any]]:
     """Coefficients and held-out intervals, times sd(column) / sd(y) on the fitting rows."""
     model, design = result.models[0], result.refit.problem.design
-    estimates = model.confirmation.estimates[1:] if model.confirmation else (None,) * model.size
+    estimates = model.confirmation.estimates[model.fit_intercept :] if model.confirmation else (None,) * model.size
     rows = []
     for name, coef, estimate in zip(model.columns, model.coefficients, estimates, strict=True):
         unit = design.unit[design.sample.column_position[name]]
@@ -107,10 +107,10 @@ def residual_data(result: FitResult) -> dict[str, Any]:
     chunks = list(row_chunks(rows, len(columns)))
     fitted = model.intercept + np.concatenate([coefficients @ sample.gather(chunk, columns) for chunk in chunks])
     leverage = np.concatenate([((design.scaled(columns, chunk) @ whitener) ** 2).sum(axis=1) for chunk in chunks])
-    leverage += weights / design.total_weight
+    leverage += weights / design.total_weight * design.has_intercept
     residual = (sample.y[rows] - fitted) * np.sqrt(weights)
     outlier = ~np.isin(rows, design.rows, kind="table")
-    rss, rank = float(np.sum(residual[~outlier] ** 2)), whitener.shape[1] + 1
+    rss, rank = float(np.sum(residual[~outlier] ** 2)), whitener.shape[1] + design.has_intercept
     exact = design.y_is_constant or rss <= EXACT_RSS * design.y_norm**2 or design.n <= rank
     residual_share = np.where(outlier, 1 + leverage, 1 - leverage)
     defined = (residual_share > LEAST_RESIDUAL_SHARE) & (not exact)
@@ -118,13 +118,13 @@ def residual_data(result: FitResult) -> dict[str, Any]:
     standardised[defined] = residual[defined] / np.sqrt(residual_share[defined] * rss / max(design.n - rank, 1))
     ranked = np.argsort(standardised, kind="stable")[: defined.sum()]
     quantile[ranked] = special.ndtri((np.arange(len(ranked)) + 0.5) / len(ranked))
-    cook = np.nan_to_num(standardised**2 * leverage / (rank * np.where(defined, residual_share, 1)))
+    cook = np.nan_to_num(standardised**2 * leverage / (max(rank, 1) * np.where(defined, residual_share, 1)))
     shown = _thinned(len(rows), [standardised, -standardised, fitted, -fitted, leverage, cook, abs(residual)])
     series = {"fitted": fitted, "residual": np.where(exact & ~outlier, 0.0, residual), "standardised": standardised}
     series |= {"quantile": quantile, "leverage": leverage, "cook": cook, "outlier": outlier}
     return plain(
         {name: values[shown].tolist() for name, values in series.items()}
-        | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": rank}
+        | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": max(rank, 1)}
         | {"target": model.target, "weighted": sample.weights is not None, "exact": exact}
         | {"undefined": np.sum(residual_share <= LEAST_RESIDUAL_SHARE), "outliers": outlier.sum()}
     )
@@ -156,7 +156,14 @@ def _evaluate(part: CompiledRule, design: Design, point: np.ndarray) -> dict[str
     terms = len(design.terms)
     read = {*(part.variable - terms).tolist(), *(own.column for own in part.own)}
     columns = [name for column, name in enumerate(design.columns) if column in read]
-    found = {"rule": describe(part.rule), "rows": len(part.lower), "columns": columns, "held": None, "only_row": None}
+    found = {
+        "rule": describe(part.rule),
+        "has_check": defines(part.rule, "check"),
+        "rows": len(part.lower),
+        "columns": columns,
+        "held": None,
+        "only_row": None,
+    }
     if not part.own:
         addends = part.weight * point[part.variable]
         values, scale = (np.bincount(part.row, each, len(part.lower)) for each in (addends, abs(part.weight)))
@@ -192,7 +199,7 @@ def _provenance(result: FitResult) -> dict[str, Any]:
     given = result.setup.options
     options = {item.name: getattr(given, item.name) for item in fields(given) if item.name not in _UNREPORTED_OPTIONS}
     options["constraints"] = [describe(rule) for rule in given.constraints]
-    options["backend"] = getattr(given.backend, "name", given.backend)
+    options |= {name: getattr(options[name], "name", options[name]) for name in ("backend", "loss")}
     versions = {"regmodel": regmodel.__version__, "Python": platform.python_version()}
     versions |= {library: metadata.version(library) for library in _LIBRARIES}
     if given.backend != AUTO and (backend := get_backend(given.backend)).package and (version := backend.version()):

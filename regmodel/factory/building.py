@@ -13,7 +13,7 @@ from pyomo.core.base.block import BlockData, ScalarBlock
 from pyomo.core.base.component import ComponentBase
 from pyomo.core.expr import ExpressionType
 
-from regmodel.constraints.base import Constraint, describe
+from regmodel.constraints.base import Constraint, defines, describe
 from regmodel.constraints.variables import Variables
 from regmodel.context import setting
 from regmodel.design.scaling import Design
@@ -28,7 +28,7 @@ for _name in ("pyomo.core", "pyomo.common.numeric_types"):
 
 
 @contextmanager
-def blaming(rule: Constraint) -> Iterator[None]:
+def blaming(rule: Constraint, method: str = "build") -> Iterator[None]:
     """Turn whatever goes wrong into one error that names the rule."""
     try:
         with setting(_compiling, True):
@@ -37,7 +37,7 @@ def blaming(rule: Constraint) -> Iterator[None]:
         raise RegmodelError(f"{describe(rule)}: {error}") from error
     except Exception as error:
         reason = " ".join(str(error).split())
-        raise RegmodelError(f"{describe(rule)} failed in build(): {type(error).__name__}: {reason}") from error
+        raise RegmodelError(f"{describe(rule)} failed in {method}(): {type(error).__name__}: {reason}") from error
 
 
 def build_block(rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...]) -> tuple[pyo.Block, Variables]:
@@ -46,7 +46,7 @@ def build_block(rule: Constraint, design: Design, groups: tuple[tuple[str, ...],
     model.rule, model.shared = _RuleBlock(), pyo.Block()
     block, shared, attributes = model.rule, model.shared, set(vars(model))
     v = Variables(shared, design, groups)
-    returned = rule.build(block, v)
+    returned = rule.build(block, v) if defines(rule, "build") else None
     if isinstance(returned, GeneratorType) or _holds_loose_row(returned):
         raise RegmodelError(f"build() returns its rows, and only those in the block count. {_ATTACH}")
     outside = [*(set(vars(model)) - attributes), *(set(shared.component_map()) - set(v.made))]

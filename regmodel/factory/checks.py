@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from regmodel.constraints.base import Constraint
-from regmodel.constraints.candidate import Candidate
+from regmodel.constraints.candidate import Candidate, Violation
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.expertise import Exclude
 from regmodel.design.terms import every_form
+from regmodel.errors import RegmodelError
+from regmodel.factory.building import blaming
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.problem import Problem
 from regmodel.factory.term_constraints import IN
@@ -36,19 +38,29 @@ class Checker:
 
     def __init__(self, problem: Problem, rules: Sequence[Constraint], dependence: Dependence) -> None:
         self.rules, self.dependence, self._problem = tuple(rules), dependence, problem
+        self.last_failure: Failure | None = None
         self._forced: dict[str, bool] = {}
-        self._banned: list[tuple[np.ndarray, Failure]] = []
+        # Sets of terms that no model may hold, as the bits of an integer.
+        self._banned: dict[int, Failure] = {}
+
+    def anew(self) -> "Checker":
+        """The same checks, without the bans that they have given."""
+        return Checker(self._problem, self.rules, self.dependence)
 
     def ban_on(self, selected: np.ndarray) -> Failure | None:
         """An earlier failure whose ban on supersets covers this selection, which then needs no fit."""
-        return next((failure for terms, failure in self._banned if selected[terms].all()), None)
+        absent = ~_bits(selected) if self._banned else 0
+        return next((failure for terms, failure in self._banned.items() if not terms & absent), None)
 
     def failure(self, candidate: Candidate) -> Failure | None:
         for rule in self.rules:
-            if (violation := rule.check(candidate)) is not None:
-                cuts = tuple(violation.cuts) or (Cut(candidate.terms),)
-                failure = Failure(rule, violation.reason, cuts, tuple(violation.suspects))
-                self._banned += [(candidate.design.mask_of(list(cut.terms)), failure) for cut in cuts if cut.supersets]
+            with blaming(rule, "check"):
+                violation = rule.check(candidate)
+                failure = None if violation is None else _failure(rule, violation, candidate)
+            if failure is not None:
+                for cut in (cut for cut in failure.cuts if cut.supersets):
+                    self._banned.setdefault(_bits(candidate.problem.design.mask_of(list(cut.terms))), failure)
+                self.last_failure = failure
                 return failure
         return None
 
@@ -71,3 +83,19 @@ class Checker:
             without = self._problem.constraints.adding([Exclude(every_form(self._problem.design.terms, name))])
             self._forced[name] = feasible_selection(without, self._problem.k) is None
         return self._forced[name]
+
+
+def _bits(selected: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(selected).tobytes())
+
+
+def _failure(rule: Constraint, violation: Violation, candidate: Candidate) -> Failure:
+    if not isinstance(violation, Violation):
+        raise RegmodelError(
+            f"check() returns {violation!r}. Return a Violation('why') if a model fails, and else None."
+        )
+    for name in (*violation.suspects, *(name for cut in violation.cuts for name in (*cut.terms, *cut.ignoring))):
+        candidate.problem.design.term(name)  # an unknown one is an error
+    cuts = tuple(violation.cuts)
+    cuts += () if any(cut.bans(candidate.terms) for cut in cuts) else (Cut(candidate.terms),)
+    return Failure(rule, violation.reason, cuts, tuple(violation.suspects))

@@ -61,7 +61,7 @@ def compile_rule(
     with blaming(rule):
         block, v = build_block(rule, design, groups)
         reads_data = v.design_was_read or bool(v.made["coef"])
-        reader = _Reader(block, v)
+        reader = _Reader(block, v, design)
     rows, carried = reader.rows, []
     if not literal and getattr(rule, "covers_forms", True):
         carried = carry_to_forms(rows, design)
@@ -81,7 +81,7 @@ def compile_rule(
 class _Reader:
     """A built block as `rows`, and the `own` variables in them. A row that is always true is dropped."""
 
-    def __init__(self, block: pyo.Block, v: Variables) -> None:
+    def __init__(self, block: pyo.Block, v: Variables, design: Design) -> None:
         self.rows: list[Inequality] = []
         self.own: dict[Key, OwnVariable] = {}
         self._block = block
@@ -90,7 +90,7 @@ class _Reader:
             raise RegmodelError(f"It adds a Pyomo {kind.__name__}. {_LINEAR_ONLY}")
         for kind, variables in v.made.items():
             for name, variable in variables.items():
-                self._keys[id(variable)] = None if name in v.design.left_out else Key(kind, name)
+                self._keys[id(variable)] = None if name in design.left_out else Key(kind, name)
                 self._keep_bounds(variable, (None, None) if kind == "coef" else (0, 1))
         for row in block.component_data_objects(pyo.Constraint, active=True):
             self._read(row)

@@ -149,10 +149,16 @@ class _Builder:
             pairs = range(len(self.exclusive))
             model.link.either = pyo.SOSConstraint(pairs, rule=lambda _, pair: self.exclusive[pair], sos=1)
         model.loss = pyo.Block()
-        v = LossVariables(self.design, self.box, self.steps, self.scale, self.form, self.start.fit.on(self.box.columns))
+        v = LossVariables(
+            self.design, self.box, self.steps, self.scale, self.form, self.start.fit.on(self.box.columns), problem.l2
+        )
         objective = problem.loss.build(model.loss, v)
         if problem.gamma:
             objective += problem.gamma / self.scale * self._l1_norm()
+        if problem.l2 and not problem.loss.is_quadratic:
+            objective += (
+                problem.l2 / 2 / self.scale**2 * sum(self._coefficient(at) ** 2 for at in range(len(self.steps)))
+            )
         if problem.price is not None:
             objective += self._price_of_size(problem.price[: problem.k + 1])
         model.objective = pyo.Objective(expr=self.magnification * objective)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regmodel.constraints.base import Constraint, merged_groups
+from regmodel.constraints.base import Constraint, defines, merged_groups
 from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
@@ -52,6 +52,10 @@ class LinearConstraints:
             return part
 
         return LinearConstraints(design, tuple(map(rebuilt, self.parts)), self.groups)
+
+    def measuring(self, design: Design) -> "LinearConstraints":
+        """The same constraints for a design that has this one's scales."""
+        return self if design is self.design else LinearConstraints(design, self.parts, self.groups)
 
     def rescaled(self, design: Design) -> "LinearConstraints":
         """The very same constraints on other rows. Only the side rows depend on the scales."""
@@ -166,9 +170,10 @@ def as_rules(given: Any) -> tuple[Constraint, ...]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     rules = () if given is None else tuple(given) if several else (given,)
     for rule in rules:
-        if isinstance(rule, type) or not callable(getattr(rule, "build", None)):
+        if isinstance(rule, type) or not (defines(rule, "build") or defines(rule, "check")):
             raise RegmodelError(
                 f"constraints holds {rule!r}, which is not a rule. "
-                "Pass instances of regmodel.constraints.Constraint, such as [Include(['age'])]."
+                "Pass instances of regmodel.constraints.Constraint, such as [Include(['age'])], that define "
+                "build(), check() or both."
             )
     return rules

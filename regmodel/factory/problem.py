@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import comb
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regmodel.constraints.base import Constraint
+from regmodel.constraints.candidate import Candidate
 from regmodel.deadline import seconds_left
 from regmodel.design.scaling import EXACT_RSS, Design
 from regmodel.factory.linear import LinearConstraints
@@ -17,6 +18,9 @@ from regmodel.losses.base import Loss
 from regmodel.losses.fit import Fit, Penalty
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.losses.quadratic import Quadratic
+
+if TYPE_CHECKING:
+    from regmodel.factory.checks import Checker, Failure
 
 # "Optimal" needs objective - bound <= RELATIVE_GAP * objective + ABSOLUTE_GAP.
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-6, 1e-12
@@ -48,7 +52,9 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise factor[size] * (loss + gamma |beta|_1) + price[size], under `constraints`, with size <= k.
+    """Minimise factor[size] * (loss + penalty) + price[size], under `constraints`, with size <= k.
+
+    The penalty is gamma |beta|_1 + l2 / 2 |beta|^2. Only a backend that declares CHECKS meets a `checker`.
 
     `price` and `factor` serve the information criteria, and do not fall with size.
     Only a backend that declares CRITERIA meets a `factor`.
@@ -62,6 +68,8 @@ class Problem:
     price: np.ndarray | None = None
     factor: np.ndarray | None = None
     tolerance: float = RELATIVE_GAP
+    l2: float = 0.0
+    checker: "Checker | None" = None
 
     @property
     def design(self) -> Design:
@@ -74,11 +82,11 @@ class Problem:
 
     @property
     def penalty(self) -> Penalty:
-        return Penalty(self.gamma)
+        return Penalty(self.gamma, self.l2)
 
     @cached_property
     def quadratic(self) -> Quadratic:
-        return self.loss.quadratic(self.design)
+        return self.loss.quadratic(self.design, self.l2)
 
     def on(self, design: Design) -> "Problem":
         """The problem on other rows, under the same constraints."""
@@ -88,7 +96,7 @@ class Problem:
         return replace(self, constraints=self.constraints.adding(rules))
 
     def evaluate(self, z: Any, hint: Fit | None = None) -> Solution | None:
-        """The best coefficients for a selection of terms (one 0 or 1 a term), or None if it breaks a rule."""
+        """The best coefficients for a selection of terms (one 0 or 1 a term), or None if it breaks a constraint."""
         selected = np.asarray(z) > 0.5
         columns = self.design.columns_of(selected)
         if len(columns) > self.k or not self.constraints.allows(selected):
@@ -134,13 +142,23 @@ class Problem:
                     solution = smaller
         return solution
 
+    def failure(self, solution: Solution) -> "Failure | None":
+        """Why a solution fails a check, if it does."""
+        if self.checker is None:
+            return None
+        return self.checker.ban_on(solution.z) or self.checker.failure(Candidate(self, solution, self.checker))
+
     def settle(self, z: np.ndarray, hint: Fit | None = None) -> Solution | None:
-        """`evaluate`, without padding."""
+        """`evaluate`, without padding. None also if a check fails."""
         solution = self.evaluate(z, hint)
         if solution is None:
             return None
         smaller = self.unpadded(solution)
-        return smaller if smaller is solution or self.constraints.allows(smaller.z) else None
+        return (
+            smaller
+            if (smaller is solution or self.constraints.allows(smaller.z)) and not self.failure(smaller)
+            else None
+        )
 
     def is_closed(self, objective: float, bound: float | None) -> bool:
         return bound is not None and objective - bound <= self.tolerance * objective + ABSOLUTE_GAP

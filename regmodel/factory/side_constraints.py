@@ -164,15 +164,10 @@ class SideConstraints:
         moving = np.concatenate([betas, own])
         point[moving] = 0
         settled, size = rows @ point, inner + len(own)
-        hessian, linear = np.zeros((size, size)), np.zeros(size)
-        hessian[:inner, :inner], linear[:inner] = program.hessian, program.linear
-        matrix = np.zeros((len(rows) + len(program.lower), size))
-        matrix[: len(rows), places], matrix[len(rows) :, :inner] = rows[:, moving], program.matrix
-        least, most = np.full(size, -np.inf), np.full(size, np.inf)
-        least[places], most[places] = lower[moving], upper[moving]
-        least = np.concatenate([least, self._row_lower[live] - settled, program.lower])
-        most = np.concatenate([most, self._row_upper[live] - settled, program.upper])
-        program = Program(hessian, linear, matrix, least, most, program.triangle)
+        matrix, least, most = np.zeros((len(rows), size)), np.full(size, -np.inf), np.full(size, np.inf)
+        matrix[:, places], least[places], most[places] = rows[:, moving], lower[moving], upper[moving]
+        sides = np.append(least, self._row_lower[live] - settled), np.append(most, self._row_upper[live] - settled)
+        program = program.extended(np.zeros(len(own)), matrix, *sides)
         solution, certified = (solve_program(program), True) if program.triangle is None else solve_accurately(program)
         self.certified &= certified
         if solution is None:

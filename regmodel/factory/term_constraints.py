@@ -1,5 +1,6 @@
 """The rows in z alone, laid out for numba, and what they imply."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,15 @@ def term_constraints(
     by_row = np.searchsorted(row, np.arange(len(lower) + 1)), term, weight
     by_term = np.searchsorted(term[order], np.arange(terms + 1)), row[order], weight[order]
     return TermConstraints(*by_row, *by_term, np.array(lower, dtype=float), np.array(upper, dtype=float))
+
+
+def with_bans(rules: TermConstraints, bans: Sequence[np.ndarray]) -> TermConstraints:
+    """With a last row for each set of terms, which says that not all of them are selected."""
+    lengths = np.array([len(terms) for terms in bans])
+    row = np.repeat(np.arange(len(rules.lower) + len(bans)), np.append(np.diff(rules.row_start), lengths))
+    term, weight = np.concatenate([rules.row_term, *bans]), np.append(rules.row_weight, np.ones(lengths.sum()))
+    lower, upper = np.append(rules.lower, np.full(len(bans), -np.inf)), np.append(rules.upper, lengths - 1)
+    return term_constraints(row, term, weight, lower, upper, len(rules.term_start) - 1)
 
 
 @allocating_entry

@@ -31,7 +31,7 @@ class Independent(Dependence):
     ) -> tuple[np.ndarray, Resample | None]:
         whitener = design.whitener(columns)
         residual, own = design.residuals(columns, beta), design.intercept_leverage
-        pooled = residual @ residual / max(design.n - whitener.shape[1] - 1, 1)
+        pooled = residual @ residual / max(design.freedom - whitener.shape[1], 1)
         high_leverage = max(2 * (whitener.shape[1] + 1) / design.n, _HIGH_LEVERAGE)
         meat, done = np.zeros((whitener.shape[1], whitener.shape[1])), 0
         for chunk in row_chunks(design.rows, len(columns)):

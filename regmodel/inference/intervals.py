@@ -33,7 +33,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """Least squares on the unseen rows, with robust intervals. The intercept comes first."""
+    """Least squares on the unseen rows, with robust intervals. The intercept, if any, comes first."""
 
     n_rows: int
     estimates: tuple[Estimate, ...]
@@ -42,9 +42,10 @@ class Confirmation:
 def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence) -> Confirmation:
     """Least squares on `rows`, with t intervals from the sandwich."""
     names = [INTERCEPT, *(sample.columns[column] for column in columns)]
-    if len(rows) <= len(names):
-        reason = f"{len(rows)} rows are too few for {len(names)} coefficients"
-        return Confirmation(len(rows), tuple(Estimate(name, reason=reason) for name in names))
+    first = int(not sample.has_intercept)  # without one, its column is all 0 and its estimate is not reported
+    if len(rows) <= len(names) - first:
+        reason = f"{len(rows)} rows are too few for {len(names) - first} coefficients"
+        return Confirmation(len(rows), tuple(Estimate(name, reason=reason) for name in names[first:]))
     design = Design(sample.narrowed(rows, columns))
     every = np.arange(len(columns))
     whitener = design.whitener(every)
@@ -75,7 +76,7 @@ def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: D
     for place in _undetermined(design, whitener):
         constant = place and design.gram[place - 1, place - 1] == 0
         estimates[place] = Estimate(names[place], reason=f"{'constant' if constant else 'collinear'} on these rows")
-    return Confirmation(len(rows), tuple(estimates))
+    return Confirmation(len(rows), tuple(estimates[first:]))
 
 
 def _undetermined(design: Design, whitener: np.ndarray) -> list[int]:
@@ -89,7 +90,10 @@ def _undetermined(design: Design, whitener: np.ndarray) -> list[int]:
 
 @dataclass(frozen=True)
 class Spread:
-    """A new row of weight w has the variance `variance` * (1 / w + 1 / total_weight + |(x - centre) @ whitener|^2)."""
+    """A new row of weight w has the variance `variance` * (1 / w + 1 / total_weight + |(x - centre) @ whitener|^2).
+
+    Without an intercept, 1 / total_weight is left out.
+    """
 
     variance: float
     freedom: int
@@ -100,18 +104,18 @@ class Spread:
     @classmethod
     def of(cls, design: Design, columns: np.ndarray, rss: float) -> "Spread | None":
         whitener = design.whitener(columns) / design.norm[columns, None]
-        freedom = design.n - whitener.shape[1] - 1
+        freedom = design.freedom - whitener.shape[1]
         if freedom < 1:
             return None
         centre, rows = tuple(design.mean[columns].tolist()), tuple(map(tuple, whitener.tolist()))
         return cls(rss / freedom, freedom, design.total_weight, centre, rows)
 
-    def half_width(self, matrix: np.ndarray, level: float, weights: np.ndarray | float) -> Any:
+    def half_width(self, matrix: np.ndarray, level: float, weights: np.ndarray | float, has_intercept: bool) -> Any:
         leverage = (
             (((matrix - self.centre) @ np.array(self.whitener)) ** 2).sum(axis=1)
             if self.centre
             else np.zeros(len(matrix))
         )
         return special.stdtrit(self.freedom, (1 + level) / 2) * np.sqrt(
-            self.variance * (1 / weights + 1 / self.total_weight + leverage)
+            self.variance * (1 / weights + has_intercept / self.total_weight + leverage)
         )

@@ -1,8 +1,11 @@
-"""What a model minimises."""
+"""What a model minimises. A new loss is a `RowLoss`, or for full control a `Loss`."""
 
 from regmodel.errors import RegmodelError
 from regmodel.losses.base import Loss
+from regmodel.losses.row_loss import RowLoss
 from regmodel.registry import LOSSES
+
+__all__ = ["Loss", "RowLoss"]
 
 
 def get_loss(loss: str | Loss) -> Loss:

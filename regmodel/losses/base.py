@@ -16,6 +16,7 @@ from regmodel.inference.conditioning import Unit
 from regmodel.inference.dependence import Split
 from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
 from regmodel.losses.quadratic import Quadratic
+from regmodel.wording import Wording
 
 if TYPE_CHECKING:
     from regmodel.factory.problem import Problem, Solution
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # From some rows and a size limit, to the best of each size that the local search finds there by least squares.
 Search = Callable[[Design, int], "Path"]
+# From a quadratic to the columns that a greedy pass finds plainly useful under it.
+Pilot = Callable[[Quadratic], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class LossVariables(NamedTuple):
     scale: float
     form: Form
     start: Fit
+    l2: float
 
 
 class Refit(NamedTuple):
@@ -76,6 +80,8 @@ class Refit(NamedTuple):
 
 class Loss(ABC):
     name: ClassVar[str]
+    #: Its name in words.
+    title: ClassVar[str] = ""
     #: Whether `quadratic` is the loss itself, and not just a guide to it.
     is_quadratic: ClassVar[bool] = False
     #: Whether `fit` finds the minimum for certain.
@@ -108,12 +114,16 @@ class Loss(ABC):
     def gamma_max(self, design: Design) -> float:
         """The weight of the L1 term at which every coefficient is 0."""
 
-    def quadratic(self, design: Design) -> Quadratic:
-        """What the local search minimises."""
-        return Quadratic(design)
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.title or self.name)
 
-    def bound(self, design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY) -> float:
-        """A value that no fit of any of these columns is below."""
+    def quadratic(self, design: Design, l2: float = 0.0, pilot: Pilot | None = None) -> Quadratic:
+        """What the local search minimises."""
+        return Quadratic(design, l2 if self.is_quadratic else 0.0)
+
+    def bound(self, design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY, quickly: bool = False) -> float:
+        """A value that no fit of any of these columns is below. With `quickly`, an estimate of it will do."""
         fit = self.fit(design, columns, penalty) if self.is_convex else None
         return 0.0 if fit is None else fit.objective
 
@@ -162,8 +172,8 @@ class Loss(ABC):
         return Refit(problem, solution, np.zeros(len(problem.design.sample.y), bool))
 
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
-        """A test of each unit of an unpenalised fit."""
-        raise NotImplementedError
+        """A test of each unit of an unpenalised fit. By default, that of least squares on the same columns."""
+        return bootstrap.tests(design, fit.columns, Quadratic(design).lasso(fit.columns, 0.0), units)
 
     def explained(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> float | None:
         """1 - the loss on `rows`, over that of the design's best constant. For least squares that is R²."""

@@ -1,6 +1,6 @@
-"""Small, dense convex programs, solved quickly by DAQP or HiGHS, or accurately from a QR factor."""
+"""Convex programs, solved quickly by DAQP, HiGHS or Clarabel, or accurately from a QR factor."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import daqp
 import highspy
@@ -12,6 +12,8 @@ from regmodel.losses.active_set import InequalityLeastSquares, minimise
 
 TOLERANCE = 1e-10
 _SOLVED, _INFINITY = 1, 1e30
+_MOST_SIMPLEX_ROWS = 1000
+_FAILURE = "A refit failed numerically. Drop nearly equal columns, or simplify the rules."
 _HIGHS_SETTINGS: dict[str, bool | float | str] = {
     "qp_regularization_value": 1e-12,
     "qp_iteration_limit": 100_000,
@@ -26,13 +28,14 @@ _HIGHS_SETTINGS: dict[str, bool | float | str] = {
 class Program(NamedTuple):
     """Minimise 1/2 x' hessian x + linear' x with lower <= matrix x <= upper. x starts with beta.
 
-    Sides beyond the matrix's rows come first, and bound x itself. With `triangle`, the QR factor of [X y], the part in
-    beta is 1/2 |y - X beta|^2, which the hessian holds to only half as many digits.
+    The two matrices are both dense or both sparse. Sides beyond the matrix's rows come first, and bound x itself.
+    With `triangle`, the QR factor of [X y], the part in beta is
+    1/2 |y - X beta|^2, which the hessian holds to only half as many digits.
     """
 
-    hessian: np.ndarray
+    hessian: Any
     linear: np.ndarray
-    matrix: np.ndarray
+    matrix: Any
     lower: np.ndarray
     upper: np.ndarray
     triangle: np.ndarray | None = None
@@ -45,27 +48,37 @@ class Program(NamedTuple):
         residual = self.triangle[:, :-1] @ x[:size] - self.triangle[:, -1]
         return float(residual @ residual / 2 + self.linear[size:] @ x[size:])
 
+    def extended(self, costs: np.ndarray, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> "Program":
+        """With more variables at these costs, and more rows, which go first."""
+        (height, width), size = self.matrix.shape, len(self.linear) + len(costs)
+        if sparse.issparse(self.matrix):
+            hessian, old = self.hessian.copy(), self.matrix.copy()
+            hessian.resize(size, size)
+            old.resize(height, size)
+            matrix = sparse.vstack([sparse.csr_array(rows), old], "csr")
+        else:
+            hessian, matrix = np.zeros((size, size)), np.zeros((len(rows) + height, size))
+            hessian[:width, :width], matrix[: len(rows)], matrix[len(rows) :, :width] = self.hessian, rows, self.matrix
+        sides = np.append(lower, self.lower), np.append(upper, self.upper)
+        return Program(hessian, np.append(self.linear, costs), matrix, *sides, self.triangle)
+
 
 def with_l1(program: Program, size: int, gamma: float) -> Program:
     """The program plus gamma |beta|_1, by one more variable t >= |beta| for each of the `size` coefficients."""
     if gamma == 0:
         return program
     pick, identity = np.eye(size, len(program.linear)), np.eye(size)
-    return Program(
-        np.pad(program.hessian, (0, size)),
-        np.concatenate([program.linear, np.full(size, gamma)]),
-        np.block([[program.matrix, np.zeros((len(program.lower), size))], [pick, identity], [-pick, identity]]),
-        np.concatenate([program.lower, np.zeros(2 * size)]),
-        np.concatenate([program.upper, np.full(2 * size, np.inf)]),
-        program.triangle,
-    )
+    rows = np.block([[pick, identity], [-pick, identity]])
+    return program.extended(np.full(size, gamma), rows, np.zeros(2 * size), np.full(2 * size, np.inf))
 
 
 def solve_program(program: Program) -> np.ndarray | None:
     """The solution, or None if there is none."""
     if not len(program.linear):
         return np.empty(0) if (program.lower <= TOLERANCE).all() and (program.upper >= -TOLERANCE).all() else None
-    solution = _by_daqp(program) if program.hessian.any() else None
+    if sparse.issparse(program.hessian) and program.hessian.count_nonzero():
+        return _by_clarabel(program)
+    solution = _by_daqp(program) if isinstance(program.hessian, np.ndarray) and program.hessian.any() else None
     # HiGHS is ten times slower on these, so it takes the linear ones, DAQP's failures, and its claims of no solution.
     solution = _by_highs(program) if solution is None else solution
     return None if solution is None else _cleaned(solution)
@@ -109,6 +122,32 @@ def _by_daqp(program: Program) -> np.ndarray | None:
     return solution if flag == _SOLVED else None
 
 
+def _by_clarabel(program: Program) -> np.ndarray | None:
+    """For large sparse quadratic programs, on which HiGHS's active-set method stalls."""
+    import clarabel
+
+    bounded = sparse.eye(len(program.lower) - program.matrix.shape[0], len(program.linear))
+    matrix, lower, upper = sparse.vstack([bounded, program.matrix], "csr"), program.lower, program.upper
+    equal, above, below = lower == upper, np.isfinite(lower) & (lower < upper), np.isfinite(upper) & (lower < upper)
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.tol_feas, settings.tol_gap_abs, settings.tol_gap_rel = False, 1e-12, 1e-12, 1e-12
+    settings.reduced_tol_feas = settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 1e-8
+    found = clarabel.DefaultSolver(
+        sparse.csc_matrix(sparse.triu(program.hessian)),
+        program.linear,
+        sparse.csc_matrix(sparse.vstack([matrix[equal], -matrix[above], matrix[below]])),
+        np.concatenate([upper[equal], -lower[above], upper[below]]),
+        [clarabel.ZeroConeT(int(equal.sum())), clarabel.NonnegativeConeT(int(above.sum() + below.sum()))],
+        settings,
+    ).solve()
+    if str(found.status) == "PrimalInfeasible":
+        return None
+    if str(found.status) not in ("Solved", "AlmostSolved"):
+        raise BackendError(_FAILURE)
+    # An interior point only comes near the zeros of the L1 term.
+    return np.where(np.abs(found.x) < TOLERANCE / 2, 0.0, found.x)
+
+
 def _by_highs(program: Program) -> np.ndarray | None:
     rows, size = program.matrix.shape
     bounded = len(program.lower) - rows
@@ -119,17 +158,17 @@ def _by_highs(program: Program) -> np.ndarray | None:
         (program.lower[:size], program.upper[:size]) if bounded else np.full((2, size), [[-np.inf], [np.inf]])
     )
     highs.addCols(size, program.linear, lower, upper, 0, none, none, np.empty(0))
-    starts, indices = size * np.arange(rows, dtype=np.int32), np.tile(np.arange(size, dtype=np.int32), rows)
+    matrix, half = sparse.csr_array(program.matrix), sparse.csc_array(sparse.tril(sparse.coo_array(program.hessian)))
     sides = program.lower[bounded:], program.upper[bounded:]
-    highs.addRows(rows, *sides, rows * size, starts, indices, program.matrix.ravel())
-    if program.hessian.any():
-        half = sparse.csc_array(np.tril(program.hessian))
+    highs.addRows(rows, *sides, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+    if sparse.issparse(program.matrix):  # a few rows for each observation, most of which presolve removes
+        highs.setOptionValue("presolve", "on")
+        highs.setOptionValue("solver", "ipm" if rows > _MOST_SIMPLEX_ROWS else "simplex")
+    if half.count_nonzero():
         highs.passHessian(size, half.nnz, int(highspy.HessianFormat.kTriangular), half.indptr, half.indices, half.data)
     highs.run()
     if highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
         return None
     if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-        raise BackendError(
-            "A refit under the rules failed numerically. Drop nearly equal columns, or simplify the rules."
-        )
+        raise BackendError(_FAILURE)
     return np.array(highs.getSolution().col_value)

@@ -29,7 +29,7 @@ class Criterion:
     def of(cls, name: str, design: Design) -> "Criterion":
         if name not in CRITERIA:
             raise unknown_name("criterion", name, CRITERIA)
-        freedom = design.n - design.rank - 1
+        freedom = design.freedom - design.rank
         if freedom < 1:
             raise RegmodelError(
                 f"The criterion {name!r} cannot be used: with {design.n} rows and {design.rank} independent "
@@ -42,13 +42,15 @@ class Criterion:
 
     def shape(self, problem: "Problem") -> "Problem":
         """The problem whose objective rises and falls with the criterion."""
-        n = self.design.n
-        problem = replace(problem, k=min(problem.k, n - 2), tolerance=min(problem.tolerance, CRITERION_GAP / n / 2))
+        n, freedom = self.design.n, self.design.freedom
+        problem = replace(
+            problem, k=min(problem.k, freedom - 1), tolerance=min(problem.tolerance, CRITERION_GAP / n / 2)
+        )
         sizes = np.arange(problem.k + 1)
         if self.name == "cp":
             return replace(problem, price=self.variance * sizes)
         return replace(
-            problem, factor=(n - 1) / (n - 1 - sizes) if self.name == "adjr2" else np.exp(self._penalty * sizes / n)
+            problem, factor=freedom / (freedom - sizes) if self.name == "adjr2" else np.exp(self._penalty * sizes / n)
         )
 
     @property
@@ -59,12 +61,12 @@ class Criterion:
         """The criterion, in the data's units, at an objective of the shaped problem."""
         design, n = self.design, self.design.n
         if self.name == "cp":
-            return 2 * objective / self.variance + 2 - n
+            return 2 * objective / self.variance + 2 * design.has_intercept - n
         if self.name == "adjr2":
             return 1 - 2 * objective
         rss = max(2 * objective, EXACT_RSS) * design.y_norm**2
         weight_term = 0.0 if design.weights is None else np.log(design.weights).sum()
-        return float(n * np.log(2 * np.pi * rss / n) + n + self._penalty - weight_term)
+        return float(n * np.log(2 * np.pi * rss / n) + n + self._penalty * design.has_intercept - weight_term)
 
 
 def sparse_score(design: Design, objective: float, size: int) -> float:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from regmodel.design.scaling import Design
-from regmodel.losses.convex import Program
+from regmodel.losses.convex import Program, with_l1
 
 # Takes a program's solution, if that is known, and a way to write the program down.
 # Returns its solution under the rules, or None.
@@ -47,12 +48,28 @@ class Fit(NamedTuple):
 
 
 class Penalty(NamedTuple):
-    """gamma |beta|_1."""
+    """gamma |beta|_1 + l2 / 2 |beta|^2."""
 
     gamma: float = 0.0
+    l2: float = 0.0
 
     def at(self, beta: np.ndarray) -> float:
-        return float(self.gamma and self.gamma * np.abs(beta).sum())
+        return float(self.gamma * np.abs(beta).sum() + self.l2 / 2 * beta @ beta)
+
+    def largest_beta(self, ceiling: float) -> float:
+        """No coefficient is beyond this while the penalty is at most `ceiling`."""
+        return min(
+            ceiling / self.gamma if self.gamma else np.inf, (2 * ceiling / self.l2) ** 0.5 if self.l2 else np.inf
+        )
+
+    def added_to(self, program: Program, size: int) -> Program:
+        """For a program whose first `size` variables are beta."""
+        if self.l2:
+            ridge = sparse.diags(self.l2 * (np.arange(len(program.linear)) < size), format="csr")
+            program = program._replace(
+                hessian=program.hessian + (ridge if sparse.issparse(program.hessian) else ridge.toarray())
+            )
+        return with_l1(program, size, self.gamma)
 
 
 NO_PENALTY = Penalty()

@@ -28,6 +28,7 @@ class LeastSquares(Loss):
 
     guide: Quadratic | None = None
     name: ClassVar[str] = "ls"
+    title: ClassVar[str] = "least squares"
     is_quadratic: ClassVar[bool] = True
 
     def fit(
@@ -38,16 +39,20 @@ class LeastSquares(Loss):
         solver: ConstrainedSolver | None = None,
         hint: Fit | None = None,
     ) -> Fit | None:
-        return (self.guide or Quadratic(design)).minimise(columns, penalty.gamma, solver, self.guide is not None)
+        return (self.guide or Quadratic(design, penalty.l2)).minimise(columns, penalty.gamma, solver, bool(self.guide))
 
     def score(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         return (y - prediction) ** 2 / 2
+
+    def bound(self, design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY, quickly: bool = False) -> float:
+        fit = Quadratic(design, penalty.l2).minimise(columns, penalty.gamma, quickly=quickly)
+        return fit.objective if fit else 0.0
 
     def gamma_max(self, design: Design) -> float:
         return Quadratic(design).gamma_max
 
     def floor(self, problem: "Problem") -> float:
-        return 0.0 if problem.design.is_wide else float(problem.design.root[-1, -1] ** 2 / 2)
+        return 0.0 if problem.design.is_wide else float(problem.quadratic.triangle()[-1, -1] ** 2 / 2)
 
     def step_scale(self, magnification: float) -> float:
         return magnification**0.5
@@ -73,11 +78,13 @@ class LeastSquares(Loss):
 
         So |beta_j - b_j| <= sqrt(2 (ceiling - q) inv(G)_jj). The incumbent's slopes and the lasso's dual each give a u.
         """
-        quadratic, gamma, beta = Quadratic(problem.design), problem.gamma, start.beta
-        extent = ceiling / gamma if gamma > 0 else np.inf
+        quadratic, gamma, beta = problem.quadratic, problem.gamma, start.beta
+        extent = problem.penalty.largest_beta(ceiling)
         lower, upper = np.full(len(columns), -extent), np.full(len(columns), extent)
         gram, xty = quadratic.block(columns), quadratic.vector[columns]
-        inverse = _inverse(gram) if 0 < len(columns) < problem.design.n else None
+        inverse = (
+            gram_inverse(gram) if len(columns) and (problem.l2 or len(columns) <= problem.design.freedom) else None
+        )
         if inverse is None:
             return CoefficientBounds(columns, ceiling, beta, lower, upper)
         guides = [beta] if gamma == 0 else [beta, quadratic.lasso(columns, gamma)]
@@ -97,7 +104,7 @@ class LeastSquares(Loss):
 
     def build(self, block: pyo.Block, v: LossVariables) -> Any:
         """The expansion about the centre, so that a nearly exact fit is not the difference of large numbers."""
-        quadratic, box, steps = Quadratic(v.design), v.box, v.steps
+        quadratic, box, steps = Quadratic(v.design, v.l2), v.box, v.steps
         if v.form.quadratic == "squares":
             return _sum_of_squares(block, quadratic.triangle(box.columns), box, steps, v.scale) / v.scale**2
         value, slope = quadratic.expand(box.columns, box.centre)
@@ -134,7 +141,7 @@ def weighted_sum(weights: np.ndarray, variables: Sequence[Any]) -> LinearExpress
     return LinearExpression([MonomialTermExpression(pair) for pair in pairs if pair[0]])
 
 
-def _inverse(gram: np.ndarray) -> np.ndarray | None:
+def gram_inverse(gram: np.ndarray) -> np.ndarray | None:
     """inv(G), or None where G is too near singular for the inverse to support a bound."""
     try:
         inverse = linalg.cho_solve(linalg.cho_factor(gram), np.eye(len(gram)))

@@ -1,8 +1,8 @@
 """The quadratic that the local search and bnb work on, and its exact minimum on some columns."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -20,17 +20,31 @@ _LARGE_BETA = 1e3
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """1/2 (1 - 2 vector' beta + beta' matrix beta): least squares on `design`, whose y has unit norm."""
+    """1/2 (1 - 2 vector' beta + beta' matrix beta): least squares on `design`, plus l2 / 2 |beta|^2.
+
+    The constant is 1, since y has unit norm. Where beta is on another design's scale,
+    `stretch` times beta is on this one's.
+    """
 
     design: Design
+    l2: float = 0.0
+    stretch: np.ndarray | None = None
 
-    @property
+    @classmethod
+    def reweighted(cls, design: Design, weights: np.ndarray, l2: float = 0.0) -> "Quadratic":
+        """With each of the design's rows weighed this much more, and beta still on the design's scale."""
+        every = np.ones(len(design.sample.y))
+        every[design.rows] = weights * design.shares / (weights @ design.shares) * design.n
+        weighted = Design(replace(design.sample, weights=every), design.rows)
+        return cls(weighted, l2, design.unit / weighted.unit)
+
+    @cached_property
     def matrix(self) -> np.ndarray:
-        return self.design.gram
+        return self.block(np.arange(len(self.vector))) if self.l2 or self.stretch is not None else self.design.gram
 
     @property
     def vector(self) -> np.ndarray:
-        return self.design.xty
+        return self.design.xty if self.stretch is None else self.design.xty * self.stretch
 
     @property
     def gamma_max(self) -> float:
@@ -38,15 +52,25 @@ class Quadratic:
         return float(np.abs(self.vector).max(initial=0))
 
     def block(self, columns: np.ndarray) -> np.ndarray:
-        return self.design.gram_of(columns)
+        block = self.design.gram_of(columns)
+        if self.stretch is not None:
+            block *= np.outer(self.stretch[columns], self.stretch[columns])
+        block.flat[:: len(columns) + 1] += self.l2
+        return block
 
     def triangle(self, columns: np.ndarray | None = None) -> np.ndarray:
         """R such that the quadratic is 1/2 |R (beta, -1)|^2. It keeps the digits that the matrix loses."""
-        return self.design.root if columns is None else self.design.triangle(columns)
+        triangle = self.design.root if columns is None else self.design.triangle(columns)
+        if self.stretch is not None:
+            triangle = triangle * np.append(self.stretch if columns is None else self.stretch[columns], 1.0)
+        if not self.l2:
+            return triangle
+        ridge = np.sqrt(self.l2) * np.eye(triangle.shape[1] - 1, triangle.shape[1])
+        return np.asarray(np.linalg.qr(np.vstack([triangle, ridge]), mode="r"))
 
     def expand(self, columns: np.ndarray, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        """The value and the gradient, from the data."""
-        design, value, slope = self.design, 0.0, np.zeros(len(columns))
+        """The value and the gradient, from the data. It takes no `stretch`."""
+        design, value, slope = self.design, self.l2 / 2 * beta @ beta, self.l2 * beta
         for chunk in row_chunks(design.rows, len(columns)):
             block = design.scaled(columns, chunk)
             residual = design.scaled_y(chunk) - block @ beta
@@ -83,7 +107,9 @@ class Quadratic:
         else:
             residual = triangle[:, -1] - triangle[:, :-1] @ beta
             squares = residual @ residual
-        return Fit(columns, beta, float(squares / 2 + (gamma and gamma * np.abs(beta).sum())), rss=float(squares))
+        is_rss = not self.l2 and self.stretch is None
+        objective = float(squares / 2 + (gamma and gamma * np.abs(beta).sum()))
+        return Fit(columns, beta, objective, rss=float(squares) if is_rss else None)
 
     def _program(self, columns: np.ndarray, gamma: float, triangle: np.ndarray | None) -> Program:
         no_rows, none = np.empty((0, len(columns))), np.empty(0)

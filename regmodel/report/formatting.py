@@ -67,11 +67,18 @@ def paragraph(text: str, first: str = "", rest: str = "") -> list[str]:
     )
 
 
-def equation(model: Mapping[str, Any], digits: int = 4) -> str:
-    slopes = (
-        f" {'-' if coef < 0 else '+'} {number(abs(coef), digits)} * {name}" for name, coef in model["coef"].items()
+def test_title(model: Mapping[str, Any]) -> str:
+    return "Test R²" + (f" ({model['wording']['r2']})" if model["wording"]["r2"] else "")
+
+
+def fit_remarks(model: Mapping[str, Any]) -> list[str]:
+    """What makes a model's figures differ from those of ordinary least squares."""
+    no_intercept = (
+        "There is no intercept, so each R² compares the model with predicting 0, not the mean. It is usually far "
+        "higher than the R² of a model with an intercept, and cannot be compared with one."
     )
-    return f"{model['target']} = {number(model['intercept'], digits)}" + "".join(slopes)
+    ridge = f"The coefficients are shrunk by a ridge term, l2 = {number(model['l2'])}."
+    return [no_intercept] * (not model["fit_intercept"]) + [ridge] * bool(model["l2"])
 
 
 def proof(model: Mapping[str, Any]) -> str:

@@ -67,7 +67,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("number", "fixed", "p_value", "condition", "count", "proof"):
+    for name in ("number", "fixed", "p_value", "condition", "count", "proof", "test_title", "fit_remarks"):
         environment.filters[name] = getattr(formatting, name)
     environment.filters["literal"] = repr
     # Four digits, but 20410 rather than 2.041e+04.
@@ -149,6 +149,8 @@ def _significance(model: Plain, alpha: float | None) -> Check:
 
 
 def _rule(rule: Plain, model: Plain) -> Check:
+    if rule["has_check"] and rule["held"] in (None, rule["rows"]):
+        return Check(rule["rule"], "its check passed", "as it states", MET)
     state, row = MET if rule["held"] in (None, rule["rows"]) else MISSED, rule["only_row"]
     if row is not None:
         lower, upper = row["lower"], row["upper"]

@@ -7,6 +7,7 @@ from regmodel.report.formatting import (
     CRITERION_TITLES,
     condition,
     count,
+    fit_remarks,
     fixed,
     number,
     p_value,
@@ -14,6 +15,7 @@ from regmodel.report.formatting import (
     printable,
     proof,
     table,
+    test_title,
 )
 
 Plain = Mapping[str, Any]
@@ -66,17 +68,19 @@ def overview(models: Sequence[Plain]) -> list[str]:
 def sizes_summary(models: Sequence[Plain]) -> str:
     if not models:
         return "No model of one or more columns obeys the rules."
-    by_median = models[0]["loss"] == "lms"
+    by_objective = models[0]["wording"]["objective"] or models[0]["l2"]
     rows = [
         [
-            *(str(model["size"]), str(model["rank"]), number(model["objective" if by_median else "rss"], 8)),
+            *(str(model["size"]), str(model["rank"]), number(model["objective" if by_objective else "rss"], 8)),
             *(fixed(model["r2"], 4), model["status"], ", ".join(model["terms"])),
         ]
         for model in models
     ]
-    lines = table([["Size", "Rank", "Objective" if by_median else "RSS", "R²", "Status", "Terms"], *rows], left=(4, 5))
+    lines = table(
+        [["Size", "Rank", "Objective" if by_objective else "RSS", "R²", "Status", "Terms"], *rows], left=(4, 5)
+    )
     title = f"The best models of {printable(models[0]['target'])} of each size, on {count(models[0]['n_rows'], 'row')}"
-    notes = list(dict.fromkeys(note for model in models for note in model["notes"]))
+    notes = [*fit_remarks(models[0]), *dict.fromkeys(note for model in models for note in model["notes"])]
     return "\n".join([title, "", *lines, *_bullets("Rules", models[0]["rules"]), *_bullets("Notes", notes)])
 
 
@@ -104,7 +108,10 @@ def _model_lines(model: Plain, first: bool = True) -> list[str]:
 
 
 def _coefficients(model: Plain) -> list[str]:
-    rows = [["", "Estimate", "Bootstrap p"], ["(intercept)", number(model["intercept"]), ""]]
+    rows = [
+        ["", "Estimate", "Bootstrap p"],
+        *[["(intercept)", number(model["intercept"]), ""]] * model["fit_intercept"],
+    ]
     for term, columns in model["term_columns"].items():
         tested = model["p_values"].get(term)
         shown = "" if term not in model["p_values"] else "forced" if tested is None else p_value(tested)
@@ -136,14 +143,15 @@ def _confirmation(model: Plain, explain: bool) -> list[str]:
 
 def _measures(model: Plain) -> list[str]:
     fit = [f"Size: {model['size']}", f"RSS: {number(model['rss'], 8)}", f"R²: {fixed(model['r2'])}"]
-    if model["loss"] == "lms":
-        fit.append(f"Median residual (objective): {number(model['objective'])}")
+    if title := model["wording"]["objective"]:
+        fit.append(f"{title} (objective): {number(model['objective'])}")
     if model["test_r2"] is not None:
-        fit.append(f"Test R²{' (robust)' * (model['loss'] == 'lms')}: {fixed(model['test_r2'])}")
+        fit.append(f"{test_title(model)}: {fixed(model['test_r2'])}")
     if model["criterion"]:
         fit.append(f"{CRITERION_TITLES[model['criterion']]}: {fixed(model['criterion_value'], 6)}")
     collinearity = [
         f"Largest correlation: {fixed(model['max_correlation'])}",
         f"Condition number: {condition(model['condition_number'])}",
     ]
-    return [",  ".join(fit), ",  ".join(collinearity)]
+    remarks = [line for remark in fit_remarks(model) for line in paragraph(remark)]
+    return [",  ".join(fit), *remarks, ",  ".join(collinearity)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from regmodel.design.codes import frame_without_codes
 from regmodel.design.frames import name_index
-from regmodel.design.terms import Product, Term, replay
+from regmodel.design.terms import Factor, Product, Term, replay
 from regmodel.design.vectors import new_weights
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath
@@ -16,6 +16,9 @@ from regmodel.inference.intervals import Confirmation, Spread
 from regmodel.report.text import model_summary
 from regmodel.results import saved
 from regmodel.results.new_rows import with_fit_names, with_fit_truths
+from regmodel.wording import Wording
+
+_LEAST_SQUARES = Wording("least squares")
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +65,9 @@ class Model:
     notes: tuple[str, ...] = ()
     named: bool = True
     na_values: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    l2: float = 0.0
+    fit_intercept: bool = True
+    wording: Wording = _LEAST_SQUARES
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -130,7 +136,10 @@ class Model:
         average = self.spread.total_weight / self.n_rows
         weights = average if sample_weight is None else new_weights(sample_weight, frame.index, X)
         with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
-            prediction, half_width = self._combine(matrix), self.spread.half_width(matrix, level, weights)
+            prediction, half_width = (
+                self._combine(matrix),
+                self.spread.half_width(matrix, level, weights, self.fit_intercept),
+            )
         return pd.DataFrame(
             {"prediction": prediction, "lower": prediction - half_width, "upper": prediction + half_width}, frame.index
         )
@@ -141,8 +150,9 @@ class Model:
         plain["coef"] = dict(zip(self.columns, self.coefficients, strict=True))
         plain["term_columns"] = {term.name: term.columns for term in self.recipe}
         plain["confirmation"] = self.confirmation
+        leaves = (leaf for term in self.recipe for leaf in term.leaves())
         plain["reference_levels"] = {
-            leaf.source: leaf.baseline[0] for term in self.recipe for leaf in term.leaves() if hasattr(leaf, "baseline")
+            leaf.source: leaf.baseline[0] for leaf in leaves if isinstance(leaf, Factor) and leaf.baseline
         }
         return saved.plain(plain)
 
@@ -161,7 +171,7 @@ _REPORTED = (
     *("terms", "coef", "intercept", "size", "gamma", "rss", "objective", "status", "bound", "gap", "backend"),
     *("max_correlation", "condition_number", "test_r2", "criterion", "criterion_value", "outliers"),
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
-    *("rules", "binding", "cuts", "interrupted", "notes"),
+    *("rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
 )
 
 

@@ -15,8 +15,9 @@ from regmodel.design.terms import FUNCTIONS, Factor, Numeric, Product, Term, Tra
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
 from regmodel.report.formatting import CRITERION_TITLES
+from regmodel.wording import Wording
 
-FORMAT = 2
+FORMAT = 3
 _KIND = "regmodel model"
 _TERM_KINDS = {kind.kind: kind for kind in (Numeric, Transform, Factor, Product)}
 Record = TypeVar("Record")
@@ -58,7 +59,9 @@ def read(path: StrPath, model_type: type[Record]) -> Record:
             f"{name} has format {document.get('format')!r}, and this version reads up to {FORMAT}. Upgrade regmodel."
         )
     try:
-        stored = _from_format_1(document["model"]) if document["format"] == 1 else document["model"]
+        stored = document["model"]
+        for migrate in (_from_format_1, _from_format_2)[int(document["format"]) - 1 :]:
+            stored = migrate(stored)
         model = _restore(stored, model_type, "model")
         _check_shapes(model)
         _check_values(model)
@@ -72,6 +75,15 @@ def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     for estimate in model["confirmation"]["estimates"] if model["confirmation"] else ():
         estimate["freedom"] = None
     return model | {"named": tuple(model["inputs"]) != array_names(len(model["inputs"])), "na_values": []}
+
+
+def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 had no ridge term, always an intercept, and two losses whose words it did not store."""
+    wordings = {
+        "ls": Wording("least squares"),
+        "lms": Wording("least median of squares", "Median residual", "robust", "compares median errors", True),
+    }
+    return model | {"l2": 0.0, "fit_intercept": True, "wording": plain(wordings[model["loss"]])}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:
@@ -125,5 +137,5 @@ def _is_sound(term: Term) -> bool:
             centred and inside and 0 < len(term.pairs) == term.width and _is_sound(term.left) and _is_sound(term.right)
         )
     if isinstance(term, Factor):
-        return len(term.levels) == term.width and bool(term.baseline)
+        return len(term.levels) == term.width
     return term.width == 1 and getattr(term, "function", "log") in FUNCTIONS

@@ -39,21 +39,21 @@ def greedy_points(
     return forward.points()
 
 
-def evident_size(space: Space, base: np.ndarray, largest: int, rows: int) -> int:
+def evident_selection(space: Space, base: np.ndarray, largest: int, rows: int) -> np.ndarray:
     """How far the greedy pass gets while each move gains more than the luckiest column of noise would."""
     forward, luck = _Forward(space, base, largest), 2 * np.log(len(space.xty) + 2)
     while (rss := forward.rss) > EXACT_RSS and (move := forward.best_move(largest, lambda _: True)) is not None:
-        size = forward.size
+        size, selected = forward.size, forward.selected
         if not forward.add(move) or forward.rss > rss * np.exp(-(luck + 2 * (forward.size - size)) / (rows - size)):
-            return size
-    return forward.size
+            return selected
+    return forward.selected
 
 
 class _Forward:
     """`rows` are those of the Cholesky factor of the basis, over all columns, and `solved` is its solve for X'y."""
 
     def __init__(self, space: Space, base: np.ndarray, top: int) -> None:
-        self._space, self._selected, self.size = space, np.zeros_like(base), 0
+        self._space, self.selected, self.size = space, np.zeros_like(base), 0
         capacity = max(top, int(base[space.column_term].sum()))
         self._rows, self._solved = np.empty((capacity, len(space.xty))), np.empty(capacity)
         self._slope, self._leftover = space.xty.copy(), space.gram.diagonal().copy()
@@ -75,7 +75,7 @@ class _Forward:
             is_single = place < 0 or scores[column] >= stale[place]
             if (scores[column] if is_single else stale[place]) <= 1e-10 * self.rss:
                 break
-            trial = space.with_term(self._selected, space.column_term[column] if is_single else space.compound[place])
+            trial = space.with_term(self.selected, space.column_term[column] if is_single else space.compound[place])
             if is_single:
                 scores[column] = self._is_open[column] = 0
             elif place not in fresh:
@@ -89,7 +89,7 @@ class _Forward:
         return None
 
     def _new_columns(self, trial: np.ndarray) -> np.ndarray:
-        return (trial > self._selected)[self._space.column_term].nonzero()[0]
+        return (trial > self.selected)[self._space.column_term].nonzero()[0]
 
     def _score(self, columns: np.ndarray, room: int) -> float:
         if not 0 < len(columns) <= room:
@@ -107,7 +107,7 @@ class _Forward:
         columns, rank = self._new_columns(trial), len(self._basis)
         if self.size + len(columns) > len(self._rows):
             return False
-        self._selected, self.size, self._is_open[columns] = trial, self.size + len(columns), 0
+        self.selected, self.size, self._is_open[columns] = trial, self.size + len(columns), 0
         left = self._space.gram[columns] - self._rows[:rank, columns].T @ self._rows[:rank]
         kept, upper = factor_block(left[:, columns]) if len(columns) else (columns, left)
         if len(kept):

@@ -10,13 +10,14 @@ import numpy as np
 from regmodel.constraints.base import Constraint
 from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, within
 from regmodel.design.scaling import Design
+from regmodel.factory.checks import Failure
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
 from regmodel.losses.gram import empty_active_set
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.losses.quadratic import Quadratic
 from regmodel.search.descent import Workspace, fit_point, make_visits, neighbours, workspace_near
-from regmodel.search.greedy import evident_size, greedy_points
+from regmodel.search.greedy import evident_selection, greedy_points
 from regmodel.search.path import Path, Point, attainable_sizes, new_path
 from regmodel.search.refits import visit_by_refits
 from regmodel.search.schedule import Schedule, affordable, is_better, lone_visit, scan_work, schedules
@@ -40,8 +41,13 @@ class LocalSearch:
     def __init__(self, constraints: LinearConstraints, quadratic: Quadratic | None = None) -> None:
         self.constraints, self.design = constraints, constraints.design
         self.quadratic = quadratic or Quadratic(self.design)
-        self.space, self._has_side_constraints = search_space(constraints, self.quadratic), bool(constraints.side_parts)
+        self.space, self._by_refits = search_space(constraints, self.quadratic), bool(constraints.side_parts)
         self._refits: dict[tuple[bytes, float], Point] = {}
+
+    @property
+    def last_failure(self) -> Failure | None:
+        """Of a check, if the search asks any."""
+        return None
 
     def adding(self, rules: Iterable[Constraint]) -> "LocalSearch":
         return LocalSearch(self.constraints.adding(rules), self.quadratic)
@@ -50,7 +56,7 @@ class LocalSearch:
         """Least squares on other rows, under the same rows in z and without the side rows."""
         other = copy.copy(self)
         other.design, other.space = design, self.space._replace(gram=design.gram, xty=design.xty)
-        other._has_side_constraints = False
+        other._by_refits = False
         return other.path(np.zeros(1), k, base, focus=k)
 
     @cached_property
@@ -62,11 +68,9 @@ class LocalSearch:
     def _strides(self) -> tuple[int, ...]:
         return tuple(sorted({width for width in self.space.compound_widths.tolist() if 1 < width <= WIDEST_MOVE}))
 
-    def evident_size(self, base: np.ndarray, largest: int) -> int:
-        """A size that the data plainly support. Side rows may not allow it, so with them it is that of `base`."""
-        if self._has_side_constraints:
-            return int(self.design.widths @ base)
-        return evident_size(self.space, base, largest, self.design.n)
+    def evident(self, base: np.ndarray, largest: int) -> np.ndarray:
+        """A selection that the data plainly support. Side rows may not allow it, so with them it is `base`."""
+        return base if self.constraints.side_parts else evident_selection(self.space, base, largest, self.design.n)
 
     def path(
         self,
@@ -87,13 +91,13 @@ class LocalSearch:
         path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
         centre, share = (
             None if focus is None else path.place(focus),
-            _EFFORT_BY_REFITS if self._has_side_constraints else 1,
+            _EFFORT_BY_REFITS if self._by_refits else 1,
         )
         wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)
         wanted &= path.limits >= self.design.widths @ base - WIDEST_MOVE  # no descent from the base gets smaller
         first = 0 if earlier is None else len(earlier.limits)
         # Where every size is polished, the descents up the sizes are a greedy pass already.
-        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._has_side_constraints):
+        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._by_refits):
             self._fill(path, first, self._greedy_passes(base, top, top if largest is None else largest, effort))
         for plan in schedules(path, wanted, self._strides):
             self._visit(path, plan, gammas, base)
@@ -113,7 +117,7 @@ class LocalSearch:
         selections, widths = list(selections), self.design.widths
         active = empty_active_set(len(self.design.columns), max((int(widths @ z) for z in selections), default=0))
         for selected in selections:
-            if not self._has_side_constraints:
+            if not self._by_refits:
                 yield fit_point(self.space, active, selected, k, gamma)
                 continue
             key = selected.tobytes(), gamma
@@ -150,7 +154,7 @@ class LocalSearch:
         return points
 
     def _greedy(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
-        if not self._has_side_constraints:
+        if not self._by_refits:
             return greedy_points(self.space, base, top, largest)
         points = [self.fit(base, len(self.design.columns), 0.0)]
 
@@ -183,7 +187,7 @@ class LocalSearch:
         if near is None:
             near = path.beta[0, lowest + np.argmax(path.size[0, lowest:] >= path.limits[lowest:] - WIDEST_MOVE)]
         work, turn = self._workspace(max(top, int(np.count_nonzero(near))), base, near), 0
-        if self._has_side_constraints:
+        if self._by_refits:
             with abandoned_when_late():
                 visit_by_refits(self.space, work, path, plan, gammas, base, self.fit)
             return

@@ -1,7 +1,7 @@
 """The search in each fold, and each cell's error on the rows left out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,9 +11,11 @@ from regmodel.deadline import seconds_left, within
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.problem import Problem
 from regmodel.losses.base import Loss
 from regmodel.parallel import Workers
 from regmodel.progress import announce
+from regmodel.search.checked import search_for
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Cell, Path
 from regmodel.solving.conflicts import conflict_error
@@ -34,16 +36,16 @@ class Predictors(NamedTuple):
     y_mean: float
 
     @classmethod
-    def of(cls, design: Design, path: Path) -> "Predictors":
-        return cls(path, design.mean, design.unit, design.y_mean)
+    def of(cls, search: LocalSearch, path: Path) -> "Predictors":
+        return cls(path, search.quadratic.design.mean, search.design.unit, search.quadratic.design.y_mean)
 
 
 @dataclass(eq=False)
 class Fold:
-    """`fitting` is the design on all the fitting rows."""
+    """`fitting` is the design on all the fitting rows, and `problem` has the loss and the checks."""
 
     fitting: Design
-    loss: Loss
+    problem: Problem
     train: np.ndarray
     held_out: np.ndarray
 
@@ -79,7 +81,8 @@ class FoldSearch:
             base = feasible_selection(constraints, self.largest)
         if base is None:
             raise conflict_error(constraints, self.largest)
-        return LocalSearch(constraints, self.fold.loss.quadratic(self.fold.design)), base
+        # A cell is scored even where nothing passes the checks in this fold.
+        return search_for(replace(self.fold.problem, constraints=constraints), keep_failures=True), base
 
     def extend(
         self, gammas: np.ndarray, top: int, focus: int | None, earlier: Path | None, seconds: float
@@ -87,7 +90,7 @@ class FoldSearch:
         with within(seconds):
             search, base = self._prepared
             path = search.path(gammas, top, base, earlier, focus=focus, largest=self.largest, effort=self.effort)
-        return Predictors.of(search.quadratic.design, path)
+        return Predictors.of(search, path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,10 +207,10 @@ def validate(
         for found in workers.run(tasks):
             predictors.append(found)
             announce(stage, len(predictors), len(tasks))
-        return Validation(folds[0].fitting, folds[0].loss, [fold.held_out for fold in folds], predictors, focus)
+        return Validation(folds[0].fitting, folds[0].problem.loss, [fold.held_out for fold in folds], predictors, focus)
 
     # Validation tends to reach a little past the evident size, and a second round costs more than some spare sizes.
-    evident = guide.evident_size(base, largest) if smallest + margin < largest else smallest
+    evident = int(guide.design.widths @ guide.evident(base, largest)) if smallest + margin < largest else smallest
     top = min(evident + evident // 12 + margin, largest)
     validation = search(top, None, None)
     while (wanted := min(validation.smallest_within(0) + margin, largest)) > top:

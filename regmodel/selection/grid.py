@@ -7,7 +7,7 @@ import numpy as np
 
 from regmodel.backends.check import Verdict
 from regmodel.deadline import seconds_left
-from regmodel.design.scaling import distinct_selections
+from regmodel.design.subsets import distinct_selections
 from regmodel.factory.checks import Failure
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.problem import Problem, Solution
@@ -72,7 +72,7 @@ class Grid:
         """With the failures' cuts, and a new search of each cell whose selection they ban."""
         new = tuple({failure.cuts: failure for failure in failures}.values())
         search = self.search.adding(cut for failure in new for cut in failure.cuts)
-        constraints = replace(search.constraints, design=self.largest.design)
+        constraints = search.constraints.measuring(self.largest.design)
         grid = replace(self, search=search, failures=self.failures + new)
         grid, path = replace(grid, largest=replace(self.largest, constraints=constraints)), self._copied_path()
         selections = {cell: path.selected[cell] for cell in self}

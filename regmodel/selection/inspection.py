@@ -7,6 +7,7 @@ import numpy as np
 
 from regmodel.constraints.candidate import Candidate
 from regmodel.factory.checks import Checker, Failure
+from regmodel.factory.problem import Problem
 from regmodel.losses.base import Refit
 from regmodel.selection.setup import Setup
 
@@ -26,6 +27,7 @@ class Inspector:
     def __init__(self, setup: Setup) -> None:
         self._problem = replace(setup.problem, k=len(setup.design.columns))
         self._checker = Checker(setup.problem, setup.checks, setup.dependence)
+        self._shows_cells = not setup.options.refit
         self._done: dict[bytes, Inspection] = {}
         self._wasted_work = 0
 
@@ -41,9 +43,12 @@ class Inspector:
     def has_seen(self, selected: np.ndarray) -> bool:
         return selected.tobytes() in self._done
 
-    def failure(self, selected: np.ndarray) -> Failure | None:
+    def failure(self, selected: np.ndarray, cell: Problem | None = None) -> Failure | None:
+        """Why a selection fails. If it would be reported with its cell's coefficients, those must pass too."""
         ban = None if self.has_seen(selected) else self._checker.ban_on(selected)
-        return ban or self.inspect(selected).failure
+        if (failure := ban or self.inspect(selected).failure) or not (self._shows_cells and cell and cell.checker):
+            return failure
+        return cell.failure(shown) if (shown := cell.evaluate(selected)) else None
 
     def inspect(self, selected: np.ndarray) -> Inspection:
         if not self.has_seen(selected):

@@ -65,7 +65,7 @@ def _select(setup: Setup, workers: Workers) -> FitResult:
     """Search, check, choose and prove, on one split and one set of terms."""
     options, inspector = setup.options, Inspector(setup)
     prover = Prover(choose_backend(options.backend, setup.problem), options, workers)
-    folds = [Fold(setup.design, setup.loss, *map(setup.loss.trusted, fold)) for fold in setup.split.folds]
+    folds = [Fold(setup.design, setup.problem, *map(setup.loss.trusted, fold)) for fold in setup.split.folds]
     with within(search_seconds(options.backend if options.prove != "none" else AUTO)):
         grid, validation = search_grid(setup, folds, workers)
     choice = check_and_prove(setup, grid, validation, inspector, prover)

@@ -44,6 +44,8 @@ class Prover:
         nodes = min(_QUICK_WORK // max(len(design.columns), 1) ** 2, _MOST_QUICK_NODES)
         if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide or self._is_over:
             return grid
+        if grid.largest.checker:  # a node limit says little of the time that checks take
+            return grid
         announce("Proving the easy sizes")
         options = SolveOptions(verbose=self._options.verbose, node_limit=nodes)
         # A node's fit takes the cube of the size, which the count of nodes leaves out.

@@ -60,7 +60,7 @@ class Finalist:
 def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
     """The smallest passing model within one standard error of the best; for a hold-out, the three with least error."""
     if holdout := len(validation.held_out) == 1:  # the one fold is the fitting rows, so it follows every cut and proof
-        validation = replace(validation, predictors=[Predictors.of(grid.search.quadratic.design, grid.path)])
+        validation = replace(validation, predictors=[Predictors.of(grid.search, grid.path)])
     # Folds know nothing of cuts, so a cell is charged what they cost it.
     error = np.where(grid.path.objective < inf, validation.error + (0 if holdout else grid.cut_cost), inf)
     failures, sizes, selections = list[Failure](), grid.path.size, grid.path.selected
@@ -70,7 +70,7 @@ def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
         nonlocal largest
         if sizes[cell] > largest and not inspector.has_seen(selections[cell]):
             return False
-        if (failure := inspector.failure(selections[cell])) is None:
+        if (failure := inspector.failure(selections[cell], grid.problem(cell))) is None:
             return True
         if failure not in failures:
             failures.append(failure)
@@ -91,7 +91,7 @@ def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
             if len(distinct) == (MODELS if holdout else 1):
                 break
     # Before the fit fails, those that were passed over get their turn.
-    passing = (cell for cell in by_size if inspector.failure(selections[cell]) is None)
+    passing = (cell for cell in by_size if inspector.failure(selections[cell], grid.problem(cell)) is None)
     leaders = tuple(distinct.values()) or tuple(islice(passing, 1))
     best = next(iter(leaders), None)
     if best is not None and not holdout:
@@ -119,19 +119,19 @@ def _runners_up(grid: Grid, winner: Cell, inspector: Inspector) -> list[Finalist
             pool.setdefault(swap.tobytes(), Finalist(winner, swap, is_swap=True))
     del pool[chosen.tobytes()]
     scores = {}
-    fits = search.fit_each((candidate.selected for candidate in pool.values()), every, 0.0)
+    fits = search.fit_each((finalist.selected for finalist in pool.values()), every, 0.0)
     with within(seconds_left() + _GRACE_SECONDS), abandoned_when_late():
-        for candidate, fitted in zip(pool.values(), fits, strict=True):
+        for finalist, fitted in zip(pool.values(), fits, strict=True):
             # One that is padded or breaks a side row is no model of its own.
-            if fitted.objective < np.inf and (fitted.selected == candidate.selected).all():
-                size = design.widths @ candidate.selected
-                scores[candidate] = round(sparse_score(design, fitted.objective, size), 6)
+            if fitted.objective < np.inf and (fitted.selected == finalist.selected).all():
+                size = design.widths @ finalist.selected
+                scores[finalist] = round(sparse_score(design, fitted.objective, size), 6)
             checkpoint()
     found: list[Finalist] = []
     ranked = sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]
-    for tried, candidate in enumerate(while_in_time(ranked, MODELS - 1)):
+    for tried, finalist in enumerate(while_in_time(ranked, MODELS - 1)):
         if len(found) == MODELS - 1 or (inspector.must_economise and tried >= 2 * MODELS):
             break
-        if inspector.failure(candidate.selected) is None:
-            found.append(candidate)
+        if inspector.failure(finalist.selected, grid.problem(finalist.cell)) is None:
+            found.append(finalist)
     return found

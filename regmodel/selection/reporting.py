@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from regmodel.backends.check import Verdict
 from regmodel.constraints.base import describe
-from regmodel.constraints.significance import Significant
+from regmodel.constraints.significance import p_values
 from regmodel.design.scaling import Design
 from regmodel.inference.intervals import confirm
 from regmodel.losses.fit import Fit
@@ -28,7 +28,6 @@ def model_of(setup: Setup, choice: Choice, finalist: Finalist, inspection: Inspe
     notes = (*verdict.notes, *hurried_notes(refit.problem.constraints))
     verdict = replace(verdict, solution=solution, bound=bound, interrupted=interrupted, notes=notes)
     shown_by, shown = refit[:2] if setup.options.refit else (problem, solution)
-    tested = [rule.p_values(inspection.candidate) for rule in setup.checks if isinstance(rule, Significant)]
     unflagged = test[~refit.outliers[test]]
     return assemble(
         problem,
@@ -39,7 +38,7 @@ def model_of(setup: Setup, choice: Choice, finalist: Finalist, inspection: Inspe
         binding=binding_rules(shown_by, shown),
         cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in grid.failures for cut in failure.cuts),
         validation_r2=None if finalist.is_swap else 1 - float(choice.error[finalist.cell]),
-        significance=tuple(tested[0].items()) if tested else (),
+        significance=p_values(inspection.candidate),
         confirmation=confirm(setup.sample, unflagged, shown.columns, setup.dependence) if len(test) else None,
         test_r2=r2_on_test_rows(setup, shown_by.design, shown.fit),
         outliers=row_labels(setup.sample, refit.outliers),

@@ -52,7 +52,8 @@ def _may_replace_the_winner(inspector: Inspector, rounds_left: int, verdict: Ver
 
 
 def _nothing_passes(setup: Setup, choice: Choice) -> InfeasibleError:
-    failures = [*choice.grid.failures, *choice.failures]
+    last = choice.grid.search.last_failure
+    failures = [*choice.grid.failures, *choice.failures, *filter(None, [last])]
     reasons = list(dict.fromkeys(failure.reason for failure in failures))
     limits = " or ".join(dict.fromkeys(setup.how_to_set(failure.rule) for failure in failures))
     return InfeasibleError(

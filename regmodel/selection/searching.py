@@ -1,12 +1,14 @@
 """The search of a fit: in the folds, which settle the sizes that matter, and then on the fitting rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regmodel.deadline import seconds_left, within
 from regmodel.factory.feasibility import smallest_selection
 from regmodel.parallel import Workers
 from regmodel.progress import announce
-from regmodel.search.local import LocalSearch
+from regmodel.search.checked import search_for
 from regmodel.search.path import Cell
 from regmodel.selection.folds import PATIENCE, Fold, Validation, validate
 from regmodel.selection.grid import Grid
@@ -21,7 +23,7 @@ _EFFORT = 0.1
 
 
 def search_grid(setup: Setup, folds: list[Fold], workers: Workers) -> tuple[Grid, Validation]:
-    search, largest = LocalSearch(setup.constraints), setup.problem.k
+    search, largest = search_for(replace(setup.problem, constraints=setup.constraints)), setup.problem.k
     gamma_max = search.quadratic.gamma_max
     gammas = np.unique(np.append(gamma_max * np.geomspace(1e-3, 1, setup.options.n_gammas or 1)[:-1], 0.0))
     with within(seconds_left() * _FOLD_SHARE):
@@ -40,7 +42,11 @@ def error_without_pair_rule(
 ) -> float | None:
     """The folds' least error without the rule, if it costs something on the fitting rows. `grid` has no cuts."""
     parts = (part for part in setup.constraints.parts if setup.option_for(part.rule) != "max_correlation")
-    search, none, place = LocalSearch(setup.constraints.of(parts)), np.zeros(1), winner.place
+    search, none, place = (
+        search_for(replace(setup.problem, constraints=setup.constraints.of(parts))),
+        np.zeros(1),
+        winner.place,
+    )
     base, k, ruled = (
         smallest_selection(search.constraints, setup.size_cap),
         int(grid.path.limits[place]),

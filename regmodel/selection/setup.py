@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regmodel.constraints.base import Constraint, describe
+from regmodel.constraints.base import Constraint, defines, describe
 from regmodel.constraints.collinearity import MaxCondition
 from regmodel.constraints.correlation import MaxCorrelation
 from regmodel.constraints.significance import Significant
@@ -14,6 +14,7 @@ from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Transform
 from regmodel.errors import RegmodelError
+from regmodel.factory.checks import Checker
 from regmodel.factory.feasibility import smallest_selection
 from regmodel.factory.linear import LinearConstraints, compile_rules
 from regmodel.factory.problem import Problem
@@ -59,7 +60,9 @@ class Setup:
 
     @property
     def checks(self) -> list[Constraint]:
-        return [self.implied[name] for name in ("max_condition", "alpha") if name in self.implied]
+        """In the order in which they are asked. Significance costs most, and so comes last."""
+        first, last = ([self.implied[name]] if name in self.implied else [] for name in ("max_condition", "alpha"))
+        return [*first, *(rule for rule in self.options.constraints if defines(rule, "check")), *last]
 
     def option_for(self, rule: Constraint) -> str | None:
         return next((name for name, implied in self.implied.items() if implied is rule), None)
@@ -99,6 +102,7 @@ def set_up(
     if options.max_correlation is not None:
         implied["max_correlation"] = MaxCorrelation(options.max_correlation)
     design = Design(sample, loss.trusted(split.fitting))
+    loss.require(fitting := design if design.n == len(split.fitting) else design.measuring(split.fitting))
     constraints = compile_rules(design, [*options.constraints, *implied.values()])
     if options.max_condition is not None:
         implied["max_condition"] = MaxCondition(options.max_condition)
@@ -109,9 +113,11 @@ def set_up(
         k_max = size_limit(correlated_terms(design, options.max_correlation, constraints.groups), design.widths)
     caps = [cap for train, _ in split.folds for cap in (loss.largest_size(len(train)), len(loss.trusted(train)) - 2)]
     size_cap = max(min(cap for cap in (*caps, len(design.columns), options.max_size) if cap is not None), 0)
-    is_whole = design.n == len(split.fitting)
-    measured = constraints if is_whole else replace(constraints, design=design.measuring(split.fitting))
-    problem = Problem(measured, min(size_cap, k_max.columns), loss=loss)
+    problem = Problem(constraints.measuring(fitting), min(size_cap, k_max.columns), loss=loss, l2=options.l2)
+    if guiding := [
+        rule for rule in options.constraints if defines(rule, "check") and getattr(rule, "guides_search", True)
+    ]:
+        problem = replace(problem, checker=Checker(problem, guiding, dependence))
     base = _smallest(constraints, problem, options)
     return Setup(options, dependence, split, constraints, problem, implied, k_max, size_cap, base)
 

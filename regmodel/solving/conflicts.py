@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from regmodel.constraints.base import Constraint, describe
-from regmodel.constraints.cuts import minimal_subset
 from regmodel.constraints.sparsity import Sparsity
+from regmodel.design.subsets import minimal_subset
 from regmodel.errors import InfeasibleError, listing
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.linear import LinearConstraints

@@ -6,15 +6,18 @@ import numpy as np
 
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.check import Verdict
-from regmodel.constraints.cuts import Cut, minimal_subset
+from regmodel.constraints.cuts import Cut
 from regmodel.constraints.sparsity import MinSize
 from regmodel.deadline import within
 from regmodel.design.scaling import RANK_TOLERANCE
+from regmodel.design.subsets import minimal_subset
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
+from regmodel.losses.quadratic import Quadratic
 from regmodel.progress import announce
+from regmodel.solving.ridge import screened
 from regmodel.solving.solve import solve_cell, why_intractable
-from regmodel.solving.start import first_solution, searched_solution
+from regmodel.solving.start import UndecidedError, first_solution, searched_solution
 
 
 def solve_each_size(
@@ -25,7 +28,8 @@ def solve_each_size(
     A size that the time does not reach keeps its selection among `starts`, if it has one.
     """
     hardest = replace(problem, k=min(problem.k, len(problem.design.terms) // 2))
-    if Capability.ALL_SIZES in backend.capabilities and not why_intractable(hardest, options.most_selections):
+    needs = {Capability.ALL_SIZES, *[Capability.CHECKS] * bool(problem.checker)}
+    if needs <= backend.capabilities and not why_intractable(hardest, options.most_selections):
         return _in_one_run(problem, starts, n_best, backend, options)
     verdicts: list[Verdict] = []
     start_of = {int(problem.design.widths @ z): z for z in starts}
@@ -33,7 +37,7 @@ def solve_each_size(
         announce("Solving each size", size - 1, problem.k)
         if options.seconds_left:
             verdicts += _one_by_one(replace(problem, k=size), n_best, backend, options)
-        elif size in start_of and (solution := problem.evaluate(start_of[size])):
+        elif size in start_of and (solution := problem.evaluate(start_of[size])) and not problem.failure(solution):
             verdicts += [] if _dependent_terms(problem, solution) else [Verdict(solution)]
         if verdicts and verdicts[-1].interrupted:
             break
@@ -45,17 +49,21 @@ def _in_one_run(
 ) -> list[Verdict]:
     verdicts = []
     for answer in backend.solve_each_size(problem, n_best, starts, options):
-        if (solution := problem.evaluate(answer.z)) is None:
+        if (solution := problem.evaluate(answer.z)) is None or problem.failure(solution):
             raise BackendError(f"An answer of {backend.name} breaks a rule. Try another backend.")
-        bound = None if answer.bound is None else min(answer.bound, solution.objective)
-        verdicts += [Verdict(solution, bound, backend.name, answer.interrupted)] if solution.size else []
+        verdict = Verdict(
+            solution, answer.bound and min(answer.bound, solution.objective), backend.name, answer.interrupted
+        )
+        if not verdict.proves(problem) and (floor := screened(replace(problem, k=solution.size), solution)[1]) > 0:
+            verdict = replace(verdict, bound=max(verdict.bound or 0.0, floor))
+        verdicts += [verdict] if solution.size else []
     return sorted(verdicts, key=lambda verdict: (verdict.solution.size, verdict.solution.objective))
 
 
 def _one_by_one(problem: Problem, n_best: int, backend: Backend, options: SolveOptions) -> list[Verdict]:
     design, exact = problem.design, problem.adding([MinSize(problem.k)])
     verdicts: list[Verdict] = []
-    while len(verdicts) < n_best and (base := first_solution(exact)) is not None:
+    while len(verdicts) < n_best and (base := _first_in_time(exact, options)) is not None:
         with within(options.seconds_left / 2):
             start = searched_solution(exact, base)
         verdict = solve_cell(exact, start, backend, options)
@@ -70,13 +78,27 @@ def _one_by_one(problem: Problem, n_best: int, backend: Backend, options: SolveO
     return sorted(verdicts, key=lambda verdict: verdict.solution.objective)
 
 
+def _first_in_time(problem: Problem, options: SolveOptions) -> Solution | None:
+    try:
+        with within(options.seconds_left):
+            return first_solution(problem)
+    except UndecidedError:
+        if options.seconds_left:
+            raise
+        return None
+
+
 def _dependent_terms(problem: Problem, solution: Solution) -> tuple[str, ...]:
     """A term that the others make redundant and no rule needs, with the fewest of those others; or nothing."""
     design = problem.design
 
     def rank(terms: list[int]) -> int:
         columns = np.isin(design.column_term, terms).nonzero()[0]
-        return int(np.linalg.matrix_rank(design.triangle(columns)[:, :-1], tol=RANK_TOLERANCE)) if terms else 0
+        return (
+            int(np.linalg.matrix_rank(Quadratic(design, problem.l2).triangle(columns)[:, :-1], tol=RANK_TOLERANCE))
+            if terms
+            else 0
+        )
 
     terms = solution.z.nonzero()[0].tolist()
     if rank(terms) == solution.size:

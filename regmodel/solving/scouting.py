@@ -44,7 +44,9 @@ def _after_a_trial_in_z(problem: Problem, start: Solution, backend: Backend, opt
     """A general solver is far slower than bnb, and has no hope where bnb cannot soon prove an easier problem."""
     constraints = problem.constraints
     easier = replace(
-        problem, constraints=constraints.of(part for part in constraints.parts if part not in constraints.side_parts)
+        problem,
+        checker=None,
+        constraints=constraints.of(part for part in constraints.parts if part not in constraints.side_parts),
     )
     trial = solve_cell(
         easier, easier.evaluate(start.z) or start, get_backend("bnb"), replace(options, node_limit=_FIRST_NODES)

@@ -2,19 +2,23 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from regmodel.backends.base import Answer, Backend, SolveOptions
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.check import Verdict, check_answer
 from regmodel.compiling.clock import clock
 from regmodel.deadline import abandoned_when_late, within
 from regmodel.design.scaling import EXACT_RSS
 from regmodel.factory.problem import Problem, Solution
+from regmodel.solving.checking import solve_by_cuts
+from regmodel.solving.ridge import screened
 from regmodel.solving.start import padding_cut
 
 _ROUND_OFF = 1e-24
 _GRACE_SECONDS = 0.25
+_TRIAL_NODES = 20_000
 # Some solvers refuse a time limit beyond this, which is three years.
 _FOREVER = 1e8
 
@@ -31,13 +35,26 @@ def why_intractable(problem: Problem, most_selections: float | None) -> str:
 
 
 def solve_cell(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
-    """The best solution that the backend can find and the check accepts, with its bound."""
+    """The best solution that the backend can find and the check accepts, with its bound. `start` passes the checks."""
     if problem.is_closed(start.objective, 0.0) or problem.k == 0:
         return Verdict(
             earliest_tie(problem, _sharpened(problem, start)), start.objective * (problem.k == 0), backend.name
         )
+    problem, floor = screened(problem, start)
     if reason := why_intractable(problem, options.most_selections):
-        return Verdict(start, notes=(reason,))
+        if floor <= 0 or Capability.NODE_LIMIT not in backend.capabilities:
+            return Verdict(start, floor if floor > 0 else None, notes=(reason,))
+        options = replace(options, node_limit=_TRIAL_NODES)  # a ridge term may have screened out most columns
+    if problem.checker is None or Capability.CHECKS in backend.capabilities:
+        verdict = _solve(problem, start, backend, options)
+    else:
+        verdict = solve_by_cuts(problem, start, partial(_solve, backend=backend, options=options), options)
+    if floor > 0 and not verdict.fault:
+        verdict = replace(verdict, bound=min(max(verdict.bound or 0.0, floor), verdict.solution.objective))
+    return replace(verdict, notes=(*verdict.notes, reason)) if reason and not verdict.proves(problem) else verdict
+
+
+def _solve(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     began, solve_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
         answer, verdict, asked = Answer(), Verdict(start), time.perf_counter()
@@ -50,6 +67,8 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
             verdict = check_answer(narrowed, start, answer)
         solve_seconds += time.perf_counter() - asked if answer.solve_seconds is None else answer.solve_seconds
         solution = problem.unpadded(verdict.solution)
+        if solution is not start and (failure := problem.failure(solution)):
+            solution, verdict = start, Verdict(start, fault=f"its solution fails a check, as {failure.reason}")
         if problem.constraints.allows(solution.z):
             break
         narrowed, solution = narrowed.adding([padding_cut(problem, solution, verdict.solution)]), start

@@ -1,13 +1,20 @@
-"""A good solution for a backend to start from."""
+"""A solution for a backend to start from: any that obeys the rules, and then a good one."""
 
 from functools import partial
+from itertools import combinations, islice
+from math import comb
 
 import numpy as np
 
+from regmodel.constraints.base import describe
 from regmodel.constraints.cuts import Cut
-from regmodel.design.scaling import distinct_selections
+from regmodel.deadline import while_in_time
+from regmodel.design.subsets import distinct_selections
+from regmodel.errors import InfeasibleError, RegmodelError
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.problem import Problem, Solution
+from regmodel.factory.term_constraints import FREE, IN
+from regmodel.search.checked import search_for
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Path
 from regmodel.solving.conflicts import conflict_error
@@ -16,10 +23,28 @@ from regmodel.solving.conflicts import conflict_error
 _OVERSHOOT = 3
 # A fit shares its time among six paths. Here there is one.
 _EFFORT = 6
+# In the hunt for a first model that passes the checks: a matter of seconds.
+_MOST_BANS, _MOST_TRIES, _TRIES_WHEN_LATE = 50, 50_000, 200
+
+
+class UndecidedError(RegmodelError):
+    """No model that passes the checks was found, and not all were tried."""
 
 
 def first_solution(problem: Problem) -> Solution | None:
     """Any solution, or None if the rules allow none."""
+    for _ in range(_MOST_BANS):
+        base = _first_unchecked(problem)
+        if base is None or (failure := problem.failure(base)) is None:
+            return base
+        if not failure.bans_supersets:
+            break
+        problem = problem.adding(failure.cuts)
+    assert base is not None
+    return _best_of(_searched(problem, base), None) or _first_by_trying_each(problem)
+
+
+def _first_unchecked(problem: Problem) -> Solution | None:
     while (z := feasible_selection(problem.constraints, problem.k)) is not None:
         solution = problem.evaluate(z)
         if solution is None:
@@ -31,24 +56,83 @@ def first_solution(problem: Problem) -> Solution | None:
     return None
 
 
+def _first_by_trying_each(problem: Problem) -> Solution | None:
+    if (state := problem.constraints.implied()) is None:
+        return None
+    free, room = (state == FREE).nonzero()[0], problem.k - int(problem.design.widths @ (state == IN))
+    subsets = (list(terms) for count in range(min(room, len(free)) + 1) for terms in combinations(free, count))
+    tried = 0
+    for terms in while_in_time(islice(subsets, _MOST_TRIES + 1), _TRIES_WHEN_LATE):
+        z, tried = state == IN, tried + 1
+        z[terms] = True
+        if (found := problem.settle(z)) is not None:
+            return found
+    if tried < sum(comb(len(free), count) for count in range(room + 1)):
+        raise UndecidedError(
+            f"None of {tried:,} models passes the checks, and there are too many others to try. "
+            f"{_last_failure(problem)} Relax the check, allow more time, or Include the terms that it needs."
+        )
+    return None
+
+
 def padding_cut(problem: Problem, banned: Solution, padded: Solution) -> Cut:
     """The cut on `banned`, widened to the terms that would only pad it."""
     design, idle = problem.design, padded.z.copy()
     if problem.loss.is_quadratic and not problem.constraints.side_parts:
-        slope = problem.quadratic.vector - problem.quadratic.matrix[:, banned.columns] @ banned.fit.beta
+        slope = design.xty - design.gram[:, banned.columns] @ banned.fit.beta
         idle |= np.maximum.reduceat(np.abs(slope), design.term_start[:-1]) < problem.gamma * (1 - 1e-9)
     return Cut(design.names_of(banned.z), ignoring=design.names_of(idle & ~banned.z))
 
 
 def required_solution(problem: Problem) -> Solution:
-    solution = first_solution(problem)
-    if solution is None:
+    if (solution := first_solution(problem)) is not None:
+        return solution
+    if problem.checker is None or (last := problem.checker.last_failure) is None:
         raise conflict_error(problem.constraints, problem.k)
-    return solution
+    raise InfeasibleError(
+        f"No model of at most {problem.k} columns that the rules allow passes the checks. {_last_failure(problem)} "
+        "Relax the check or the rules.",
+        problem.checker.rules,
+        dict.fromkeys(name for cut in last.cuts for name in cut.terms),
+    )
 
 
-def _searched_path(problem: Problem, search: LocalSearch, base: Solution, top: int, for_each_size: bool) -> Path:
-    gammas = np.unique([0.0, problem.gamma])
+def _last_failure(problem: Problem) -> str:
+    last = problem.checker and problem.checker.last_failure
+    return f"The last failed {describe(last.rule)}: {last.reason}." if last else ""
+
+
+def searched_sizes(problem: Problem, base: Solution) -> list[np.ndarray]:
+    """The distinct selections that the local search finds, over all sizes up to k."""
+    path = _path(problem, search_for(problem), base, problem.k, for_each_size=True)
+    return distinct_selections(path.selected[-1][path.objective[-1] < np.inf])
+
+
+def searched_solution(problem: Problem, base: Solution) -> Solution:
+    """The local search's answer, from the solution `base`."""
+    return _best_of(_searched(problem, base), base) or base
+
+
+def _searched(problem: Problem, base: Solution) -> list[Solution | None]:
+    search = search_for(problem)
+    if (own := problem.loss.start(problem, base, partial(search.path_on, base.z))) is not None:
+        return [own if problem.failure(own) is None else None]
+    # Mending a cell that fails a check costs far more than coming back down gains.
+    path = _path(problem, search, base, problem.k + (0 if problem.checker else _OVERSHOOT), for_each_size=False)
+    # The search may not have come to the L1 term at the best size, so the best without it is tried as well.
+    cells = [(level, int(np.argmin(_objectives(problem, path, level)))) for level in range(len(path.objective))]
+    return list(map(problem.settle, distinct_selections(path.selected[cell] for cell in reversed(cells))))
+
+
+def _best_of(found: list[Solution | None], best: Solution | None) -> Solution | None:
+    for solution in filter(None, found):
+        best = solution if best is None or solution.beats(best) else best
+    return best
+
+
+def _path(problem: Problem, search: LocalSearch, base: Solution, top: int, for_each_size: bool) -> Path:
+    gamma = problem.gamma and problem.gamma * search.quadratic.gamma_max / (problem.loss.gamma_max(problem.design) or 1)
+    gammas, top = np.unique([0.0, gamma]), min(top, len(problem.design.columns))
     path = search.path(gammas, top, base.z, effort=_EFFORT)
     if for_each_size or path.polished[0].all():
         return path
@@ -60,28 +144,4 @@ def _objectives(problem: Problem, path: Path, level: int) -> np.ndarray:
     """The problem's objective at each of a level's points up to size k."""
     cells = slice(path.place(problem.k) + 1)
     points = zip(path.objective[level, cells].tolist(), path.size[level, cells].tolist(), strict=True)
-    return np.array([problem.charge(loss, size) for loss, size in points])
-
-
-def searched_sizes(problem: Problem, base: Solution) -> list[np.ndarray]:
-    """The distinct selections that the local search finds, over all sizes up to k."""
-    search = LocalSearch(problem.constraints, problem.quadratic)
-    path = _searched_path(problem, search, base, min(problem.k, len(problem.design.columns)), for_each_size=True)
-    return distinct_selections(path.selected[-1][path.objective[-1] < np.inf])
-
-
-def searched_solution(problem: Problem, base: Solution) -> Solution:
-    """The local search's answer, from the feasible `base`."""
-    search = LocalSearch(problem.constraints, problem.quadratic)
-    if (own := problem.loss.start(problem, base, partial(search.path_on, base.z))) is not None:
-        return own
-    path = _searched_path(
-        problem, search, base, min(problem.k + _OVERSHOOT, len(problem.design.columns)), for_each_size=False
-    )
-    # The search may not have come to the L1 term at the best size, so the best without it is tried as well.
-    places = {level: int(np.argmin(_objectives(problem, path, level))) for level in range(len(path.objective))}
-    best = base
-    for z in distinct_selections(path.selected[cell] for cell in reversed(places.items())):
-        if (found := problem.settle(z)) is not None and found.beats(best):
-            best = found
-    return best
+    return np.array([problem.charge(loss, size if loss < np.inf else 0) for loss, size in points])

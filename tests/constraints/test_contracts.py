@@ -186,3 +186,24 @@ def test_padding_with_a_zero_coefficient_does_not_evade_a_cut(backend):
     assert (cut.coef != 0).all() and cut.terms != free.terms
     needed = best_subset(X, y, 7, gamma=0.25, constraints=[c.Include(["g"])], backend=backend)
     assert needed.coef["g"] == 0 and needed.objective == pytest.approx(free.objective)
+
+
+@dataclass(frozen=True)
+class PositiveMean(c.Constraint):
+    """Only columns whose mean is above 0.05 on the rows being fitted."""
+
+    def build(self, block, v):
+        block.out = pyo.Constraint(v.terms, rule=lambda _, name: v.z(name) <= int(name in high_columns(v.design)))
+
+
+def high_columns(design):
+    return {name for name, mean in zip(design.columns, design.mean, strict=True) if mean > 0.05}
+
+
+def test_a_predicate_may_ask_for_the_design_of_each_fold():
+    X, y = example_table()
+    check_rule(PositiveMean(), lambda terms, coef, design: terms <= high_columns(design), X - X.mean() + 0.06, y)
+    with pytest.raises(AssertionError, match="breaks the rule"):
+        check_rule(
+            PositiveMean(), lambda terms, coef: terms <= {"a", "b"}, (X - X.mean()).assign(a=X.a + 9, b=X.b + 9), y
+        )

@@ -147,3 +147,17 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         scratch.write_text("half")
         raise OSError(28, "No space left on device")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_format_3_keeps_a_plugins_loss_the_ridge_term_and_a_factor_with_every_level():
+    model = regmodel.load(FORMAT_1.with_name("format_3.json"))
+    assert (model.loss, model.l2, model.fit_intercept, model.intercept) == ("lad", 0.001, False, 0)
+    assert "Test R² (by lad)" in model.summary() and "(intercept)" not in model.summary()
+    rows = pd.DataFrame({"a": [1.0, 0.0], "b": [0.0, 2.0], "kind": ["p", "r"]})
+    stored = json.loads(FORMAT_1.with_name("format_3.json").read_text())["model"]["coefficients"]
+    np.testing.assert_allclose(model.predict(rows), [stored[0] + stored[2], 2 * stored[1] + stored[4]])
+
+
+def test_an_older_least_median_model_gains_its_words(tmp_path):
+    (tmp_path / "model.json").write_text(damaged(loss="lms"))
+    assert "Median residual (objective)" in regmodel.load(tmp_path / "model.json").summary()

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.bnb.checks import Check
 from regmodel.backends.bnb.tree import Tree, TreeResult
+from regmodel.constraints.cuts import Cut
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
@@ -16,17 +18,17 @@ from regmodel.factory.problem import Problem, Solution
 class BranchAndBound(Backend):
     name = "bnb"
     package = "regmodel"
-    capabilities = frozenset({Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT})
+    capabilities = frozenset({Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT, Capability.CHECKS})
 
     def __init__(self) -> None:
-        self._trees: dict[tuple[Design, float], Tree] = {}
+        self._trees: dict[tuple[Design, float, float], Tree] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
     def _tree(self, problem: Problem) -> Tree:
         """The cells of one fit share a tree's factorisations."""
-        design, key = problem.design, (problem.design, problem.tolerance)
+        design, key = problem.design, (problem.design, problem.l2, problem.tolerance)
         if (tree := self._trees.get(key)) is None:
             quadratic = problem.quadratic
             tree = Tree(
@@ -48,6 +50,7 @@ class BranchAndBound(Backend):
             seconds=options.seconds_left,
             node_limit=options.node_limit,
             cutoff=options.cutoff,
+            check=_check(problem, as_listed=False),
         )
         _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
         if not result.selections:
@@ -62,12 +65,38 @@ class BranchAndBound(Backend):
     ) -> list[Answer]:
         tree = self._tree(problem)
         results = tree.best_of_each_size(
-            problem.constraints.selection, problem.k, problem.gamma, n_best, starts, seconds=options.seconds_left
+            problem.constraints.selection,
+            problem.k,
+            problem.gamma,
+            n_best,
+            starts,
+            seconds=options.seconds_left,
+            check=_check(problem, as_listed=True),
         )
         _log(options, f"every size to {problem.k}", results[0])
         return [
             Answer(z, bound=found.bound, interrupted=found.interrupted) for found in results for z in found.selections
         ]
+
+
+def _check(problem: Problem, as_listed: bool) -> Check | None:
+    """A check sees the model that would be returned: the selection as it is listed, or else without its padding."""
+    if problem.checker is None:
+        return None
+    ban_on, position, known = problem.checker.ban_on, problem.design.sample.term_position, set[Cut]()
+
+    def check(selected: np.ndarray) -> list[np.ndarray] | None:
+        if (failure := ban_on(selected)) is None:
+            if (solution := problem.evaluate(selected)) is None:
+                return []
+            solution = solution if as_listed else problem.unpadded(solution)
+            if (failure := problem.failure(solution)) is None:
+                return None
+        new = [cut for cut in failure.cuts if cut.supersets and cut not in known]
+        known.update(new)
+        return [np.array([position[name] for name in cut.terms], np.int64) for cut in new]
+
+    return check
 
 
 def _log(options: SolveOptions, job: str, result: TreeResult) -> None:

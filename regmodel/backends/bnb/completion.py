@@ -33,7 +33,7 @@ def offer_with(
                 count += 1
                 unmatched += data.term_start[term + 1] - data.term_start[term]
     if unmatched == 0:
-        stack.progress[0]["work"] += offer(data, rules, pool, stack.chosen[:count])
+        stack.progress[0]["work"] += offer(data, rules, pool, stack.chosen[:count], pool.goal[0]["checking"] == 0)
 
 
 @inlined
@@ -108,7 +108,8 @@ def _screen_partners(
 def try_pairs(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int, budget: int) -> bool:
     """Offer the pairs that may bring the loss under the limit. True if all were seen within the `budget` of work.
 
-    Otherwise the terms whose pairs were seen are fixed out, so that the node can be taken up again.
+    Otherwise, or once one waits for the checks, the terms whose pairs were seen are fixed out, so that the node can be
+    taken up again.
     """
     frame, progress, free = stack.frames[depth], stack.progress[0], stack.free
     size, n_rows, count = frame["size"] + 2, frame["n_rows"], list_free(data.column_term, stack, depth)
@@ -123,7 +124,8 @@ def try_pairs(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, dept
                     offer_with(data, rules, pool, stack, depth, np.int64(free[i]), np.int64(free[j]))
                     if frame["floor"] >= pool.limit[size]:
                         return True
-        if progress["work"] > stop and data.column_term[free[i]] != data.column_term[free[i - 1]]:
+        must_pause = progress["work"] > stop or pool.goal[0]["n_pending"] > 0
+        if must_pause and data.column_term[free[i]] != data.column_term[free[i - 1]]:
             for seen in range(i, count):
                 term = term_of(data.column_term, free[seen])
                 if stack.state[depth, term] == FREE:

@@ -51,7 +51,7 @@ def mark_needed(rules: TermConstraints, needed: np.ndarray) -> None:
 
 
 @merged
-def _fill_pool(data: Data, rules: TermConstraints, pool: Pool, starts: np.ndarray, terms: np.ndarray) -> None:
+def _empty_pool(data: Data, pool: Pool) -> None:
     goal = pool.goal[0]
     for slot in range(len(pool.values)):
         for place in range(pool.values.shape[1]):
@@ -61,16 +61,20 @@ def _fill_pool(data: Data, rules: TermConstraints, pool: Pool, starts: np.ndarra
         pool.unresolved[size] = np.inf
         pool.limit[size] = -np.inf if size and goal["each_size"] else np.inf
     if goal["each_size"]:
-        for term in range(starts.shape[1]):
+        for term in range(len(data.term_start) - 1):
             width = data.term_start[term + 1] - data.term_start[term]
             for size in range(goal["max_size"], width - 1, -1):
                 pool.limit[size] = max(pool.limit[size], pool.limit[size - width])
+
+
+@merged
+def _offer_each(data: Data, rules: TermConstraints, pool: Pool, starts: np.ndarray, terms: np.ndarray) -> None:
     for start in range(len(starts)):
         count = 0
         for term in range(starts.shape[1]):
             terms[count] = term
             count += starts[start, term]
-        offer(data, rules, pool, terms[:count])
+        offer(data, rules, pool, terms[:count], np.bool_(True))
 
 
 @step
@@ -94,6 +98,9 @@ def _report_bounds(data: Data, pool: Pool, stack: Stack, inverses: Inverses) -> 
     for size in range(goal["max_size"] + 1):
         slot = size if goal["each_size"] else 0
         bounds[slot] = min(bounds[slot], pool.factor[size] * pool.unresolved[size] / 2 + pool.price[size])
+    for place in range(goal["n_pending"]):
+        slot = pool.pending[place]["slot"]
+        bounds[slot] = min(bounds[slot], pool.pending[place]["value"])
     for depth in range(stack.progress[0]["depth"] + 1):
         frame, count, base = stack.frames[depth], 0, 0.0
         # Trimming and pricing change a frame, so they work on a copy: a report must not steer the search.
@@ -125,13 +132,14 @@ def run(
     starts: np.ndarray,
     work: int,
 ) -> bool:
-    """Do one slice of a search, and write its bounds. True if there is more to do within the node limit."""
+    """List `starts`, do one slice of a search, and write its bounds. True if there is more within the node limit."""
     progress = stack.progress[0]
     if progress["work"] == 0:
-        _fill_pool(data, rules, pool, starts, stack.queue)
+        _empty_pool(data, pool)
         update_limits(pool)
         plant(data, rules, stack, pool.goal[0]["max_size"], inverses.levels[0]["count"] > 0)
         progress["work"] = 1
+    _offer_each(data, rules, pool, starts, stack.queue)
     more = explore(data, rules, pool, stack, inverses, work)
     _report_bounds(data, pool, stack, inverses)
     return more

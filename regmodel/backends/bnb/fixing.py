@@ -80,6 +80,23 @@ def fix(term_start: np.ndarray, rules: TermConstraints, stack: Stack, depth: int
 
 
 @step
+def catch_up(term_start: np.ndarray, rules: TermConstraints, stack: Stack, depth: int) -> bool:
+    """Propagate the bans that checks have added since the node was last visited. False if it breaks one."""
+    frame, state = stack.frames[depth], stack.state[depth]
+    while frame["n_rules"] < len(rules.lower):
+        row = frame["n_rules"]
+        frame["n_rules"] += 1
+        room = _room(rules, row, state)[0]
+        if room < 0:
+            return False
+        for entry in range(rules.row_start[row], rules.row_start[row + 1] if room < 1 else 0):
+            term = rules.row_term[entry]
+            if state[term] == FREE and not fix(term_start, rules, stack, depth, term, np.int64(OUT)):
+                return False
+    return True
+
+
+@step
 def never_needed(rules: TermConstraints, term: int) -> bool:
     """Whether every selection that obeys the rows still does without this term."""
     for link in range(rules.term_start[term], rules.term_start[term + 1]):

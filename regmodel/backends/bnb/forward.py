@@ -74,7 +74,7 @@ def absorb(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: 
             # Under the L1 term a dependent column can be a cheaper way to write the others.
             if not dependent or 0 < goal["gamma"] < abs(stack.slope[depth, column]):
                 frame["loss"] = UNKNOWN_LOSS
-        if redundant and (goal["gamma"] == 0 or goal["each_size"]) and never_needed(rules, term):
+        if redundant and (goal["gamma"] == goal["checking"] == 0 or goal["each_size"]) and never_needed(rules, term):
             return CLOSED
         frame["n_absorbed"], frame["n_begun"] = frame["n_absorbed"] + 1, 0
     return UNCHANGED

@@ -33,6 +33,7 @@ FRAME = np.dtype(
         ("largest", np.int64),
         ("level", np.int64),  # its inverse
         ("pending", np.int64),  # the term that its child has and it will do without, or -1
+        ("n_rules", np.int64),  # the rows that it has propagated; a check may have added more
         ("loss", np.float64),  # of the chosen terms alone, from below
         ("floor", np.float64),  # no selection under this node has a smaller loss
         ("base", np.float64),  # the perspective bound at a size is base + cross^2 / (square + size)
@@ -59,8 +60,12 @@ GOAL = np.dtype(
         ("max_size", np.int64),
         ("each_size", np.int64),
         ("cutoff", np.float64),  # no value above it is sought
+        ("checking", np.int64),  # whether a selection must wait for the checks before it is listed
+        ("n_pending", np.int64),
     ]
 )
+# A selection that waits: its `count` terms are those on the stack, but for the last two.
+PENDING = np.dtype([("value", np.float64), *((name, np.int64) for name in ("slot", "count", "previous", "last"))])
 
 
 class Data(NamedTuple):
@@ -84,6 +89,7 @@ class Pool(NamedTuple):
     members: np.ndarray
     bounds: np.ndarray  # by list, the least value of a selection not in it
     excess: np.ndarray  # (|X'r| - gamma)+ at the residual r of a pooled lasso fit, whose 2 y'r - r'r is `dual`
+    pending: np.ndarray
 
 
 class Stack(NamedTuple):
@@ -179,4 +185,5 @@ def new_pool(n_terms: int, n_columns: int, n_lists: int, n_best: int) -> Pool:
         members=np.zeros((n_lists, n_best, n_terms), np.bool_),
         bounds=np.zeros(n_lists),
         excess=np.zeros(n_columns),
+        pending=np.zeros(2 * n_columns + 8, PENDING),  # one visit offers each column alone and with one partner
     )

@@ -98,8 +98,8 @@ def _record_dual(data: Data, pool: Pool, columns: np.ndarray, beta: np.ndarray, 
 
 
 @allocating
-def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray) -> int:
-    """List the selection of `terms` if it obeys the rows and is good enough. Returns the work done."""
+def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray, is_checked: bool) -> int:
+    """List the selection of `terms`, or set it aside for the checks, if it is good enough. Returns the work done."""
     goal, selected = pool.goal[0], np.zeros(len(data.term_start) - 1, np.bool_)
     for term in terms:
         selected[term] = True
@@ -124,6 +124,13 @@ def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray) -> 
     if value >= to_beat(values[len(values) - 1]):
         return work
     if goal["each_size"] and _can_shed_a_term(data, rules, selected, columns):
+        return work
+    if not is_checked:
+        pending = pool.pending[goal["n_pending"]]
+        pending["value"], pending["slot"], pending["count"] = value, slot, len(terms)
+        pending["previous"] = terms[len(terms) - 2] if len(terms) > 1 else -1
+        pending["last"] = terms[len(terms) - 1] if len(terms) else -1
+        goal["n_pending"] += 1
         return work
     _insert(values, members, value, selected)
     update_limits(pool)

@@ -5,7 +5,7 @@ import numpy as np
 from regmodel.backends.bnb.bounds import force, lasso_floor, loosest_limit, narrow_sizes, price_drops, trim_sizes
 from regmodel.backends.bnb.branching import choose_by_cost, choose_by_relaxation, push, resume
 from regmodel.backends.bnb.completion import offer_with, screen_singles, try_pairs, try_singles
-from regmodel.backends.bnb.fixing import assign, most_columns
+from regmodel.backends.bnb.fixing import assign, catch_up, most_columns
 from regmodel.backends.bnb.forward import absorb, tighten
 from regmodel.backends.bnb.inverse import synchronise
 from regmodel.backends.bnb.layout import (
@@ -47,7 +47,7 @@ def plant(data: Data, rules: TermConstraints, stack: Stack, max_size: int, has_i
     frame, state = stack.frames[0], stack.state[0]
     frame["n_chosen"] = frame["n_absorbed"] = frame["n_begun"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
     frame["kept"], frame["largest"], frame["pending"] = len(data.xty), max_size, -1
-    frame["level"] = 0 if has_inverse else NO_INVERSE
+    frame["level"], frame["n_rules"] = 0 if has_inverse else NO_INVERSE, len(rules.lower)
     frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = 1 - SHIFT, 0.0, 0.0, 0.0, 1.0
     for column in range(len(data.xty)):
         stack.slope[0, column], stack.schur[0, column] = data.xty[column], data.gram[column, column] - SHIFT
@@ -136,7 +136,11 @@ def _visit(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     frame, goal = stack.frames[depth], pool.goal[0]
     gamma = goal["gamma"]
     stack.progress[0]["work"] += _VISIT_WORK + 32 * len(data.xty)
-    if not resume(data, rules, stack, inverses, depth, gamma == 0 and not goal["each_size"]):
+    # A check may tell apart two selections that span the same.
+    by_span = gamma == 0 and not goal["each_size"] and not goal["checking"]
+    if not resume(data, rules, stack, inverses, depth, by_span):
+        return CLOSED
+    if frame["n_rules"] < len(rules.lower) and not catch_up(data.term_start, rules, stack, depth):
         return CLOSED
     if gamma > 0:
         frame["floor"] = max(frame["floor"], lasso_floor(data, pool, stack.state[depth]))
@@ -167,7 +171,7 @@ def explore(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, invers
     progress, root_count = stack.progress[0], inverses.levels[0]["count"]
     stop, warm_up = progress["work"] + work, _WARM_UP * min(root_count, MOST_RELAXED) ** 3
     while progress["depth"] >= 0 and progress["nodes"] < progress["node_limit"]:
-        if progress["work"] >= stop:
+        if progress["work"] >= stop or pool.goal[0]["n_pending"]:
             return True
         if not progress["relaxing"] and progress["work"] >= warm_up:
             progress["relaxing"] = True

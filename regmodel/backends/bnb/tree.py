@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regmodel.backends.bnb.checks import Check, settle_pending
 from regmodel.backends.bnb.entries import run
 from regmodel.backends.bnb.layout import Pool, new_pool
 from regmodel.backends.bnb.workspace import Workspace
@@ -59,18 +60,19 @@ class Tree:
         seconds: float = np.inf,
         node_limit: int | None = None,
         cutoff: float = np.inf,
+        check: Check | None = None,
     ) -> TreeResult:
         """Minimise factor[size] * objective + price[size] over the selections that obey `rules`.
 
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
-        A selection must also beat `cutoff`, which then caps the bound.
+        A selection must also beat `cutoff`, which then caps the bound, and pass `check`.
         """
         pool, max_size = self._single, min(max_size, self._workspace.n_columns)
         pool.factor[: max_size + 1] = 1.0 if factor is None else factor[: max_size + 1]
         pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
-        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff
+        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff, check is not None, 0
         starts = [] if start is None else [start]
-        ending = self._search(rules, pool, max_size, gamma, starts, seconds, node_limit)
+        ending = self._search(rules, pool, max_size, gamma, starts, seconds, node_limit, check)
         if ending is None:
             return TreeResult(starts, float(pool.price[0]), finished=False, interrupted=True, nodes=0)
         return TreeResult(
@@ -86,6 +88,7 @@ class Tree:
         starts: Sequence[np.ndarray],
         *,
         seconds: float = np.inf,
+        check: Check | None = None,
     ) -> list[TreeResult]:
         """The `n_best` best selections of each size from 0 to `max_size`.
 
@@ -94,8 +97,8 @@ class Tree:
         workspace = self._workspace
         largest = min(max_size, workspace.largest_irredundant_size(rules))
         pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
-        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf
-        ending = self._search(rules, pool, largest, gamma, starts, seconds, None) or (False, True, 0)
+        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf, check is not None, 0
+        ending = self._search(rules, pool, largest, gamma, starts, seconds, None, check) or (False, True, 0)
         return [
             TreeResult(list(members[values < np.inf]), float(bound), *ending)
             for values, members, bound in zip(pool.values, pool.members, pool.bounds, strict=True)
@@ -110,20 +113,24 @@ class Tree:
         starts: Sequence[np.ndarray],
         seconds: float,
         node_limit: int | None,
+        check: Check | None,
     ) -> tuple[bool, bool, int] | None:
         """Fill the pool. Returns finished, interrupted and nodes; or None if Ctrl-C came before the first slice."""
         deadline = clock() + seconds
         data, progress, interrupted, more = self._workspace.data, None, False, True
         try:
-            start_rows = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms)
+            starts = [selected for selected in starts if check is None or check(selected) is None]
             stack, inverses = self._workspace.arrays(max_size, float(gamma))
             stack.progress[0] = 0, 0, _NO_NODE_LIMIT if node_limit is None else node_limit, 0, False
             progress = stack.progress
             while more:
                 # Past the deadline, one slice of no work still lists the starts and reports the bounds.
                 work = SLICE_WORK if clock() < deadline else 0
-                more = run(data, rules, pool, stack, inverses, start_rows, work) and work > 0
+                listed, starts = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms), []
+                more = run(data, rules, pool, stack, inverses, listed, work) and work > 0
+                if check is not None and work and pool.goal[0]["n_pending"]:
+                    (starts, rules), more = settle_pending(check, rules, pool, stack, deadline), True
         except KeyboardInterrupt:
             interrupted = True
         depth, nodes, _, work, _ = (0, 0, 0, 0, 0) if progress is None else progress.item()
-        return (depth < 0, interrupted, nodes) if work else None
+        return (depth < 0 and not pool.goal[0]["n_pending"], interrupted, nodes) if work else None

@@ -19,21 +19,27 @@ from regmodel.losses.base import Form
 class Highs(Backend):
     name = "highs"
     package = "highspy"
-    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS})
+    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.LOSSES})
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link == "sos1":
             raise UnsupportedError("HiGHS has no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex.")
         built = formulate(problem, start, Form("omitted", options.link))
         method: LinearProblem | OuterApproximation | Covering
-        if not problem.loss.is_quadratic:
-            method = LinearProblem(built, options)
-        elif built.box.floor is not None:
+        if built.box.floor is not None:
             method = OuterApproximation(built, options)
-        else:
+        elif not problem.loss.is_quadratic and _is_linear(built.model):
+            method = LinearProblem(built, options)
+        elif problem.loss.is_convex:
             method = Covering(problem, options)
+        else:
+            return Answer(note="HiGHS needs proven bounds and no ridge term for this loss. Try scip, gurobi or cplex.")
         began = time.perf_counter()
         return replace(method.run(start), solve_seconds=time.perf_counter() - began)
+
+
+def _is_linear(model: pyo.ConcreteModel) -> bool:
+    return pyo.SOSConstraint not in model.collect_ctypes() and model.objective.expr.polynomial_degree() in (0, 1)
 
 
 class LinearProblem:
@@ -46,8 +52,6 @@ class LinearProblem:
 
     def run(self, start: Solution) -> Answer:
         built = self._built
-        if pyo.SOSConstraint in built.model.collect_ctypes():
-            return Answer(note="HiGHS needs proven bounds, and none were found. Try scip, gurobi or cplex.")
         known = {
             place: item.value
             for place, item in enumerate(self._variables)

@@ -9,7 +9,6 @@ import numpy as np
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.factory.milp import Milp
 from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
-from regmodel.losses.least_squares import LeastSquares
 
 _CUTS_A_ROUND = 8
 
@@ -20,7 +19,6 @@ class Covering:
         self._milp = Milp(options.deadline, options.verbose)
         self._milp.add_compiled(problem.constraints, problem.k)
         self._positions = np.arange(len(self._design.terms))
-        self._quick_loss = LeastSquares(problem.quadratic)
         self._order = np.random.default_rng(0)
 
     def run(self, start: Solution) -> Answer:
@@ -50,8 +48,7 @@ class Covering:
 
     def _relaxed(self, z: np.ndarray, quickly: bool = False) -> float:
         """The objective of these terms under no rule: a lower bound for each subset of them."""
-        loss = self._quick_loss if quickly else self._problem.loss
-        return loss.bound(self._design, self._design.columns_of(z), self._problem.penalty)
+        return self._problem.loss.bound(self._design, self._design.columns_of(z), self._problem.penalty, quickly)
 
     def _cover(self, z: np.ndarray, threshold: float) -> None:
         outsides = {}

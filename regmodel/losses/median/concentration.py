@@ -4,8 +4,8 @@ import numpy as np
 
 from regmodel.deadline import while_in_time
 from regmodel.design.scaling import Design
-from regmodel.losses.convex import Program, solve_program, with_l1
-from regmodel.losses.fit import ConstrainedSolver, Fit
+from regmodel.losses.convex import Program, solve_program
+from regmodel.losses.fit import ConstrainedSolver, Fit, Penalty
 from regmodel.losses.median.starts import good_starts
 
 _MOST_STEPS = 30
@@ -19,24 +19,36 @@ def inlier_count(rows: int) -> int:
 
 
 def median_fit(
-    design: Design, columns: np.ndarray, gamma: float, solver: ConstrainedSolver | None, hint: Fit | None, effort: float
+    design: Design,
+    columns: np.ndarray,
+    penalty: Penalty,
+    solver: ConstrainedSolver | None,
+    hint: Fit | None,
+    effort: float,
 ) -> Fit | None:
     """With a `hint`, the local optimum below it; without, the best of many."""
     # Rows of unit size keep the linear programs' tolerances meaningful. The coefficients are unchanged.
     root_n = np.sqrt(design.n)
-    matrix, y = np.column_stack([root_n * design.scaled(columns), np.ones(design.n)]), root_n * design.y
-    matrix = np.ascontiguousarray(matrix)
+    matrix, y = (
+        np.column_stack([root_n * design.scaled(columns), np.full(design.n, design.has_intercept)]),
+        root_n * design.y,
+    )
+    matrix, penalty = np.ascontiguousarray(matrix), Penalty(root_n * penalty.gamma, root_n * penalty.l2)
     if hint is None or not len(columns):
-        starts = good_starts(matrix, y, inlier_count(design.n), root_n * gamma, effort)
+        starts = good_starts(matrix, y, inlier_count(design.n), penalty.gamma, effort)
     else:
         starts = [np.append(hint.beta, root_n * hint.offset)]
-    found = [_concentrate(matrix, y, root_n * gamma, solver, start) for start in starts]
+    found = [_concentrate(matrix, y, penalty, solver, start) for start in starts]
     value, theta = min(found, key=lambda pair: pair[0])
-    return Fit(columns, theta[:-1], value / root_n, float(theta[-1] / root_n)) if value < np.inf else None
+    return (
+        Fit(columns, theta[:-1], value / root_n, float(theta[-1] / root_n) * design.has_intercept)
+        if value < np.inf
+        else None
+    )
 
 
 def _concentrate(
-    matrix: np.ndarray, y: np.ndarray, gamma: float, solver: ConstrainedSolver | None, theta: np.ndarray
+    matrix: np.ndarray, y: np.ndarray, penalty: Penalty, solver: ConstrainedSolver | None, theta: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """Fit the h nearest rows in the maximum norm, and repeat. No step can raise the objective."""
     h, size = inlier_count(len(y)), matrix.shape[1] - 1
@@ -44,11 +56,11 @@ def _concentrate(
     for _ in while_in_time(range(_MOST_STEPS), at_least=max(_CELLS_WHEN_LATE // matrix.size, 1)):
         distance = np.abs(y - matrix @ theta)
         nearest = np.argpartition(distance, h - 1)[:h]
-        solution = _chebyshev(matrix[nearest], y[nearest], distance[nearest], gamma, solver)
+        solution = _chebyshev(matrix[nearest], y[nearest], distance[nearest], penalty, solver)
         if solution is None:
             break
         theta = solution[: size + 1]
-        value = float(np.partition(np.abs(y - matrix @ theta), h - 1)[h - 1] + gamma * np.abs(theta[:size]).sum())
+        value = float(np.partition(np.abs(y - matrix @ theta), h - 1)[h - 1] + penalty.at(theta[:size]))
         if value >= best_value * (1 - 1e-12):
             break
         best_value, best = value, theta
@@ -56,18 +68,17 @@ def _concentrate(
 
 
 def _chebyshev(
-    matrix: np.ndarray, y: np.ndarray, distance: np.ndarray, gamma: float, solver: ConstrainedSolver | None
+    matrix: np.ndarray, y: np.ndarray, distance: np.ndarray, penalty: Penalty, solver: ConstrainedSolver | None
 ) -> np.ndarray | None:
-    """Minimise max |y - matrix theta| + gamma |beta|_1. The farthest rows go in first, and the rest as needed."""
+    """Minimise max |y - matrix theta| + the penalty. The farthest rows go in first, and the rest as needed."""
     width = matrix.shape[1]
     working = distance >= np.sort(distance)[-min(_MOST_PROGRAM_ROWS, len(y))]
     while True:
         rows, ones = matrix[working], np.ones((working.sum(), 1))
         bands = np.block([[rows, ones], [-rows, ones]])
         sides = np.concatenate([y[working], -y[working]]), np.full(len(bands), np.inf)
-        program = with_l1(
-            Program(np.zeros((width + 1, width + 1)), np.eye(width + 1)[-1], bands, *sides), width - 1, gamma
-        )
+        program = Program(np.zeros((width + 1, width + 1)), np.eye(width + 1)[-1], bands, *sides)
+        program = penalty.added_to(program, width - 1)
         solution = solve_program(program)
         if solver is not None and solution is not None:
             solution = solver(solution, lambda program=program: program)  # type: ignore[misc]

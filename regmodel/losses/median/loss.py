@@ -19,6 +19,7 @@ from regmodel.losses.median.bounds import median_bounds
 from regmodel.losses.median.concentration import inlier_count, median_fit
 from regmodel.losses.median.screening import reweighted_refit, trusted_rows
 from regmodel.losses.median.terms import median_solution
+from regmodel.wording import Wording
 
 if TYPE_CHECKING:
     from regmodel.factory.problem import Problem, Solution
@@ -41,12 +42,17 @@ class LeastMedian(Loss):
     name: ClassVar[str] = "lms"
     is_convex: ClassVar[bool] = False
 
+    @property
+    def wording(self) -> Wording:
+        return Wording("least median of squares", "Median residual", "robust", "compares median errors", True)
+
     def require(self, design: Design) -> None:
         if design.weights is not None:
             raise RegmodelError(
                 "loss='lms' counts rows, and takes no weights. Leave the weights out, or use loss='ls'."
             )
         values, counts = np.unique(design.sample.y[design.rows], return_counts=True)
+        counts *= (values == 0) | design.has_intercept
         if counts.max() >= inlier_count(design.n):
             raise RegmodelError(
                 f"Least median of squares is degenerate here: {counts.max()} of the {design.n} rows share the value "
@@ -62,7 +68,7 @@ class LeastMedian(Loss):
         solver: ConstrainedSolver | None = None,
         hint: Fit | None = None,
     ) -> Fit | None:
-        return median_fit(design, columns, penalty.gamma, solver, hint, self.effort)
+        return median_fit(design, columns, penalty, solver, hint, self.effort)
 
     def score(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """Only trusted rows are scored."""
@@ -99,7 +105,7 @@ class LeastMedian(Loss):
     def explained(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> float | None:
         """1 - (median |residual| / median |y - the design's median|)^2."""
         y = design.sample.y
-        baseline = np.median(np.abs(y[rows] - np.median(y[design.rows]))) if len(rows) else 0
+        baseline = np.median(np.abs(y[rows] - np.median(y[design.rows]) * design.has_intercept)) if len(rows) else 0
         return float(1 - (np.median(np.abs(y[rows] - prediction)) / baseline) ** 2) if baseline else None
 
     def unit(self, design: Design) -> float:
@@ -122,14 +128,15 @@ class LeastMedian(Loss):
 
     def build(self, block: pyo.Block, v: LossVariables) -> Any:
         """|residual_i| <= median for at least h inliers. An outlier's is freed by a proven M, or else by SOS1."""
-        design, box, steps, scale, form, start = v
+        design, box, steps, scale, form, start, _ = v
         matrix, rows, h = design.scaled(box.columns), range(design.n), inlier_count(design.n)
         bounded = form.link != "sos1" and box.residual_bounds is not None and np.isfinite(box.residual_bounds).all()
         if form.link == "bounds" and not bounded:
             raise UnsupportedError(
                 "No bound on the residuals can be proven here. Use --link sos1 on scip, gurobi or cplex."
             )
-        block.offset, block.median = pyo.Var(), pyo.Var(bounds=(0, scale * box.ceiling))
+        block.offset = pyo.Var(bounds=(None, None) if design.has_intercept else (0, 0))
+        block.median = pyo.Var(bounds=(0, scale * box.ceiling))
         block.inlier = pyo.Var(rows, within=pyo.Binary, initialize=0)
         for row in np.argsort(np.abs(start.residuals(design)))[:h].tolist():
             block.inlier[row].value = 1

@@ -67,7 +67,9 @@ def _beyond(design: Design, fit: Fit, rows: np.ndarray) -> np.ndarray:
     """Which rows lie beyond 2.5 standard deviations. For one that was not fitted, that of its prediction counts too."""
     scale = trimmed_scale(np.abs(fit.residuals(design)), len(fit.columns))
     basis = design.scaled(fit.columns, rows) @ design.whitener(fit.columns)
-    leeway = np.where(np.isin(rows, design.rows), 1, np.sqrt(1 + 1 / design.n + (basis**2).sum(axis=1)))
+    leeway = np.where(
+        np.isin(rows, design.rows), 1, np.sqrt(1 + design.has_intercept / design.n + (basis**2).sum(axis=1))
+    )
     return np.abs(fit.residuals(design, rows)) > FLAG_BEYOND * scale * leeway
 
 

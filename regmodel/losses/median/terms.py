@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regmodel.deadline import while_in_time
-from regmodel.design.scaling import distinct_selections
+from regmodel.design.subsets import distinct_selections
 from regmodel.losses.base import Search
 from regmodel.losses.fit import Fit
 from regmodel.losses.median.trimming import TrimmedSearch

@@ -1,0 +1,65 @@
+"""The contract of a loss."""
+
+import pickle
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.base import clone
+
+from regmodel.backends import Backend, Capability, Problem, usable_backends
+from regmodel.constraints import Bounds, Constraint, Group
+from regmodel.estimator import HolisticRegressor
+from regmodel.losses import Loss, get_loss
+from regmodel.losses.fit import Fit
+from regmodel.subset import pose
+from regmodel.testing.enumeration import example_table, proves_the_optimum, selections
+
+_PROBES = 50
+
+
+def check_loss(loss: str | Loss, *, backends: Sequence[str | Backend] | None = None) -> None:
+    """Assert that a convex loss's parts agree, that backends prove it, and that it serves a whole fit.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        The loss, or its plugin's name.
+    backends : sequence, optional
+        By default, all that are installed and can take the loss.
+    """
+    X, y = example_table()
+    X, y = X.iloc[:40, :5], y[:40] + 15 * (np.arange(40) % 13 == 0)
+    weights, found = 1.0 + np.arange(40) % 3, get_loss(loss)
+    assert found.is_convex, "Only a convex loss can be checked, since the check needs its exact fits."
+    for gamma in (0.0, 0.02):
+        _fits_are_minima_within_their_bounds(pose(X, y, 3, gamma, [], None, weights, loss=loss)[0])
+    needs = [Capability.SIDE_ROWS, *[Capability.LOSSES] * (not found.is_quadratic)]
+    rules: list[Constraint] = [Group(["a", "e"]), Bounds({"b": (-1, 1)})]
+    for backend in usable_backends(*needs) if backends is None else backends:
+        proves_the_optimum(backend, X, y, 2, 0.0, [], loss=loss)
+        proves_the_optimum(backend, X, y, 3, 0.02, rules, loss=loss, sample_weight=weights)
+        proves_the_optimum(backend, X.assign(e=X["a"] - X["b"]), y, 2, 0.0, [], loss=loss, fit_intercept=False)
+    estimator = HolisticRegressor(loss=loss, prove="none")
+    fits = [copy.fit(*example_table()) for copy in (clone(estimator), pickle.loads(pickle.dumps(estimator)))]
+    assert fits[0].models_ == fits[1].models_, "A cloned or pickled loss gives other models."
+    assert {"a", "b"} <= set(fits[0].models_[0].terms), f"A fit misses the strongest terms: {fits[0].models_[0]}."
+
+
+def _fits_are_minima_within_their_bounds(problem: Problem) -> None:
+    design, loss, generator = problem.design, problem.loss, np.random.default_rng(0)
+    every, y = np.arange(len(design.columns)), design.standardised(design.sample.y)
+
+    def objective(fit: Fit) -> float:
+        scores = loss.score(y, design.standardised(fit.predict(design, design.rows)))
+        assert np.shape(scores) == y.shape, "score() must give one number for each row."
+        return float(design.shares @ scores) + problem.penalty.at(fit.beta)
+
+    for solution in filter(None, map(problem.evaluate, selections(problem))):
+        fit, terms = solution.fit, design.names_of(solution.z)
+        assert np.isclose(fit.objective, objective(fit)), f"The fit of {terms} reports another loss than score() gives."
+        for step in generator.standard_normal((_PROBES, solution.size + 1)) * np.geomspace(1e-4, 0.3, _PROBES)[:, None]:
+            near = fit._replace(beta=fit.beta + step[1:], offset=fit.offset + step[0] / np.sqrt(design.total_weight))
+            assert objective(near) >= fit.objective * (1 - 1e-7), f"The fit of {terms} is not a minimum of score()."
+        box = loss.enclose(problem, every, fit.objective * (1 + 1e-6), whole := fit.on(every))
+        assert (box.lower <= whole.beta).all() and (whole.beta <= box.upper).all(), f"The bounds cut off {terms}."
+        assert loss.bound(design, every, problem.penalty) <= fit.objective * (1 + 1e-7), f"The bound is above {terms}."

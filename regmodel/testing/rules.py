@@ -1,0 +1,113 @@
+"""The contract of a rule."""
+
+import inspect
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from regmodel.backends import Backend, Capability, Problem, Solution, usable_backends
+from regmodel.constraints import Candidate, Constraint, Cut
+from regmodel.design.encoding import Transforms
+from regmodel.design.scaling import Design
+from regmodel.estimator import HolisticRegressor
+from regmodel.subset import pose
+from regmodel.testing.enumeration import example_table, proves_the_optimum, selections
+
+# From the terms, their columns' coefficients in the data's units, and the design, to whether they obey the rule.
+Predicate = Callable[[set[str], dict[str, float], Design], bool]
+
+
+def check_rule(
+    rule: Constraint,
+    obeys: Callable[..., bool],
+    X: Any = None,
+    y: Any = None,
+    *,
+    k: int = 3,
+    transforms: Transforms = None,
+    backends: Sequence[str | Backend] | None = None,
+) -> None:
+    """Assert that a rule means what `obeys` says: on every backend, in a fit, and after cloning or pickling.
+
+    Parameters
+    ----------
+    rule : Constraint
+        A rule with `build`, `check` or both.
+    obeys : callable
+        `obeys(terms, coef)` says in plain Python whether a model obeys the rule. `terms` is a set, and `coef` a dict
+        by column. If the rule reads the data, add a parameter `design`: it gets that of the rows being fitted.
+    X, y : optional
+        A table of at most 16 terms, since it is enumerated. By default, `example_table()`.
+    k : int, default=3
+        The largest size to try.
+    transforms : optional
+        With these, `obeys` also meets forms such as "log(a)", and says what the rule means for them.
+    backends : sequence, optional
+        By default, all that are installed and can take the rule.
+    """
+    X, y = example_table() if X is None else (X, y)
+    parameters = inspect.signature(obeys).parameters
+    is_asked = "design" in parameters or sum(item.default is item.empty for item in parameters.values()) == 3
+    name = "design" if "design" in parameters else [*parameters, ""][2 * is_asked]
+
+    def predicate(terms: set[str], coef: dict[str, float], design: Design) -> bool:
+        return obeys(terms, coef, **{name: design} if is_asked else {})
+
+    problem, _ = pose(X, y, k, 0.0, [rule], transforms=transforms)
+    _on_every_selection(problem, pose(X, y, k, 0.0, [], transforms=transforms)[0], predicate)
+    needs = [Capability.SIDE_ROWS] if problem.constraints.side_parts else []
+    for backend in usable_backends(*needs) if backends is None else backends:
+        for gamma in (0.0, 0.02):
+            model = proves_the_optimum(backend, X, y, k, gamma, [rule], transforms=transforms)
+            assert predicate(set(model.terms), model.coef.to_dict(), problem.design), (
+                f"{model.backend} returns {model}, which breaks the rule."
+            )
+    estimator = HolisticRegressor(
+        [rule], transforms=transforms, max_correlation=None, alpha=None, max_condition=None, prove="none"
+    )
+    _in_a_fit(estimator, X, y, predicate, in_folds=problem.checker is None)
+
+
+def _on_every_selection(problem: Problem, unruled: Problem, obeys: Predicate) -> None:
+    design, checker, passed, cuts = problem.design, problem.checker, [], dict[Cut, None]()
+    for z in filter(unruled.constraints.allows, selections(problem)):
+        terms, ruled, free = set(design.names_of(z)), problem.evaluate(z), unruled.evaluate(z)
+        assert free is not None
+        failure = checker.failure(Candidate(problem, ruled, checker)) if checker and ruled else None
+        cuts |= dict.fromkeys(failure.cuts if failure else ())
+        if ruled is not None and failure is None:
+            assert obeys(terms, _coef(design, ruled), design), f"The rule allows a fit of {terms} that obeys() rejects."
+            passed.append(terms)
+        if obeys(terms, _coef(design, free), design):
+            assert ruled is not None, f"The rows forbid {terms}, which obeys() accepts."
+            assert not free.beats(ruled), (
+                f"The rows move the coefficients of {terms}, which obeys() accepts as they are."
+            )
+            assert failure is None, f"The check fails {terms}, which obeys() accepts: {failure.reason}"
+    for cut in cuts:
+        wronged = [terms for terms in passed if cut.bans(tuple(terms))]
+        assert not wronged, f"The check's {cut} bans {wronged[0]}, which passes."
+
+
+def _in_a_fit(estimator: HolisticRegressor, X: Any, y: Any, obeys: Predicate, in_folds: bool) -> None:
+    fits = [copy.fit(X, y) for copy in (clone(estimator), pickle.loads(pickle.dumps(estimator)), estimator)]
+    assert all(fit.models_ == estimator.models_ for fit in fits), "A cloned or pickled rule gives other models."
+    setup, folds = estimator.result_.setup, estimator.result_.choice.validation.predictors
+    for model in estimator.models_:
+        assert obeys(set(model.terms), model.coef.to_dict(), setup.design), (
+            f"A fit returns {model}, which breaks the rule."
+        )
+    for (path, _, unit, _), (train, _) in zip(folds, setup.split.folds, strict=True) if in_folds else ():
+        design = Design(setup.sample, train)
+        for z, beta in zip(path.selected[path.objective < np.inf], path.beta[path.objective < np.inf], strict=True):
+            coef = {design.columns[at]: float(beta[at] * unit[at]) for at in design.columns_of(z)}
+            assert obeys(set(design.names_of(z)), coef, design), f"A fold's model, {coef}, breaks the rule."
+
+
+def _coef(design: Design, solution: Solution) -> dict[str, float]:
+    return dict(
+        zip((design.columns[at] for at in solution.columns), solution.fit.in_units(design)[0].tolist(), strict=True)
+    )
