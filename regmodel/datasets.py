@@ -48,10 +48,29 @@ def make_synthetic(
     rho: float | None = None,
     n_true: int = 10,
 ) -> Synthetic:
-    """One of van Beek's (2018) settings; `rows`, `columns` and `rho` override the setting's own.
+    """A table from one of van Beek's (2018) settings: normal columns, with correlation rho^|i-j|.
 
-    The columns are normal, with correlation rho^|i-j|. `n_true` equally spaced ones have coefficient 1.
-    T5 and T6 add uniform error to X after y is made. T10 adds the product of the first two true columns.
+    Parameters
+    ----------
+    setting : {"T1", "T2", "T3", "T4", "T5", "T6", "T10"}, default="T1"
+        T2, T4 and T6 have 200 rows and 500 columns, and the others 1,000 and 100. rho is 0.9 in T3, 0.8 in T4, and
+        otherwise 0. T5 and T6 add uniform error to X after y is made. T10 adds to y the product of the first two true
+        columns.
+    noise_variance : float, default=1.0
+        The variance of the normal noise in y.
+    random_state : int or None, default=0
+        The seed.
+    rows, columns : int, optional
+        These override the setting's shape.
+    rho : float, optional
+        This overrides the setting's correlation.
+    n_true : int, default=10
+        How many equally spaced columns have coefficient 1. The others have 0.
+
+    Returns
+    -------
+    Synthetic
+        The named tuple (X, y, true_terms). X's columns are "x0", "x1", ...
     """
     if setting not in SETTINGS:
         raise unknown_name("setting", setting, SETTINGS)
@@ -82,7 +101,20 @@ def make_synthetic(
 
 
 def load_example(name: str = "diabetes") -> tuple[pd.DataFrame, pd.Series]:
-    """scikit-learn's copy of the diabetes data (Efron, Hastie, Johnstone and Tibshirani 2004), in raw units."""
+    """scikit-learn's copy of the diabetes data (Efron, Hastie, Johnstone and Tibshirani 2004), in raw units.
+
+    Parameters
+    ----------
+    name : {"diabetes"}, default="diabetes"
+        The only example.
+
+    Returns
+    -------
+    X : DataFrame
+        442 patients: age, sex, bmi, bp, and the blood measurements s1 to s6.
+    y : Series
+        The progression of the disease after one year.
+    """
     if name not in EXAMPLES:
         raise unknown_name("example", name, EXAMPLES)
     from sklearn.datasets import load_diabetes

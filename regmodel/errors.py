@@ -9,7 +9,15 @@ class RegmodelError(ValueError):
 
 
 class InfeasibleError(RegmodelError):
-    """No model obeys the rules. `rules` is a minimal set in conflict, and `terms` are the terms concerned."""
+    """No model obeys the rules.
+
+    Attributes
+    ----------
+    rules : tuple of Constraint
+        A minimal set of rules in conflict. If the cause is that no model passes the checks, it has those, or is empty.
+    terms : tuple of str
+        The terms concerned.
+    """
 
     def __init__(self, message: str, rules: Iterable[object] = (), terms: Iterable[str] = ()) -> None:
         super().__init__(message)

@@ -17,7 +17,7 @@ from regmodel.diagnostics.path import path_table
 from regmodel.errors import RegmodelError
 from regmodel.factory.linear import as_rules
 from regmodel.files import StrPath, check_writable, write_text
-from regmodel.options import Options
+from regmodel.options import DECLARED, Options, with_meanings
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
 from regmodel.selection.procedure import run_procedure
@@ -26,11 +26,60 @@ from regmodel.selection.procedure import run_procedure
 class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
     """The three best linear models that are small, free of collinearity, significant and obedient to the rules.
 
-    docs/options.md describes every argument; None turns a rule or a check off. After `fit`, `models_` holds up to
-    three models, best first, and `predict` and `save` use the first.
+    A fit sets some test rows aside, searches each size, checks the leading models, chooses among them by validation,
+    and tries to prove the winner. None turns a rule or a check off. docs/options.md says more on each parameter.
+
+    Parameters
+    ----------
+    {options}
+
+    Attributes
+    ----------
+    models_ : list of Model
+        Up to three models, best first. `predict` and `save` use the first.
+    k_max_ : int
+        The most columns that the pair rule, `max_correlation`, allows.
+    fit_index_, test_index_ : pandas.Index
+        The labels of the fitting rows and of the test rows.
+    n_features_in_ : int
+        The number of X's columns.
+    feature_names_in_ : ndarray
+        Their names, if X had names and all were text.
+
+    Examples
+    --------
+    >>> from regmodel import HolisticRegressor
+    >>> from regmodel.datasets import load_example
+    >>> X, y = load_example()
+    >>> fit = HolisticRegressor(max_size=2).fit(X, y)
+    >>> fit.models_[0].terms
+    ('bmi', 's5')
     """
 
+    __doc__ = with_meanings(__doc__, DECLARED)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the models, and fit them.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
+        y : array-like
+            The target, one number a row.
+        sample_weight : array-like, optional
+            The rows' weights. A row of weight 0 is left out.
+
+        Returns
+        -------
+        HolisticRegressor
+            This estimator, fitted.
+
+        Raises
+        ------
+        InfeasibleError
+            If no model obeys the rules and passes the checks.
+        """
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             column_or_1d(np.asarray(y), warn=True)  # for scikit-learn's warning alone: its result has lost any mask
         seed = self.random_state
@@ -49,11 +98,18 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
 
     @property
     def path_(self) -> pd.DataFrame:
-        """One row a cell, with why it lost."""
+        """A table with one row for each cell, a size limit and an L1 weight, that was searched, and why it lost."""
         check_is_fitted(self)
         return path_table(self.result_)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The first model's prediction for each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `Model.predict`.
+        """
         check_is_fitted(self)
         prediction = self.models_[0].predict(X)
         # scikit-learn's convention for arrays: a gap is refused even in a candidate that the model does not use.
@@ -66,7 +122,17 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         return prediction
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions, with y and the weights read as `fit` reads them."""
+        """R² of the predictions, with y and the weights read as `fit` reads them.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `predict`.
+        y : array-like
+            Their true values.
+        sample_weight : array-like, optional
+            Their weights.
+        """
         prediction = self.predict(X)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(prediction))
         target = self.models_[0].target
@@ -86,17 +152,30 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         return tags
 
     def summary(self) -> str:
+        """The fit as text, as `regmodel fit` prints it."""
         check_is_fitted(self)
         return fit_summary(self.result_.to_dict())
 
     @showing_progress()
     def explain(self, term: str) -> str:
-        """Why a term is not in the first model: the rule or check that kept it out, or what holding it would cost."""
+        """Why a term is not in the first model: the rule or check that kept it out, or what holding it would cost.
+
+        Parameters
+        ----------
+        term : str
+            Its name, such as "age" or "log(age)". A dummy's name stands for its factor.
+        """
         check_is_fitted(self)
         return explain(self.result_, term)
 
     def report(self, path: StrPath) -> None:
-        """Write one self-contained HTML page on the fit."""
+        """Write one self-contained HTML page on the fit.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write.
+        """
         check_writable(path)
         write_text(path, self._page())
 
@@ -119,6 +198,12 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         return for_notebook(self._page())
 
     def save(self, path: StrPath) -> None:
-        """Write the first model as JSON that `regmodel.load` reads."""
+        """Write the first model as JSON that `regmodel.load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write.
+        """
         check_is_fitted(self)
         self.models_[0].save(path)

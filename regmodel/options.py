@@ -96,6 +96,7 @@ class Options:
     @staticmethod
     def checked(**given: Any) -> "Options":
         # A grid of options made with numpy holds its scalars, such as np.True_.
+        """Options with these values. A number or a choice that is out of range is a RegmodelError."""
         given = {name: value.item() if getattr(value, "shape", None) == () else value for name, value in given.items()}
         for name, value in given.items():
             if not isinstance(values := DECLARED[name].metadata["values"], str):

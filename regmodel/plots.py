@@ -28,37 +28,93 @@ __all__ = [
 
 
 def plot_validation(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Validation R² by size, with a band of one standard error of its difference from the best."""
+    """Validation R² by size, with a band of one standard error of its difference from the best.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.path_data, charts.draw_validation)
 
 
 def plot_term_entry(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Which terms the model of each size holds."""
+    """Which terms the model of each size holds.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.path_data, charts.draw_term_entry)
 
 
 def plot_fold_frequency(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """In how many folds each term was chosen, at the winner's k and Gamma."""
+    """In how many folds each term was chosen, at the winner's k and Gamma.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.fold_data, charts.draw_fold_frequency)
 
 
 def plot_coefficients(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Coefficients times sd(column) / sd(y), with their refits and 95% intervals on the test rows."""
+    """Coefficients times sd(column) / sd(y), with their refits and 95% intervals on the test rows.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.coefficient_data, charts.draw_coefficients)
 
 
 def plot_residuals(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Residuals against fitted values, on the fitting rows."""
+    """Residuals against fitted values, on the fitting rows.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_residuals)
 
 
 def plot_qq(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Standardised residuals against the normal distribution's quantiles."""
+    """Standardised residuals against the normal distribution's quantiles.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_qq)
 
 
 def plot_leverage(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Standardised residuals against leverage, with the contour of a Cook's distance of 0.5."""
+    """Standardised residuals against leverage, with the contour of a Cook's distance of 0.5.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_leverage)
 
 

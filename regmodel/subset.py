@@ -61,8 +61,47 @@ def best_subset(
 ) -> Model:
     """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
 
-    `k` defaults to 5. With `criterion` ("cp", "aic", "bic" or "adjr2") the solver chooses the size instead, and
-    a `k` that is given is an upper limit.
+    It is fitted on all rows, under the given rules only: there is no split, and no check but those among the rules.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like
+        The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
+    y : array-like
+        The target, one number a row.
+    k : int, optional
+        The most columns in the model; a factor of four levels counts 3. By default 5, or any with a `criterion`.
+    gamma : float, default=0.0
+        The weight of the L1 term, on the unit-norm scale.
+    constraints : sequence of Constraint, default=()
+        The rules, checks included.
+    backend : str or Backend, default="auto"
+        The solver. "auto" is bnb where that can serve, and otherwise highs.
+    time_limit : float, "auto" or None, default=None
+        Seconds for the whole call, after which the best so far is returned. None sets no limit.
+    criterion : {"cp", "aic", "bic", "adjr2"}, optional
+        Let this choose the size, up to `k`. It needs least squares, with `gamma` and `l2` at 0.
+    sample_weight : array-like, optional
+        The rows' weights. A row of weight 0 is left out.
+    {options}
+
+    Returns
+    -------
+    Model
+        Its `status` is "optimal" if it was proven best, and otherwise "feasible".
+
+    Raises
+    ------
+    InfeasibleError
+        If no model obeys the rules.
+
+    Examples
+    --------
+    >>> from regmodel import best_subset
+    >>> from regmodel.datasets import load_example
+    >>> model = best_subset(*load_example(), k=3)
+    >>> model.terms, model.status
+    (('bmi', 'bp', 's5'), 'optimal')
     """
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
@@ -103,7 +142,35 @@ def best_subsets(
     sample_weight: Any = None,
     **options: Any,
 ) -> list[Model]:
-    """The `n_best` best models of each size from 1 up, by size and then by fit. A size with no model is left out."""
+    """The `n_best` best models of each size from 1 up, on all rows and under the given rules only.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like
+        The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
+    y : array-like
+        The target, one number a row.
+    max_size : int, optional
+        The most columns in a model. By default, as many as can be fitted.
+    n_best : int, default=1
+        How many models of each size.
+    constraints : sequence of Constraint, default=()
+        The rules, checks included.
+    backend : str or Backend, default="auto"
+        The solver. "auto" is bnb where that can serve, and otherwise highs.
+    time_limit : float, "auto" or None, default=None
+        Seconds for the whole call, after which the best so far is returned. None sets no limit.
+    gamma : float, default=0.0
+        The weight of the L1 term, on the unit-norm scale.
+    sample_weight : array-like, optional
+        The rows' weights. A row of weight 0 is left out.
+    {options}
+
+    Returns
+    -------
+    list of Model
+        By size and then by fit, each with its `rank` within its size. A size with no model is left out.
+    """
     require_number("n_best", n_best, least=1, most=10_000, whole=True)
     given = Options.checked(max_size=max_size, backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
@@ -137,7 +204,31 @@ def build_model(
     sample_weight: Any = None,
     **options: Any,
 ) -> pyo.ConcreteModel:
-    """The Pyomo model of one cell: `z` by term, the scaled `beta` by column, and a block for each rule."""
+    """The Pyomo model of the problem that `best_subset` solves, to add rows to or to hand to another solver.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like
+        The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
+    y : array-like
+        The target, one number a row.
+    k : int, optional
+        The most columns in the model. By default 5, or any with a `criterion`.
+    gamma : float, default=0.0
+        The weight of the L1 term, on the unit-norm scale.
+    constraints : sequence of Constraint, default=()
+        The rules. One with a check is refused, since no Pyomo model can hold it.
+    criterion : {"cp"}, optional
+        Let Mallows' Cp choose the size, up to `k`. The other criteria have no one model.
+    sample_weight : array-like, optional
+        The rows' weights. A row of weight 0 is left out.
+    {options}
+
+    Returns
+    -------
+    pyomo.ConcreteModel
+        It has `z` by term, the scaled `beta` by column, and a block for each rule.
+    """
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
     problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, **options)

@@ -1,15 +1,18 @@
-"""The docs' code runs, the docs name every option, and each layer imports only from those above it."""
+"""The docs' code runs, every option and public name is documented, and each layer imports only from those above it."""
 
 import ast
+import inspect
 import re
 import shlex
 import sys
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 
 import pytest
 
-from regmodel import HolisticRegressor, constraints
+import regmodel
+from regmodel import HolisticRegressor, backends, constraints, datasets, errors, losses, plots, progress, testing
 from regmodel.registry import RULES
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +62,44 @@ def test_the_reference_names_every_option_flag_and_rule(command):
         ]
     assert set(RULES.names()) == set(constraints.__all__) - {"Candidate", "Constraint", "Variables", "Violation"}
     assert not [name for name in RULES.names() if f"`{name}(" not in rules]
+
+
+def public_objects():
+    modules = (regmodel, backends, constraints, losses, plots, testing)
+    found = [getattr(module, name) for module in modules for name in module.__all__]
+    found += [
+        item for item in vars(datasets).values() if inspect.isfunction(item) and inspect.getmodule(item) is datasets
+    ]
+    found += [item for item in vars(errors).values() if inspect.isclass(item) and issubclass(item, Exception)]
+    return [*filter(callable, found), progress.quiet]
+
+
+def public_methods(cls):
+    """Each name with the functions that define it, from the class up through its bases in regmodel."""
+    found = {}
+    for base in cls.__mro__:
+        for name, item in vars(base).items():
+            item = item.fget if isinstance(item, property) else item.func if isinstance(item, cached_property) else item
+            item = getattr(item, "__func__", item)
+            if inspect.isfunction(item) and item.__module__.startswith("regmodel") and not name.startswith("_"):
+                found.setdefault(name, []).append(item)
+    return found
+
+
+def test_each_public_name_has_a_docstring_that_fits_its_signature():
+    faults = []
+    for public in public_objects():
+        methods = public_methods(public) if inspect.isclass(public) else {}
+        for item, *overridden in [[public], *methods.values()]:
+            text = next((inspect.cleandoc(owner.__doc__) for owner in (item, *overridden) if owner.__doc__), "")
+            if not text or text.startswith(f"{item.__name__}("):  # a dataclass makes up one of that form
+                faults.append(f"{item.__qualname__} has no docstring")
+            elif section := re.search(r"^Parameters\n-+\n(.*?)(?=^\w+\n-+$|\Z)", text, re.S | re.M):
+                documented = ", ".join(re.findall(r"^(\S.*?)(?: :.*)?$", section[1], re.M))
+                actual = ", ".join(name for name in inspect.signature(item).parameters if name != "self")
+                if documented != actual:
+                    faults.append(f"{item.__qualname__} documents ({documented}), and takes ({actual})")
+    assert not faults
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

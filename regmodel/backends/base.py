@@ -32,7 +32,25 @@ class Capability(Enum):
 
 @dataclass(frozen=True)
 class SolveOptions:
-    """`deadline` is a value of `clock()`. Without `warm_start`, the solver is not told of the start."""
+    """How a backend is asked to solve.
+
+    Attributes
+    ----------
+    deadline : float
+        When to stop, as a value of regmodel's own `clock()`. Read `seconds_left` instead.
+    verbose : bool
+        Whether to show the solver's log.
+    warm_start : bool
+        Whether the solver is told of the start.
+    link : {"auto", "bounds", "sos1"}
+        How z is linked to the coefficients, as in `Form`.
+    node_limit : int or None
+        With NODE_LIMIT: the most nodes to visit.
+    cutoff : float
+        With NODE_LIMIT: look only for objectives below this.
+    most_selections : float or None
+        If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
+    """
 
     deadline: float = inf
     verbose: bool = False
@@ -46,16 +64,33 @@ class SolveOptions:
 
     @property
     def seconds_left(self) -> float:
+        """The time until the deadline: 0 once it has passed, and inf if there is none."""
         return max(self.deadline - clock(), 0.0)
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What a backend claims; all of it is checked. What it does not know is None.
+    """What a backend claims. What it does not know is None.
 
-    `z` has one 0 or 1 a term, and `objective` is that selection's. `bound` is below the objective of every
-    selection that the problem allows. `fit` is needed only for a loss that is not convex. `solve_seconds` is the
-    solver's own time, without building its model.
+    `z` is refitted, and checked against the rules, `objective` and `bound`. That nothing is below the bound is taken on
+    trust.
+
+    Parameters
+    ----------
+    z : array-like, optional
+        The best selection found, as one 0 or 1 a term.
+    objective : float, optional
+        That selection's objective.
+    bound : float, optional
+        A proven lower bound on the objective of every selection that the problem allows.
+    fit : Fit, optional
+        The coefficients, which are needed only for a loss that is not convex.
+    interrupted : bool, default=False
+        Whether Ctrl-C stopped the solver.
+    solve_seconds : float, optional
+        The solver's own time, without building its model.
+    note : str, default=""
+        A sentence for the model's notes.
     """
 
     z: Any = None
@@ -68,6 +103,22 @@ class Answer:
 
 
 class Backend(ABC):
+    """A solver. A subclass sets `name`, and implements `solve`.
+
+    `regmodel.testing.check_backend` tests a backend, and docs/add-a-backend.md is the guide.
+
+    Attributes
+    ----------
+    name : str
+        What models and messages call it.
+    capabilities : frozenset of Capability
+        What it can do beyond the basics. A problem that needs more is refused before it gets here.
+    package : str or None
+        The package that holds the solver, if it needs one.
+    remark : str
+        A sentence for `regmodel backends`.
+    """
+
     name: ClassVar[str]
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     #: The package that holds the solver, if it needs one.
@@ -77,7 +128,22 @@ class Backend(ABC):
 
     @abstractmethod
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
-        """Look for a better solution than `start`, which obeys the rules, and for a bound. Stop at the deadline."""
+        """Look for a better solution than `start`, and for a bound. Stop at the deadline.
+
+        Parameters
+        ----------
+        problem : Problem
+            What to minimise. `problem.evaluate(z)` solves one selection, and `formulate` gives a Pyomo model.
+        start : Solution
+            One that obeys the rules.
+        options : SolveOptions
+            The time that is left, and how to solve.
+
+        Returns
+        -------
+        Answer
+            The best selection found, with a bound only if that is proven.
+        """
 
     def solve_each_size(
         self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
@@ -86,6 +152,7 @@ class Backend(ABC):
         raise NotImplementedError
 
     def version(self) -> str | None:
+        """The installed version of `package`, or None."""
         if self.package is None:
             return None
         try:
@@ -99,4 +166,5 @@ class Backend(ABC):
             raise BackendError(f"The backend {self.name!r} needs the package {self.package}. {self.install_hint()}")
 
     def install_hint(self) -> str:
+        """A sentence on how to install the solver."""
         return f"Install it with: pip install {self.package}"

@@ -10,7 +10,18 @@ AUTO = "auto"
 
 
 def get_backend(backend: str | Backend) -> Backend:
-    """The backend of that name, ready to run. One that is not installed is an error."""
+    """The backend of that name, ready to run.
+
+    Parameters
+    ----------
+    backend : str or Backend
+        A name that `regmodel backends` lists, or a backend itself.
+
+    Raises
+    ------
+    RegmodelError
+        If the name is unknown, or as a BackendError if the solver is not installed.
+    """
     found = BACKENDS.load(backend) if isinstance(backend, str) else backend
     found = found() if isinstance(found, type) else found
     if not isinstance(found, Backend):

@@ -18,7 +18,33 @@ if TYPE_CHECKING:
 
 
 class Constraint:
-    """A rule: a frozen dataclass whose `build` writes linear Pyomo rows. The other members are optional."""
+    """A rule: a frozen dataclass with a `build` that writes linear Pyomo rows, a `check` of a fitted model, or both.
+
+    Keep no state between calls, and define the class at the top of a module so that it pickles.
+    `regmodel.testing.check_rule` tests a rule, and docs/write-a-rule.md is the guide.
+
+    Attributes
+    ----------
+    accepts_padding : bool, default=True
+        Whether a term with a coefficient of 0 may help a model to meet the rule.
+    covers_forms : bool, default=True
+        Whether a column's name also stands for its transforms.
+    guides_search : bool, default=True
+        Whether a fit asks `check` throughout its search, and not only of its leading models.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> import pyomo.environ as pyo
+    >>> from regmodel.constraints import Constraint
+    >>> @dataclass(frozen=True)
+    ... class NotBoth(Constraint):
+    ...     first: str
+    ...     second: str
+    ...
+    ...     def build(self, block, v):
+    ...         block.either = pyo.Constraint(expr=v.z(self.first) + v.z(self.second) <= 1)
+    """
 
     #: False for a rule that a term with a coefficient of 0 must not help a model to meet.
     accepts_padding: ClassVar[bool] = True
@@ -28,10 +54,29 @@ class Constraint:
     guides_search: ClassVar[bool] = True
 
     def build(self, block: pyo.Block, v: Variables) -> Any:
-        """Write the rule's rows, and any variables of its own, into the fresh `block`."""
+        """Write the rule's rows, and any variables of its own, into the fresh `block`.
+
+        Parameters
+        ----------
+        block : pyomo.Block
+            Each row must be linear, and sit on this block under a name of its own. Do not return rows.
+        v : Variables
+            The model's variables by name. Rows in `v.z` alone are the fastest, and suit every backend.
+        """
 
     def check(self, candidate: "Candidate") -> "Violation | None":
-        """Why a model fails, or None if it passes."""
+        """Say whether a fitted model passes. It may be asked thousands of times, so keep it quick.
+
+        Parameters
+        ----------
+        candidate : Candidate
+            The model, with its terms, coefficients and residuals.
+
+        Returns
+        -------
+        Violation or None
+            Why the model fails, or None if it passes.
+        """
         return None
 
     def tied_terms(self) -> Sequence[str]:
@@ -39,7 +84,7 @@ class Constraint:
         return ()
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
-        """A sentence on this rule's part in a conflict over `terms`."""
+        """A sentence for an InfeasibleError, on this rule's part in a conflict over `terms`."""
         return ""
 
 

@@ -21,7 +21,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Violation:
-    """`reason` has the measured value. `suspects` are the terms whose removal is likeliest to cure it, worst first."""
+    """Why a model fails a check. It bans that one set of terms, and whatever its `cuts` ban.
+
+    Parameters
+    ----------
+    reason : str
+        What is wrong, with the measured value.
+    cuts : sequence of Cut, default=()
+        Wider bans, which make the search far quicker. They must ban only models that would fail.
+    suspects : sequence of str, default=()
+        The terms whose removal is likeliest to cure it, worst first.
+    """
 
     reason: str
     cuts: Sequence[Cut] = ()
@@ -40,6 +50,8 @@ class Violation:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """The fitted model that `Constraint.check` is asked about: see `terms`, `coef`, `intercept` and `residuals`."""
+
     problem: "Problem"
     solution: "Solution"
     checker: "Checker"
@@ -47,32 +59,38 @@ class Candidate:
 
     @property
     def design(self) -> Design:
+        """The rows being fitted, as in `Variables.design`."""
         return self.problem.design.centred
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
+        """The names of the model's terms. "log(x)" is not "x" here."""
         return self.problem.design.names_of(self.solution.z)
 
     @cached_property
     def coef(self) -> dict[str, float]:
+        """The coefficients by column, in the data's own units."""
         design, fit = self.problem.design, self.solution.fit
         return dict(zip((design.columns[at] for at in fit.columns), fit.in_units(design)[0].tolist(), strict=True))
 
     @cached_property
     def intercept(self) -> float:
+        """The intercept, in the data's own units."""
         return self.solution.fit.in_units(self.problem.design)[1]
 
     @cached_property
     def residuals(self) -> np.ndarray:
+        """y less the fit, on the rows being fitted. They are in y's units, and not weighted."""
         design = self.problem.design
         return design.sample.y[design.rows] - self.solution.fit.predict(design, design.rows)
 
     @cached_property
     def units(self) -> list[Unit]:
+        """What is tested as one: each of the model's groups, and each of its other terms."""
         return units_of(self.problem.design, self.solution.z, self.problem.constraints.groups)
 
     def tests(self, kind: str, alpha: float, seed: int) -> list[Test]:
-        """A test of each unit, on the unpenalised refit."""
+        """A test of each of `units`, on the unpenalised refit, by the "wild" or the "residual" `kind` of bootstrap."""
         bootstrap = Bootstrap(self.checker.dependence, kind, alpha, seed)
         if bootstrap not in self._tests:
             problem, solution = self.problem, self.solution

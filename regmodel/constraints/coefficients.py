@@ -30,7 +30,14 @@ def _checked_range(title: str, given: Any) -> Range:
 
 @dataclass(frozen=True)
 class Bounds(Constraint):
-    """lower * z <= coef <= upper * z, so that a bound binds only while its term is selected."""
+    """lower * z <= coef <= upper * z, so that a bound binds only while its term is selected.
+
+    Parameters
+    ----------
+    bounds : mapping
+        From a name to (lower, upper) in the data's own units, with None for an open side: {"price": (None, 0)}.
+        A factor's name stands for each of its dummies.
+    """
 
     bounds: Mapping[str, Range]
 
@@ -53,7 +60,13 @@ class Bounds(Constraint):
 
 @dataclass(frozen=True)
 class EqualCoefficients(Constraint):
-    """The columns share one coefficient, coef[s] = coef[t], and so enter together."""
+    """The columns share one coefficient, coef[s] = coef[t], and so enter together.
+
+    Parameters
+    ----------
+    terms : sequence of str
+        Terms or columns. A factor's name stands for all of its dummies.
+    """
 
     terms: Sequence[str]
 
@@ -70,7 +83,16 @@ class EqualCoefficients(Constraint):
 
 @dataclass(frozen=True)
 class Linear(Constraint):
-    """lower <= sum(weights[c] * coef[c]) <= upper in every model. A column that is out counts as 0."""
+    """lower <= sum(weights[c] * coef[c]) <= upper in every model. A column that is out counts as 0.
+
+    Parameters
+    ----------
+    weights : mapping
+        From a column's name to the weight of its coefficient, which is in the data's own units. Of a factor, name a
+        dummy, such as "site[north]".
+    lower, upper : float, optional
+        The limits of the sum. Give one or both.
+    """
 
     weights: Mapping[str, float]
     lower: float | None = None

@@ -22,7 +22,13 @@ _ROUND_OFF = 1e-9
 
 @dataclass(frozen=True)
 class MaxCondition(Constraint):
-    """The condition number of the scaled columns is at most `limit`."""
+    """The condition number of the scaled columns is at most `limit`.
+
+    Parameters
+    ----------
+    limit : float, default=30
+        At least 1. The columns within a factor or a group are first made orthonormal.
+    """
 
     limit: float = 30
     guides_search: ClassVar[bool] = False
@@ -43,7 +49,13 @@ class MaxCondition(Constraint):
 
 @dataclass(frozen=True)
 class MaxVIF(Constraint):
-    """Each term's variance inflation factor, 1 / (1 - its R² on the other terms), is at most `limit`."""
+    """Each term's variance inflation factor, 1 / (1 - its R² on the other terms), is at most `limit`.
+
+    Parameters
+    ----------
+    limit : float, default=10
+        At least 1. A factor or a group has the generalised VIF, per column: GVIF^(1 / columns).
+    """
 
     limit: float = 10
     covers_forms: ClassVar[bool] = False

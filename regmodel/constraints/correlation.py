@@ -20,6 +20,11 @@ class MaxCorrelation(Constraint):
     """z[s] + z[t] <= 1 where a column of s and a column of t correlate beyond `limit`, in absolute value.
 
     Terms that all exclude one another share one row, sum(z) <= 1, which says the same in fewer and tighter rows.
+
+    Parameters
+    ----------
+    limit : float, default=0.8
+        From 0 to 1. The members of a `Group` are exempt among themselves.
     """
 
     limit: float = 0.8

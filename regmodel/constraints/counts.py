@@ -20,12 +20,21 @@ class _Count(Constraint):
         require_number(f"The limit of {type(self).__name__}", self.limit, least=0, whole=True)
 
     def count(self, v: Variables) -> LinearExpression:
+        """How many of the terms the model holds, as a Pyomo expression."""
         return LinearExpression([v.z(name) for name in self.terms])
 
 
 @dataclass(frozen=True)
 class AtMost(_Count):
-    """Select at most `limit` of the terms: sum(z[t] for t in terms) <= limit."""
+    """Select at most `limit` of the terms: sum(z[t] for t in terms) <= limit.
+
+    Parameters
+    ----------
+    terms : sequence of str
+        The terms to count. A column counts in any form, such as "log(age)" for "age".
+    limit : int, default=1
+        The most of them in a model.
+    """
 
     def build(self, block: pyo.Block, v: Variables) -> None:
         block.cap = pyo.Constraint(expr=(None, self.count(v), self.limit))
@@ -33,7 +42,15 @@ class AtMost(_Count):
 
 @dataclass(frozen=True)
 class AtLeast(_Count):
-    """Select at least `limit` of the terms: sum(z[t] for t in terms) >= limit."""
+    """Select at least `limit` of the terms: sum(z[t] for t in terms) >= limit.
+
+    Parameters
+    ----------
+    terms : sequence of str
+        The terms to count. A column counts in any form, such as "log(age)" for "age".
+    limit : int, default=1
+        The fewest of them in a model.
+    """
 
     def build(self, block: pyo.Block, v: Variables) -> None:
         block.floor = pyo.Constraint(expr=(self.limit, self.count(v), None))

@@ -15,8 +15,14 @@ from regmodel.constraints.variables import Variables
 class Cut(Constraint):
     """Ban the model with exactly these terms: sum(z[t] for t in terms) - sum(z[t] for the rest) <= len(terms) - 1.
 
-    With `supersets`, the second sum goes, which bans every model that holds them.
-    Terms in `ignoring` are left out of the second sum, so adding them does not lift the ban.
+    Parameters
+    ----------
+    terms : sequence of str
+        The terms of the banned model.
+    supersets : bool, default=False
+        If True, the second sum goes, which bans every model that holds the terms.
+    ignoring : sequence of str, default=()
+        Terms that are left out of the second sum, so that adding them does not lift the ban.
     """
 
     terms: Sequence[str]
@@ -30,6 +36,7 @@ class Cut(Constraint):
 
     @property
     def covers_forms(self) -> bool:  # type: ignore[override]
+        """Whether a column's name also stands for its transforms, which it does only with `supersets`."""
         return self.supersets
 
     def bans(self, terms: Sequence[str]) -> bool:

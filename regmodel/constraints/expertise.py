@@ -12,7 +12,13 @@ from regmodel.constraints.variables import Variables
 
 @dataclass(frozen=True)
 class Include(Constraint):
-    """Every model holds these very terms: z[t] = 1."""
+    """Every model holds these very terms: z[t] = 1.
+
+    Parameters
+    ----------
+    terms : sequence of str
+        They are exempt from the test of significance. To ask for a column in any form, use `AtLeast`.
+    """
 
     terms: Sequence[str]
     covers_forms: ClassVar[bool] = False
@@ -26,7 +32,13 @@ class Include(Constraint):
 
 @dataclass(frozen=True)
 class Exclude(Constraint):
-    """No model holds the terms: z[t] = 0."""
+    """No model holds the terms: z[t] = 0.
+
+    Parameters
+    ----------
+    terms : sequence of str
+        A column's name also keeps out its transforms.
+    """
 
     terms: Sequence[str]
 

@@ -13,7 +13,13 @@ from regmodel.design.scaling import Design
 
 @dataclass(frozen=True)
 class Group(Constraint):
-    """All of the terms or none: z[s] = z[t]."""
+    """All of the terms or none: z[s] = z[t].
+
+    Parameters
+    ----------
+    terms : sequence of str
+        The members. They are exempt from `MaxCorrelation` among themselves, and are tested jointly.
+    """
 
     terms: Sequence[str]
 
@@ -32,7 +38,15 @@ class Group(Constraint):
 
 @dataclass(frozen=True)
 class Requires(Constraint):
-    """`term` enters only with all of its `parents`: z[term] <= z[parent]."""
+    """`term` enters only with all of its `parents`: z[term] <= z[parent].
+
+    Parameters
+    ----------
+    term : str
+        The term that needs the others.
+    parents : sequence of str
+        The terms that it needs. They may enter without it.
+    """
 
     term: str
     parents: Sequence[str]

@@ -12,7 +12,17 @@ from regmodel.options import Options
 
 @dataclass(frozen=True)
 class Significant(Constraint):
-    """Each term that the rules do not force in has a p-value of at most `alpha`."""
+    """Each term that the rules do not force in has a p-value of at most `alpha`.
+
+    Parameters
+    ----------
+    alpha : float, default=0.05
+        The level of the test, which is a bootstrap of the unpenalised fit. A factor or a group is tested jointly.
+    bootstrap : {"wild", "residual"}, default="wild"
+        How residuals are resampled. "residual" assumes equal variance.
+    random_state : int, default=0
+        The seed of the resamples.
+    """
 
     alpha: float = 0.05
     bootstrap: str = field(default="wild", repr=False)
@@ -36,7 +46,7 @@ class Significant(Constraint):
         return None
 
     def p_values(self, candidate: Candidate) -> dict[str, float | None]:
-        """Of a candidate that passes. A forced term has None."""
+        """Each term's p-value, in a candidate that passes. A forced term has None."""
         return {
             name: None if candidate.checker.is_implied(unit.terms[0]) or test.p_value > self.alpha else test.p_value
             for unit, test in self._tests(candidate)

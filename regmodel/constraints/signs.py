@@ -14,7 +14,13 @@ from regmodel.constraints.variables import Variables
 
 @dataclass(frozen=True)
 class SameSign(Constraint):
-    """No two of the coefficients have opposite signs: positive[c] <= up and negative[c] <= 1 - up."""
+    """No two of the coefficients have opposite signs: positive[c] <= up and negative[c] <= 1 - up.
+
+    Parameters
+    ----------
+    terms : sequence of str
+        Terms or columns. A factor's name stands for all of its dummies.
+    """
 
     terms: Sequence[str]
 
@@ -31,7 +37,13 @@ class SameSign(Constraint):
 
 @dataclass(frozen=True)
 class SignCoherence(Constraint):
-    """Where two columns correlate beyond `limit`, coef[a] * coef[b] has the correlation's sign or is 0."""
+    """Where two columns correlate beyond `limit`, coef[a] * coef[b] has the correlation's sign or is 0.
+
+    Parameters
+    ----------
+    limit : float, default=0.8
+        From 0 to 1, for the absolute correlation. The dummies of one factor are exempt among themselves.
+    """
 
     limit: float = 0.8
     covers_forms: ClassVar[bool] = False

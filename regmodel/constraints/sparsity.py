@@ -10,7 +10,13 @@ from regmodel.constraints.variables import Variables
 
 @dataclass(frozen=True)
 class Sparsity(Constraint):
-    """At most `k` columns: sum(width[t] * z[t]) <= k."""
+    """At most `k` columns: sum(width[t] * z[t]) <= k.
+
+    Parameters
+    ----------
+    k : int
+        The most columns in a model. A factor of four levels counts 3.
+    """
 
     k: int
 

@@ -10,10 +10,16 @@ from regmodel.errors import RegmodelError, listing, unknown_name
 
 
 class Variables:
-    """The model's variables by name.
+    """The model's Pyomo variables by name, as `Constraint.build` gets them.
 
-    `terms` lists the terms, `design` describes them, and `groups` holds the sets that some rule ties together.
     A column that was left out, such as a constant one, keeps its name, and its variables are 0.
+
+    Attributes
+    ----------
+    terms : tuple of str
+        The names of all candidate terms.
+    groups : tuple of tuple of str
+        The sets of terms that some rule ties together.
     """
 
     def __init__(self, model: pyo.Block, design: Design, groups: tuple[tuple[str, ...], ...] = ()) -> None:
@@ -27,6 +33,10 @@ class Variables:
 
     @property
     def design(self) -> Design:
+        """The rows being fitted: their `terms`, `columns`, `n`, `mean`, `gram` (correlations) and `correlation(a, b)`.
+
+        A rule that reads this is built again in each fold, on that fold's rows.
+        """
         self.design_was_read = True
         return self._design.centred
 

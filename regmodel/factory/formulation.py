@@ -25,10 +25,24 @@ _WIDEST_SAFE_RANGE = 2e3
 
 @dataclass(frozen=True)
 class Formulation:
-    """`model` has a binary z for each term whose `state` is FREE, and a variable for each of `box.columns`.
+    """A problem as a Pyomo model, which `formulate` makes, and the way back from its variables.
 
-    Those variables are `steps`: beta = box.centre + steps / scale. The model's objective is the problem's times
-    `magnification`. The variables' values are set to the start.
+    Attributes
+    ----------
+    problem : Problem
+        What it was made from.
+    model : pyomo.ConcreteModel
+        It has a binary z for each free term. The variables' values are set to the start.
+    state : ndarray
+        For each term, whether it is fixed IN, fixed OUT or FREE.
+    box : CoefficientBounds
+        The columns that are left, and bounds on their coefficients.
+    steps : list
+        A variable for each of `box.columns`: beta = box.centre + steps / scale.
+    scale : float
+        How much the steps are magnified.
+    magnification : float
+        The model's objective is the problem's times this.
     """
 
     problem: Problem
@@ -41,9 +55,11 @@ class Formulation:
 
     @property
     def is_continuous(self) -> bool:
+        """Whether no variable of the model is an integer."""
         return all(variable.is_continuous() for variable in self.model.component_data_objects(pyo.Var))
 
     def read_z(self) -> np.ndarray:
+        """The selection at the variables' values, with one entry for every term, fixed or free."""
         z = self.state.astype(float)
         z[self.state == FREE] = [variable.value for variable in self.model.z.values()]
         return z
@@ -55,7 +71,17 @@ class Formulation:
 
 
 def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
-    """The smallest model that holds `start` and every better solution, scaled for a solver."""
+    """The smallest model that holds `start` and every better solution, scaled for a solver.
+
+    Parameters
+    ----------
+    problem : Problem
+        The problem that the backend was handed.
+    start : Solution
+        One that obeys the rules. The better it is, the tighter the model.
+    form : Form
+        How the solver wants the model written.
+    """
     constraints = problem.constraints.adding([Sparsity(problem.k)])
     ceiling = start.objective * (1 + problem.tolerance) + ABSOLUTE_GAP
     state, box = _narrow(problem, constraints, start, ceiling, fixing=form.link != "sos1")

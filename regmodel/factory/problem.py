@@ -32,7 +32,17 @@ _IDLE = 1e-13
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A selection of terms, and the fit of their columns. `objective` is the fit's, with any charge for size."""
+    """A selection of terms, and the fit of their columns.
+
+    Attributes
+    ----------
+    z : ndarray of bool
+        For each term, whether it is selected.
+    fit : Fit
+        The scaled coefficients.
+    objective : float
+        The fit's, with any charge for size.
+    """
 
     z: np.ndarray
     fit: Fit
@@ -40,13 +50,16 @@ class Solution:
 
     @property
     def columns(self) -> np.ndarray:
+        """The positions of the selected terms' columns in the design."""
         return self.fit.columns
 
     @property
     def size(self) -> int:
+        """The number of columns."""
         return len(self.columns)
 
     def beats(self, other: "Solution") -> bool:
+        """Whether the objective is below the other's by more than a tie."""
         return self.objective < other.objective * (1 - TIE) - ABSOLUTE_GAP / 1000
 
 
@@ -54,11 +67,23 @@ class Solution:
 class Problem:
     """Minimise factor[size] * (loss + penalty) + price[size], under `constraints`, with size <= k.
 
-    The penalty is gamma |beta|_1 + l2 / 2 |beta|^2. Only a backend that declares CHECKS meets a `checker`.
-
-    `price` and `factor` serve the information criteria, and do not fall with size.
-    Only a backend that declares CRITERIA meets a `factor`.
-    A proof must close the relative gap `tolerance`.
+    Attributes
+    ----------
+    constraints : LinearConstraints
+        The rules, as lower <= matrix @ x <= upper. x is z, the scaled coefficients, then the rules' own variables.
+    k : int
+        The most columns in a model.
+    gamma, l2 : float
+        The penalty is gamma |beta|_1 + l2 / 2 |beta|^2.
+    loss : Loss
+        By default, least squares.
+    price, factor : ndarray or None
+        These serve the information criteria, and do not fall with size. Only a backend that declares CRITERIA meets a
+        `factor`.
+    tolerance : float
+        The relative gap that a proof must close.
+    checker : Checker or None
+        The checks, which `failure` asks. Only a backend that declares CHECKS meets one.
     """
 
     constraints: LinearConstraints
@@ -73,6 +98,7 @@ class Problem:
 
     @property
     def design(self) -> Design:
+        """The scaled data: `gram` is X'X, `xty` is X'y, and `term_start` gives each term's columns."""
         return self.constraints.design
 
     @property
@@ -82,10 +108,12 @@ class Problem:
 
     @property
     def penalty(self) -> Penalty:
+        """`gamma` and `l2` as one value."""
         return Penalty(self.gamma, self.l2)
 
     @cached_property
     def quadratic(self) -> Quadratic:
+        """1/2 (1 - 2 vector' beta + beta' matrix beta): least squares and the ridge term, or another loss's guide."""
         return self.loss.quadratic(self.design, self.l2)
 
     def on(self, design: Design) -> "Problem":
@@ -93,10 +121,24 @@ class Problem:
         return replace(self, constraints=self.constraints.rescaled(design))
 
     def adding(self, rules: Iterable[Constraint]) -> "Problem":
+        """The problem with the rows of these rules as well."""
         return replace(self, constraints=self.constraints.adding(rules))
 
     def evaluate(self, z: Any, hint: Fit | None = None) -> Solution | None:
-        """The best coefficients for a selection of terms (one 0 or 1 a term), or None if it breaks a constraint."""
+        """The best coefficients for a selection of terms. The checks are not asked.
+
+        Parameters
+        ----------
+        z : array-like
+            One 0 or 1 a term.
+        hint : Fit, optional
+            Coefficients to start from, for a loss that is not convex.
+
+        Returns
+        -------
+        Solution or None
+            None if the selection has more than `k` columns, or breaks a constraint.
+        """
         selected = np.asarray(z) > 0.5
         columns = self.design.columns_of(selected)
         if len(columns) > self.k or not self.constraints.allows(selected):
@@ -161,4 +203,5 @@ class Problem:
         )
 
     def is_closed(self, objective: float, bound: float | None) -> bool:
+        """Whether `bound` is near enough to `objective` to prove it optimal."""
         return bound is not None and objective - bound <= self.tolerance * objective + ABSOLUTE_GAP

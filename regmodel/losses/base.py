@@ -50,8 +50,12 @@ class CoefficientBounds:
 class Form:
     """How a solver wants the model written.
 
-    `quadratic`: as one quadratic form ("gram"), as a sum of squared variables ("squares"), or left for the solver to
-    add ("omitted"). `link`: by proven "bounds", by "sos1", or by bounds where there are any ("auto").
+    Parameters
+    ----------
+    quadratic : {"gram", "squares", "omitted"}, default="gram"
+        Least squares as one quadratic form, as a sum of squared variables, or left for the solver to add.
+    link : {"auto", "bounds", "sos1"}, default="auto"
+        How z is linked to the coefficients: by proven bounds, by SOS1, or for "auto" by bounds where there are any.
     """
 
     quadratic: Literal["gram", "squares", "omitted"] = "gram"
@@ -79,6 +83,23 @@ class Refit(NamedTuple):
 
 
 class Loss(ABC):
+    """What a model minimises. For a convex mean over the rows, subclass `RowLoss`, which needs far less.
+
+    A subclass sets `name`, and implements `fit`, `score`, `build`, `enclose` and `gamma_max`. The other methods are
+    optional. Coefficients are scaled: they are those of the design's unit-norm X and y.
+
+    Attributes
+    ----------
+    name : str
+        What models and messages call it.
+    title : str
+        Its name in words.
+    is_quadratic : bool, default=False
+        Whether `quadratic` is the loss itself, and not just a guide to it.
+    is_convex : bool, default=True
+        Whether `fit` finds the minimum for certain.
+    """
+
     name: ClassVar[str]
     #: Its name in words.
     title: ClassVar[str] = ""
@@ -96,26 +117,89 @@ class Loss(ABC):
         solver: ConstrainedSolver | None = None,
         hint: Fit | None = None,
     ) -> Fit | None:
-        """Minimise the loss plus the penalty on `columns`. None if the rules, which `solver` knows, allow no beta."""
+        """Minimise the loss plus the penalty on some columns.
+
+        Parameters
+        ----------
+        design : Design
+            The rows being fitted.
+        columns : ndarray of int
+            The sorted positions of the columns in the design. There may be none.
+        penalty : Penalty, optional
+            The weights of the L1 and the ridge term. By default both are 0.
+        solver : callable, optional
+            Given if there are rules on coefficients. It takes the solution without them, or None, and a function that
+            returns the fit as a `Program`. It returns that program's solution under the rules, or None.
+        hint : Fit, optional
+            Coefficients of these columns to start from.
+
+        Returns
+        -------
+        Fit or None
+            None if the rules allow no coefficients.
+        """
 
     @abstractmethod
     def score(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        """Each row's loss. Both arguments are in standard deviations of y."""
+        """Each row's loss.
+
+        Parameters
+        ----------
+        y, prediction : ndarray
+            One value a row, both in standard deviations of y.
+        """
 
     @abstractmethod
     def build(self, block: pyo.Block, v: LossVariables) -> Any:
-        """Write the loss's rows into `block`, and return its Pyomo expression."""
+        """Write the loss in Pyomo, for a backend to prove.
+
+        Parameters
+        ----------
+        block : pyomo.Block
+            A fresh block, for the loss's own variables and rows.
+        v : LossVariables
+            The design, and the coefficients' variables: beta = v.box.centre + v.steps / v.scale.
+
+        Returns
+        -------
+        Pyomo expression
+            The loss, without the L1 term. It holds the ridge term, `v.l2`, only if the loss `is_quadratic`.
+        """
 
     @abstractmethod
     def enclose(self, problem: "Problem", columns: np.ndarray, ceiling: float, start: Fit) -> CoefficientBounds:
-        """Proven bounds on the coefficients of `columns`, when all others are 0."""
+        """Proven bounds on the coefficients of `columns`, when all others are 0.
+
+        Parameters
+        ----------
+        problem : Problem
+            It has the design and the penalty.
+        columns : ndarray of int
+            The sorted positions of the columns that may enter.
+        ceiling : float
+            The bounds must hold for every fit whose loss plus penalty is at most this.
+        start : Fit
+            A good fit of these columns.
+
+        Returns
+        -------
+        CoefficientBounds
+            With an infinite side wherever nothing can be proven.
+        """
 
     @abstractmethod
     def gamma_max(self, design: Design) -> float:
-        """The weight of the L1 term at which every coefficient is 0."""
+        """The weight of the L1 term at which every coefficient is 0.
+
+        Parameters
+        ----------
+        design : Design
+            The rows being fitted.
+        """
 
     @property
     def wording(self) -> Wording:
+        """How summaries and reports speak of the loss."""
         return Wording(self.title or self.name)
 
     def quadratic(self, design: Design, l2: float = 0.0, pilot: Pilot | None = None) -> Quadratic:
@@ -151,6 +235,7 @@ class Loss(ABC):
         return ""
 
     def criterion(self, name: str, design: Design) -> "Criterion":
+        """The criterion of that name, such as "aic", on these rows. By default a loss has none, and this raises."""
         raise RegmodelError(f"No criterion is defined for loss={self.name!r}. Give k instead, or use loss='ls'.")
 
     def start(self, problem: "Problem", base: "Solution", search: Search) -> "Solution | None":

@@ -35,7 +35,7 @@ class RowLoss(Loss):
     """The weighted mean of a convex loss of each row's residual, in standard deviations of y.
 
     Set `name`, and write the loss twice: `score` in numpy, and `build_row` in Pyomo. It must be 0 at a residual of
-    0, and grow on both sides.
+    0, and grow on both sides. `regmodel.testing.check_loss` tests a loss, and docs/add-a-loss.md is the guide.
     """
 
     @abstractmethod

@@ -31,7 +31,7 @@ def watching(watcher: Watcher) -> AbstractContextManager[None]:
 
 
 def quiet() -> AbstractContextManager[None]:
-    """Show no progress."""
+    """Show no progress inside a block: `with quiet(): ...`."""
     return watching(lambda stage, done, total: None)
 
 

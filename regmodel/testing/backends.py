@@ -12,7 +12,13 @@ from regmodel.testing.enumeration import example_table, least_objective, proves_
 
 
 def check_backend(backend: str | Backend) -> None:
-    """The backend proves small problems with the usual traps, from a poor start too, and takes a time limit of 0."""
+    """Assert that a backend proves small problems with the usual traps, and takes a poor start or a time limit of 0.
+
+    Parameters
+    ----------
+    backend : str or Backend
+        The backend, or its plugin's name.
+    """
     solver = get_backend(backend)
     X, y = example_table()
     factor = X.assign(g=np.resize(["p", "q", "r", "p"], len(X)))

@@ -15,7 +15,20 @@ from regmodel.subset import best_subset, pose
 
 
 def example_table(seed: int = 0, noise: float = 1.0) -> tuple[pd.DataFrame, pd.Series]:
-    """80 rows of the correlated columns a to g, with y = 3a - 2b + 1.5c - d + 0.7e + noise."""
+    """80 rows of the correlated columns a to g, with y = 3a - 2b + 1.5c - d + 0.7e + noise.
+
+    Parameters
+    ----------
+    seed : int, default=0
+        The seed of the columns and the noise.
+    noise : float, default=1.0
+        The standard deviation of the noise.
+
+    Returns
+    -------
+    X : DataFrame
+    y : Series
+    """
     generator = np.random.default_rng(seed)
     values = generator.standard_normal((80, 7)) + 0.7 * generator.standard_normal((80, 1))
     y = values @ [3, -2, 1.5, -1, 0.7, 0, 0] + noise * generator.standard_normal(80)
