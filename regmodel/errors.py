@@ -14,7 +14,7 @@ class InfeasibleError(RegmodelError):
     Attributes
     ----------
     rules : tuple of Constraint
-        A minimal set of rules in conflict. If the cause is that no model passes the checks, it has those, or is empty.
+        A minimal set of rules in conflict. If the cause is that no model passes the checks, it has those checks.
     terms : tuple of str
         The terms concerned.
     """

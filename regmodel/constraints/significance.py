@@ -58,6 +58,6 @@ class Significant(Constraint):
 
 
 def p_values(candidate: Candidate) -> tuple[tuple[str, float | None], ...]:
-    """Those of the last test of significance among the checks that a candidate has passed, if there is one."""
+    """Those of the strictest test of significance among the checks that a candidate has passed, if there is one."""
     tested = [rule for rule in candidate.checker.rules if isinstance(rule, Significant)]
-    return tuple(tested[-1].p_values(candidate).items()) if tested else ()
+    return tuple(min(tested, key=lambda rule: rule.alpha).p_values(candidate).items()) if tested else ()

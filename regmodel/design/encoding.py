@@ -34,8 +34,8 @@ def encode(
     terms: list[Term] = []
     skipped: dict[str, list[str]] = {}
     # Without an intercept, the first factor's levels stand in for it.
-    factors = (name for name in table.names if name in table.labels and len(table.labels[name].levels) > 1)
-    whole = None if has_intercept else next(factors, None)
+    factors = [name for name in table.names if name in table.labels and len(table.labels[name].levels) > 1]
+    whole = None if has_intercept else next(iter(factors), None)
     for name in table.names:
         if name in table.labels:
             terms.append(_factor(table, name, names, weights, name == whole))
@@ -47,7 +47,13 @@ def encode(
                     terms.append(_transform(function, name, table.number(name), names))
                 else:
                     skipped.setdefault(f"No {function} is taken of {{}}: {reason}.", []).append(name)
-    return terms, [note.format(listing(columns)) for note, columns in skipped.items()]
+    notes = [note.format(listing(columns)) for note, columns in skipped.items()]
+    if whole and len(factors) > 1:
+        notes.append(
+            f"Without an intercept only the first factor, {whole!r}, has a coefficient for every level. The others' "
+            "reference levels are held at 0. To let another stand in for the intercept, put its column first."
+        )
+    return terms, notes
 
 
 def product(left: Term, right: Term, names: Names) -> Product:
@@ -67,9 +73,9 @@ def _operand(name: str, operators: str) -> str:
 
 def _factor(table: Table, name: str, names: Names, weights: np.ndarray | None, keeps_every_level: bool) -> Factor:
     column = table.labels[name]
-    baseline = () if keeps_every_level else (column.levels[int(np.argmax(np.bincount(column.codes, weights)))],)
-    levels = tuple(level for level in column.levels if level not in baseline)
-    return Factor(name, tuple(names.claim(f"{name}[{level}]") for level in levels), name, levels, baseline)
+    reference = column.levels[int(np.argmax(np.bincount(column.codes, weights)))]
+    levels = tuple(level for level in column.levels if level != reference or keeps_every_level)
+    return Factor(name, tuple(names.claim(f"{name}[{level}]") for level in levels), name, levels, (reference,))
 
 
 def _obstacle(function: str, values: np.ndarray) -> str | None:

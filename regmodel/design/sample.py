@@ -13,7 +13,7 @@ from regmodel.design.frames import MAX_CELLS, as_frame, has_names
 from regmodel.design.gaps import complete_rows, filled
 from regmodel.design.roles import names_in
 from regmodel.design.table import Table, sort_columns
-from regmodel.design.terms import Numeric, Term, design_matrix
+from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
 from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
 from regmodel.errors import RegmodelError, listing
 from regmodel.options import Options
@@ -83,8 +83,8 @@ class Sample:
     def learned_on(self, rows: np.ndarray, more: Sequence[Term] = ()) -> "Sample":
         """The sample with `more` terms, once every term has learned from `rows`."""
         _refuse_too_large(len(self.y), [*self.terms, *more])
-        weights = None if self.weights is None else self.weights[rows]
-        terms = tuple(term.learn(self.table, rows, weights) for term in (*self.terms, *more))
+        lesson = Lesson(self.table, rows, None if self.weights is None else self.weights[rows], self.has_intercept)
+        terms = tuple(term.learn(lesson) for term in (*self.terms, *more))
         return self if terms == self.terms else self.with_terms(terms)
 
     def narrowed(self, rows: np.ndarray, columns: np.ndarray) -> "Sample":
@@ -133,7 +133,7 @@ class Sample:
                 constant.append(term)
         notes = [f"Left out {listing([term.name for term in constant], 20)}: {reason}."] if constant else []
         if absent:
-            notes.append(f"No fitting row has {listing(absent)}; such rows predict as the reference level.")
+            notes.append(f"No fitting row has {listing(absent)}; such rows predict as the commonest level.")
         gone = [name for term in constant for name in (term.name, *term.columns)] + absent
         return replace(
             self.with_terms(kept),

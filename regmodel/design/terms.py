@@ -3,13 +3,26 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from regmodel.design.table import Table, replay_columns
 from regmodel.errors import RegmodelError, listing
+
+
+class Lesson(NamedTuple):
+    """The rows of a table that a term learns from, and their weights."""
+
+    table: Table
+    rows: np.ndarray
+    weights: np.ndarray | None
+    has_intercept: bool
+
+    def centres(self, values: np.ndarray) -> tuple[float, ...]:
+        """The means of some columns. Without an intercept they are 0, since nothing could absorb the shift."""
+        return tuple((np.average(values[self.rows], 0, self.weights) * self.has_intercept + 0.0).tolist())
 
 
 @dataclass(frozen=True)
@@ -28,8 +41,8 @@ class Term:
         """The term's columns on these rows: an array of rows by width."""
         raise NotImplementedError
 
-    def learn(self, table: Table, rows: np.ndarray, weights: np.ndarray | None) -> "Term":
-        """The term with any constants, such as centres, taken from these rows and their weights."""
+    def learn(self, lesson: Lesson) -> "Term":
+        """The term with any constants, such as centres, taken from these rows."""
         return self
 
     def keeping(self, keep: Sequence[bool]) -> "Term":
@@ -95,7 +108,10 @@ class Transform(Sourced):
 
 @dataclass(frozen=True)
 class Factor(Sourced):
-    """One dummy for each of `levels`. `baseline` is the reference, then the levels that predict as it does."""
+    """One dummy for each of `levels`. `baseline` is the reference, then the levels that predict as it does.
+
+    The reference has a dummy too where the factor stands in for the intercept.
+    """
 
     levels: tuple[str, ...]
     baseline: tuple[str, ...]
@@ -103,7 +119,8 @@ class Factor(Sourced):
 
     def values(self, table: Table) -> np.ndarray:
         column = table.labels[self.source]
-        dummy = dict.fromkeys(self.baseline, -1) | {level: position for position, level in enumerate(self.levels)}
+        dummy = {level: position for position, level in enumerate(self.levels)}
+        dummy |= dict.fromkeys(self.baseline, dummy.get(self.baseline[0], -1))
         unseen = np.isin(column.codes, [code for code, level in enumerate(column.levels) if level not in dummy])
         if unseen.any():
             first = int(np.argmax(unseen))
@@ -117,7 +134,7 @@ class Factor(Sourced):
 
     def keeping(self, keep: Sequence[bool]) -> "Factor":
         levels = tuple(compress(self.levels, keep))
-        absent = tuple(level for level in self.levels if level not in levels)
+        absent = tuple(level for level in self.levels if level not in (*levels, *self.baseline))
         return replace(
             self, columns=tuple(compress(self.columns, keep)), levels=levels, baseline=self.baseline + absent
         )
@@ -140,9 +157,9 @@ class Product(Term):
         right = self.right.values(table) - self.right_centres
         return left[:, first] * right[:, second]
 
-    def learn(self, table: Table, rows: np.ndarray, weights: np.ndarray | None) -> "Product":
-        left, right = (term.learn(table, rows, weights) for term in (self.left, self.right))
-        centres = (tuple(np.average(term.values(table)[rows], 0, weights).tolist()) for term in (left, right))
+    def learn(self, lesson: Lesson) -> "Product":
+        left, right = self.left.learn(lesson), self.right.learn(lesson)
+        centres = (lesson.centres(term.values(lesson.table)) for term in (left, right))
         return replace(self, left=left, right=right, left_centres=next(centres), right_centres=next(centres))
 
     def keeping(self, keep: Sequence[bool]) -> "Product":

@@ -206,6 +206,10 @@ class Loss(ABC):
         """What the local search minimises."""
         return Quadratic(design, l2 if self.is_quadratic else 0.0)
 
+    def quick_fit(self, design: Design, columns: np.ndarray, l2: float) -> Fit | None:
+        """A nearly exact fit, for a loss whose quadratic finds good terms but predicts as the loss would not."""
+        return None
+
     def bound(self, design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY, quickly: bool = False) -> float:
         """A value that no fit of any of these columns is below. With `quickly`, an estimate of it will do."""
         fit = self.fit(design, columns, penalty) if self.is_convex else None

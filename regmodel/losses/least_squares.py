@@ -63,7 +63,8 @@ class LeastSquares(Loss):
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
         if fit.objective > EXACT_RSS / 2:
             return bootstrap.tests(design, fit.columns, fit.beta, units)
-        return [Test(float(not fit.on(unit.columns).beta.any())) for unit in units]
+        is_saturated = np.count_nonzero(fit.beta) >= design.freedom  # then any y is fitted exactly
+        return [Test(float(is_saturated or not fit.on(unit.columns).beta.any())) for unit in units]
 
     def notes(self, design: Design, fit: Fit) -> list[str]:
         gross = count_gross(fit.residuals(design))

@@ -144,6 +144,17 @@ class RowLoss(Loss):
             quadratic = Quadratic.reweighted(design, self._weights(self._residuals(design, pilot(quadratic)), 1.0), l2)
         return quadratic
 
+    def quick_fit(self, design: Design, columns: np.ndarray, l2: float) -> Fit:
+        """By iteratively reweighted least squares."""
+        matrix, y = _standardised(design, columns)
+        matrix, weights = np.column_stack([matrix, np.full(len(y), design.has_intercept)]), design.shares
+        ridge = np.diag(np.append(np.full(len(columns), l2), 0.0))
+        for _ in range(_REWEIGHTINGS):
+            weighted = matrix.T * weights
+            solution = np.linalg.lstsq(weighted @ matrix + ridge, weighted @ y, rcond=1e-12)[0]
+            weights = design.shares * self._weights(y - matrix @ solution, _SMOOTHING)
+        return Fit(columns, solution[:-1], offset=solution[-1] / np.sqrt(design.total_weight))
+
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
         """Score tests: whether a unit predicts the loss's slopes at a fit without it."""
         tests, sample, every = [], design.sample.narrowed(design.rows, fit.columns), np.arange(len(fit.columns))
@@ -168,14 +179,7 @@ class RowLoss(Loss):
         return np.maximum(slope / floored, 1e-6 * np.max(slope / floored, initial=1e-100))
 
     def _residuals(self, design: Design, columns: np.ndarray) -> np.ndarray:
-        """Those of a nearly exact fit, by iteratively reweighted least squares."""
-        matrix, y = _standardised(design, columns)
-        matrix, weights = np.column_stack([matrix, np.full(len(y), design.has_intercept)]), design.shares
-        for _ in range(_REWEIGHTINGS):
-            weighted = matrix.T * weights
-            residual = y - matrix @ np.linalg.lstsq(weighted @ matrix, weighted @ y, rcond=1e-12)[0]
-            weights = design.shares * self._weights(residual, _SMOOTHING)
-        return residual
+        return self.quick_fit(design, columns, 0.0).residuals(design) / np.sqrt(design.shares)
 
 
 def _standardised(design: Design, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -185,4 +189,5 @@ def _standardised(design: Design, columns: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _typical(residual: np.ndarray) -> float:
-    return max(float(np.median(np.abs(residual))), 1e-3 * float(np.mean(np.abs(residual))), 1e-9)
+    """The median size. Ties count once, or a target that is mostly one value would make it 0."""
+    return max(float(np.median(np.unique(np.abs(residual)))), 1e-3 * float(np.mean(np.abs(residual))), 1e-9)

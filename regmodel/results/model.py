@@ -228,7 +228,9 @@ class Model:
         plain["confirmation"] = self.confirmation
         leaves = (leaf for term in self.recipe for leaf in term.leaves())
         plain["reference_levels"] = {
-            leaf.source: leaf.baseline[0] for leaf in leaves if isinstance(leaf, Factor) and leaf.baseline
+            leaf.source: leaf.baseline[0]
+            for leaf in leaves
+            if isinstance(leaf, Factor) and leaf.baseline[0] not in leaf.levels
         }
         return saved.plain(plain)
 

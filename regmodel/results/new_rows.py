@@ -46,7 +46,7 @@ def _uses_array_names(names: list[str], inputs: Sequence[str], target: str) -> b
 def with_fit_truths(frame: pd.DataFrame, terms: Iterable[Term]) -> pd.DataFrame:
     """Where the fit's levels were True and False, or 1 and 0, each of these spellings becomes the fit's own."""
     for factor in {leaf for term in terms for leaf in term.leaves() if isinstance(leaf, Factor)}:
-        levels = (*factor.levels, *factor.baseline)
+        levels = {*factor.levels, *factor.baseline}
         own = {_TRUTHS.get(level.lower()): level for level in levels}
         if len(levels) == 2 and own.keys() == {True, False} and factor.source in frame.columns:
             column = to_labels(frame[factor.source])

@@ -137,5 +137,5 @@ def _is_sound(term: Term) -> bool:
             centred and inside and 0 < len(term.pairs) == term.width and _is_sound(term.left) and _is_sound(term.right)
         )
     if isinstance(term, Factor):
-        return len(term.levels) == term.width
+        return len(term.levels) == term.width and len(term.baseline) > 0
     return term.width == 1 and getattr(term, "function", "log") in FUNCTIONS

@@ -18,7 +18,7 @@ from regmodel.search.path import Cell, Path, Point
 from regmodel.search.schedule import is_better
 
 
-def search_for(problem: Problem, keep_failures: bool = False) -> LocalSearch:
+def search_for(problem: Problem, keep_failures: bool = False, mend_from: int = 0) -> LocalSearch:
     """The search on the problem's constraints and checks, guided by its loss's quadratic."""
     constraints = problem.constraints
 
@@ -27,20 +27,21 @@ def search_for(problem: Problem, keep_failures: bool = False) -> LocalSearch:
         return problem.design.columns_of(free.evident(np.zeros(len(problem.design.terms), bool), problem.k))
 
     plain = LocalSearch(constraints, problem.loss.quadratic(problem.design, problem.l2, pilot))
-    return plain if problem.checker is None else CheckedSearch(plain, problem.checker, keep_failures)
+    return plain if problem.checker is None else CheckedSearch(plain, problem.checker, keep_failures, mend_from)
 
 
 class CheckedSearch(LocalSearch):
     """The checks see the search's own quick fits, so what they say here guides and never proves.
 
-    A cell for which nothing passes is emptied, unless `keep_failures`.
+    A cell for which nothing passes is emptied, unless `keep_failures`. Below the size `mend_from`, a cell that
+    fails takes a nearby selection that passes, without a descent.
     """
 
-    def __init__(self, plain: LocalSearch, checker: Checker, keep_failures: bool = False) -> None:
+    def __init__(self, plain: LocalSearch, checker: Checker, keep_failures: bool = False, mend_from: int = 0) -> None:
         super().__init__(plain.constraints, plain.quadratic)
         self._plain, self._keep_failures, self._by_refits = plain, keep_failures, True
         self._problem = Problem(plain.constraints, len(plain.design.columns), loss=LeastSquares(plain.quadratic))
-        self._checker = checker.anew()
+        self._checker, self._mend_from = checker.anew(), mend_from
         self._passes: dict[tuple[bytes, float], bool] = {}
 
     @property
@@ -68,7 +69,7 @@ class CheckedSearch(LocalSearch):
                 greedy = greedy or self._greedy(base, top, top, 1.0)
                 starts += [point for point in greedy if self.design.widths @ point.selected <= k][-1:]
             best = min(self.fit_each([start.selected for start in starts], k, gamma), key=lambda point: point.objective)
-            if not level and path.polished[cell] and seconds_left():
+            if not level and path.polished[cell] and seconds_left() and k >= self._mend_from:
                 for start in [failed, *[best] * (best.objective < np.inf)]:
                     best = (
                         found if is_better((found := self.descend(start, k, gamma)).objective, best.objective) else best

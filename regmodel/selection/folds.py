@@ -28,16 +28,30 @@ SAME_ERROR = 1e-9
 
 
 class Predictors(NamedTuple):
-    """A path with what it takes to predict from it: y = y_mean + (x - mean) @ (beta * unit)."""
+    """A path with what it takes to predict from each cell: y = level + (x - mean) @ (beta * unit).
+
+    `constant` is the prediction without any column.
+    """
 
     path: Path
+    beta: np.ndarray
+    level: np.ndarray
     mean: np.ndarray
     unit: np.ndarray
-    y_mean: float
+    constant: float
 
     @classmethod
-    def of(cls, search: LocalSearch, path: Path) -> "Predictors":
-        return cls(path, search.quadratic.design.mean, search.design.unit, search.quadratic.design.y_mean)
+    def of(cls, search: LocalSearch, path: Path, problem: Problem) -> "Predictors":
+        design, guide = search.design, search.quadratic.design
+        if (empty := problem.loss.quick_fit(design, design.rows[:0], problem.l2)) is None:
+            return cls(path, path.beta, np.full(path.size.shape, guide.y_mean), guide.mean, design.unit, guide.y_mean)
+        beta, offset, fits = np.zeros_like(path.beta), np.zeros(path.size.shape), {}
+        for cell in map(tuple, np.argwhere(path.objective < np.inf)):
+            if (key := path.selected[cell].tobytes()) not in fits:
+                fits[key] = problem.loss.quick_fit(design, design.columns_of(path.selected[cell]), problem.l2) or empty
+            beta[cell][fits[key].columns], offset[cell] = fits[key].beta, fits[key].offset
+        level = design.y_mean + offset * design.y_norm
+        return cls(path, beta, level, design.mean, design.unit, empty.in_units(design)[1])
 
 
 @dataclass(eq=False)
@@ -90,7 +104,7 @@ class FoldSearch:
         with within(seconds):
             search, base = self._prepared
             path = search.path(gammas, top, base, earlier, focus=focus, largest=self.largest, effort=self.effort)
-        return Predictors.of(search, path)
+        return Predictors.of(search, path, self.fold.problem)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +136,14 @@ class Validation:
         return table
 
     def _losses(self) -> Iterator[np.ndarray]:
-        """For one run of rows at a time, each solved cell's loss on each row; the last row of all is the mean's."""
+        """For one run of rows at a time, each solved cell's loss on each row; the last of all is the constant's."""
         design, sample = self.design, self.design.sample
-        for rows, (path, mean, unit, y_mean) in zip(self.held_out, self.predictors, strict=True):
+        for rows, (path, beta, level, mean, unit, constant) in zip(self.held_out, self.predictors, strict=True):
             used = design.columns_of(np.asarray(path.selected.any(axis=(0, 1))))
-            slopes = np.vstack([path.beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))]) / design.y_sd
+            slopes = np.vstack([beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))]) / design.y_sd
             for chunk in row_chunks(rows, max(slopes.shape)):
                 prediction = slopes @ (sample.gather(chunk, used) - mean[used, None])
-                prediction += design.standardised(y_mean)
+                prediction += design.standardised(np.append(level[self._solved], constant))[:, None]
                 losses = self.loss.score(design.standardised(sample.y[chunk]), prediction)
                 yield losses if sample.weights is None else losses * sample.weights[chunk]
 
@@ -139,7 +153,7 @@ class Validation:
 
     @property
     def baseline(self) -> float:
-        """The error of predicting the mean."""
+        """The error of predicting a constant."""
         return float(self._means[-1]) or 1.0
 
     @cached_property

@@ -60,7 +60,7 @@ class Finalist:
 def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
     """The smallest passing model within one standard error of the best; for a hold-out, the three with least error."""
     if holdout := len(validation.held_out) == 1:  # the one fold is the fitting rows, so it follows every cut and proof
-        validation = replace(validation, predictors=[Predictors.of(grid.search, grid.path)])
+        validation = replace(validation, predictors=[Predictors.of(grid.search, grid.path, grid.largest)])
     # Folds know nothing of cuts, so a cell is charged what they cost it.
     error = np.where(grid.path.objective < inf, validation.error + (0 if holdout else grid.cut_cost), inf)
     failures, sizes, selections = list[Failure](), grid.path.size, grid.path.selected

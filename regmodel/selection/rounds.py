@@ -59,5 +59,6 @@ def _nothing_passes(setup: Setup, choice: Choice) -> InfeasibleError:
     return InfeasibleError(
         "The rules forbid the intercept-only model, and no model that they allow passes the checks: "
         f"{'; '.join(reasons[:3])}. Relax the rules, or {limits or 'give more rows'}.",
-        terms=dict.fromkeys(name for failure in failures for cut in failure.cuts for name in cut.terms),
+        {id(failure.rule): failure.rule for failure in failures}.values(),
+        dict.fromkeys(name for failure in failures for cut in failure.cuts for name in cut.terms),
     )

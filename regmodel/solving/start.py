@@ -114,14 +114,19 @@ def searched_solution(problem: Problem, base: Solution) -> Solution:
 
 
 def _searched(problem: Problem, base: Solution) -> list[Solution | None]:
-    search = search_for(problem)
-    if (own := problem.loss.start(problem, base, partial(search.path_on, base.z))) is not None:
-        return [own if problem.failure(own) is None else None]
+    is_one_size = problem.price is None and problem.factor is None and problem.loss.is_quadratic
+    search = search_for(problem, mend_from=(problem.k - max(problem.design.widths, default=0) + 1) * is_one_size)
+    own = problem.loss.start(problem, base, partial(search.path_on, base.z))
+    if own is not None and problem.checker is None:
+        return [own]
     # Mending a cell that fails a check costs far more than coming back down gains.
     path = _path(problem, search, base, problem.k + (0 if problem.checker else _OVERSHOOT), for_each_size=False)
     # The search may not have come to the L1 term at the best size, so the best without it is tried as well.
     cells = [(level, int(np.argmin(_objectives(problem, path, level)))) for level in range(len(path.objective))]
-    return list(map(problem.settle, distinct_selections(path.selected[cell] for cell in reversed(cells))))
+    if not problem.loss.is_quadratic and problem.checker:  # what passes by the search's fit may fail by the loss's
+        cells += [(0, place) for place in range(path.place(problem.k) + 1) if path.objective[0, place] < np.inf]
+    found = map(problem.settle, distinct_selections(path.selected[cell] for cell in reversed(cells)))
+    return [*while_in_time(found, 2), own if own and problem.failure(own) is None else None]
 
 
 def _best_of(found: list[Solution | None], best: Solution | None) -> Solution | None:

@@ -82,9 +82,9 @@ def _on_every_selection(problem: Problem, unruled: Problem, obeys: Predicate) ->
             assert obeys(terms, _coef(design, ruled), design), f"The rule allows a fit of {terms} that obeys() rejects."
             passed.append(terms)
         if obeys(terms, _coef(design, free), design):
-            assert ruled is not None, f"The rows forbid {terms}, which obeys() accepts."
+            assert ruled is not None, f"The rule forbids {terms}, which obeys() accepts."
             assert not free.beats(ruled), (
-                f"The rows move the coefficients of {terms}, which obeys() accepts as they are."
+                f"The rule moves the coefficients of {terms}, which obeys() accepts as they are."
             )
             assert failure is None, f"The check fails {terms}, which obeys() accepts: {failure.reason}"
     for cut in cuts:
@@ -100,7 +100,7 @@ def _in_a_fit(estimator: HolisticRegressor, X: Any, y: Any, obeys: Predicate, in
         assert obeys(set(model.terms), model.coef.to_dict(), setup.design), (
             f"A fit returns {model}, which breaks the rule."
         )
-    for (path, _, unit, _), (train, _) in zip(folds, setup.split.folds, strict=True) if in_folds else ():
+    for (path, _, _, _, unit, _), (train, _) in zip(folds, setup.split.folds, strict=True) if in_folds else ():
         design = Design(setup.sample, train)
         for z, beta in zip(path.selected[path.objective < np.inf], path.beta[path.objective < np.inf], strict=True):
             coef = {design.columns[at]: float(beta[at] * unit[at]) for at in design.columns_of(z)}

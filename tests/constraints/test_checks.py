@@ -277,3 +277,24 @@ def test_check_rule_covers_checks_and_catches_a_wrong_meaning_and_a_wrong_cut():
     sweeping = Asks(lambda c: Violation("alone", [Cut(["a"], supersets=True)]) if c.terms == ("a",) else None)
     with pytest.raises(AssertionError, match=r"bans \{.*which passes"):
         check_rule(sweeping, lambda terms, coef: terms != {"a"})
+
+
+def test_a_saturated_model_is_not_significant():
+    X, y = example_table()[0][:6], np.random.default_rng(0).normal(size=6)
+    assert best_subset(X, y, 5).rss < 1e-20 and best_subset(X, y, 5, constraints=[Significant()]).size < 5
+
+
+def test_a_fit_shows_the_p_values_of_its_strictest_test():
+    model = HolisticRegressor([Significant(1e-4)]).fit(*example_table()).models_[0]
+    assert model.size and max(model.p_values.values()) <= 1e-4
+
+
+def test_a_fit_that_nothing_passes_names_the_check():
+    with pytest.raises(InfeasibleError) as caught:
+        HolisticRegressor([Include(["a", "b"]), MaxCondition(1)]).fit(*example_table())
+    assert caught.value.rules == (MaxCondition(1),)
+
+
+def test_least_median_goes_on_to_other_models_when_its_best_fails():
+    X, y, true_terms = make_synthetic(rows=60, columns=5, n_true=2)
+    assert best_subset(X, y, 4, constraints=[Significant(0.001)], loss="lms").terms == true_terms

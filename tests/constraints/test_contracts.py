@@ -86,7 +86,7 @@ def test_the_pair_rule_keeps_the_contract():
 
 @pytest.mark.parametrize("rule", [c.AtMost(["a", "b", "c"], 2), c.AtMost(["a", "b", "c"], 0)])
 def test_the_contract_catches_rows_that_are_too_loose_or_too_tight(rule):
-    with pytest.raises(AssertionError, match="The rows"):
+    with pytest.raises(AssertionError, match="The rule"):
         check_rule(rule, lambda terms, coef: len({"a", "b", "c"} & terms) <= 1)
 
 

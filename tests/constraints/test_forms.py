@@ -198,5 +198,5 @@ def test_the_contract_test_takes_transforms():
         return not {"a", "b"} <= held(terms)
 
     check_rule(Budget({"a": 2, "b": 2}, 3), obeys, *table(), transforms=TRANSFORMS, backends=["bnb"])
-    with pytest.raises(AssertionError, match="The rows allow"):
+    with pytest.raises(AssertionError, match="The rule allows"):
         check_rule(LiteralBudget({"a": 2, "b": 2}, 3), obeys, *table(), transforms=TRANSFORMS)

@@ -130,6 +130,7 @@ def test_without_an_intercept_the_first_factor_keeps_every_level_and_a_constant_
     X = X[["a"]].assign(kind=np.resize(list("ppqr"), 80), site=np.resize(list("uvv"), 80))
     model = best_subset(X, y, 5, fit_intercept=False)
     assert model.columns == ("a", "kind[p]", "kind[q]", "kind[r]", "site[u]")
+    assert "only the first factor, 'kind', has a coefficient for every level" in model.notes[0]
     np.testing.assert_allclose(model.predict(X), best_subset(X, y, 5).predict(X))
     own = HolisticRegressor(fit_intercept=False).fit(X[["a"]].assign(one=1), y + 50).models_[0]
     assert own.terms == ("a", "one") and own.condition_number == 1
@@ -156,3 +157,23 @@ def test_the_flags_and_what_the_report_says_of_r2(command, tmp_path):
     )["models"]
     assert (model["fit_intercept"], model["l2"], model["intercept"]) == (False, 1, 0)
     assert best_subset(*load_example(), 0, constraints=[Include([])], fit_intercept=False).r2 == pytest.approx(0)
+
+
+def test_without_an_intercept_a_product_goes_through_the_origin():
+    X = example_table()[0][["a", "b"]] + 3
+    model = (
+        HolisticRegressor(fit_intercept=False, interactions=[("a", "b")], max_correlation=None)
+        .fit(X, X.a * X.b)
+        .models_[0]
+    )
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"a": [0, 2], "b": [0, 5]})), [0, 10], atol=1e-8)
+
+
+def test_without_an_intercept_a_level_that_no_fitting_row_has_predicts_as_the_commonest():
+    X, y = example_table()
+    X, estimator = X.assign(kind=np.resize(list("ppq"), 80)), HolisticRegressor(selection="cv", test_size=0.25)
+    X.loc[estimator.fit(X, y).test_index_[0], "kind"] = "z"
+    fit = estimator.set_params(fit_intercept=False).fit(X, y + 100)
+    assert "kind" in fit.models_[0].terms and fit.predict(X.assign(kind="z")) == pytest.approx(
+        fit.predict(X.assign(kind="p"))
+    )

@@ -9,6 +9,7 @@ import pyomo.core as pyo
 import pytest
 from scipy.optimize import minimize
 from sklearn.linear_model import QuantileRegressor
+from sklearn.model_selection import cross_val_predict
 
 import regmodel
 from regmodel import BackendError, HolisticRegressor, RegmodelError, best_subset, best_subsets
@@ -149,3 +150,17 @@ def test_a_wrong_loss_or_backend_is_one_error():
         best_subset(*example_table(), 2, loss=LeastAbsolute(), backend="bnb")
     with pytest.raises(RegmodelError, match="No criterion is defined for loss='lad'"):
         best_subset(*example_table(), criterion="aic", loss=LeastAbsolute())
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_validation_scores_fits_by_the_loss_itself(tied):
+    X, noise, _ = make_synthetic(rows=400, columns=5, n_true=0)
+    y = np.round(0.5 * X.x0 + 0.3 * X.x1 + 0.1 * noise) if tied else 2 * X.x0 + X.x1 + noise
+    loss, line = (
+        (LeastAbsolute(), QuantileRegressor(alpha=0))
+        if tied
+        else (UpperQuartile(), QuantileRegressor(quantile=0.75, alpha=0))
+    )
+    model = HolisticRegressor(loss=loss, prove="none", test_size=0).fit(X, y).models_[0]
+    ours, constant = (loss.score(y, cross_val_predict(line, A, y)).mean() for A in (X[["x0", "x1"]], 0 * X))
+    assert model.terms == ("x0", "x1") and model.validation_r2 == pytest.approx(1 - ours / constant, abs=0.03)
