@@ -7,19 +7,14 @@ import numpy as np
 import pandas as pd
 import pyomo.core as pyo
 from sklearn.linear_model import LassoCV
-from sklearn.preprocessing import StandardScaler
 
-from benchmarks.data import ames, dense, many_levels
+from benchmarks.data import ames, dense, dummies, many_levels
 from benchmarks.harness import Targets, print_header, print_row, timed
 from regmodel import HolisticRegressor, best_subset
 from regmodel.constraints import Constraint, SignCoherence, Variables
 
 SEEDS = range(5)
 TIME_LIMIT = 1.0
-
-
-def dummies(X: pd.DataFrame) -> np.ndarray:
-    return StandardScaler().fit_transform(pd.get_dummies(X, drop_first=True, dtype=float))
 
 
 def lasso_test_r2(fit: HolisticRegressor, X: pd.DataFrame, y: pd.Series) -> float:

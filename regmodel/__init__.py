@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from regmodel.errors import BackendError, InfeasibleError, LicenceError, RegmodelError
+from regmodel.errors import BackendError, InfeasibleError, LicenceError, RegmodelError, RegmodelWarning
 
 if TYPE_CHECKING:
     from regmodel.estimator import HolisticRegressor
@@ -18,6 +18,7 @@ __all__ = [
     "LicenceError",
     "Model",
     "RegmodelError",
+    "RegmodelWarning",
     "best_subset",
     "best_subsets",
     "build_model",

@@ -37,6 +37,10 @@ class LicenceError(BackendError):
     """The solver's licence does not cover the problem."""
 
 
+class RegmodelWarning(UserWarning):
+    """Some new rows were predicted in a way that you should know of."""
+
+
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> RegmodelError:
     """The error for a misspelt name, which offers the nearest one."""
     names = list(known)

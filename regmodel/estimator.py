@@ -1,5 +1,6 @@
 """HolisticRegressor: the procedure as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from regmodel.design.frames import has_names
+from regmodel.design.frames import has_names, name_index
+from regmodel.design.sample import Sample
+from regmodel.design.terms import Factor
 from regmodel.design.vectors import new_weights, read_target, target_values
 from regmodel.diagnostics.advice import advised
 from regmodel.diagnostics.explanation import explain
@@ -17,17 +20,21 @@ from regmodel.diagnostics.path import path_table
 from regmodel.errors import RegmodelError
 from regmodel.factory.linear import as_rules
 from regmodel.files import StrPath, check_writable, write_text
-from regmodel.options import DECLARED, Options, with_meanings
+from regmodel.options import DECLARED, Options, require_repeats, with_meanings
+from regmodel.parallel import workers
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
 from regmodel.selection.procedure import run_procedure
+from regmodel.selection.reruns import on_subsamples, term_counts
+from regmodel.solving.budget import Budget
 
 
 class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
     """The three best linear models that are small, free of collinearity, significant and obedient to the rules.
 
-    A fit sets some test rows aside, searches each size, checks the leading models, chooses among them by validation,
-    and tries to prove the winner. None turns a rule or a check off. docs/options.md says more on each parameter.
+    A fit searches each size, chooses by evidence among the models that pass the checks, and tries to prove the winner.
+    Five folds repeat that choice, to measure how well it predicts. None turns a rule or a check off. docs/options.md
+    says more on each parameter.
 
     Parameters
     ----------
@@ -37,6 +44,10 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
     ----------
     models_ : list of Model
         Up to three models, best first. `predict` and `save` use the first.
+    coef_, intercept_ : ndarray, float
+        Of the first model. `coef_` has an entry for each of `coef_names_`, which is 0 for a column that is out.
+    coef_names_ : ndarray
+        The names of X's columns in order, with a factor's dummies in its place; then the model's other columns.
     k_max_ : int
         The most columns that the pair rule, `max_correlation`, allows.
     fit_index_, test_index_ : pandas.Index
@@ -57,16 +68,18 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
     """
 
     __doc__ = with_meanings(__doc__, DECLARED)
+    # This tells scikit-learn's SelectFromModel to keep every column whose coefficient is not 0, as for a lasso.
+    penalty = "l1"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Choose the models, and fit them.
 
         Parameters
         ----------
         X : DataFrame or array-like
             The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
-        y : array-like
-            The target, one number a row.
+        y : array-like, optional
+            The target, one number a row. With a `formula` that names a column of X, leave it out.
         sample_weight : array-like, optional
             The rows' weights. A row of weight 0 is left out.
 
@@ -90,6 +103,11 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         setup, table = self.result_.setup, self.result_.setup.sample.table
         self.models_, self.k_max_ = list(self.result_.models), setup.k_max.columns
         self.fit_index_, self.test_index_ = table.index[setup.split.fitting], table.index[setup.split.test]
+        coef = dict.fromkeys(_input_columns(setup.sample), 0.0) | dict(
+            zip(self.models_[0].columns, self.models_[0].coefficients, strict=True)
+        )
+        self.coef_, self.coef_names_ = np.array(list(coef.values())), np.array(list(coef), dtype=object)
+        self.intercept_ = self.models_[0].intercept
         self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in X.columns) if isinstance(X, pd.DataFrame) else has_names(X):
@@ -111,7 +129,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
             Raw rows, as for `Model.predict`.
         """
         check_is_fitted(self)
-        prediction = self.models_[0].predict(X)
+        prediction = self.models_[0].predict(X, unseen=self.unseen)
         # scikit-learn's convention for arrays: a gap is refused even in a candidate that the model does not use.
         if self.missing == "error" and isinstance(X, np.ndarray) and X.dtype.kind == "f" and not np.isfinite(X).all():
             table = self.result_.setup.sample.table
@@ -121,40 +139,76 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
                 )
         return prediction
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² of the predictions, with y and the weights read as `fit` reads them.
 
         Parameters
         ----------
         X : DataFrame or array-like
             Raw rows, as for `predict`.
-        y : array-like
-            Their true values.
+        y : array-like, optional
+            Their true values, in the target's own units. With a `formula`, they may be a column of X.
         sample_weight : array-like, optional
             Their weights.
         """
         prediction = self.predict(X)
-        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(len(prediction))
-        target = self.models_[0].target
-        actual = target_values(target, read_target(y, len(index), X)[1], dict(self.models_[0].na_values))
+        frame, target = self.models_[0].read_rows(X), self.models_[0].target
+        index, column = frame.index, read_target(y, frame, X, target if self.formula and y is None else None)[1]
+        actual = target_values(target, column, dict(self.models_[0].na_values))
         known = np.isfinite(actual)
         if not known.all() and (self.missing == "error" or not known.any()):
             raise RegmodelError(
                 f"The target {target!r} has {np.sum(~known)} missing (NaN) or infinite value(s), the first in "
                 f"row {index[np.argmin(known)]}. Fill them in, or score without those rows."
             )
+        if not (known := known & ~np.isnan(prediction)).any():
+            raise RegmodelError("Every row has an unseen level, so none has a prediction. Set unseen='reference'.")
         weights = None if sample_weight is None else new_weights(sample_weight, index, X, y)[known]
         return float(r2_score(actual[known], prediction[known], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing == "impute"
         return tags
 
-    def summary(self) -> str:
-        """The fit as text, as `regmodel fit` prints it."""
+    def summary(self, verbose: bool | None = None) -> str:
+        """The fit as text, as `regmodel fit` prints it.
+
+        Parameters
+        ----------
+        verbose : bool, optional
+            Also list the sets of terms that failed a check. By default, as the estimator's own `verbose`.
+        """
         check_is_fitted(self)
-        return fit_summary(self.result_.to_dict())
+        return fit_summary(self.result_.to_dict(), self.verbose if verbose is None else verbose)
+
+    @showing_progress()
+    def stability(self, repeats: int = 50) -> pd.DataFrame:
+        """How often each term is chosen when the whole choice is made again on 63% of the fitting rows.
+
+        The summary and the report show the result from then on.
+
+        Parameters
+        ----------
+        repeats : int, default=50
+            The number of random subsamples.
+
+        Returns
+        -------
+        DataFrame
+            By term: the `share` of the subsamples that chose it, and whether it is `in_model`. The model's terms come
+            first, and those that no subsample chose come last.
+        """
+        check_is_fitted(self)
+        require_repeats(repeats)
+        start, chosen = self.result_.start, self.models_[0].terms
+        with workers(self.n_jobs, self.scheduler) as pool:
+            runs = on_subsamples(start, repeats, pool, Budget.of(start.options.time_limit).call)
+        self.result_ = replace(self.result_, subsamples=tuple(runs))
+        counts = term_counts(runs, chosen)
+        counts |= {name: 0 for name in start.sample.term_names if name not in counts}
+        columns = {"share": np.array([*counts.values()]) / repeats, "in_model": [name in chosen for name in counts]}
+        return pd.DataFrame(columns, name_index(list(counts)).rename("term"))
 
     @showing_progress()
     def explain(self, term: str) -> str:
@@ -207,3 +261,8 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         """
         check_is_fitted(self)
         self.models_[0].save(path)
+
+
+def _input_columns(sample: Sample) -> list[str]:
+    dummies = {term.source: term.columns for term in sample.terms if isinstance(term, Factor)}
+    return [column for name in sample.table.names for column in dummies.get(name, (name,))]

@@ -60,11 +60,19 @@ def option(default: Any, meaning: str, values: Number | Choice | str, *flags: st
 class Options:
     constraints: Sequence["Constraint"] = option((), "Rules from regmodel.constraints, or your own.", "RULES")
     _: KW_ONLY
+    formula: str | None = option(
+        None, "The target and the candidates, as in 'log(price) ~ . - id + spline(age)'.", "TEXT"
+    )
     max_correlation: float | None = option(0.8, "No two terms correlate beyond this.", Number(0, 1, words=OFF))
     max_size: int | None = option(None, "The most columns in a model.", Number(0, inf, True, OFF))
-    transforms: "Transforms" = option(None, "Offer log, sqrt, square for all columns, or age=log for one.", "LIST")
+    transforms: "Transforms" = option(
+        None, "Forms to offer: log, sqrt, square, quadratic, spline. For all columns, or by column.", "LIST"
+    )
     interactions: bool | Sequence[tuple[str, str]] = option(
-        False, "Fit again with products of the chosen terms.", "PAIRS", "--interactions"
+        False,
+        "Fit again with products of the chosen terms. In Python, also a list of pairs.",
+        "PAIRS",
+        "--interactions",
     )
     loss: "str | Loss" = option(
         "ls", "What is minimised: ls for least squares, lms for their median, or a plugin.", "NAME"
@@ -76,19 +84,34 @@ class Options:
     n_gammas: int | None = option(5, "Weights of the L1 term to try, counting 0.", Number(1, 100, True, OFF))
     alpha: float | None = option(0.05, "Every term is significant at this level.", Number(0, 1, words=OFF))
     max_condition: float | None = option(30, "The largest condition number.", Number(1, words=OFF))
-    max_rounds: int | None = option(3, "Rounds of cuts after failed checks.", Number(0, inf, True, OFF))
-    selection: str = option("cv", "Cross-validation, or the published hold-out.", Choice(("cv", "holdout")))
+    max_rounds: int | None = option(3, "How often to search again after failed checks.", Number(0, inf, True, OFF))
+    selection: str = option(
+        "auto",
+        "Choose by evidence, by cross-validation, or by the published hold-out.",
+        Choice(("auto", "cv", "holdout")),
+    )
     bootstrap: str = option("wild", "How residuals are resampled.", Choice(("wild", "residual")))
-    test_size: float = option(0.25, "The share of rows kept unseen.", Number(0, 0.99))
+    test_size: float | Literal["auto"] = option(
+        "auto", "The share of rows kept unseen; auto is a quarter from 400 rows up.", Number(0, 0.99, words=("auto",))
+    )
     refit: bool = option(True, "Report coefficients without the L1 term.", SWITCH)
-    missing: str = option("error", "What to do with rows that have gaps.", Choice(("error", "drop")))
-    na_values: "NaValues" = option((), "Codes for a missing value: -999 for all columns, or age=99 for one.", "LIST")
+    missing: str = option(
+        "error", "What to do with gaps: stop, drop their rows, or fill them in.", Choice(("error", "drop", "impute"))
+    )
+    na_values: "NaValues" = option(
+        (), "Codes for a missing value, such as -999. For all columns, or by column.", "LIST"
+    )
+    unseen: str = option(
+        "error", "What predict does with a level that the fit never saw.", Choice(("error", "reference", "blank"))
+    )
     backend: "str | Backend" = option("auto", "The solver; `regmodel backends` lists them.", "NAME")
     prove: str = option("best", "Which sizes to prove.", Choice(("best", "all", "none")))
     time_limit: TimeLimit = option("auto", "Seconds for the whole call.", Number(0, words=("auto", None)))
     n_jobs: int | None = option(None, "Processes to use; -1 for one a core.", Number(whole=True, words=OFF))
     scheduler: str | None = option(None, "Run the tasks on this Dask scheduler.", "ADDRESS")
-    verbose: bool = option(False, "Show the solver's log on standard error.", SWITCH, "--verbose")
+    verbose: bool = option(
+        False, "Show the solver's log on standard error, and the cuts in the summary.", SWITCH, "--verbose"
+    )
     random_state: Any = option(
         0, "The seed of the split and the bootstrap.", Number(0, whole=True), "--random-state", "--seed"
     )
@@ -106,7 +129,11 @@ class Options:
 
 DECLARED = {item.name: item for item in fields(Options)}
 #: Those that define a problem, and so serve `best_subset` and `build_model` as they do a fit.
-PROBLEM_OPTIONS = ("loss", "l2", "fit_intercept", "transforms", "missing", "na_values")
+PROBLEM_OPTIONS = ("formula", "loss", "l2", "fit_intercept", "transforms", "missing", "na_values")
+
+
+def require_repeats(repeats: Any) -> None:
+    Number(1, 10_000, whole=True).require("repeats", repeats)
 
 
 def takes_options(*names: str) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from regmodel.diagnostics import report_data
-from regmodel.errors import RegmodelError
+from regmodel.errors import RegmodelError, listing
 from regmodel.estimator import HolisticRegressor
 from regmodel.report import charts, charts_residuals
 from regmodel.report.charts_style import fitting_height
@@ -18,6 +18,7 @@ from regmodel.selection.result import FitResult
 
 __all__ = [
     "plot_coefficients",
+    "plot_curve",
     "plot_fold_frequency",
     "plot_leverage",
     "plot_qq",
@@ -28,7 +29,7 @@ __all__ = [
 
 
 def plot_validation(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Validation R² by size, with a band of one standard error of its difference from the best.
+    """The score that chose the size: the evidence, or else validation R² with a band of one standard error.
 
     Parameters
     ----------
@@ -54,7 +55,7 @@ def plot_term_entry(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
 
 
 def plot_fold_frequency(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """In how many folds each term was chosen, at the winner's k and Gamma.
+    """How often each term was chosen: in the folds, or on the subsamples once `stability` has been called.
 
     Parameters
     ----------
@@ -67,7 +68,7 @@ def plot_fold_frequency(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
 
 
 def plot_coefficients(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Coefficients times sd(column) / sd(y), with their refits and 95% intervals on the test rows.
+    """Coefficients times sd(column) / sd(y), with 95% intervals: from the test rows, if there are any.
 
     Parameters
     ----------
@@ -79,8 +80,29 @@ def plot_coefficients(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.coefficient_data, charts.draw_coefficients)
 
 
+def plot_curve(fit: HolisticRegressor, term: str, ax: Axes | None = None) -> Axes:
+    """The effect of a quadratic or a spline, around its average, with a 95% band.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator.
+    term : str
+        The curve's name, or that of its column.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
+
+    def measure(result: FitResult) -> Any:
+        for curve in report_data.curve_data(result, term):
+            return curve
+        raise RegmodelError(f"The model has no curve in {term!r}. Its terms are {listing(result.models[0].terms)}.")
+
+    return _plot(fit, ax, measure, charts.draw_curve)
+
+
 def plot_residuals(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
-    """Residuals against fitted values, on the fitting rows.
+    """Residuals against fitted values.
 
     Parameters
     ----------

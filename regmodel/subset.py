@@ -14,9 +14,8 @@ from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.base import Constraint, defines, describe, require_number
 from regmodel.constraints.candidate import Candidate
 from regmodel.constraints.significance import p_values
-from regmodel.constraints.transforms import OneTransform
 from regmodel.deadline import within
-from regmodel.design.sample import prepare
+from regmodel.design.preparation import prepare
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.factory.checks import Checker
@@ -29,9 +28,10 @@ from regmodel.losses.criteria import CRITERION_GAP, Criterion
 from regmodel.options import PROBLEM_OPTIONS, Options, TimeLimit, takes_options
 from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce, make_way_for_log, showing_progress
-from regmodel.results.assembly import assemble, binding_rules, hurried_notes, row_labels
+from regmodel.results.assembly import assemble, collinearity, hurried_notes, row_labels
 from regmodel.results.model import Model
 from regmodel.selection.barred import barred_terms
+from regmodel.selection.implied import implied_rules, with_companions
 from regmodel.solving.budget import Budget, proof_seconds, search_seconds
 from regmodel.solving.criteria import solve_criterion
 from regmodel.solving.each_size import solve_each_size
@@ -48,7 +48,7 @@ _ENUMERABLE_UNLIMITED = 1e11
 @one_blas_thread()
 def best_subset(
     X: Any,
-    y: Any,
+    y: Any = None,
     k: int | None = None,
     gamma: float = 0.0,
     constraints: Sequence[Constraint] = (),
@@ -67,8 +67,8 @@ def best_subset(
     ----------
     X : DataFrame or array-like
         The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
-    y : array-like
-        The target, one number a row.
+    y : array-like, optional
+        The target, one number a row. With a `formula` that names a column of X, leave it out.
     k : int, optional
         The most columns in the model; a factor of four levels counts 3. By default 5, or any with a `criterion`.
     gamma : float, default=0.0
@@ -131,7 +131,7 @@ def best_subset(
 @one_blas_thread()
 def best_subsets(
     X: Any,
-    y: Any,
+    y: Any = None,
     max_size: int | None = None,
     n_best: int = 1,
     constraints: Sequence[Constraint] = (),
@@ -148,8 +148,8 @@ def best_subsets(
     ----------
     X : DataFrame or array-like
         The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
-    y : array-like
-        The target, one number a row.
+    y : array-like, optional
+        The target, one number a row. With a `formula` that names a column of X, leave it out.
     max_size : int, optional
         The most columns in a model. By default, as many as can be fitted.
     n_best : int, default=1
@@ -195,7 +195,7 @@ def best_subsets(
 @takes_options(*PROBLEM_OPTIONS)
 def build_model(
     X: Any,
-    y: Any,
+    y: Any = None,
     k: int | None = None,
     gamma: float = 0.0,
     constraints: Sequence[Constraint] = (),
@@ -210,8 +210,8 @@ def build_model(
     ----------
     X : DataFrame or array-like
         The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
-    y : array-like
-        The target, one number a row.
+    y : array-like, optional
+        The target, one number a row. With a `formula` that names a column of X, leave it out.
     k : int, optional
         The most columns in the model. By default 5, or any with a `criterion`.
     gamma : float, default=0.0
@@ -262,14 +262,15 @@ def pose(
     )
     if criterion is not None and (gamma or given.l2):
         raise RegmodelError("A criterion is defined for plain least squares. Leave gamma and l2 at 0, or give k.")
-    sample = sample.varying_on(np.arange(len(sample.y)))
+    every = np.arange(len(sample.y))
+    sample = with_companions(sample.learned_on(every).varying_on(every), every, rules)
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     if (most := loss.largest_size(len(sample.y))) is not None and size > most:
         note = f"The size is held to {most}: any larger model fits enough of the {len(sample.y)} rows exactly."
         size, sample = most, replace(sample, notes=(*sample.notes, note))
     design = Design(sample)
     loss.require(design)
-    compiled = compile_rules(design, [*rules, OneTransform()] if given.transforms else rules)
+    compiled = compile_rules(design, [*rules, *implied_rules(sample).values()])
     problem = Problem(compiled, size, float(gamma), loss, l2=float(given.l2))
     if checks := [rule for rule in rules if defines(rule, "check")]:
         problem = replace(problem, checker=Checker(problem, checks, Independent()))
@@ -291,10 +292,8 @@ def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
     design, solution = problem.design, verdict.solution
     if not verdict.proves(problem):
         verdict = replace(verdict, notes=(*verdict.notes, *hurried_notes(problem.constraints)))
-    outliers, binding = (
-        row_labels(design.sample, problem.loss.outliers(design, solution.fit)),
-        binding_rules(problem, solution),
-    )
+    extra |= collinearity(problem, solution)
+    extra["outliers"] = row_labels(design.sample, problem.loss.outliers(design, solution.fit))
     if problem.checker:
         extra["significance"] = p_values(Candidate(problem, solution, problem.checker))
-    return assemble(problem, verdict, design, solution, binding=binding, outliers=outliers, **extra)
+    return assemble(problem, verdict, problem, solution, Independent(), **extra)

@@ -20,13 +20,15 @@ def table(rows=120, columns="abcd", seed=0):
 
 def test_constant_columns_change_nothing_and_are_named():
     X, y = table(40, "abc")
-    plain = HolisticRegressor().fit(X, y)
+    plain = HolisticRegressor(test_size=0.25).fit(X, y)
     rare = (X.index == plain.test_index_[0]).astype(float)
     padded = X.assign(sevens=7.0, zeros=0.0, rare=rare, tenths=np.resize([0.3, 0.1 + 0.2], 40), word="same")
-    fit = HolisticRegressor([Exclude(["zeros"]), AtMost(["sevens", "a"], 1), Group(["a", "rare"])]).fit(padded, y)
+    fit = HolisticRegressor([Exclude(["zeros"]), AtMost(["sevens", "a"], 1), Group(["a", "rare"])], test_size=0.25).fit(
+        padded, y
+    )
     for model, expected in zip(fit.models_, plain.models_, strict=True):
         pd.testing.assert_series_equal(model.coef, expected.coef)
-    assert all(f"'{name}'" in fit.models_[0].notes[0] for name in ("sevens", "zeros", "rare", "tenths", "word"))
+    assert all(f"'{name}'" in fit.models_[0].notes[1] for name in ("sevens", "zeros", "rare", "tenths", "word"))
     assert "nan" not in fit.summary().lower()
     with pytest.raises(InfeasibleError, match=r"'sevens' was left out.*constant"):
         HolisticRegressor([Include(["sevens"])]).fit(padded, y)
@@ -78,35 +80,22 @@ def test_a_forced_group_that_does_not_fit_names_the_three_rules():
     assert set(path.status[path.k < 3]) == {"infeasible"} and "infeasible" not in set(path.status[path.k >= 3])
 
 
-def under_headings(text, first_heading):
-    """The rows of the first printed table with that heading, as dictionaries."""
-    lines = [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
-    start = next(place for place, cells in enumerate(lines) if cells[: len(first_heading)] == first_heading)
-    header, end = (
-        lines[start],
-        next(place for place in range(start + 1, len(lines) + 1) if place == len(lines) or len(lines[place]) < 2),
-    )
-    return [
-        dict(zip(header if len(cells) <= len(header) else ["name", *header], cells, strict=False))
-        for cells in lines[start + 1 : end]
-    ]
-
-
 def test_each_printed_figure_is_the_objects():
-    fit = HolisticRegressor().fit(*table())
-    for row, model in zip(under_headings(fit.summary(), ["Model", "Size"]), fit.models_, strict=True):
-        assert (int(row["Size"]), row["Status"]) == (model.size, model.status)
-        assert float(row["Test R²"]) == pytest.approx(model.test_r2, abs=5e-4)
-        assert float(row["Largest correlation"]) == pytest.approx(model.max_correlation, abs=5e-4)
-        assert float(row["Condition number"]) == pytest.approx(model.condition_number, abs=5e-3)
-    model = fit.models_[0]
-    printed = under_headings(model.summary(), ["Estimate", "Bootstrap p"])[1:]
-    assert {row["name"]: float(row["Estimate"]) for row in printed} == pytest.approx(model.coef.to_dict(), rel=1e-5)
-    for row, estimate in zip(
-        under_headings(model.summary(), ["Estimate", "Std. Error"]), model.confirmation.estimates, strict=True
-    ):
-        figures = [float(row[heading]) for heading in ("Estimate", "Std. Error", "2.5 %", "97.5 %")]
-        assert figures == pytest.approx([estimate.coef, estimate.std_error, estimate.lower, estimate.upper], rel=1e-3)
+    fit = HolisticRegressor(test_size=0.25).fit(*table())
+    model, text = fit.models_[0], fit.summary()
+    header, *rows = (
+        re.split(r"\s{2,}", line.replace("|", " ").strip()) for line in text.splitlines()[3 : 5 + model.size]
+    )
+    assert header == ["Estimate", "Std. Error", "2.5 %", "97.5 %", "Bootstrap p", "Estimate", "2.5 %", "97.5 %"]
+    for row, (name, expected) in zip(rows, model.table().iterrows(), strict=True):
+        keys = ["estimate", "std_error", "lower", "upper", "test_estimate", "test_lower", "test_upper"]
+        assert row[0] == name and list(map(float, row[1:5] + row[-3:])) == pytest.approx(list(expected[keys]), rel=1e-3)
+    printed = {title: float(figure) for title, figure in re.findall(r"(\b[A-Z][\w ²]*): ([\d.]+)", text)}
+    names = {"Size": "size", "RSS": "rss", "R²": "r2", "Validation R²": "validation_r2", "Test R²": "test_r2"}
+    names |= {"Largest correlation": "max_correlation", "Condition number": "condition_number"}
+    assert printed == pytest.approx({title: getattr(model, name) for title, name in names.items()}, abs=5e-3)
+    for place, other in enumerate(fit.models_[1:], start=2):
+        assert re.search(rf"model {place}: .*size {other.size}, R² {other.r2:.3f}, test R² {other.test_r2:.3f}", text)
 
 
 def test_cp_of_the_best_and_of_the_full_model(real):
@@ -152,8 +141,8 @@ def test_transforms_and_products_have_readable_names_and_guard_their_domain():
     fit = HolisticRegressor(transforms=["log", "sqrt", "square"], interactions=True).fit(X, y)
     names = fit.result_.setup.design.sample.term_names
     assert len(set(names)) == len(names)
-    assert {"log(a)", "log(a)'", "sqrt(a)", "a^2", "(b*c)^2", "log(count + 0.0001)"} <= set(names)
-    assert not {"flag^2", "log(flag + 0.0001)", "log(b*c)"} & set(names)
+    assert {"log(a)", "log(a)'", "sqrt(a)", "a^2", "(b*c)^2", "log(count + 1)"} <= set(names)
+    assert not {"flag^2", "log(flag + 1)", "log(b*c)"} & set(names)
     assert set(fit.models_[0].terms) == {"log(a)'", "b*c", "c (cm)", "b*c:c (cm)"}
     assert any("No log" in note and "'b*c'" in note and "negative" in note for note in fit.models_[0].notes)
     with pytest.raises(RegmodelError, match="row 17, where column 'a' is -1"):

@@ -116,7 +116,9 @@ def test_numpy_scalars_serve_as_options():
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-130, 1), (1, 1e-130), (1e-130, 1e130), (1e130, 1e-130)])
 def test_extreme_units_give_the_same_model_and_intervals(x_unit, y_unit):
     X, y = example_table()
-    plain, scaled = (HolisticRegressor().fit(X * a, y * b).models_[0] for a, b in [(1, 1), (x_unit, y_unit)])
+    plain, scaled = (
+        HolisticRegressor(test_size=0.25).fit(X * a, y * b).models_[0] for a, b in [(1, 1), (x_unit, y_unit)]
+    )
     assert scaled.terms == plain.terms
     ends = [[item.upper for item in model.confirmation.estimates[1:]] for model in (plain, scaled)]
     np.testing.assert_allclose(ends[1], np.array(ends[0]) * y_unit / x_unit)

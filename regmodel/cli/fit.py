@@ -9,7 +9,7 @@ from regmodel.cli import flags
 from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
-from regmodel.options import DECLARED
+from regmodel.options import DECLARED, require_repeats
 from regmodel.report.formatting import printable
 
 
@@ -23,13 +23,20 @@ def fit(
         list[str] | None, option("Offer the product of two terms. Repeat for more.", metavar="A,B")
     ] = None,
     explain: Annotated[list[str] | None, option("Say why a term is not in the model.", metavar="TERM")] = None,
+    repeats: Annotated[
+        int | None, option("Choose again on this many subsamples, to see how stable each term is.", metavar="N")
+    ] = None,
+    coefficients: flags.Table = None,
     report: Annotated[Path | None, option("Write a self-contained HTML report.", metavar="FILE.html")] = None,
     save: flags.Save = None,
     as_json: flags.Json = False,
     file: FileOptions,
 ) -> None:
     """Find the three best small, significant, collinearity-free models."""
-    flags.check_outputs([report, save], [table.data, rules.rules])
+    flags.check_outputs([report, save, coefficients], [table.data, rules.rules])
+    flags.check_table(coefficients)
+    if repeats is not None:
+        require_repeats(repeats)
     if product:
         if options["interactions"]:
             raise RegmodelError("--interactions finds products by itself, and --product names them. Give only one.")
@@ -38,14 +45,17 @@ def fit(
     from regmodel.estimator import HolisticRegressor
 
     estimator = HolisticRegressor(gather_rules(rules), **options)
-    X, y, row_weights, left_out = load_inputs(table, file, rules.include, options["na_values"])
+    X, y, row_weights, left_out = load_inputs(table, file, rules.include, options["na_values"], options["formula"])
     with guarding_stdout():
         estimator.fit(X, y, row_weights)
-    result = estimator.result_.to_dict()
     # Files come first, since a pipe into `head` can end the command; and a failure in them must not lose the summary.
     try:
         if save:
             estimator.save(save)
+        if coefficients:
+            estimator.models_[0].table(coefficients)
+        if repeats and not estimator.result_.interrupted:
+            estimator.stability(repeats)
         if report:
             estimator.report(report)
             note(f"Wrote the report to {report}.")
@@ -59,7 +69,8 @@ def fit(
             explanations[term] = known or estimator.explain(term)
     finally:
         if as_json:
-            for text in filter(None, [result["verdict"], *result["notes"]]):
+            result = estimator.result_.to_dict()
+            for text in result["notes"]:
                 note(text)
             print_json(result | ({"explanations": explanations} if explain else {}))
         elif explanations:

@@ -23,6 +23,9 @@ def option(text: str, *names: str, metavar: str | None = None) -> Any:
 
 Json = Annotated[bool, option('Print {"models": [...]} instead of the summary.', "--json")]
 Save = Annotated[Path | None, option("Save the best model for `regmodel predict`.", metavar="FILE.json")]
+Table = Annotated[
+    Path | None, option("Write the coefficients, with intervals, as .csv, .md or .tex.", "--table", metavar="FILE")
+]
 
 
 class TableFlags(NamedTuple):
@@ -104,7 +107,9 @@ def _flag(name: str, default: Any) -> inspect.Parameter:
     if shown in (SWITCH, "PAIRS"):
         kind, shown = bool, None
     elif shown == "LIST":
-        kind, default = list[str] | None, None
+        kind, default, shown = list[str] | None, None, "A,B|COL=A"
+    elif default is None and isinstance(shown, str):
+        kind = str | None
     elif isinstance(shown, Number):
         default, shown = (
             str(default).lower(),
@@ -145,6 +150,13 @@ def _for_all_or_by_column(flag: str, values: Iterable[str] | None) -> list[str] 
     if not all(column for column, _, _ in items):
         raise RegmodelError(f"{flag} mixes two forms. Give A,B for all columns, or age=A,age=B for some.")
     return {name: [value for column, _, value in items if column == name] for name, _, _ in items}
+
+
+def check_table(path: Path | None) -> None:
+    if path:
+        from regmodel.report.tables import writer_for
+
+        writer_for(path)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:

@@ -14,6 +14,7 @@ from regmodel.cli.terminal import note
 from regmodel.constraints import Constraint, Exclude, Group, Include
 from regmodel.datasets import load_example
 from regmodel.design.codes import NaValues
+from regmodel.design.formula import parse_formula
 from regmodel.design.roles import Role
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.registry import RULES
@@ -29,10 +30,22 @@ class Inputs(NamedTuple):
 
 
 def load_inputs(
-    table: TableFlags, file: FileOptions, include: list[str] | None = None, na_values: NaValues = None
+    table: TableFlags,
+    file: FileOptions,
+    include: list[str] | None = None,
+    na_values: NaValues = None,
+    formula: str | None = None,
 ) -> Inputs:
     data, target, example, drop, categorical, weights = table
     dropped, factors = names(drop), names(categorical)
+    parsed = None if formula is None else parse_formula(formula)
+    if parsed and parsed.target:
+        if target not in (None, parsed.target.source):
+            raise RegmodelError(
+                f"--target is {target!r}, and the formula's is {parsed.target.source!r}. Leave --target out."
+            )
+        target = parsed.target.source
+    named = parsed.named if parsed else frozenset()
     if (data is None) == (example is None):
         raise RegmodelError("Give either a file, as in `DATA --target COL`, or `--example diabetes`.")
     for role, name in (("--target", target), ("--weights", weights)):
@@ -50,14 +63,14 @@ def load_inputs(
         loaded = read_table(
             data,
             file,
-            as_text=[name for name in factors if name not in dropped],
+            as_text=[name for name in (*factors, *(parsed.categorical if parsed else ())) if name not in dropped],
             ignore=dropped,
             na_values=na_values,
         )
         for text in loaded.notes:
             note(text)
         frame = loaded.frame
-        if loaded.row_number and loaded.row_number not in (target, weights, *factors, *names(include)):
+        if loaded.row_number and loaded.row_number not in (target, weights, *factors, *names(include), *named):
             left_out = {loaded.row_number: Role.ROW_NUMBER.value}
     if target is None:
         raise RegmodelError(f"Name the column to predict with --target. The last column is {frame.columns[-1]!r}.")

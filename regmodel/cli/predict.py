@@ -1,6 +1,7 @@
 """regmodel predict"""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import typer
 from regmodel.cli import flags
 from regmodel.cli.flags import FileOptions, option, with_flags
 from regmodel.cli.terminal import note
-from regmodel.errors import RegmodelError, unknown_name
+from regmodel.errors import RegmodelError, RegmodelWarning, unknown_name
 from regmodel.files import write_text
 from regmodel.report.formatting import inert_cell, printable
 
@@ -26,8 +27,14 @@ def predict(
     weights: Annotated[str | None, option("The rows' own weights, for the intervals.", metavar="COL")] = None,
     keep: Annotated[list[str] | None, option("Columns to copy to the output, such as an id.", metavar="A,B")] = None,
     missing: Annotated[
-        str, option("A row with a gap is an error, or gets empty cells.", metavar="error|blank")
+        str, option("A gap that the model cannot fill is an error, or empties its row.", metavar="error|blank")
     ] = "error",
+    unseen: Annotated[
+        str | None,
+        option(
+            "What to do with a level that the fit never saw.  [default: as in the fit]", metavar="error|reference|blank"
+        ),
+    ] = None,
     output: Annotated[
         Path | None, option("Write here instead of to standard output.", "--output", "-o", metavar="FILE.csv")
     ] = None,
@@ -45,6 +52,7 @@ def predict(
     from regmodel.design.table import replay_columns
     from regmodel.design.terms import sources
     from regmodel.results.model import load
+    from regmodel.results.new_rows import unfilled_gaps
 
     model, kept = load(model_file), flags.names(keep)
     numeric, categorical = sources(model.recipe)
@@ -63,18 +71,22 @@ def predict(
     if weights and weights not in loaded.frame:
         raise unknown_name("column", weights, loaded.frame.columns)
     frame = rows = model.read_rows(loaded.frame.drop(columns=[weights] if weights and not model.named else []))
-    for name, gaps in replay_columns(frame, numeric, categorical).gaps().items():
+    for name, gaps in unfilled_gaps(replay_columns(frame, numeric, categorical), model.recipe).items():
         if missing == "error":
             raise RegmodelError(
                 f"Column {name!r} has {gaps.sum()} missing or infinite value(s), the first in row "
                 f"{frame.index[gaps][0]}. Fill them in, or leave those predictions empty with --missing blank."
             )
         rows = rows.drop(index=frame.index[gaps], errors="ignore")
-    if intervals or level is not None:
-        own = loaded.frame.loc[rows.index, weights] if weights else None
-        result = model.predict_interval(rows, 0.95 if level is None else level, own)
-    else:
-        result = pd.DataFrame({"prediction": model.predict(rows)}, index=rows.index)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RegmodelWarning)
+        if intervals or level is not None:
+            own = loaded.frame.loc[rows.index, weights] if weights else None
+            result = model.predict_interval(rows, 0.95 if level is None else level, own, unseen=unseen)
+        else:
+            result = pd.DataFrame({"prediction": model.predict(rows, unseen=unseen)}, index=rows.index)
+    for warning in caught:
+        note(str(warning.message))
     copied = loaded.copies[kept].map(_guarded).rename(columns=_guarded)
     text = pd.concat([copied, result.reindex(frame.index)], axis=1).to_csv(index=False, lineterminator="\n")
     if output:

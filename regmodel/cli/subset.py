@@ -32,15 +32,19 @@ def subset(
     solving: dict[str, Any],
     export: Annotated[
         Path | None,
-        option("Write the problem for another solver; it is solved only with --json or --save.", metavar="FILE.lp"),
+        option(
+            "Write the problem for another solver; it is solved only with --json, --save or --table.", metavar="FILE.lp"
+        ),
     ] = None,
+    coefficients: flags.Table = None,
     save: flags.Save = None,
     as_json: flags.Json = False,
     file: FileOptions,
 ) -> None:
     """Find the best subset of one size, of each size, or by a criterion."""
-    flags.check_outputs([export, save], [table.data, rules.rules])
-    for flag, given in {"--criterion": criterion, "--export": export, "--save": save}.items():
+    flags.check_outputs([export, save, coefficients], [table.data, rules.rules])
+    flags.check_table(coefficients)
+    for flag, given in {"--criterion": criterion, "--export": export, "--save": save, "--table": coefficients}.items():
         if all_sizes and given:
             raise RegmodelError(f"--all-sizes lists many models, and {flag} is for one. Give only one of the two.")
     if k is None and criterion is None and not all_sizes:
@@ -57,12 +61,12 @@ def subset(
 
     constraints, limit = gather_rules(rules), posing.pop("max_correlation")
     constraints += [] if limit is None else [MaxCorrelation(limit)]
-    X, y, row_weights, _ = load_inputs(table, file, rules.include, posing["na_values"])
+    X, y, row_weights, _ = load_inputs(table, file, rules.include, posing["na_values"], posing["formula"])
     posing |= {"constraints": constraints, "gamma": gamma, "sample_weight": row_weights}
     if export:
         write_lp(build_model(X, y, k, criterion=criterion, **posing), export)
         note(f"Wrote the problem to {export}.")
-        if not as_json and not save:
+        if not (as_json or save or coefficients):
             return
     with guarding_stdout():
         if all_sizes:
@@ -71,6 +75,8 @@ def subset(
             models = [best_subset(X, y, k, criterion=criterion, **posing, **solving)]
     if save:
         models[0].save(save)
+    if coefficients:
+        models[0].table(coefficients)
     if as_json:
         for text in dict.fromkeys(text for model in models for text in model.notes):
             note(text)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pyomo.core as pyo
 
 from regmodel.constraints.variables import Variables
+from regmodel.design.families import forms_by_column, other_forms
 from regmodel.design.scaling import Design
-from regmodel.design.terms import other_forms
 from regmodel.errors import RegmodelError
 from regmodel.options import Number
 
@@ -115,15 +115,23 @@ def merged_groups(rules: Iterable[Constraint], design: Design) -> tuple[tuple[st
     """The rules' groups, with those that overlap joined, each in column order."""
     position = design.sample.term_position
     groups: list[set[str]] = []
-    for rule in rules:
-        members = {name for name in getattr(rule, "tied_terms", tuple)() if name in position}
-        if members and getattr(rule, "covers_forms", True):
-            forms = other_forms(design.terms)
-            members |= {form.name for name in members for form in forms.get(name, ())}
-        if members:
-            joined = members.union(*(group for group in groups if group & members))
-            groups = [group for group in groups if not group & members] + [joined]
+    for members in filter(None, [*(_tied(rule, design) for rule in rules), *_beside_companions(design)]):
+        joined = members.union(*(group for group in groups if group & members))
+        groups = [group for group in groups if not group & members] + [joined]
     return tuple(tuple(sorted(group, key=position.__getitem__)) for group in groups)
+
+
+def _tied(rule: Constraint, design: Design) -> set[str]:
+    sample = design.sample
+    members = set(map(sample.own_name, getattr(rule, "tied_terms", tuple)())) & sample.term_position.keys()
+    forms = other_forms(design.terms) if members and getattr(rule, "covers_forms", True) else {}
+    return members | {form.name for name in members for form in forms.get(name, ())}
+
+
+def _beside_companions(design: Design) -> list[set[str]]:
+    """Two forms of a column that enter together are as alike as the dummies of a factor."""
+    families = forms_by_column(design.terms).values() if design.sample.companions else ()
+    return [set(names) for names in families if design.sample.companions.intersection(names)]
 
 
 def freeze_names(rule: object, field: str) -> None:

@@ -1,17 +1,17 @@
 """Limits on the collinearity of a whole model, which no pair of its terms need show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import pyomo.core as pyo
 
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.candidate import Candidate, Violation
-from regmodel.constraints.correlation import ban_pairs
 from regmodel.constraints.cuts import Cut
-from regmodel.constraints.variables import Variables
-from regmodel.design.pairs import correlated_terms
+from regmodel.constraints.listed import Count, ListedRule
+from regmodel.design.pairs import clique_cover, correlated_terms
+from regmodel.design.scaling import Design
 from regmodel.design.subsets import minimal_subset
 from regmodel.errors import listing
 from regmodel.inference.conditioning import Conditioning
@@ -48,7 +48,7 @@ class MaxCondition(Constraint):
 
 
 @dataclass(frozen=True)
-class MaxVIF(Constraint):
+class MaxVIF(ListedRule):
     """Each term's variance inflation factor, 1 / (1 - its R² on the other terms), is at most `limit`.
 
     Parameters
@@ -58,17 +58,15 @@ class MaxVIF(Constraint):
     """
 
     limit: float = 10
-    covers_forms: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_number("The limit of MaxVIF", self.limit, least=1)
 
-    def build(self, block: pyo.Block, v: Variables) -> None:
+    def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
         """Two single columns with r² above 1 - 1 / limit break the limit in any model, so no check need find that."""
-        design = v.design
-        single = (design.widths == 1) & ~design.mask_of([name for group in v.groups for name in group])
+        single = (design.widths == 1) & ~design.mask_of([name for group in groups for name in group])
         paired = correlated_terms(design, np.sqrt(1 - 1 / (self.limit * (1 + _ROUND_OFF))))
-        ban_pairs(block, v, paired & np.outer(single, single))
+        return list(map(Count, clique_cover(paired & np.outer(single, single))))
 
     def check(self, candidate: Candidate) -> Violation | None:
         units = candidate.units

@@ -44,7 +44,7 @@ class Cut(Constraint):
         return set(self.terms) <= set(terms) and (self.supersets or set(terms) <= {*self.terms, *self.ignoring})
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        spared = {*self.terms, *self.ignoring}
+        spared = set(map(v.own_name, (*self.terms, *self.ignoring)))
         rest = [] if self.supersets else [v.z(name) for name in v.terms if name not in spared]
         held = LinearExpression([v.z(name) for name in self.terms])
         block.ban = pyo.Constraint(expr=(None, held - LinearExpression(rest), len(self.terms) - 1))

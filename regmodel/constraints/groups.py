@@ -1,13 +1,14 @@
 """Terms that depend on one another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass
 
 import pyomo.core as pyo
 
 from regmodel.constraints.base import Constraint, freeze_names
+from regmodel.constraints.listed import Count, ListedRule
 from regmodel.constraints.variables import Variables
+from regmodel.design.families import parents
 from regmodel.design.scaling import Design
 
 
@@ -55,25 +56,18 @@ class Requires(Constraint):
         freeze_names(self, "parents")
 
     def build(self, block: pyo.Block, v: Variables) -> None:
-        _add_needs(block, v, [self])
+        block.needs = pyo.ConstraintList()
+        for parent in self.parents:
+            block.needs.add(v.z(self.term) <= v.z(parent))
 
 
 @dataclass(frozen=True)
-class Hierarchy(Constraint):
-    """Each product `Requires` both of its parents. As one rule, it is listed and compiled once."""
+class Hierarchy(ListedRule):
+    """A product enters only with those of its parents that are candidates: z[a:b] <= z[a]."""
 
-    products: Sequence[Requires] = field(repr=False)
-    covers_forms: ClassVar[bool] = False
-
-    def build(self, block: pyo.Block, v: Variables) -> None:
-        _add_needs(block, v, self.products)
+    def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
+        position, needs = design.sample.term_position, parents(design.terms)
+        return [Count([position[name]], [position[parent]], 0) for name in needs for parent in needs[name]]
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
-        return "Hierarchy() is the rule that a product needs both of its parents."
-
-
-def _add_needs(block: pyo.Block, v: Variables, rules: Sequence[Requires]) -> None:
-    block.needs = pyo.ConstraintList()
-    for rule in rules:
-        for parent in rule.parents:
-            block.needs.add(v.z(rule.term) - v.z(parent) <= 0)
+        return "Hierarchy() is the rule that a product needs its parents."

@@ -1,27 +1,21 @@
 """One form of each column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
-import pyomo.core as pyo
-
-from regmodel.constraints.base import Constraint
-from regmodel.constraints.variables import Variables
-from regmodel.design.terms import Sourced
+from regmodel.constraints.listed import Count, ListedRule
+from regmodel.design.families import forms_by_column
+from regmodel.design.scaling import Design
 
 
 @dataclass(frozen=True)
-class OneTransform(Constraint):
-    """At most one of x and its transforms: z[x] + z[log(x)] + z[sqrt(x)] + z[x^2] <= 1."""
+class OneTransform(ListedRule):
+    """At most one of x and its transforms: z[x] + z[log(x)] + z[sqrt(x)] + z[x^2] <= 1.
 
-    covers_forms: ClassVar[bool] = False
+    A form that your rules let in only beside another, as Group(["x", "x^2"]) does, is not counted.
+    """
 
-    def build(self, block: pyo.Block, v: Variables) -> None:
-        forms: dict[str, list[str]] = {}
-        for term in v.design.terms:
-            if isinstance(term, Sourced):
-                forms.setdefault(term.source, []).append(term.name)
-        block.one = pyo.ConstraintList()
-        for names in forms.values():
-            if len(names) > 1:
-                block.one.add(sum(v.z(name) for name in names) <= 1)
+    def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
+        position, companions = design.sample.term_position, design.sample.companions
+        families = forms_by_column(design.terms).values()
+        return [Count([position[name] for name in names if name not in companions]) for names in families]

@@ -42,14 +42,14 @@ class Variables:
 
     def z(self, name: str) -> Any:
         """A term's binary: 1 if the term is in the model."""
-        if name not in self.made["z"] and name not in self._design.left_out:
+        if (name := self.own_name(name)) not in self.made["z"] and name not in self._design.left_out:
             self._design.term(name)
         return self._variable("z", name, pyo.Binary)
 
     def coef(self, name: str) -> Any:
         """A column's coefficient, in the data's own units. It is 0 while its term is out."""
         self.term_of(name)
-        return self._variable("coef", name, pyo.Reals)
+        return self._variable("coef", self.own_name(name), pyo.Reals)
 
     def positive(self, name: str) -> Any:
         """A binary that must be 1 for the column's coefficient to be above 0."""
@@ -59,17 +59,20 @@ class Variables:
         """A binary that must be 1 for the column's coefficient to be below 0. positive + negative <= z."""
         return self._sign("negative", name)
 
+    def own_name(self, name: str) -> str:
+        """The name in `terms` of a term that may be called by another, as "log(x + 1)" may be by "log(x)"."""
+        return self._design.sample.own_name(name)
+
     def term_of(self, column: str) -> str:
         """The term that a column belongs to."""
-        sample = self._design.sample
+        sample, column = self._design.sample, self.own_name(column)
         if column in sample.column_position:
             return self.terms[self._design.column_term[sample.column_position[column]]]
         if column in self._design.left_out:
             return column
         if column in sample.term_position:
             raise RegmodelError(
-                f"{column!r} has a coefficient for each level. "
-                f"Name one of {listing(self._design.term(column).columns)}."
+                f"{column!r} has several coefficients. Name one of {listing(self._design.term(column).columns)}."
             )
         raise unknown_name("column", column, sample.columns)
 
@@ -77,7 +80,9 @@ class Variables:
         """The columns of the named terms. A column's own name stands for itself."""
         position = self._design.sample.term_position
         return [
-            column for name in names for column in (self._design.term(name).columns if name in position else [name])
+            column
+            for name in map(self.own_name, names)
+            for column in (self._design.term(name).columns if name in position else [name])
         ]
 
     def usable(self, names: Iterable[str]) -> list[str]:
@@ -86,7 +91,7 @@ class Variables:
 
     def _sign(self, kind: str, name: str) -> Any:
         self.term_of(name)
-        return self._variable(kind, name, pyo.Binary)
+        return self._variable(kind, self.own_name(name), pyo.Binary)
 
     def _variable(self, kind: str, name: str, domain: Any) -> Any:
         made = self.made[kind]

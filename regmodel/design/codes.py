@@ -75,7 +75,11 @@ def without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
 
 def undeclared_code_notes(table: Table, target: str, y: np.ndarray) -> list[str]:
     """One note on the values that look like codes, if there are any."""
-    found = _far_ends(table.numeric_names, table.numbers, table.extremes)
+    numbers, ends = table.numbers, table.extremes
+    if not np.isfinite(ends).all():
+        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+        ends = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
+    found = _far_ends(table.numeric_names, numbers, ends)
     found += _far_ends([target], y[:, None], np.array([[y.min()], [y.max()]]))
     if not found:
         return []
@@ -92,6 +96,7 @@ def undeclared_code_notes(table: Table, target: str, y: np.ndarray) -> list[str]
     return [
         f"{', '.join(places)}{more}, apart from the column's other values, and was fitted as a number. If that is a "
         f"code for a missing value, pass na_values={argument} and missing='drop' (--na-values {flag} --missing drop)."
+        " To keep those rows, use 'impute' for 'drop'."
     ]
 
 
@@ -113,7 +118,7 @@ def _far_ends(names: Sequence[str], numbers: np.ndarray, ends: np.ndarray) -> li
 
 def _codes_in(column: np.ndarray) -> list[tuple[str, int]]:
     """A code is a usual one that stands apart, or any value that is repeated very far from many others."""
-    values, counts = np.unique(column, return_counts=True)
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     usual = _is_usual(values)
     ordinary = values[~usual]
     coded = np.zeros(len(values), bool)

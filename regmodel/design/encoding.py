@@ -2,15 +2,30 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
+from regmodel.design.curves import KNOT_QUANTILES, Polynomial, Spline, place_knots
+from regmodel.design.formula import Factors, Form, Formula
 from regmodel.design.table import Table
-from regmodel.design.terms import FUNCTIONS, Factor, Numeric, Product, Term, Transform
+from regmodel.design.terms import FUNCTIONS, Factor, Gap, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError, listing, unknown_name
 
 Transforms = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
-LOG_SHIFT = 0.0001
+TRANSFORMS = (*FUNCTIONS, "quadratic", "spline")
+GAP_LEVEL = "(missing)"
+
+
+class Offer(NamedTuple):
+    """Which candidates to make: those of the formula, or else every column; and the transforms of those columns."""
+
+    transforms: Mapping[str, Sequence[str]]
+    formula: Formula | None = None
+    imputes: bool = False
 
 
 class Names:
@@ -26,74 +41,152 @@ class Names:
         return name
 
 
-def encode(
-    table: Table, wanted: Mapping[str, Sequence[str]], weights: np.ndarray | None, has_intercept: bool = True
-) -> tuple[list[Term], list[str]]:
-    """The table's terms in column order, each transform after its column, and notes on what was skipped."""
-    names = Names(table.names)
+def encode(table: Table, offer: Offer, weights: np.ndarray | None, has_intercept: bool) -> tuple[list[Term], list[str]]:
+    """The terms in column order, each form after its column and the products last; and notes on them."""
+    encoder, skipped = _Encoder(table, offer, weights, has_intercept), dict[str, list[str]]()
     terms: list[Term] = []
-    skipped: dict[str, list[str]] = {}
-    # Without an intercept, the first factor's levels stand in for it.
-    factors = [name for name in table.names if name in table.labels and len(table.labels[name].levels) > 1]
-    whole = None if has_intercept else next(iter(factors), None)
     for name in table.names:
-        if name in table.labels:
-            terms.append(_factor(table, name, names, weights, name == whole))
-        elif name not in table.left_out:
-            terms.append(Numeric(name, (name,), name))
-            for function in wanted.get(name, ()):
-                reason = _obstacle(function, table.number(name))
-                if reason is None:
-                    terms.append(_transform(function, name, table.number(name), names))
-                else:
-                    skipped.setdefault(f"No {function} is taken of {{}}: {reason}.", []).append(name)
+        if name in table.left_out:
+            continue
+        forms = list(encoder.listed.get(name, ()))
+        for form in (Form(name, function) for function in offer.transforms.get(name, ()) if Form(name) in forms):
+            if reason := encoder.obstacle(form):
+                skipped.setdefault(f"No {form.function} is taken of {{}}: {reason}.", []).append(name)
+            elif form not in forms and not (form.function == "quadratic" and Form(name, "poly", "2") in forms):
+                forms.append(form)
+        terms += map(encoder.leaf, forms)
+        if offer.imputes and name not in table.labels and not np.isfinite(table.number(name)).all():
+            terms.append(Gap(title := encoder.names.claim(f"missing({name})"), (title,), name))
+    for factors in offer.formula.terms if offer.formula else ():
+        if len(factors) > 1 and not any(form.source in table.left_out for form in factors):
+            terms.append(encoder.crossing(factors))
     notes = [note.format(listing(columns)) for note, columns in skipped.items()]
-    if whole and len(factors) > 1:
+    if not has_intercept and len(encoder.factors) > 1:
         notes.append(
-            f"Without an intercept only the first factor, {whole!r}, has a coefficient for every level. The others' "
-            "reference levels are held at 0. To let another stand in for the intercept, put its column first."
+            f"Without an intercept only the first factor, {encoder.factors[0]!r}, has a coefficient for every level. "
+            "The others' reference levels are held at 0. To let another stand in for the intercept, put it first."
         )
     return terms, notes
 
 
-def product(left: Term, right: Term, names: Names) -> Product:
+def product(left: Term, right: Term, names: Names, centred: tuple[bool, bool] = (True, True)) -> Product:
     """The term `left:right`, which has yet to learn its centres."""
-    name = names.claim(f"{_operand(left.name, ':')}:{_operand(right.name, ':')}")
+    left, right = (_coded(term, False) if flag else term for term, flag in zip((left, right), centred, strict=True))
+    name = names.claim(
+        ":".join(term.name if isinstance(term, Product) else _operand(term.name, ":") for term in (left, right))
+    )
     pairs = tuple((i, j) for i in range(left.width) for j in range(right.width))
     if left.columns == (left.name,) and right.columns == (right.name,):
         columns: tuple[str, ...] = (name,)
     else:
         columns = tuple(names.claim(f"{left.columns[i]}:{right.columns[j]}") for i, j in pairs)
-    return Product(name, columns, left, right, (), (), pairs)
+    return Product(name, columns, left, right, (0.0,) * left.width, (0.0,) * right.width, pairs, centred)
+
+
+def _coded(term: Term, with_reference: bool) -> Term:
+    """A factor with or without a dummy for its reference level. Any other term stays as it is."""
+    if not isinstance(term, Factor) or ((reference := term.baseline[0]) in term.levels and with_reference):
+        return term
+    if with_reference:
+        return replace(term, columns=(f"{term.name}[{reference}]", *term.columns), levels=(reference, *term.levels))
+    return term.keeping([level != reference for level in term.levels])
 
 
 def _operand(name: str, operators: str) -> str:
     return f"({name})" if re.search(f"[{re.escape(operators)}]", name) else name
 
 
-def _factor(table: Table, name: str, names: Names, weights: np.ndarray | None, keeps_every_level: bool) -> Factor:
-    column = table.labels[name]
-    reference = column.levels[int(np.argmax(np.bincount(column.codes, weights)))]
-    levels = tuple(level for level in column.levels if level != reference or keeps_every_level)
-    return Factor(name, tuple(names.claim(f"{name}[{level}]") for level in levels), name, levels, (reference,))
+@dataclass
+class _Encoder:
+    table: Table
+    offer: Offer
+    weights: np.ndarray | None
+    has_intercept: bool
 
+    def __post_init__(self) -> None:
+        table, formula = self.table, self.offer.formula
+        self.names, self._made = Names(table.names), dict[Form, Term]()
+        self.listed: dict[str, list[Form]] = {}
+        for form in [term[0] for term in formula.terms if len(term) == 1] if formula else map(Form, table.names):
+            self.listed.setdefault(form.source, []).append(form)
+        self.factors = [name for name in self.listed if name in table.labels and len(table.labels[name].levels) > 1]
 
-def _obstacle(function: str, values: np.ndarray) -> str | None:
-    least, most = values.min(), values.max()
-    if not ((values > least) & (values < most)).any():
-        return "with at most two values, it would change nothing"
-    if function != "square" and least < 0:
-        return "it is undefined for negative values"
-    return None
+    def leaf(self, form: Form) -> Term:
+        if form not in self._made:
+            if form.function and (reason := self.obstacle(form)):
+                raise RegmodelError(
+                    f"No {form.function} can be taken of {form.source!r}: {reason}. Take it out of the formula."
+                )
+            is_whole = not self.has_intercept and self.factors[:1] == [form.source]
+            is_factor = form.source in self.table.labels
+            self._made[form] = self._factor(form.source, is_whole) if is_factor else self._measured(form)
+        return self._made[form]
 
+    def crossing(self, factors: Factors) -> Term:
+        """A formula's product, which spans what R's does.
 
-def _transform(function: str, source: str, values: np.ndarray, names: Names) -> Transform:
-    shift = LOG_SHIFT if function == "log" and values.min() == 0 else 0.0
-    if function == "square":
-        name = names.claim(f"{_operand(source, '*/+-^:')}^2")
-    else:
-        name = names.claim(f"{function}({source} + {shift})" if shift else f"{function}({source})")
-    return Transform(name, (name,), source, function, shift)
+        Centring a side adds a multiple of the product without it, and dropping a factor's reference level takes one
+        away. So each is done only where the formula has that smaller product.
+        """
+        whole = frozenset(factors)
+        has_margin = [whole - {form} in self._terms for form in factors]
+        parts = [_coded(self.leaf(form), not margin) for form, margin in zip(factors, has_margin, strict=True)]
+        has_all = all(
+            frozenset(some) in self._terms for count in range(1, len(whole)) for some in combinations(whole, count)
+        )
+        centred = (has_margin[0], has_margin[1]) if len(parts) == 2 else (has_all, has_all)
+        head = reduce(lambda left, right: product(left, right, Names(()), centred), parts[:-1])
+        return product(head, parts[-1], self.names, centred)
+
+    def obstacle(self, form: Form) -> str:
+        if form.source in self.table.labels:
+            return "it is not numeric"
+        values = self._known(form.source)
+        least, most = values.min(), values.max()
+        if not ((values > least) & (values < most)).any():
+            return "with at most two values, it would change nothing"
+        if form.function in ("log", "sqrt") and least < 0:
+            return "it is undefined for negative values"
+        needed = {"spline": len(KNOT_QUANTILES) + 1, "poly": int(form.argument or 0) + 1}.get(form.function)
+        return f"it has fewer than {needed} different values" if needed and len(np.unique(values)) < needed else ""
+
+    @cached_property
+    def _terms(self) -> set[frozenset[Form]]:
+        return set(map(frozenset, self.offer.formula.terms if self.offer.formula else ()))
+
+    def _known(self, source: str) -> np.ndarray:
+        values = self.table.number(source)
+        return values[np.isfinite(values)]
+
+    def _measured(self, form: Form) -> Term:
+        source, function, degree = form
+        fill = float(np.median(self._known(source))) if self.offer.imputes else None
+        if not function:
+            return Numeric(source, (source,), source, fill=fill)
+        values, title = self._known(source), f"{function}({source}{f', {degree}' if degree else ''})"
+        if function in FUNCTIONS:
+            # A shift far below the other values would make the log little more than a dummy for 0.
+            shift = float(values[values > 0].min()) if function == "log" and values.min() == 0 else 0.0
+            title = f"{_operand(source, '*/+-^:')}^2" if function == "square" else title
+            name = self.names.claim(f"log({source} + {shift:g})" if shift else title)
+            return Transform(name, (name,), source, function, shift, fill=fill)
+        name, width = self.names.claim(title), len(KNOT_QUANTILES) - 1 if function == "spline" else int(degree or 2)
+        columns = tuple(self.names.claim(f"{name}[{place + 1}]") for place in range(width))
+        if function == "spline":
+            return Spline(name, columns, source, place_knots(values), fill=fill)
+        return Polynomial(name, columns, source, fill=fill)
+
+    def _factor(self, name: str, keeps_every_level: bool) -> Factor:
+        column, formula = self.table.labels[name], self.offer.formula
+        known = column.codes >= 0
+        counts = np.bincount(column.codes[known], None if self.weights is None else self.weights[known])
+        reference = (formula and formula.categorical.get(name)) or column.levels[int(np.argmax(counts))]
+        if reference not in column.levels:
+            raise unknown_name(f"level of {name!r}", reference, column.levels)
+        gaps = [] if known.all() else [Names(column.levels).claim(GAP_LEVEL)]
+        levels = tuple(level for level in (*column.levels, *gaps) if level != reference or keeps_every_level)
+        columns = tuple(self.names.claim(f"{name}[{level}]") for level in levels)
+        return Factor(name, columns, name, levels, (reference,), [*gaps, reference][0] if self.offer.imputes else None)
 
 
 def transforms_by_column(table: Table, transforms: Transforms) -> dict[str, tuple[str, ...]]:
@@ -113,6 +206,6 @@ def transforms_by_column(table: Table, transforms: Transforms) -> dict[str, tupl
 def _functions(given: str | Sequence[str]) -> tuple[str, ...]:
     functions = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     for function in functions:
-        if not isinstance(function, str) or function not in FUNCTIONS:
-            raise unknown_name("transform", function, FUNCTIONS)
+        if not isinstance(function, str) or function not in TRANSFORMS:
+            raise unknown_name("transform", function, TRANSFORMS)
     return tuple(dict.fromkeys(functions))

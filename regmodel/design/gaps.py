@@ -22,8 +22,19 @@ def filled(table: Table, gaps: Mapping[str, np.ndarray]) -> Table:
     return replace(table, numbers=numbers, labels=labels)
 
 
-def complete_rows(table: Table, gaps: Mapping[str, np.ndarray], missing: str) -> tuple[np.ndarray, list[str]]:
-    """The rows with no gap, and a note on the others. The keys of `gaps` are titles, such as "column 'age'"."""
+def complete_rows(
+    table: Table,
+    by_column: Mapping[str, np.ndarray],
+    target: str,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    missing: str,
+) -> tuple[np.ndarray, list[str]]:
+    """The rows with no gap in these columns, the target or the weights; and a note on the others."""
+    gaps = {f"column {name!r}": rows for name, rows in by_column.items()}
+    gaps[f"the target {target!r}"] = ~np.isfinite(y)
+    if weights is not None:
+        gaps["the column of weights"] = ~np.isfinite(weights)
     counts = {title: int(rows.sum()) for title, rows in gaps.items() if rows.any()}
     keep = ~np.any(list(gaps.values()), axis=0)
     if not counts:
@@ -31,13 +42,29 @@ def complete_rows(table: Table, gaps: Mapping[str, np.ndarray], missing: str) ->
     worst, *others = sorted(counts, key=lambda title: -counts[title])[:_MOST_NAMED]
     rest = "".join(f"; {title} has {counts[title]}" for title in others)
     rest += f"; {len(counts) - _MOST_NAMED} more columns have some" * (len(counts) > _MOST_NAMED)
-    if missing == "drop" and keep.any():
+    if missing != "error" and keep.any():
         dropped = f"Dropped {np.sum(~keep)} of {len(keep)} rows with missing or infinite values"
         return keep, [f"{dropped}: {worst} has {counts[worst]}{rest}."]
     where = (
         f"{worst[0].upper()}{worst[1:]} has {counts[worst]} missing (NaN) or infinite value(s), the first in "
         f"{table.row_name(int(np.argmax(gaps[worst])))}{rest}"
     )
+    impute = "fill the columns' gaps with missing='impute' (--missing impute)"
     if not keep.any():
-        raise RegmodelError(f"No row is complete. {where}. Drop the columns with the most gaps, or fill them in.")
-    raise RegmodelError(f"{where}. Fill them in, or drop those rows with missing='drop' (--missing drop).")
+        remedy = f"Drop the columns with the most gaps, or {impute}" if by_column else "Give rows that have a target"
+        raise RegmodelError(f"No row is complete. {where}. {remedy}.")
+    raise RegmodelError(
+        f"{where}. Drop those rows with missing='drop' (--missing drop), or {impute if by_column else 'fill them in'}."
+    )
+
+
+def imputation_notes(table: Table) -> list[str]:
+    counts = {name: int(rows.sum()) for name, rows in table.gaps().items()}
+    notes = []
+    for is_factor, how in {False: "with the fitting rows' median", True: "with a level of their own"}.items():
+        names = sorted((name for name in counts if (name in table.labels) == is_factor), key=lambda name: -counts[name])
+        if names:
+            shown = ", ".join(f"{counts[name]:,} in {name!r}" for name in names[:_MOST_NAMED])
+            more = f", and those of {len(names) - _MOST_NAMED} more columns" * (len(names) > _MOST_NAMED)
+            notes.append(f"Filled gaps {how}: {shown}{more}.")
+    return notes

@@ -268,7 +268,7 @@ class Design:
         return right[singular > RANK_TOLERANCE].T / singular[singular > RANK_TOLERANCE]
 
     def term(self, name: str) -> Term:
-        if name not in self.sample.term_position:
+        if (name := self.sample.own_name(name)) not in self.sample.term_position:
             raise unknown_name("term", name, self.sample.term_names)
         return self.terms[self.sample.term_position[name]]
 
@@ -289,5 +289,5 @@ class Design:
 
     def mask_of(self, names: "tuple[str, ...] | list[str]") -> np.ndarray:
         selected = np.zeros(len(self.terms), bool)
-        selected[[self.sample.term_position[name] for name in names]] = True
+        selected[[self.sample.term_position[self.sample.own_name(name)] for name in names]] = True
         return selected

@@ -43,6 +43,9 @@ class Table:
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.numeric_names)}
 
+    def position(self, name: str) -> int:
+        return self._positions[name]
+
     def number(self, name: str) -> np.ndarray:
         return self.numbers[:, self._positions[name]]
 

@@ -1,28 +1,37 @@
 """Terms: what enters or leaves a model. Each learns from the rows being fitted, and replays that on others."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
-from regmodel.design.table import Table, replay_columns
-from regmodel.errors import RegmodelError, listing
+from regmodel.design.table import Table
+from regmodel.errors import RegmodelError
 
 
-class Lesson(NamedTuple):
+@dataclass(frozen=True)
+class Lesson:
     """The rows of a table that a term learns from, and their weights."""
 
     table: Table
     rows: np.ndarray
     weights: np.ndarray | None
     has_intercept: bool
+    _parents: dict["Term", tuple["Term", tuple[float, ...]]] = field(default_factory=dict)
+
+    def parent(self, term: "Term") -> tuple["Term", tuple[float, ...]]:
+        """The term once it has learned, and its centres. Many products share each."""
+        if term not in self._parents:
+            self._parents[term] = (learned := term.learn(self)), self.centres(learned.values(self.table))
+        return self._parents[term]
 
     def centres(self, values: np.ndarray) -> tuple[float, ...]:
         """The means of some columns. Without an intercept they are 0, since nothing could absorb the shift."""
-        return tuple((np.average(values[self.rows], 0, self.weights) * self.has_intercept + 0.0).tolist())
+        total = values[self.rows].sum(axis=0) if self.weights is None else self.weights @ values[self.rows]
+        mean = total / (len(self.rows) if self.weights is None else self.weights.sum())
+        return tuple((mean * self.has_intercept + 0.0).tolist())
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,11 @@ class Term:
     @property
     def width(self) -> int:
         return len(self.columns)
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """Other names by which a rule may call it."""
+        return ()
 
     def values(self, table: Table) -> np.ndarray:
         """The term's columns on these rows: an array of rows by width."""
@@ -60,38 +74,95 @@ class Term:
 
 @dataclass(frozen=True)
 class Sourced(Term):
-    """A term made from the one raw column `source`."""
+    """A term made from the one raw column `source`. A plain one is the column as it stands, and not a form of it."""
 
     source: str
+    is_plain: ClassVar[bool] = True
+
+    @property
+    def family(self) -> str:
+        """The terms of one family are forms of the same thing."""
+        return self.source
+
+    @property
+    def takes_gaps(self) -> bool:
+        raise NotImplementedError
 
     def leaves(self) -> tuple["Sourced", ...]:
         return (self,)
 
 
 @dataclass(frozen=True)
-class Numeric(Sourced):
+class Measured(Sourced):
+    """A term of a numeric column. If it has a `fill`, that stands in for each gap."""
+
+    fill: float | None = field(default=None, kw_only=True)
+
+    @property
+    def takes_gaps(self) -> bool:
+        return self.fill is not None
+
+    def raw(self, table: Table) -> np.ndarray:
+        values = table.number(self.source)
+        return values if self.fill is None else np.where(np.isfinite(values), values, self.fill)
+
+    def known(self, lesson: Lesson) -> np.ndarray:
+        values = lesson.table.number(self.source)[lesson.rows]
+        return values[np.isfinite(values)]
+
+    def learn(self, lesson: Lesson) -> Self:
+        if self.fill is None or not len(known := self.known(lesson)):
+            return self
+        return replace(self, fill=float(np.median(known)))
+
+
+@dataclass(frozen=True)
+class Numeric(Measured):
     kind: ClassVar[str] = "numeric"
 
     def values(self, table: Table) -> np.ndarray:
-        return table.number(self.source)[:, None]
+        return self.raw(table)[:, None]
 
     def is_increasing(self, table: Table) -> bool:
         return True
+
+
+@dataclass(frozen=True)
+class Gap(Sourced):
+    """1 where a numeric column has a gap, and otherwise 0."""
+
+    kind: ClassVar[str] = "gap"
+
+    @property
+    def family(self) -> str:
+        return self.name
+
+    @property
+    def takes_gaps(self) -> bool:
+        return True
+
+    def values(self, table: Table) -> np.ndarray:
+        return 1.0 - np.isfinite(table.number(self.source))[:, None]
 
 
 FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "square": np.square}
 
 
 @dataclass(frozen=True)
-class Transform(Sourced):
+class Transform(Measured):
     """function(source + shift)."""
 
     function: str
     shift: float = 0.0
     kind: ClassVar[str] = "transform"
+    is_plain: ClassVar[bool] = False
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return (f"{self.function}({self.source})",)
 
     def values(self, table: Table) -> np.ndarray:
-        raw = table.number(self.source)
+        raw = self.raw(table)
         with np.errstate(all="ignore"):
             result = FUNCTIONS[self.function](raw + self.shift)
         if not np.isfinite(result).all():
@@ -103,33 +174,35 @@ class Transform(Sourced):
         return result[:, None]
 
     def is_increasing(self, table: Table) -> bool:
-        return self.function != "square" or bool(table.number(self.source).min() + self.shift >= 0)
+        return self.function != "square" or bool(self.raw(table).min() + self.shift >= 0)
 
 
 @dataclass(frozen=True)
 class Factor(Sourced):
     """One dummy for each of `levels`. `baseline` is the reference, then the levels that predict as it does.
 
-    The reference has a dummy too where the factor stands in for the intercept.
+    The reference has a dummy too where the factor stands in for the intercept. If there is a `gap`, each gap counts
+    as that level.
     """
 
     levels: tuple[str, ...]
     baseline: tuple[str, ...]
+    gap: str | None = None
     kind: ClassVar[str] = "factor"
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return (f"C({self.source})",)
+
+    @property
+    def takes_gaps(self) -> bool:
+        return self.gap is not None
 
     def values(self, table: Table) -> np.ndarray:
         column = table.labels[self.source]
         dummy = {level: position for position, level in enumerate(self.levels)}
         dummy |= dict.fromkeys(self.baseline, dummy.get(self.baseline[0], -1))
-        unseen = np.isin(column.codes, [code for code, level in enumerate(column.levels) if level not in dummy])
-        if unseen.any():
-            first = int(np.argmax(unseen))
-            raise RegmodelError(
-                f"Column {self.source!r} has the level {column.levels[column.codes[first]]!r} in "
-                f"{table.row_name(first)}, which the fit never saw. Use one of {listing(sorted(dummy))}, "
-                "or fit again with rows that have it."
-            )
-        positions = np.array([dummy.get(level, -1) for level in column.levels], dtype=int)[column.codes]
+        positions = np.array([dummy.get(level, -1) for level in (*column.levels, self.gap or "")])[column.codes]
         return (positions[:, None] == np.arange(self.width)).astype(float)
 
     def keeping(self, keep: Sequence[bool]) -> "Factor":
@@ -142,25 +215,38 @@ class Factor(Sourced):
 
 @dataclass(frozen=True)
 class Product(Term):
-    """Column c is (left[i] - left_centres[i]) * (right[j] - right_centres[j]), with (i, j) = pairs[c]."""
+    """Column c is (left[i] - left_centres[i]) * (right[j] - right_centres[j]), with (i, j) = pairs[c].
+
+    A side that is not `centred` has centres of 0.
+    """
 
     left: Term
     right: Term
     left_centres: tuple[float, ...]
     right_centres: tuple[float, ...]
     pairs: tuple[tuple[int, int], ...]
+    centred: tuple[bool, bool] = (True, True)
     kind: ClassVar[str] = "product"
 
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        pairs = [(a, b) for a in (self.left.name, *self.left.aliases) for b in (self.right.name, *self.right.aliases)]
+        return tuple(name for a, b in pairs for name in (f"{a}:{b}", f"{b}:{a}"))
+
     def values(self, table: Table) -> np.ndarray:
-        first, second = np.array(self.pairs).T
         left = self.left.values(table) - self.left_centres
         right = self.right.values(table) - self.right_centres
+        if left.shape[1] == right.shape[1] == 1:
+            return np.asarray(left * right)
+        first, second = np.array(self.pairs).T
         return left[:, first] * right[:, second]
 
     def learn(self, lesson: Lesson) -> "Product":
-        left, right = self.left.learn(lesson), self.right.learn(lesson)
-        centres = (lesson.centres(term.values(lesson.table)) for term in (left, right))
-        return replace(self, left=left, right=right, left_centres=next(centres), right_centres=next(centres))
+        (left, first), (right, second) = lesson.parent(self.left), lesson.parent(self.right)
+        first, second = (
+            side if flag else (0.0,) * len(side) for side, flag in zip((first, second), self.centred, strict=True)
+        )
+        return replace(self, left=left, right=right, left_centres=first, right_centres=second)
 
     def keeping(self, keep: Sequence[bool]) -> "Product":
         return replace(self, columns=tuple(compress(self.columns, keep)), pairs=tuple(compress(self.pairs, keep)))
@@ -170,26 +256,6 @@ class Product(Term):
 
     def is_increasing(self, table: Table) -> bool:
         return self.left.is_increasing(table) and self.right.is_increasing(table)
-
-
-def other_forms(terms: Sequence[Term]) -> dict[str, list[Term]]:
-    """For each plain term that has any, the other terms of the same raw columns: log(a) for a, and log(a):b for a:b."""
-    plain: dict[tuple[str, ...], str] = {}
-    forms: dict[tuple[str, ...], list[Term]] = {}
-    for term in terms:
-        leaves = term.leaves()
-        columns = tuple(sorted(leaf.source for leaf in leaves))
-        if all(isinstance(leaf, Numeric | Factor) for leaf in leaves):
-            plain[columns] = term.name
-        else:
-            forms.setdefault(columns, []).append(term)
-    return {plain[columns]: found for columns, found in forms.items() if columns in plain}
-
-
-def every_form(terms: Sequence[Term], name: str) -> list[str]:
-    """The names of a term and of all others of the same raw columns."""
-    families = ([plain, *(form.name for form in forms)] for plain, forms in other_forms(terms).items())
-    return next((family for family in families if name in family), [name])
 
 
 def design_matrix(terms: Sequence[Term], table: Table) -> np.ndarray:
@@ -206,14 +272,3 @@ def sources(terms: Iterable[Term]) -> tuple[list[str], list[str]]:
     """The numeric and the categorical raw columns that the terms read."""
     is_factor = {leaf.source: isinstance(leaf, Factor) for term in terms for leaf in term.leaves()}
     return [name for name in is_factor if not is_factor[name]], [name for name in is_factor if is_factor[name]]
-
-
-def replay(terms: Sequence[Term], frame: pd.DataFrame) -> np.ndarray:
-    """The design matrix of new raw rows."""
-    table = replay_columns(frame, *sources(terms))
-    for name, rows in table.gaps().items():
-        raise RegmodelError(
-            f"Column {name!r} has {rows.sum()} missing (NaN) or infinite value(s), the first in "
-            f"{table.row_name(int(np.argmax(rows)))}. Fill them in, or predict without those rows."
-        )
-    return design_matrix(terms, table)

@@ -9,14 +9,21 @@ import pandas as pd
 from regmodel.design.codes import without_codes
 from regmodel.design.frames import as_series
 from regmodel.design.table import to_numbers
-from regmodel.errors import RegmodelError
+from regmodel.errors import RegmodelError, unknown_name
 
 
-def read_target(y: Any, rows: int, X: Any) -> tuple[str, pd.Series]:
+def read_target(y: Any, frame: pd.DataFrame, X: Any, named: str | None = None) -> tuple[str, pd.Series]:
+    """The target's name and values. One that a formula has `named` is a column of X's `frame`, or else y."""
     if y is None:
-        raise RegmodelError("A fit requires y to be passed, but the target y is None.")
-    column = as_series(y, "y", rows, X)
-    return "y" if column.name is None else str(column.name), column
+        if named is None:
+            raise RegmodelError("A fit requires y to be passed, but the target y is None.")
+        if named not in frame.columns:
+            raise unknown_name("column", named, frame.columns)
+        return named, frame[named]
+    column = as_series(y, "y", len(frame), X)
+    if named in frame.columns and not column.astype(object).set_axis(frame.index).equals(frame[named].astype(object)):
+        raise RegmodelError(f"The formula's target is the column {named!r}, and y has other values. Leave y out.")
+    return named or ("y" if column.name is None else str(column.name)), column
 
 
 def target_values(name: str, column: pd.Series, codes: Mapping[str, Sequence[str]]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What an analyst should know about a fit: what the rules and the checks kept out, and what that cost."""
+"""What an analyst should know about a fit: first the cautions, which bear on whether to trust it, and then the rest."""
 
 from dataclasses import replace
 
@@ -6,50 +6,66 @@ import numpy as np
 
 from regmodel.constraints.base import describe
 from regmodel.design.pairs import correlated_terms
+from regmodel.diagnostics.symptoms import curvature_notes, skew_notes, wild_cell_notes
 from regmodel.errors import listing
 from regmodel.selection.result import FitResult
-from regmodel.selection.searching import NOTABLE_COST
 from regmodel.selection.setup import Setup
 
 SMALL_TABLE = 60
-_CHECK_TITLES = {"max_condition": "of the condition number", "alpha": "of significance"}
+_MOST_NAMED = 6
+_RULE_TITLES = {
+    "max_correlation": "the pair rule (no two terms may correlate strongly)",
+    "max_condition": "the check of the condition number",
+    "alpha": "the check of significance",
+}
 
 
 def advised(result: FitResult) -> FitResult:
-    """The result with its notes, and with what to say first if the intercept-only model has won."""
-    setup, refit = result.setup, result.refit
-    notes = [*result.models[0].notes, *_kept_out(result), *_pair_rule_cost(result), *_check_cost(result)]
+    """The result with all its notes in its first model, and with what to say if the model with no terms has won."""
+    setup, (best, *others), verdict = result.setup, result.models, _verdict(result)
+    first = [*best.cautions, *filter(None, [verdict]), *_costs(result), *_unreliable(result)]
+    first += [*wild_cell_notes(setup, result.shown), *curvature_notes(setup, result.shown)]
+    first += setup.loss.notes(result.shown.problem.design, result.shown.solution.fit)
+    rest = [*(note for note in best.notes if note not in first), *skew_notes(result.shown), *_kept_out(result)]
     if not setup.k_max.exact:
-        notes.append(
+        rest.append(
             f"k_max = {setup.k_max.columns} is an upper bound: the correlated pairs are too entangled to count."
         )
-    if len(setup.split.fitting) < SMALL_TABLE:
-        remedy = " Fit them all with test_size=0 (--test-size 0)." if len(setup.split.test) else ""
-        notes.append(
-            f"The table is small: below {SMALL_TABLE} fitting rows no choice of terms is reliable, "
-            f"and there are {len(setup.split.fitting)}.{remedy}"
-        )
-    notes += setup.loss.notes(refit.problem.design, refit.solution.fit)
-    if result.chose_its_products:
+    if result.assessment is None:
+        rest.append("The time limit left no time to validate the model. Raise time_limit (--time-limit).")
+    models = (replace(best, cautions=tuple(first), notes=(*first, *rest)), *others)
+    if setup is not result.start and not setup.uses_evidence:
         remedy = "Set test_size (--test-size) above 0 for a fair measure."
-        notes.append(
-            "The fitting rows chose which products to try, so validation R² would flatter them and is not shown. "
-            + ("Test R² is the measure." if len(setup.split.test) else remedy)
-        )
-        result = replace(result, models=tuple(replace(model, validation_r2=None) for model in result.models))
+        note = "The fitting rows chose which products to try, so validation R² would flatter them and is not shown. "
+        note += "Test R² is the measure." if len(setup.split.test) else remedy
+        models = (replace(models[0], notes=(*models[0].notes, note)), *others)
+        models = tuple(replace(model, validation_r2=None) for model in models)
+    return replace(result, models=models, verdict=verdict)
+
+
+def _unreliable(result: FitResult) -> list[str]:
+    split, model, notes = result.setup.split, result.models[0], []
     if result.interrupted:
         notes.append(
             "The proofs were interrupted. These are the best models so far; those marked feasible are unproven."
         )
-    return replace(result, notes=tuple(notes), verdict=_verdict(result))
+    if result.setup.uses_evidence and model.terms and model.validation_r2 is not None and model.validation_r2 <= 0:
+        notes.append(
+            f"In validation the choice predicted no better than the mean: its R² is {model.validation_r2:.3f}."
+        )
+    if len(split.fitting) < SMALL_TABLE:
+        remedy = " Fit them all with test_size=0 (--test-size 0)." if len(split.test) else ""
+        notes.append(
+            f"The table is small: below {SMALL_TABLE} fitting rows no choice of terms is reliable, "
+            f"and there are {len(split.fitting)}.{remedy}"
+        )
+    return notes
 
 
 def _verdict(result: FitResult) -> str:
     if result.models[0].terms:
         return ""
-    opening = (
-        "No reliable model was found: no set of terms that passes the checks predicts clearly better than the mean."
-    )
+    opening = "No reliable model was found: no set of terms that passes the checks is clearly better than the mean."
     if result.setup.design.y_is_constant:
         return f"No reliable model was found: {result.models[0].target!r} is constant on the fitting rows."
     if len(result.models) > 1:
@@ -74,38 +90,33 @@ def paired_with(setup: Setup, selected: np.ndarray) -> dict[str, tuple[str, floa
 
 def _kept_out(result: FitResult) -> list[str]:
     def source(name: str) -> object:
-        return getattr(result.setup.design.term(name), "source", name)
+        return getattr(result.setup.design.term(name), "family", name)
 
     # Another form of a selected column is out in any case.
     sources, paired = set(map(source, result.models[0].terms)), paired_with(result.setup, result.finalists[0].selected)
     pairs = {name: pair for name, pair in paired.items() if source(name) not in sources}
-    shown = [f"{name} ({correlation:.2f} with {rival})" for name, (rival, correlation) in list(pairs.items())[:20]]
+    shown = [
+        f"{name} ({correlation:.2f} with {rival})" for name, (rival, correlation) in list(pairs.items())[:_MOST_NAMED]
+    ]
     more = f", and {len(pairs) - len(shown)} more" if len(pairs) > len(shown) else ""
-    return [f"Kept out of model 1 by the pair rule: {', '.join(shown)}{more}."] if pairs else []
+    return (
+        [f"Too strongly correlated with a chosen term, and kept out by the pair rule: {', '.join(shown)}{more}."]
+        if pairs
+        else []
+    )
 
 
-def _pair_rule_cost(result: FitResult) -> list[str]:
-    error, without = result.error_without_checks, result.error_without_pair_rule
-    if without is None or error - without <= NOTABLE_COST:
-        return []
-    return [
-        f"The pair rule is costly here: validation R² is {1 - error:.3f} with it and {1 - without:.3f} without. To "
-        f"relax it, raise max_correlation (--max-correlation) above {result.setup.options.max_correlation:g}, or set "
-        "it to none."
-    ]
-
-
-def _check_cost(result: FitResult) -> list[str]:
-    choice, setup = result.choice, result.setup
-    checked, unchecked = 1 - choice.error[choice.best], 1 - result.error_without_checks
-    failures = [*choice.grid.failures, *choice.failures]
-    if unchecked - checked <= NOTABLE_COST or not failures:
-        return []
-    rule = failures[0].rule  # the first to fail was the cell with the least error
-    option = setup.option_for(rule)
-    return [
-        f"The check {_CHECK_TITLES[option] if option else describe(rule)} is costly here: validation R² is "
-        f"{checked:.3f} with it and {unchecked:.3f} without."
-        + f" To relax it, raise {setup.how_to_set(rule)}, or set it to none."
-        * bool(option)
-    ]
+def _costs(result: FitResult) -> list[str]:
+    notes = []
+    for rules, terms, r2 in result.relaxations:
+        assert result.assessment is not None
+        titles = " and ".join(_RULE_TITLES[rule] if isinstance(rule, str) else describe(rule) for rule in rules[::-1])
+        note = (
+            f"{'These rules are' if len(rules) > 1 else 'One rule is'} costly here: {titles}. Validation R² is "
+            f"{result.assessment.r2:.3f}, and would be {r2:.3f} without. The model would then be {listing(terms, 12)}."
+        )
+        if options := [rule for rule in rules if isinstance(rule, str)]:
+            flags = " ".join(f"--{option.replace('_', '-')} none" for option in options)
+            note += f" To get it, pass {', '.join(f'{option}=None' for option in options)} ({flags})."
+        notes.append(note)
+    return notes

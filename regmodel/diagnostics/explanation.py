@@ -13,7 +13,6 @@ from regmodel.factory.feasibility import smallest_selection
 from regmodel.factory.problem import Problem
 from regmodel.report.formatting import count, paragraph
 from regmodel.results.assembly import rss_and_r2
-from regmodel.results.model import Model
 from regmodel.search.local import LocalSearch
 from regmodel.selection.inspection import Inspector
 from regmodel.selection.reporting import r2_on_test_rows
@@ -29,7 +28,7 @@ def explain(result: FitResult, name: str) -> str:
 def _sentences(result: FitResult, name: str) -> list[str]:
     setup, model = result.setup, result.models[0]
     design, chosen = setup.design, result.finalists[0].selected
-    if name in design.left_out:
+    if (name := design.sample.own_name(name)) in design.left_out:
         return [f"{name!r} was never a candidate: {design.left_out[name]}."]
     if name in design.sample.column_position:
         name = design.terms[design.column_term[design.sample.column_position[name]]].name
@@ -57,7 +56,7 @@ def _sentences(result: FitResult, name: str) -> list[str]:
     path = LocalSearch(constraints, result.choice.grid.search.quadratic).path(np.zeros(1), top, base, focus=top)
     sizes = dict.fromkeys([max(min(model.size, top), int(design.widths @ base)), top])
     for selected in distinct_selections(path.selected[0, path.place(size)] for size in sizes):
-        sentences.append(_rival(setup, selected, model))
+        sentences.append(_rival(result, selected))
     return sentences
 
 
@@ -80,9 +79,11 @@ def _obstacles(setup: Setup, name: str, chosen: np.ndarray) -> list[str]:
     return [f"Adding it would break {' and '.join(map(describe, broken))}."] if broken else []
 
 
-def _rival(setup: Setup, selected: np.ndarray, model: Model) -> str:
+def _rival(result: FitResult, selected: np.ndarray) -> str:
+    """Both models are measured on the fitting rows."""
+    setup, model, chosen = result.setup, result.models[0], result.refit
     (problem, refit, _), _, failure = Inspector(setup).inspect(selected)
-    design, r2, test_r2 = problem.design, model.r2, model.test_r2
+    design, r2, test_r2 = problem.design, rss_and_r2(chosen.problem.design, chosen.solution.fit)[1], model.test_r2
     rival_r2, rival_test = rss_and_r2(design, refit.fit)[1], r2_on_test_rows(setup, design, refit.fit)
     sentence = (
         f"The best model of {count(refit.size, 'column')} found that holds it has "
@@ -93,7 +94,5 @@ def _rival(setup: Setup, selected: np.ndarray, model: Model) -> str:
     if failure is not None:
         return f"{sentence}. It fails a check: {failure.reason}."
     if refit.size > model.size:
-        return f"{sentence}. It passes the checks, but validation did not show the extra size to be worth it."
-    return (
-        f"{sentence}. It passes the checks, but fits {'worse' if rival_r2 < r2 else 'no better on the rows left out'}."
-    )
+        return f"{sentence}. It passes the checks, but does not gain enough to be worth its extra size."
+    return f"{sentence}. It passes the checks, but fits {'worse' if rival_r2 < r2 else 'too little better to win'}."

@@ -1,6 +1,7 @@
 """The lasso on a fit's own split and candidate columns, for comparison."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,12 +11,20 @@ from regmodel.design.scaling import Design, row_chunks
 from regmodel.selection.setup import Setup
 
 
-def fit_lasso(setup: Setup) -> tuple[np.ndarray, float]:
-    """Coefficients and intercept in the data's units. The fit's folds choose the penalty, on LassoCV's own grid."""
+class LassoFit(NamedTuple):
+    """In the data's units. `validation_r2` is that of the best penalty, and so flatters a little."""
+
+    coefficients: np.ndarray
+    intercept: float
+    validation_r2: float
+
+
+def fit_lasso(setup: Setup) -> LassoFit:
+    """The fit's folds choose the penalty, on LassoCV's own grid."""
     sample, split = setup.sample, setup.split
     design = setup.design if setup.design.n == len(split.fitting) else Design(sample, split.fitting)
     if not design.xty.any():
-        return np.zeros(len(design.columns)), design.y_mean
+        return LassoFit(np.zeros(len(design.columns)), design.y_mean, 0.0)
     parts = split.parts
     blocks, block_weights = zip(*(_standardised(design, part) for part in parts), strict=True)
     table, weights = np.vstack(blocks), np.concatenate(block_weights)
@@ -31,12 +40,16 @@ def fit_lasso(setup: Setup) -> tuple[np.ndarray, float]:
             lasso = LassoCV(alphas=penalties[:count], cv=folds, fit_intercept=design.has_intercept).fit(X, y, weights)
             if lasso.alpha_ > penalties[count - 10]:
                 break
+        shares = [weights[held_out].sum() for _, held_out in folds]
+        levels = [np.average(y[train], weights=weights[train]) * design.has_intercept for train, _ in folds]
+        baseline = sum(weights[rows] @ (y[rows] - level) ** 2 for (_, rows), level in zip(folds, levels, strict=True))
+        r2 = 1 - (lasso.mse_path_.reshape(-1, len(folds)) @ shares).min() / (baseline or np.inf)
         if split.holdout:
             lasso = Lasso(lasso.alpha_, fit_intercept=design.has_intercept).fit(
                 X[part_of == 0], y[part_of == 0], weights[part_of == 0]
             )
     coefficients = lasso.coef_ * design.unit
-    return coefficients, float(design.y_mean - design.mean @ coefficients)
+    return LassoFit(coefficients, float(design.y_mean - design.mean @ coefficients), float(r2))
 
 
 def _standardised(design: Design, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,33 +11,37 @@ from scipy import special
 import regmodel
 from regmodel.backends.choice import AUTO, get_backend
 from regmodel.constraints.base import defines, describe
+from regmodel.design.curves import Curve
 from regmodel.design.scaling import EXACT_RSS, Design, row_chunks
 from regmodel.diagnostics.lasso import fit_lasso
 from regmodel.factory.compiler import CompiledRule
 from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
 from regmodel.inference.independent import LEAST_RESIDUAL_SHARE
+from regmodel.inference.intervals import RobustFit, half_width
 from regmodel.results.saved import plain
 from regmodel.search.path import Cell
+from regmodel.selection.evidence import Evidence
+from regmodel.selection.reruns import term_counts
 from regmodel.selection.result import FitResult
 
 _EVEN_POINTS, _EXTREME_POINTS = 1200, 100
+_MOST_CURVES, _CURVE_POINTS = 12, 60
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pyomo", "numba", "highspy")
 # These say where and how loudly a fit ran, and change no result.
 _UNREPORTED_OPTIONS = ("n_jobs", "scheduler", "verbose")
 
 
 def report_data(result: FitResult) -> dict[str, Any]:
-    setup, grid = result.setup, result.choice.grid
-    cells = list(grid)
+    setup = result.setup
     return result.to_dict() | {
         "candidate_columns": len(setup.design.columns),
         "weighted": setup.sample.weights is not None,
         "size_limit": min(setup.size_cap, setup.k_max.columns),
-        "cells": {"searched": len(cells), "proven": sum(map(grid.is_proven, cells))},
         "rule_checks": rule_data(result),
         "path": path_data(result),
         "folds": fold_data(result),
         "coefficients": coefficient_data(result),
+        "curves": curve_data(result),
         "residuals": residual_data(result),
         "lasso": lasso_data(result),
         **_provenance(result),
@@ -56,52 +60,108 @@ def path_data(result: FitResult) -> dict[str, Any]:
     for cell in sorted(grid, key=lambda cell: (cell != winner, failed(cell), error[cell])):
         if error[cell] < np.inf:
             by_size.setdefault(int(sizes[cell]), cell)
+    by_evidence = isinstance(choice.scores, Evidence)
+    score = choice.scores.in_nats if isinstance(choice.scores, Evidence) else lambda error: 1 - error
     points = [
         {
             "size": size,
-            "r2": 1 - error[cell],
-            "standard_error": choice.standard_error[cell],
+            "score": score(error[cell]),
+            "standard_error": 0.0 if by_evidence else choice.margin[cell],
             "terms": result.setup.design.names_of(selected[cell]),
             "failed": failed(cell),
         }
         for size, cell in sorted(by_size.items())
     ]
-    optimistic = result.models[0].validation_r2 is None
-    best = 1 - error[choice.best]
-    return plain({"points": points, "chosen_size": sizes[winner], "best_r2": best, "optimistic": optimistic})
+    best = error[choice.best]
+    return plain(
+        {
+            "points": points,
+            "chosen_size": sizes[winner],
+            "good_enough": score(best + choice.margin[choice.best]),
+            "by_evidence": by_evidence,
+            "optimistic": result.models[0].validation_r2 is None and not by_evidence,
+        }
+    )
 
 
 def fold_data(result: FitResult) -> dict[str, Any]:
-    """In how many folds the search of the winner's cell chose each term."""
-    setup, folds = result.setup, result.choice.validation.predictors
-    counts = np.sum([fold.path.selected[result.finalists[0].cell] for fold in folds], axis=0)
-    chosen = result.finalists[0].selected
-    order = sorted(((counts > 0) | chosen).nonzero()[0], key=lambda term: (not chosen[term], -counts[term]))
-    terms = [{"name": setup.design.terms[at].name, "count": counts[at], "chosen": chosen[at]} for at in order]
-    return plain({"count": len(folds), "terms": terms})
+    """How often each term was chosen: on subsamples if there are any, or else in the folds."""
+    runs, chosen = (
+        result.subsamples or (result.assessment.fold_terms if result.assessment else ()),
+        result.models[0].terms,
+    )
+    terms = [
+        {"name": name, "count": count, "chosen": name in chosen} for name, count in term_counts(runs, chosen).items()
+    ]
+    return plain({"count": len(runs), "terms": terms, "of_subsamples": bool(result.subsamples)})
+
+
+def curve_data(result: FitResult, only: str | None = None) -> list[dict[str, Any]]:
+    """Each curve's part in the fitted value, less its mean, with a pointwise robust 95% band."""
+    model, design, columns = result.models[0], result.shown.problem.design, result.shown.solution.columns
+    curves = [term for term in model.recipe if isinstance(term, Curve) and only in (None, term.name, term.source)][
+        :_MOST_CURVES
+    ]
+    robust = (
+        RobustFit(design.sample, design.rows, columns, result.setup.dependence) if curves and model.estimates else None
+    )
+    found = []
+    for curve in curves:
+        values, places = (
+            curve.raw(design.sample.table)[design.rows],
+            [model.columns.index(name) for name in curve.columns],
+        )
+        x, contrasts = np.linspace(values.min(), values.max(), _CURVE_POINTS), np.zeros((_CURVE_POINTS, model.size + 1))
+        contrasts[:, np.add(places, 1)] = curve.basis(x) - design.mean[columns[places]]
+        band = half_width(robust.sandwich(contrasts)) if robust else np.zeros(len(x))
+        effect, rug = (
+            contrasts[:, 1:] @ model.coefficients,
+            np.quantile(values, np.linspace(0, 1, min(len(values), 200))),
+        )
+        found.append(
+            {
+                "name": curve.name,
+                "source": curve.source,
+                "target": design.sample.target_title,
+                "x": x,
+                "effect": effect,
+                "band": band,
+                "rug": rug,
+            }
+        )
+    return plain(found)
 
 
 def coefficient_data(result: FitResult) -> list[dict[str, Any]]:
-    """Coefficients and held-out intervals, times sd(column) / sd(y) on the fitting rows."""
-    model, design = result.models[0], result.refit.problem.design
-    estimates = model.confirmation.estimates[model.fit_intercept :] if model.confirmation else (None,) * model.size
+    """Coefficients times sd(column) / sd(y), with the test rows' intervals if there are any, or else all rows'."""
+    model, design = result.models[0], result.shown.problem.design
+    every = model.confirmation.estimates if model.confirmation else model.estimates
+    estimates = every[model.fit_intercept :] if every else (None,) * model.size
     rows = []
     for name, coef, estimate in zip(model.columns, model.coefficients, estimates, strict=True):
         unit = design.unit[design.sample.column_position[name]]
         held_out = {key: getattr(estimate, key, None) for key in ("coef", "lower", "upper")}
         scaled = {key: None if value is None else value / unit for key, value in held_out.items()}
-        rows.append({"name": name, "fitted": coef / unit, "reason": estimate and estimate.reason, **scaled})
+        rows.append(
+            {
+                "name": name,
+                "fitted": coef / unit,
+                "reason": estimate and estimate.reason,
+                "unseen": bool(model.confirmation),
+                **scaled,
+            }
+        )
     return plain(rows)
 
 
 def residual_data(result: FitResult) -> dict[str, Any]:
-    """The fitting rows' residuals e, times the root of any weight, their leverage h, and e / (s sqrt(1 - h)).
+    """The fitted rows' residuals e, times the root of any weight, their leverage h, and e / (s sqrt(1 - h)).
 
     An outlier has no part in the fit, so its residual has the variance of a prediction: 1 + h stands for 1 - h.
     """
     setup, model = result.setup, result.models[0]
-    sample, rows, design = setup.sample, setup.split.fitting, result.refit.problem.design
-    columns = design.columns_of(result.finalists[0].selected)
+    design, columns = result.shown.problem.design, result.shown.solution.columns
+    sample, rows = design.sample, np.arange(len(setup.sample.y)) if model.fitting_rows else setup.split.fitting
     whitener, coefficients = design.whitener(columns), np.array(model.coefficients)
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     chunks = list(row_chunks(rows, len(columns)))
@@ -125,7 +185,11 @@ def residual_data(result: FitResult) -> dict[str, Any]:
     return plain(
         {name: values[shown].tolist() for name, values in series.items()}
         | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": max(rank, 1)}
-        | {"target": model.target, "weighted": sample.weights is not None, "exact": exact}
+        | {
+            "target": sample.target_title,
+            "weighted": sample.weights is not None,
+            "exact": exact,
+        }
         | {"undefined": np.sum(residual_share <= LEAST_RESIDUAL_SHARE), "outliers": outlier.sum()}
     )
 
@@ -177,7 +241,7 @@ def _evaluate(part: CompiledRule, design: Design, point: np.ndarray) -> dict[str
 def lasso_data(result: FitResult) -> dict[str, Any]:
     """The lasso on every candidate column, measured as the models are."""
     setup = result.setup
-    design, (coefficients, intercept) = result.refit.problem.design, fit_lasso(setup)
+    design, (coefficients, intercept, validation_r2) = result.refit.problem.design, fit_lasso(setup)
     columns = coefficients.nonzero()[0]
     selected = np.isin(np.arange(len(design.terms)), design.column_term[columns])
     whole = units_of(design, selected, setup.constraints.groups)
@@ -189,6 +253,7 @@ def lasso_data(result: FitResult) -> dict[str, Any]:
             "size": len(columns),
             "terms": design.names_of(selected),
             "test_r2": setup.loss.explained(setup.problem.design, test, prediction),
+            "validation_r2": validation_r2 if setup.loss.is_quadratic else None,
             "max_correlation": largest_correlation(design, units),
             "condition_number": condition_number(design, units),
         }
@@ -204,4 +269,8 @@ def _provenance(result: FitResult) -> dict[str, Any]:
     versions |= {library: metadata.version(library) for library in _LIBRARIES}
     if given.backend != AUTO and (backend := get_backend(given.backend)).package and (version := backend.version()):
         versions[backend.package] = version
-    return {"options": plain(options, float("inf")), "versions": versions}
+    options = plain(options, float("inf"))
+    changed = [
+        item.name for item in fields(given) if item.name in options and options[item.name] != plain(item.default)
+    ]
+    return {"options": options, "changed_options": changed, "versions": versions}

@@ -10,7 +10,7 @@ from regmodel.constraints.base import Constraint
 from regmodel.constraints.candidate import Candidate, Violation
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.expertise import Exclude
-from regmodel.design.terms import every_form
+from regmodel.design.families import every_form
 from regmodel.errors import RegmodelError
 from regmodel.factory.building import blaming
 from regmodel.factory.feasibility import feasible_selection
@@ -94,8 +94,11 @@ def _failure(rule: Constraint, violation: Violation, candidate: Candidate) -> Fa
         raise RegmodelError(
             f"check() returns {violation!r}. Return a Violation('why') if a model fails, and else None."
         )
-    for name in (*violation.suspects, *(name for cut in violation.cuts for name in (*cut.terms, *cut.ignoring))):
-        candidate.problem.design.term(name)  # an unknown one is an error
-    cuts = tuple(violation.cuts)
+    design = candidate.problem.design
+
+    def own(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(design.term(name).name for name in names)  # an unknown one is an error
+
+    cuts = tuple(Cut(own(cut.terms), cut.supersets, own(cut.ignoring)) for cut in violation.cuts)
     cuts += () if any(cut.bans(candidate.terms) for cut in cuts) else (Cut(candidate.terms),)
-    return Failure(rule, violation.reason, cuts, tuple(violation.suspects))
+    return Failure(rule, violation.reason, cuts, own(violation.suspects))

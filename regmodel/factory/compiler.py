@@ -10,6 +10,7 @@ from pyomo.core.expr import LinearExpression
 from pyomo.repn import generate_standard_repn
 
 from regmodel.constraints.base import Constraint
+from regmodel.constraints.listed import Count, ListedRule
 from regmodel.constraints.variables import Variables
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
@@ -58,6 +59,8 @@ def compile_rule(
     rule: Constraint, design: Design, groups: tuple[tuple[str, ...], ...], literal: bool = False
 ) -> CompiledRule:
     """With `literal`, each name means that very term, whatever the rule's `covers_forms`."""
+    if isinstance(rule, ListedRule) and type(rule).build is ListedRule.build and not rule.covers_forms:
+        return _from_counts(rule, rule.counts(design.centred, groups), literal)
     with blaming(rule):
         block, v = build_block(rule, design, groups)
         reads_data = v.design_was_read or bool(v.made["coef"])
@@ -76,6 +79,18 @@ def compile_rule(
     left_out = dict.fromkeys(name for made in v.made.values() for name in made if name in design.left_out)
     matrix = _scaled_matrix(rows, own | reader.own, design)
     return CompiledRule(rule, *matrix, tuple(left_out), reads_data, literal, tuple(carried))
+
+
+def _from_counts(rule: Constraint, counts: list[Count], literal: bool) -> CompiledRule:
+    entries = [
+        (row, term, sign)
+        for row, count in enumerate(counts)
+        for sign, terms in ((1, count.plus), (-1, count.minus))
+        for term in terms
+    ]
+    row, term, sign = np.array(entries, int).reshape(-1, 3).T.copy()
+    lower, upper = np.full(len(counts), -inf), np.array([count.limit for count in counts], float)
+    return CompiledRule(rule, row, term, sign.astype(float), lower, upper, (), (), True, literal, ())
 
 
 class _Reader:

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from math import isinf
 from typing import NamedTuple
 
+from regmodel.design.families import other_forms
 from regmodel.design.scaling import Design
-from regmodel.design.terms import Term, other_forms
+from regmodel.design.terms import Term
 
 
 class Key(NamedTuple):
@@ -60,6 +61,8 @@ def carry_to_forms(rows: list[Inequality], design: Design) -> list[Carried]:
         plain = design.term(name)
         for form in forms:
             silent = _silent_rows(plain, form, rows_on(plain), rows_on(form))
+            if form.name in design.sample.companions:  # the form that it enters beside is counted already
+                silent = [row for row in silent if _on_coefficient(row, plain)]
             if silent:
                 rising = form.is_increasing(design.sample.table)
                 barred = any(_on_coefficient(row, plain) and not (rising and _on_sign(row, plain)) for row in silent)

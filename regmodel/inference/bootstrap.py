@@ -3,26 +3,36 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import exp, log
 
 import numpy as np
 from scipy import linalg, special
 
-from regmodel.design.scaling import Design
+from regmodel.design.scaling import EXACT_RSS, Design
 from regmodel.inference.conditioning import Unit
 from regmodel.inference.dependence import RESAMPLES, Dependence, Resample
 
 # Below this level, which the resamples cannot resolve, the normal limit stands in.
 _LEAST_ALPHA = 0.005
-# By Hoeffding's inequality, a sum with random signs passes this squared z with a chance below 2 exp(-30).
-_BEYOND_CHANCE = 60
+# With a chance below this, no resample would be as far out as the estimate.
+_BEYOND_CHANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class Test:
-    """`limit` is the p-value in the normal limit. `count_beyond`, unless that serves, does the resampling."""
+    """`limit` is the p-value in the normal limit. `count_beyond`, unless that serves, does the resampling.
+
+    `inflation` is how many times larger the squared statistic would be if all rows had the same variance. `at_most`
+    bounds the chance that a resample is as far out as the estimate.
+    """
 
     limit: float
     count_beyond: Callable[[], int] | None = None
+    inflation: float = 1.0
+    at_most: float = 1.0
+
+    def passes(self, level: float) -> bool:
+        return self.at_most <= level / 5 or self.p_value <= level
 
     @cached_property
     def p_value(self) -> float:
@@ -46,24 +56,55 @@ class Bootstrap:
             return [Test(1.0)] * len(units)
         place = {column: position for position, column in enumerate(columns.tolist())}
         places = [[place[column] for column in unit.columns.tolist() if column in place] for unit in units]
-        covariance, resample = self.dependence.resampling(design, columns, beta, self.kind, self.seed)
-        return [self._test(covariance, beta, some, None if self.alpha < _LEAST_ALPHA else resample) for some in places]
+        covariance, usual, resample = self.dependence.resampling(design, columns, beta, self.kind, self.seed)
+        resample = None if self.alpha < _LEAST_ALPHA else resample
+        return [self._test(covariance, usual, beta, some, resample) for some in places]
 
-    def _test(self, covariance: np.ndarray, beta: np.ndarray, places: list[int], resample: Resample | None) -> Test:
+    def _test(
+        self, covariance: np.ndarray, usual: np.ndarray, beta: np.ndarray, places: list[int], resample: Resample | None
+    ) -> Test:
         if not places:
             return Test(1.0)
-        if len(places) == 1:
-            whitener = np.array([[max(covariance.item(places[0], places[0]), 1e-300) ** -0.5]])
-        else:
-            block = covariance.take(places, axis=0).take(places, axis=1)
-            # The ridge keeps a direction without variance from dividing by 0.
-            block.flat[:: len(places) + 1] += max(1e-12 * block.trace(), 1e-290)
-            whitener = linalg.lapack.dtrtri(linalg.lapack.dpotrf(block)[0])[0]
-        whitened = beta.take(places) @ whitener
-        distance = float(whitened @ whitened)
-        limit = float(special.chdtrc(len(places), distance))
+        (whitener, distance), (_, usual_distance) = (_distance(each, beta, places) for each in (covariance, usual))
+        limit, inflation = float(special.chdtrc(len(places), distance)), usual_distance / max(distance, 1e-300)
         if resample is None:
-            return Test(limit)
-        if self.kind == "wild" and distance > _BEYOND_CHANCE * len(places):
-            return Test(limit, lambda: 0)
-        return Test(limit, lambda: int((((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance).sum()))
+            return Test(limit, None, inflation)
+        at_most = _tail_bound(distance, len(places)) if self.kind == "wild" else 1.0
+
+        def count_beyond() -> int:
+            return (
+                0
+                if at_most < _BEYOND_CHANCE
+                else int((((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance).sum())
+            )
+
+        return Test(limit, count_beyond, inflation, at_most)
+
+
+def usual_p_values(design: Design, columns: np.ndarray, units: Sequence[Unit]) -> np.ndarray:
+    """Of each unit in least squares, if the rows were independent and of equal variance. It reads only the moments."""
+    whitener = design.whitener(columns)
+    along = design.xty[columns] @ whitener
+    variance = max(1 - along @ along, EXACT_RSS) / max(design.freedom - len(along), 1)
+    covariance, beta = variance * whitener @ whitener.T, whitener @ along
+    distances = [_distance(covariance, beta, np.searchsorted(columns, unit.columns).tolist())[1] for unit in units]
+    return np.asarray(special.chdtrc([len(unit.columns) for unit in units], distances))
+
+
+def _tail_bound(distance: float, columns: int) -> float:
+    """Chernoff's bound on chi-squared, which holds for sums with random signs too (Hsu, Kakade and Zhang 2012)."""
+    ratio = min(max(distance / columns, 1.0), 1e6)
+    return exp(-columns / 2 * (ratio - 1 - log(ratio)))
+
+
+def _distance(covariance: np.ndarray, beta: np.ndarray, places: list[int]) -> tuple[np.ndarray, float]:
+    """The matrix that whitens some coefficients, and their squared Mahalanobis distance from 0."""
+    if len(places) == 1:
+        variance = max(covariance.item(places[0], places[0]), 1e-300)
+        return np.array([[variance**-0.5]]), beta.item(places[0]) ** 2 / variance
+    block = covariance.take(places, axis=0).take(places, axis=1)
+    # The ridge keeps a direction without variance from dividing by 0.
+    block.flat[:: len(places) + 1] += max(1e-12 * block.trace(), 1e-290)
+    whitener = linalg.lapack.dtrtri(linalg.lapack.dpotrf(block)[0])[0]
+    whitened = beta.take(places) @ whitener
+    return whitener, float(whitened @ whitened)

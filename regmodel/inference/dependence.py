@@ -32,6 +32,17 @@ class Split:
         return self.folds[0] if self.holdout else tuple(held_out for _, held_out in self.folds)
 
 
+class Resampling(NamedTuple):
+    """The covariance of b* - b; the usual one, for independent rows of equal variance; and a way to draw b* - b.
+
+    There is none where it is as good as normal.
+    """
+
+    covariance: np.ndarray
+    usual: np.ndarray
+    resample: Resample | None
+
+
 class Sandwich(NamedTuple):
     """For each coefficient: its robust standard error, that one's degrees of freedom, and whether it has none."""
 
@@ -42,14 +53,12 @@ class Sandwich(NamedTuple):
 
 class Dependence(ABC):
     @abstractmethod
-    def split(self, rows: int, tested: int, folds: int, seed: int) -> Split:
-        """Set about `tested` rows aside, and make folds of the others."""
+    def split(self, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
+        """Set about `tested` of these rows aside, and make folds of the others."""
 
     @abstractmethod
-    def resampling(
-        self, design: Design, columns: np.ndarray, beta: np.ndarray, kind: str, seed: int
-    ) -> tuple[np.ndarray, Resample | None]:
-        """The covariance of b* - b around least squares' `beta`, and a way to draw it, unless it is as normal."""
+    def resampling(self, design: Design, columns: np.ndarray, beta: np.ndarray, kind: str, seed: int) -> Resampling:
+        """Around least squares' `beta`."""
 
     @abstractmethod
     def sandwich(self, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:

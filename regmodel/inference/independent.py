@@ -7,7 +7,7 @@ import numpy as np
 from regmodel.compiling import allocating_entry
 from regmodel.compiling.plain import with_twin
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.inference.dependence import RESAMPLES, Dependence, Resample, Sandwich, Split
+from regmodel.inference.dependence import RESAMPLES, Dependence, Resampling, Sandwich, Split
 from regmodel.inference.freedom import bell_mccaffrey
 
 # Where 1 - leverage is below this, a row is fitted exactly and has no residual of its own.
@@ -16,43 +16,52 @@ LEAST_RESIDUAL_SHARE = 1e-8
 _MOST_ROWS = 3000
 # A row's leverage is high above this, and above twice the mean.
 _HIGH_LEVERAGE = 0.04
+# Rows times squared columns; and the most by which whitening may multiply round-off.
+_LARGE_TEST, _TAME_WHITENER = 1e8, 30
 
 
 class Independent(Dependence):
-    def split(self, rows: int, tested: int, folds: int, seed: int) -> Split:
+    def split(self, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
         # Part -1 is the test rows; the others take their turns, so that their sizes differ by at most one.
-        part = np.full(rows, -1, np.int8)
-        part[np.random.default_rng(seed).permutation(rows)[tested:]] = np.arange(rows - tested) % folds
-        pairs = ((((part >= 0) & (part != fold)).nonzero()[0], (part == fold).nonzero()[0]) for fold in range(folds))
-        return Split((part >= 0).nonzero()[0], (part < 0).nonzero()[0], tuple(pairs))
+        part = np.full(len(rows), -1, np.int8)
+        part[np.random.default_rng(seed).permutation(len(rows))[tested:]] = np.arange(len(rows) - tested) % folds
+        pairs = ((rows[(part >= 0) & (part != fold)], rows[part == fold]) for fold in range(folds))
+        return Split(rows[part >= 0], rows[part < 0], tuple(pairs))
 
-    def resampling(
-        self, design: Design, columns: np.ndarray, beta: np.ndarray, kind: str, seed: int
-    ) -> tuple[np.ndarray, Resample | None]:
+    def resampling(self, design: Design, columns: np.ndarray, beta: np.ndarray, kind: str, seed: int) -> Resampling:
         whitener = design.whitener(columns)
         residual, own = design.residuals(columns, beta), design.intercept_leverage
         pooled = residual @ residual / max(design.freedom - whitener.shape[1], 1)
         high_leverage = max(2 * (whitener.shape[1] + 1) / design.n, _HIGH_LEVERAGE)
+        # A test needs few digits, and single precision halves the time of a large one.
+        is_large = design.n * len(columns) ** 2 > _LARGE_TEST and np.abs(whitener).max() < _TAME_WHITENER
+        precision, least_share = (np.float32, 1e-4) if is_large else (np.float64, LEAST_RESIDUAL_SHARE)
         meat, done = np.zeros((whitener.shape[1], whitener.shape[1])), 0
         for chunk in row_chunks(design.rows, len(columns)):
-            basis, here = design.scaled(columns, chunk) @ whitener, slice(done, done + len(chunk))
+            basis, here = (
+                design.scaled(columns, chunk).astype(precision, copy=False) @ whitener.astype(precision),
+                slice(done, done + len(chunk)),
+            )
             leverage = own[here] + np.einsum("ij,ij->i", basis, basis)
-            lone = leverage > 1 - LEAST_RESIDUAL_SHARE
-            adjusted = np.where(lone, 0, residual[here]) / np.sqrt(np.maximum(1 - leverage, LEAST_RESIDUAL_SHARE))
+            lone = leverage > 1 - least_share
+            adjusted = np.where(lone, 0, residual[here]) / np.sqrt(np.maximum(1 - leverage, least_share))
             # A fit hides the share h of a row's variance. Where h is high, that share is at least the pooled variance:
             # otherwise two rows that agree by chance would give their dummy a p-value near 0.
             is_high = lone | (leverage > high_leverage)
             scale = np.sqrt(residual[here] ** 2 + leverage * np.maximum(adjusted**2, pooled * is_high))
-            weighted = basis * scale[:, None]
+            weighted = basis * scale.astype(precision)[:, None]
             meat, done = meat + weighted.T @ weighted, done + len(chunk)
-        covariance = whitener @ meat @ whitener.T if kind == "wild" else pooled * whitener @ whitener.T
+        usual = pooled * whitener @ whitener.T
+        covariance = whitener @ meat @ whitener.T if kind == "wild" else usual
         if design.n > _MOST_ROWS:
-            return covariance, None
+            return Resampling(covariance, usual, None)
         if kind == "wild":
-            return covariance, lambda places: _wild_sums(whitener[places] @ weighted.T, is_high, seed)
+            return Resampling(
+                covariance, usual, lambda places: _wild_sums(whitener[places] @ weighted.T, is_high, seed)
+            )
         pool = adjusted[~lone] - adjusted[~lone].mean()
         draws = pool[np.random.default_rng(seed).integers(len(pool), size=(design.n, RESAMPLES))]
-        return covariance, lambda places: whitener[places] @ basis.T @ draws
+        return Resampling(covariance, usual, lambda places: whitener[places] @ basis.T @ draws)
 
     def sandwich(self, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
         """HC3, A diag(e^2 / (1 - h)^2) A' with A = pinv(X), on Bell and McCaffrey's degrees of freedom."""

@@ -1,4 +1,4 @@
-"""Intervals: for coefficients, from rows that had no part in the choice; and for predictions."""
+"""Intervals: robust ones for coefficients, and normal ones for predictions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ from scipy import special
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.inference.dependence import Dependence
+from regmodel.inference.dependence import Dependence, Sandwich
 
 INTERCEPT = "(intercept)"
 LEVEL = 0.95
@@ -16,7 +16,7 @@ LEVEL = 0.95
 
 @dataclass(frozen=True)
 class Estimate:
-    """One coefficient refitted on the test rows. What they cannot estimate is None, and `reason` says why.
+    """One coefficient, with a robust interval. What the rows cannot estimate is None, and `reason` says why.
 
     `freedom` is the degrees of freedom of the t distribution behind the interval and the p-value.
     """
@@ -39,44 +39,65 @@ class Confirmation:
     estimates: tuple[Estimate, ...]
 
 
-def confirm(sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence) -> Confirmation:
+class RobustFit:
+    """Least squares on some rows and columns. `mixing` turns coefficients on the orthonormal `basis` into the data's.
+
+    Both start with the intercept, which is all 0 if there is none.
+    """
+
+    def __init__(self, sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence) -> None:
+        self.design, self._dependence = (design := Design(sample.narrowed(rows, columns))), dependence
+        every = np.arange(len(columns))
+        self.whitener = whitener = design.whitener(every)
+        self.basis = basis = np.empty((len(rows), whitener.shape[1] + 1), order="F")
+        basis[:, 0] = np.sqrt(design.intercept_leverage)
+        np.matmul(design.scaled(every), whitener, out=basis[:, 1:])
+        mixing = np.zeros((len(columns) + 1, basis.shape[1]))
+        mixing[0, 0], mixing[0, 1:] = 1, -np.sqrt(design.total_weight) * design.mean / design.norm @ whitener
+        mixing[1:, 1:] = whitener
+        self.mixing, self._unit = mixing, np.append(design.y_norm / np.sqrt(design.total_weight), design.unit)
+        along = design.y @ basis
+        along += (design.y - basis @ along) @ basis  # one refinement wins back the digits that a Gram matrix loses
+        self.coefficients, self._residual = mixing @ along * self._unit, design.y - basis @ along
+        self.coefficients[0] += design.y_mean
+
+    def sandwich(self, contrasts: np.ndarray | None = None) -> Sandwich:
+        """Of each coefficient, or of each of some weighted sums of them."""
+        if contrasts is not None:
+            return self._dependence.sandwich((contrasts * self._unit) @ self.mixing, self.basis, self._residual)
+        found = self._dependence.sandwich(self.mixing, self.basis, self._residual)
+        return found._replace(error=found.error * self._unit)
+
+
+def half_width(sandwich: Sandwich) -> np.ndarray:
+    return np.asarray(special.stdtrit(sandwich.freedom, (1 + LEVEL) / 2) * sandwich.error)
+
+
+def robust_estimates(
+    sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence
+) -> tuple[Estimate, ...]:
     """Least squares on `rows`, with t intervals from the sandwich."""
     names = [INTERCEPT, *(sample.columns[column] for column in columns)]
-    first = int(not sample.has_intercept)  # without one, its column is all 0 and its estimate is not reported
+    first = int(not sample.has_intercept)
     if len(rows) <= len(names) - first:
         reason = f"{len(rows)} rows are too few for {len(names) - first} coefficients"
-        return Confirmation(len(rows), tuple(Estimate(name, reason=reason) for name in names[first:]))
-    design = Design(sample.narrowed(rows, columns))
-    every = np.arange(len(columns))
-    whitener = design.whitener(every)
-    # The basis is orthonormal, with the intercept's column first. `mixing` turns its coefficients into the columns'.
-    basis = np.empty((len(rows), whitener.shape[1] + 1), order="F")
-    basis[:, 0] = np.sqrt(design.intercept_leverage)
-    np.matmul(design.scaled(every), whitener, out=basis[:, 1:])
-    mixing = np.zeros((len(names), basis.shape[1]))
-    mixing[0, 0], mixing[0, 1:] = 1, -np.sqrt(design.total_weight) * design.mean / design.norm @ whitener
-    mixing[1:, 1:] = whitener
-    unit = np.append(design.y_norm / np.sqrt(design.total_weight), design.unit)
-    along = design.y @ basis
-    along += (design.y - basis @ along) @ basis  # one refinement wins back the digits that a Gram matrix loses
-    coefficients = mixing @ along * unit
-    coefficients[0] += design.y_mean
-    errors, freedom, rests_on_one_row = dependence.sandwich(mixing, basis, design.y - basis @ along)
-    errors *= unit
-    half_width = special.stdtrit(freedom, (1 + LEVEL) / 2) * errors
-    t = np.divide(np.abs(coefficients), errors, out=np.where(coefficients, np.inf, 0.0), where=errors > 0)
-    p_values = 2 * special.stdtr(freedom, -t)
-    figures = np.array([coefficients, errors, p_values, half_width, freedom]).T.tolist()
+        return tuple(Estimate(name, reason=reason) for name in names[first:])
+    fit = RobustFit(sample, rows, columns, dependence)
+    errors, freedom, rests_on_one_row = sandwich = fit.sandwich()
+    t = np.divide(np.abs(fit.coefficients), errors, out=np.where(fit.coefficients, np.inf, 0.0), where=errors > 0)
+    figures = np.array(
+        [fit.coefficients, errors, 2 * special.stdtr(freedom, -t), half_width(sandwich), freedom]
+    ).T.tolist()
     estimates = [
         Estimate(name, coef, error, coef - half, coef + half, p_value, freedom=degrees)
         for name, (coef, error, p_value, half, degrees) in zip(names, figures, strict=True)
     ]
     for place in rests_on_one_row.nonzero()[0].tolist():
         estimates[place] = Estimate(names[place], estimates[place].coef, reason="it rests on a single row")
-    for place in _undetermined(design, whitener):
-        constant = place and design.gram[place - 1, place - 1] == 0
+    for place in _undetermined(fit.design, fit.whitener):
+        constant = place and fit.design.gram[place - 1, place - 1] == 0
         estimates[place] = Estimate(names[place], reason=f"{'constant' if constant else 'collinear'} on these rows")
-    return Confirmation(len(rows), tuple(estimates[first:]))
+    return tuple(estimates[first:])
 
 
 def _undetermined(design: Design, whitener: np.ndarray) -> list[int]:

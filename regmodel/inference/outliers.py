@@ -29,8 +29,10 @@ def far_in_x(matrix: np.ndarray, reference: np.ndarray) -> np.ndarray:
     for limit in (2.0, 2.0, 3.0):  # far rows inflate the scales, so these are measured again without them
         squares, largest, columns = np.zeros(len(matrix)), np.zeros(len(matrix)), 0
         for column in matrix.T:
-            distance = np.abs(column - np.median(column[core]))
-            if (scale := MAD_TO_SD * np.median(distance[core])) > 0:
+            if not len(known := core[np.isfinite(column[core])]):
+                continue
+            distance = np.where(np.isfinite(column), np.abs(column - np.median(column[known])), 0)
+            if (scale := MAD_TO_SD * np.median(distance[known])) > 0:
                 squares, largest, columns = (
                     squares + (distance / scale) ** 2,
                     np.maximum(largest, distance / scale),

@@ -107,6 +107,8 @@ class Loss(ABC):
     is_quadratic: ClassVar[bool] = False
     #: Whether `fit` finds the minimum for certain.
     is_convex: ClassVar[bool] = True
+    #: Whether it defines `log_bayes_factor`. If not, a fit chooses by cross-validation.
+    has_likelihood: ClassVar[bool] = False
 
     @abstractmethod
     def fit(
@@ -241,6 +243,10 @@ class Loss(ABC):
     def criterion(self, name: str, design: Design) -> "Criterion":
         """The criterion of that name, such as "aic", on these rows. By default a loss has none, and this raises."""
         raise RegmodelError(f"No criterion is defined for loss={self.name!r}. Give k instead, or use loss='ls'.")
+
+    def log_bayes_factor(self, design: Design, objective: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """Of each model against the one with no terms, from its unpenalised objective and its number of columns."""
+        raise NotImplementedError
 
     def start(self, problem: "Problem", base: "Solution", search: Search) -> "Solution | None":
         """A good solution, if the loss has a better way to find one than a search on its quadratic."""

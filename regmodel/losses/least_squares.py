@@ -14,6 +14,7 @@ from regmodel.inference.bootstrap import Bootstrap, Test
 from regmodel.inference.conditioning import Unit
 from regmodel.inference.outliers import GROSS_BEYOND, count_gross
 from regmodel.losses.base import CoefficientBounds, Loss, LossVariables
+from regmodel.losses.bayes_factor import log_bayes_factor
 from regmodel.losses.criteria import Criterion
 from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
 from regmodel.losses.quadratic import Quadratic
@@ -30,6 +31,7 @@ class LeastSquares(Loss):
     name: ClassVar[str] = "ls"
     title: ClassVar[str] = "least squares"
     is_quadratic: ClassVar[bool] = True
+    has_likelihood: ClassVar[bool] = True
 
     def fit(
         self,
@@ -59,6 +61,9 @@ class LeastSquares(Loss):
 
     def criterion(self, name: str, design: Design) -> Criterion:
         return Criterion.of(name, design)
+
+    def log_bayes_factor(self, design: Design, objective: np.ndarray, size: np.ndarray) -> np.ndarray:
+        return log_bayes_factor(2 * objective, size, design.freedom)
 
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
         if fit.objective > EXACT_RSS / 2:

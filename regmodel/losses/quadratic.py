@@ -88,6 +88,10 @@ class Quadratic:
                 return fit
         return self._minimise(columns, gamma, solver, self.triangle(columns))
 
+    def value_of(self, columns: np.ndarray) -> float:
+        """The minimum on some columns, quickly."""
+        return max(1 - float(self.lasso(columns, 0.0) @ self.vector[columns]), 0.0) / 2
+
     def lasso(self, columns: np.ndarray, gamma: float) -> np.ndarray:
         return fit_columns(self.block(columns), self.vector[columns], np.arange(len(columns)), gamma)[1]
 

@@ -3,10 +3,10 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from regmodel.context import setting
 from regmodel.progress.displays import Stage, display_for, standard_error
@@ -15,19 +15,34 @@ _QUIET_SECONDS, _REFRESH_SECONDS = 1.5, 0.2
 
 # Called with the stage's name, the steps done, and the steps in all if they are known.
 Watcher = Callable[[str, int, int | None], None]
+Item = TypeVar("Item")
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 # Of several threads at work, one at a time is shown.
+_is_one_stage: ContextVar[bool] = ContextVar("is_one_stage", default=False)
 _on_show = threading.Lock()
 
 
 def announce(stage: str, done: int = 0, total: int | None = None) -> None:
-    if (watcher := _watcher.get()) is not None:
+    if (watcher := _watcher.get()) is not None and not _is_one_stage.get():
         watcher(stage, done, total)
+
+
+def counted(stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+    """The items, each of which is a step of the stage."""
+    announce(stage, 0, total)
+    for done, item in enumerate(items, start=1):
+        announce(stage, done, total)
+        yield item
 
 
 def watching(watcher: Watcher) -> AbstractContextManager[None]:
     """Tell `watcher` of each stage, instead of showing it."""
     return setting(_watcher, watcher)
+
+
+def as_one_stage() -> AbstractContextManager[None]:
+    """The block's own stages are not shown, since they are a small part of the one that is."""
+    return setting(_is_one_stage, True)
 
 
 def quiet() -> AbstractContextManager[None]:

@@ -16,6 +16,7 @@ from regmodel.report.charts_style import (
     PALE,
     SMALL_SIZE,
     frame,
+    label,
     legend,
     name_rows,
     nothing_to_draw,
@@ -26,23 +27,35 @@ _SIZE_TITLE = "Size (columns in the model)"
 
 
 def draw_validation(ax: Axes, path: Plain) -> None:
-    size, r2, band, failed = (
+    size, score, band, failed = (
         np.array([point[key] for point in path["points"]], dtype=float)
-        for key in ("size", "r2", "standard_error", "failed")
+        for key in ("size", "score", "standard_error", "failed")
     )
-    chosen = size == path["chosen_size"]
-    ax.fill_between(size, r2 - band, r2 + band, color=BLUE, alpha=0.18, linewidth=0, label="± 1 standard error")
-    ax.plot(size, r2, "o-", color=BLUE, markersize=3, linewidth=1.3)
-    ax.axhline(path["best_r2"], color=GREY, linewidth=0.8, linestyle="--", label="Best that passes")
-    ax.plot(size[chosen], r2[chosen], "o", color=ORANGE, markersize=8, label="Chosen")
+    chosen, by_evidence = size == path["chosen_size"], path["by_evidence"]
+    if not by_evidence:
+        ax.fill_between(
+            size, score - band, score + band, color=BLUE, alpha=0.18, linewidth=0, label="± 1 standard error"
+        )
+    ax.plot(size, score, "o-", color=BLUE, markersize=3, linewidth=1.3)
+    ax.axhline(
+        path["good_enough"],
+        color=GREY,
+        linewidth=0.8,
+        linestyle="--",
+        label="Good enough" if by_evidence else "Best that passes",
+    )
+    ax.plot(size[chosen], score[chosen], "o", color=ORANGE, markersize=8, label="Chosen")
     if failed.any():
-        ax.plot(size[failed > 0], r2[failed > 0], "x", color=GREY, markersize=7, label="Failed a check")
-    # Overfitted sizes can score so far below 0 that the rest of the curve would look flat.
-    floor = min(r2[chosen].min(), 0) - 0.5
+        ax.plot(size[failed > 0], score[failed > 0], "x", color=GREY, markersize=7, label="Failed a check")
+    # Poor sizes can score so low that the rest of the curve would look flat.
+    place = int(chosen.argmax())
+    floor, room = (
+        (score[max(place - 2, 0) : place + 1].min() - 30, 8) if by_evidence else (min(score[place], 0) - 0.5, 0.25)
+    )
     if ax.get_ylim()[0] < floor:
-        ax.set_ylim(floor, min(ax.get_ylim()[1], max(r2.max(), 0) + 0.25))
+        ax.set_ylim(floor, min(ax.get_ylim()[1], max(score.max(), 0) + room))
     _size_axis(ax, path)
-    frame(ax, _SIZE_TITLE, "Validation R²" + " (optimistic)" * path["optimistic"])
+    frame(ax, _SIZE_TITLE, "Evidence" if by_evidence else "Validation R²" + " (optimistic)" * path["optimistic"])
     legend(ax)
 
 
@@ -75,18 +88,19 @@ def _size_axis(ax: Axes, path: Plain) -> None:
 
 
 def draw_fold_frequency(ax: Axes, folds: Plain) -> None:
-    if folds["count"] < 2:
-        return nothing_to_draw(ax, "A hold-out has no folds to compare.")
+    parts = "Subsamples" if folds["of_subsamples"] else "Folds"
+    if folds["count"] < 2 - folds["of_subsamples"]:
+        return nothing_to_draw(ax, "There are no folds to compare.")
     if not folds["terms"]:
-        return nothing_to_draw(ax, "No fold holds a term at the chosen size.")
+        return nothing_to_draw(ax, f"None of the {parts.lower()} chose a term.")
     in_model = sum(term["chosen"] for term in folds["terms"])
     terms = folds["terms"][: min(in_model + MOST_OTHER_ROWS, MOST_ROWS)]
     for chosen, colour, title in ((True, BLUE, "In model 1"), (False, PALE, "Not in it")):
         if rows := [row for row, term in enumerate(terms) if term["chosen"] == chosen]:
             ax.barh(rows, [terms[row]["count"] for row in rows], 0.6, color=colour, label=title)
     ax.set_xlim(0, folds["count"])
-    ax.set_xticks(range(folds["count"] + 1))
-    frame(ax, f"Folds that chose the term, of {folds['count']}")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    frame(ax, f"{parts} that chose the term, of {folds['count']}")
     name_rows(ax, [term["name"] for term in terms], len(folds["terms"]) - len(terms))
     legend(ax)
 
@@ -98,11 +112,19 @@ def draw_coefficients(ax: Axes, coefficients: Sequence[Plain]) -> None:
     fitted, held_out, lower, upper = (
         np.array([row[key] for row in shown], dtype=float) for key in ("fitted", "coef", "lower", "upper")
     )
-    rows, confirmed = np.arange(len(shown)), not np.isnan(held_out).all()
+    rows, confirmed = np.arange(len(shown)), shown[0]["unseen"] and not np.isnan(held_out).all()
     ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.plot(fitted, rows - 0.17 * confirmed, "D", color=ORANGE, markersize=4, label="Fitting rows")
+    ax.plot(fitted, rows - 0.17 * confirmed, "D", color=ORANGE, markersize=4, label="Estimate", zorder=3)
+    if not np.isnan(lower).all():
+        ax.hlines(
+            rows + 0.17 * confirmed,
+            lower,
+            upper,
+            color=BLUE,
+            linewidth=1.5,
+            label="95% interval" * (not confirmed),
+        )
     if confirmed:
-        ax.hlines(rows + 0.17, lower, upper, color=BLUE, linewidth=1.5)
         ax.plot(held_out, rows + 0.17, "o", color=BLUE, markersize=4, label="Test rows, 95% interval")
     reasons = list(dict.fromkeys(row["reason"] for row in shown if row["reason"]))
     for place, row in enumerate(shown):
@@ -114,3 +136,12 @@ def draw_coefficients(ax: Axes, coefficients: Sequence[Plain]) -> None:
     frame(ax, "\n".join(["Standardised coefficient", *footnotes]))
     name_rows(ax, [row["name"] for row in shown], len(coefficients) - len(shown))
     legend(ax)
+
+
+def draw_curve(ax: Axes, curve: Plain) -> None:
+    x, effect, band, rug = (np.array(curve[key], dtype=float) for key in ("x", "effect", "band", "rug"))
+    ax.fill_between(x, effect - band, effect + band, color=BLUE, alpha=0.18, linewidth=0)
+    ax.plot(x, effect, color=BLUE, linewidth=1.5)
+    ax.plot(rug, np.zeros(len(rug)), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform())
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    frame(ax, label(curve["source"]), f"Effect on {label(curve['target'])}")

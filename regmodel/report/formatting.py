@@ -26,6 +26,11 @@ def number(value: float | None, digits: int = 6) -> str:
     return "-" if value is None else f"{value:.{digits}g}"
 
 
+def rounded(value: float | None) -> str:
+    """Four digits, but 20410 rather than 2.041e+04."""
+    return number(value and float(number(value, 4)), 7)
+
+
 def fixed(value: float | None, places: int = 3) -> str:
     return "-" if value is None else f"{value:z.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"
 
@@ -71,14 +76,60 @@ def test_title(model: Mapping[str, Any]) -> str:
     return "Test R²" + (f" ({model['wording']['r2']})" if model["wording"]["r2"] else "")
 
 
+def target_title(model: Mapping[str, Any]) -> str:
+    return f"{model['target_function']}({model['target']})" if model["target_function"] else str(model["target"])
+
+
+def term_remarks(model: Mapping[str, Any]) -> list[str]:
+    """What the names of a model's columns mean."""
+    remarks = []
+    if levels := ", ".join(f"{name} = {level}" for name, level in model["reference_levels"].items()):
+        remarks.append(f"A level in brackets is compared with its column's reference level: {levels}.")
+    for curve in model["curves"]:
+        name, source = curve["name"], curve["source"]
+        if curve["kind"] == "spline":
+            first, *inner, last = map(rounded, curve["knots"])
+            remarks.append(
+                f"{name}[1] is the slope from {source} = {first} to {last}. The others are how far the curve lies "
+                f"above that line at {' and '.join(inner)}."
+            )
+        else:
+            centred = f"({source} {'+' if curve['centre'] < 0 else '-'} {number(abs(curve['centre']))})"
+            powers = (f"[{power}] is {centred}^{power}" for power in range(2, len(curve["columns"]) + 1))
+            remarks.append(f"In {name}, [1] is {source} itself, and {', '.join(powers)}.")
+    if centres := ", ".join(f"{name} at {number(centre)}" for name, centre in model["centres"].items()):
+        remarks.append(
+            f"A product a:b multiplies centred columns: {centres}. So the main effect of a, its own coefficient, is "
+            "its slope where b is at its centre; for a factor, that is the average over its levels."
+        )
+    if indicators := [name for name in model["terms"] if name.startswith("missing(") and name not in model["fills"]]:
+        remarks.append(f"{indicators[0]} is 1 where that column has a gap.")
+    return remarks
+
+
+def interval_remarks(model: Mapping[str, Any]) -> list[str]:
+    if not model["estimates"]:
+        remarks = ["Intervals on all rows are known only for plain least squares, as this version fits it."]
+    else:
+        remarks = ["The intervals take the choice of terms as given, so they flatter a term that was only just chosen."]
+    if model["confirmation"]:
+        remarks.append("The unseen rows had no part in that choice, so their intervals can be trusted, and are wider.")
+    return remarks
+
+
 def fit_remarks(model: Mapping[str, Any]) -> list[str]:
     """What makes a model's figures differ from those of ordinary least squares."""
+    scale = f"RSS and each R² are those of {target_title(model)}. Predictions are in the units of {model['target']}."
     no_intercept = (
         "There is no intercept, so each R² compares the model with predicting 0, not the mean. It is usually far "
         "higher than the R² of a model with an intercept, and cannot be compared with one."
     )
     ridge = f"The coefficients are shrunk by a ridge term, l2 = {number(model['l2'])}."
-    return [no_intercept] * (not model["fit_intercept"]) + [ridge] * bool(model["l2"])
+    return (
+        [scale] * bool(model["target_function"])
+        + [no_intercept] * (not model["fit_intercept"])
+        + [ridge] * bool(model["l2"])
+    )
 
 
 def proof(model: Mapping[str, Any]) -> str:
@@ -91,10 +142,12 @@ def proof(model: Mapping[str, Any]) -> str:
         )
     else:
         among = f"among the models of at most {count(model['k'], 'column')}"
-    among += f" at Gamma = {number(model['gamma'], 3)}" if model["gamma"] else ""
-    among += ", under the rules" * bool(model["rules"]) + " and the listed cuts" * bool(model["cuts"])
+    among += f" with a lasso penalty of {number(model['gamma'], 3)}" if model["gamma"] else ""
+    among += ", under the rules" * bool(model["rules"]) + " and the checks" * bool(model["cuts"] and model["rules"])
+    among += " that pass the checks" * bool(model["cuts"] and not model["rules"])
     if model["status"] == "optimal":
-        return f"optimal: proven by {model['backend']} to be the best {among}."
+        solver = "" if model["backend"] == "bnb" else f" by the solver {model['backend']}"
+        return f"optimal: proven{solver} to be the best {among}."
     stopped = " The proof was interrupted." if model["interrupted"] else ""
     if model["gap"] is None:
         known = "No bound is known."

@@ -19,6 +19,10 @@ from regmodel.report.formatting import condition, count, fixed, number, p_value,
 Plain = Mapping[str, Any]
 MET, MISSED, OFF, OPEN = "Met", "Not met", "Off", "Unproven"
 _MOST_VALUES = 6
+_FILTERS = (
+    *("number", "rounded", "fixed", "p_value", "condition", "count", "proof", "test_title", "target_title"),
+    *("fit_remarks", "term_remarks", "interval_remarks"),
+)
 _INK = "#22272e"
 _HALF_PAGE, _THIRD_PAGE = 4.7, 3.2
 # For each chart: what draws it, the part of the data that it shows, and its width in inches.
@@ -44,6 +48,9 @@ class Check(NamedTuple):
 
 def render_page(data: Plain) -> str:
     images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items()}
+    images |= {
+        f"curve {place}": _image(charts.draw_curve, curve, _THIRD_PAGE) for place, curve in enumerate(data["curves"])
+    }
     template = _environment().get_template("page.html")
     return template.render(data, best=data["models"][0], checklist=list(_checklist(data)), images=images)
 
@@ -67,11 +74,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("number", "fixed", "p_value", "condition", "count", "proof", "test_title", "fit_remarks"):
+    for name in _FILTERS:
         environment.filters[name] = getattr(formatting, name)
     environment.filters["literal"] = repr
-    # Four digits, but 20410 rather than 2.041e+04.
-    environment.filters["rounded"] = lambda value: number(value and float(number(value, 4)))
     return environment
 
 
@@ -115,7 +120,7 @@ def _checklist(data: Plain) -> Iterator[Check]:
     yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["option"] in (None, "transforms"))
     for rule in (rule for rule in data["rule_checks"] if rule["option"] == "interactions"):
         measured = f"holds for {rule['held']} of {count(rule['rows'], 'pair')} of a candidate product and a parent"
-        yield Check("A product needs both parents", measured, "all", MET if rule["held"] == rule["rows"] else MISSED)
+        yield Check("A product needs its parents", measured, "all", MET if rule["held"] == rule["rows"] else MISSED)
     yield _proof(model, options["prove"])
 
 
@@ -144,7 +149,7 @@ def _significance(model: Plain, alpha: float | None) -> Check:
         shown = "not tested" if alpha is None else "no term to test"
     else:
         shown = "every p <0.001" if tested[worst] < 0.001 else f"largest p {p_value(tested[worst])} ({worst})"
-    exempt = f"; {count(forced, 'forced term')} exempt" if forced else ""
+    exempt = f"; {count(forced, 'term')} exempt" if forced else ""
     return _at_most("Significance", max(tested.values(), default=0.0), shown + exempt, alpha)
 
 

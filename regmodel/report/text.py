@@ -1,68 +1,86 @@
 """Summaries for the terminal, laid out for readers of `lm` and statsmodels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from rich.cells import cell_len
+
+from regmodel.inference.intervals import INTERCEPT
 from regmodel.report.formatting import (
     CRITERION_TITLES,
+    WIDTH,
     condition,
     count,
     fit_remarks,
     fixed,
+    interval_remarks,
     number,
     p_value,
     paragraph,
     printable,
     proof,
+    rounded,
     table,
+    target_title,
+    term_remarks,
     test_title,
 )
 
 Plain = Mapping[str, Any]
+_MOST_NAMED = 3
+_ENDS = {"lower": "2.5 %", "upper": "97.5 %"}
+# A term outside the model is listed if this share of the subsamples chose it.
+_COMMON = 0.2
 
 
-def model_summary(model: Plain) -> str:
-    title = f"Linear model of {printable(model['target'])} on {count(model['n_rows'], 'row')}"
-    return "\n".join(
-        [
-            title,
-            "",
-            *_model_lines(model),
-            *_bullets("Rules", model["rules"]),
-            *_bullets("Cuts", model["cuts"]),
-            *_bullets("Notes", model["notes"]),
-        ]
-    )
+def model_summary(model: Plain, verbose: bool = False) -> str:
+    title = f"Linear model of {target_title(model)} on {count(model['n_rows'], 'row')}"
+    return "\n".join([*paragraph(title), *_opening(model), *_model_lines(model), *_closing(model, verbose)])
 
 
-def fit_summary(fit: Plain) -> str:
+def fit_summary(fit: Plain, verbose: bool = False) -> str:
     """`fit` has the keys of `FitResult.to_dict()`."""
-    models, best = fit["models"], fit["models"][0]
-    test = f" and {count(fit['test_rows'], 'test row')}" if fit["test_rows"] else ""
-    lines = paragraph(
-        f"Linear models of {best['target']}, chosen from {count(fit['candidate_terms'], 'term')} by "
-        f"{fit['selection']}, on {count(fit['fitting_rows'], 'fitting row')}{test}"
-    )
-    if fit["verdict"]:
-        lines += ["", *paragraph(fit["verdict"])]
-    lines += ["", *overview(models)]
-    for place, model in enumerate(models, start=1):
-        title = f"Model {place}" + (" (chosen)" if place == 1 else " (runner-up)")
-        lines += ["", title, "-" * len(title), *_model_lines(model, first=place == 1)]
-    lines += _bullets("Rules", best["rules"]) + _bullets("Cuts", best["cuts"]) + _bullets("Notes", fit["notes"])
-    return "\n".join(lines)
-
-
-def overview(models: Sequence[Plain]) -> list[str]:
-    header = ["Model", "Size", "Validation R²", "Test R²", "Largest correlation", "Condition number", "Status"]
-    rows = [
-        [
-            *(str(place), str(model["size"]), fixed(model["validation_r2"]), fixed(model["test_r2"])),
-            *(fixed(model["max_correlation"]), condition(model["condition_number"]), model["status"]),
-        ]
-        for place, model in enumerate(models, start=1)
+    best, *others = fit["models"]
+    rows = count(fit["fitting_rows"], "fitting row" if fit["test_rows"] else "row")
+    title = f"Linear model of {target_title(best)}, chosen from {count(fit['candidate_terms'], 'term')} on {rows}"
+    lines = [
+        *paragraph(title + f" by {fit['selection']}" * (not fit["by_evidence"])),
+        *_opening(best),
+        *_model_lines(best),
     ]
-    return table([header, *rows], left=(0, 6))
+    lines += [""] * bool(others or fit["repeats"])
+    lines += [
+        line
+        for place, model in enumerate(others, start=2)
+        for line in paragraph(_runner_up(place, model, best), "", "  ")
+    ]
+    if fit["repeats"]:
+        shown = [
+            f"{name} {share:.0%}"
+            for name, share in fit["stability"].items()
+            if name in best["terms"] or share >= _COMMON
+        ]
+        lines += paragraph(
+            f"Chosen in {count(fit['repeats'], 'subsample')}: {', '.join(shown) or 'no term often'}", "", "  "
+        )
+    return "\n".join(lines + _closing(best, verbose))
+
+
+def _runner_up(place: int, model: Plain, best: Plain) -> str:
+    gained, lost = (
+        [name for name in one["terms"] if name not in other["terms"]] for one, other in ((model, best), (best, model))
+    )
+    changes = [f"{word} {_few(names)}" for word, names in (("with", gained), ("without", lost)) if names]
+    scores = {"R²": model["r2"], "validation R²": model["validation_r2"], "test R²": model["test_r2"]}
+    figures = [
+        f"size {model['size']}",
+        *(f"{title} {fixed(value)}" for title, value in scores.items() if value is not None),
+    ]
+    return f"Runner-up, model {place}: {'; '.join(changes)} ({', '.join(figures)})"
+
+
+def _few(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
 
 
 def sizes_summary(models: Sequence[Plain]) -> str:
@@ -79,7 +97,9 @@ def sizes_summary(models: Sequence[Plain]) -> str:
     lines = table(
         [["Size", "Rank", "Objective" if by_objective else "RSS", "R²", "Status", "Terms"], *rows], left=(4, 5)
     )
-    title = f"The best models of {printable(models[0]['target'])} of each size, on {count(models[0]['n_rows'], 'row')}"
+    title = (
+        f"The best models of {printable(target_title(models[0]))} of each size, on {count(models[0]['n_rows'], 'row')}"
+    )
     notes = [*fit_remarks(models[0]), *dict.fromkeys(note for model in models for note in model["notes"])]
     return "\n".join([title, "", *lines, *_bullets("Rules", models[0]["rules"]), *_bullets("Notes", notes)])
 
@@ -88,63 +108,84 @@ def _bullets(title: str, items: Sequence[str]) -> list[str]:
     return ["", f"{title}:", *(line for item in items for line in paragraph(item, "  - ", "    "))] if items else []
 
 
-def _model_lines(model: Plain, first: bool = True) -> list[str]:
-    lines = ["Coefficients:", *_coefficients(model)]
-    if model["reference_levels"]:
-        levels = ", ".join(f"{name} = {level}" for name, level in model["reference_levels"].items())
-        lines += paragraph(f"Reference levels: {levels}", "  ", "    ")
-    if model["centres"]:
-        centres = ", ".join(f"{name} at {number(centre)}" for name, centre in model["centres"].items())
-        lines += paragraph(f"In products, columns are centred: {centres}", "  ", "    ")
-    if model["confirmation"]:
-        lines += ["", *_confirmation(model, explain=first)]
-    for rule in model["binding"]:
-        lines += paragraph(f"{rule} binds: it holds the coefficients back, and the intervals ignore it.", "  ", "    ")
-    lines += ["", *_measures(model)]
+def _opening(model: Plain) -> list[str]:
+    return [*_bullets("Read this first", model["cautions"]), ""]
+
+
+def _closing(model: Plain, verbose: bool) -> list[str]:
+    rules = paragraph(f"Rules: {', '.join(model['rules'])}", "", "  ") if model["rules"] else []
+    cuts = _bullets("Cuts, the sets of terms that failed a check", model["cuts"] if verbose else [])
+    return [*rules, *cuts, *_bullets("Notes", [note for note in model["notes"] if note not in model["cautions"]])]
+
+
+def _model_lines(model: Plain) -> list[str]:
+    binding = [
+        f"{rule} binds: it holds the coefficients back, and the intervals ignore it." for rule in model["binding"]
+    ]
+    remarks = [*term_remarks(model), *binding, *interval_remarks(model)]
+    lines = [
+        *_coefficients(model),
+        "",
+        *(line for remark in remarks for line in paragraph(remark, "", "  ")),
+        "",
+        *_measures(model),
+    ]
     if model["outliers"]:
         labels = ", ".join(map(str, model["outliers"][:40])) + (", ..." if len(model["outliers"]) > 40 else "")
         lines += paragraph(f"Outliers ({count(len(model['outliers']), 'row')}): {labels}", "", "  ")
-    return lines + paragraph(f"Status: {proof(model)}", "", "  ")
-
-
-def _coefficients(model: Plain) -> list[str]:
-    rows = [
-        ["", "Estimate", "Bootstrap p"],
-        *[["(intercept)", number(model["intercept"]), ""]] * model["fit_intercept"],
-    ]
-    for term, columns in model["term_columns"].items():
-        tested = model["p_values"].get(term)
-        shown = "" if term not in model["p_values"] else "forced" if tested is None else p_value(tested)
-        if len(columns) > 1 and shown:
-            rows.append([f"{term} (jointly)", "", shown])
-        rows += [[column, number(model["coef"][column]), shown if len(columns) == 1 else ""] for column in columns]
-    return table(rows if model["p_values"] else [row[:2] for row in rows])
-
-
-def _confirmation(model: Plain, explain: bool) -> list[str]:
-    block = model["confirmation"]
-    # A model saved in format 1 has intervals from normal quantiles.
-    normal = any(estimate["freedom"] is None and not estimate["reason"] for estimate in block["estimates"])
-    rows = [["", "Estimate", "Std. Error", "2.5 %", "97.5 %", "df", "Pr(>|z|)" if normal else "Pr(>|t|)", ""]]
-    for estimate in block["estimates"]:
-        figures = [number(estimate["coef"]), *(number(estimate[key], 4) for key in ("std_error", "lower", "upper"))]
-        reason = f"no interval: {estimate['reason']}" if estimate["reason"] else ""
-        rows.append([estimate["name"], *figures, fixed(estimate["freedom"], 1), p_value(estimate["p_value"]), reason])
-    lines = [f"Confirmation on {block['n_rows']} unseen rows (refitted there, HC3 errors):", *table(rows, left=(0, 7))]
-    if explain:
+    lines += paragraph(f"Status: {proof(model)}", "", "  ")
+    if model["fitting_rows"]:
         lines += paragraph(
-            "These rows had no part in choosing the terms, so their intervals can be trusted. They are about twice "
-            "as wide as the fitting rows would give, and may hold 0.",
-            "  ",
-            "  ",
+            f"Estimates, RSS and R² use all {model['n_rows']:,} rows; p-values, collinearity and status, the "
+            f"{model['fitting_rows']:,} fitting rows."
         )
     return lines
+
+
+def _coefficients(model: Plain, with_errors: bool = True) -> list[str]:
+    """A table of blocks side by side, each with a header and a row for each coefficient."""
+    names, values = (
+        [INTERCEPT] * model["fit_intercept"] + list(model["coef"]),
+        [model["intercept"]] * model["fit_intercept"] + list(model["coef"].values()),
+    )
+    blocks = [[["", "Estimate"], *([name, number(value)] for name, value in zip(names, values, strict=True))]]
+    if model["estimates"]:
+        blocks.append(_figures(model["estimates"], {"std_error": "Std. Error", **_ENDS} if with_errors else _ENDS))
+    if model["p_values"]:
+        blocks.append([["Bootstrap p"], *[[""]] * model["fit_intercept"], *([text] for text in _p_values(model))])
+    lines = table([[cell for part in row for cell in part] for row in zip(*blocks, strict=True)])
+    unseen = model["confirmation"]["estimates"] if model["confirmation"] else []
+    if unseen:
+        width, right = max(map(cell_len, lines)) + 2, table(_figures(unseen, {"coef": "Estimate", **_ENDS}), left=())
+        beside = (line + " " * (width - cell_len(line)) + f"|{more}" for line, more in zip(lines, right, strict=True))
+        lines = [f"{' ' * width}|  Confirmation on {model['confirmation']['n_rows']} unseen rows", *beside]
+    if with_errors and max(map(cell_len, lines)) > WIDTH:
+        return _coefficients(model, with_errors=False)
+    for title, estimates in {"No interval": model["estimates"], "No confirmation": unseen}.items():
+        for reason in dict.fromkeys(item["reason"] for item in estimates if item["reason"]):
+            lacking = [item["name"] for item in estimates if item["reason"] == reason]
+            lines += paragraph(f"{title} for {_few(lacking)}: {reason}.", "  ", "    ")
+    return lines
+
+
+def _figures(estimates: Sequence[Plain], titles: Mapping[str, str]) -> list[list[str]]:
+    return [list(titles.values()), *([rounded(item[key]) for key in titles] for item in estimates)]
+
+
+def _p_values(model: Plain) -> Iterator[str]:
+    """One for each column. A term of several columns is tested jointly, and shows that beside the first."""
+    for term, columns in model["term_columns"].items():
+        tested = model["p_values"][term]
+        yield "exempt" if tested is None else "joint " * (len(columns) > 1) + p_value(tested)
+        yield from [""] * (len(columns) - 1)
 
 
 def _measures(model: Plain) -> list[str]:
     fit = [f"Size: {model['size']}", f"RSS: {number(model['rss'], 8)}", f"R²: {fixed(model['r2'])}"]
     if title := model["wording"]["objective"]:
         fit.append(f"{title} (objective): {number(model['objective'])}")
+    if model["validation_r2"] is not None:
+        fit.append(f"Validation R²: {fixed(model['validation_r2'])}")
     if model["test_r2"] is not None:
         fit.append(f"{test_title(model)}: {fixed(model['test_r2'])}")
     if model["criterion"]:

@@ -1,7 +1,9 @@
 """From a checked solution to a Model in the data's own units."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from math import isfinite
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,22 +11,29 @@ from regmodel.backends.check import Verdict
 from regmodel.constraints.base import describe
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
+from regmodel.design.target import TargetScale
+from regmodel.design.terms import Measured, Term, sources
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
 from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
-from regmodel.inference.intervals import Spread
+from regmodel.inference.dependence import Dependence
+from regmodel.inference.intervals import Estimate, Spread, robust_estimates
 from regmodel.losses.fit import Fit
+from regmodel.results.deferred import Deferred
 from regmodel.results.model import Model
 
 
-def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solution, **extra: Any) -> Model:
-    """`verdict` is the cell's. `reported` has the coefficients to show, and `design` the rows that measure them."""
-    sample, solution, columns = design.sample, verdict.solution, reported.columns
-    (coefficients, intercept), unit = reported.fit.in_units(design), problem.loss.unit(problem.design)
-    rss, r2 = rss_and_r2(design, reported.fit)
-    units = units_of(design, reported.z, problem.constraints.groups)
-    recipe = tuple(design.terms[term] for term in reported.z.nonzero()[0].tolist())
-    read = {sample.target, *(leaf.source for term in recipe for leaf in term.leaves())}
+def assemble(
+    problem: Problem, verdict: Verdict, shown_by: Problem, shown: Solution, dependence: Dependence, **extra: Any
+) -> Model:
+    """`verdict` is that of the cell `problem`. `shown` has the coefficients to report, and solves `shown_by`."""
+    design, solution, columns = shown_by.design, verdict.solution, shown.columns
+    (coefficients, intercept), unit = shown.fit.in_units(design), problem.loss.unit(problem.design)
+    (rss, r2), sample, binding = rss_and_r2(design, shown.fit), design.sample, binding_rules(shown_by, shown)
+    recipe = tuple(design.terms[term] for term in shown.z.nonzero()[0].tolist())
+    numeric, categorical = sources(recipe)
+    read = {sample.target, *numeric, *categorical}
+    is_least_squares = shown_by.loss.is_quadratic and not any(shown_by.penalty) and not binding
     fields: dict[str, Any] = {
         "recipe": recipe,
         "coefficients": tuple(coefficients.tolist()),
@@ -47,14 +56,56 @@ def assemble(problem: Problem, verdict: Verdict, design: Design, reported: Solut
         "bound": None if verdict.bound is None else verdict.bound * unit,
         "gap": verdict.gap,
         "backend": verdict.backend,
-        "max_correlation": largest_correlation(design, units),
-        "condition_number": condition_number(design, units),
+        "binding": binding,
+        "estimates": deferred_estimates(sample, design.rows, columns, dependence) if is_least_squares else (),
+        "ranges": _ranges(design, recipe),
+        "target_scale": _target_scale(design, shown.fit),
         "spread": Spread.of(design, columns, rss),
         "rules": tuple(map(describe, problem.constraints.rules)),
         "interrupted": verdict.interrupted,
-        "notes": (*sample.notes, *verdict.notes),
+        "cautions": sample.cautions,
+        "notes": (*sample.cautions, *sample.notes, *verdict.notes),
     }
     return Model(**fields | extra)
+
+
+def deferred_estimates(
+    sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence
+) -> tuple[Estimate, ...]:
+    """Most models are never read that closely, such as runners-up and those of `best_subsets`."""
+    return cast(tuple[Estimate, ...], Deferred(partial(robust_estimates, sample, rows, columns, dependence)))
+
+
+def collinearity(problem: Problem, solution: Solution) -> dict[str, Any]:
+    """The fields of a Model that describe it."""
+    units = units_of(problem.design, solution.z, problem.constraints.groups)
+    return {
+        "max_correlation": largest_correlation(problem.design, units),
+        "condition_number": condition_number(problem.design, units),
+    }
+
+
+def _ranges(design: Design, recipe: tuple[Term, ...]) -> tuple[tuple[str, float, float], ...]:
+    table, found = design.sample.table, []
+    for name in dict.fromkeys(leaf.source for term in recipe for leaf in term.leaves() if isinstance(leaf, Measured)):
+        least, most = table.extremes[:, table.position(name)].tolist()
+        if design.n < len(table.index) or not isfinite(most - least):
+            values = table.number(name)[design.rows]
+            least, most = (
+                values[np.isfinite(values)].min(initial=np.inf),
+                values[np.isfinite(values)].max(initial=-np.inf),
+            )
+        found += [(name, float(least), float(most))] * bool(least <= most)
+    return tuple(found)
+
+
+def _target_scale(design: Design, fit: Fit) -> TargetScale | None:
+    if not (function := design.sample.target_function):
+        return None
+    shares = np.ones(design.n) if design.sample.weights is None else design.sample.weights[design.rows]
+    return TargetScale.of(
+        function, design.sample.y[design.rows] - fit.predict(design, design.rows), shares / shares.sum()
+    )
 
 
 def rss_and_r2(design: Design, fit: Fit) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """A fitted linear model."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,15 +8,19 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.codes import frame_without_codes
+from regmodel.design.curves import Curve
 from regmodel.design.frames import name_index
-from regmodel.design.terms import Factor, Product, Term, replay
+from regmodel.design.target import TargetScale
+from regmodel.design.terms import Factor, Measured, Product, Term
 from regmodel.design.vectors import new_weights
-from regmodel.errors import RegmodelError
-from regmodel.files import StrPath
-from regmodel.inference.intervals import Confirmation, Spread
+from regmodel.errors import RegmodelError, RegmodelWarning
+from regmodel.files import StrPath, write_text
+from regmodel.inference.intervals import Confirmation, Estimate, Spread
+from regmodel.options import Options
+from regmodel.report import tables
 from regmodel.report.text import model_summary
 from regmodel.results import saved
-from regmodel.results.new_rows import with_fit_names, with_fit_truths
+from regmodel.results.new_rows import replay, with_fit_names, with_fit_truths
 from regmodel.wording import Wording
 
 _LEAST_SQUARES = Wording("least squares")
@@ -32,9 +37,13 @@ class Model:
     intercept : float
         In the data's own units. It is 0 unless `fit_intercept`.
     rss, r2 : float
-        On the `n_rows` rows that were fitted.
+        On the `n_rows` rows that the coefficients come from, and on the scale that was fitted.
+    fitting_rows : int or None
+        If the coefficients come from more rows than chose the terms, the number that did. `status`, `objective`,
+        `p_values` and the measures of collinearity describe those.
     status : {"optimal", "feasible"}
-        "optimal" if no model of at most `k` columns has a lower `objective`, under `rules` and `cuts`.
+        "optimal" if no model of at most `k` columns has a lower `objective`, among those that obey the `rules`
+        and pass the checks.
     objective : float
         What was minimised: the `loss`, with an L1 term of weight `gamma` and a ridge term of weight `l2`.
     bound, gap : float or None
@@ -56,6 +65,8 @@ class Model:
         The labels of the rows that loss="lms" flagged.
     rules, cuts, binding, notes : tuple of str
         The rules, the bans that failed checks added, the rules that hold a coefficient back, and remarks on the fit.
+    cautions : tuple of str
+        Those of the notes that a reader needs first.
     interrupted : bool
         Whether Ctrl-C cut the proof short.
     target : str
@@ -103,6 +114,12 @@ class Model:
     l2: float = 0.0
     fit_intercept: bool = True
     wording: Wording = _LEAST_SQUARES
+    estimates: tuple[Estimate, ...] = ()
+    fitting_rows: int | None = None
+    cautions: tuple[str, ...] = ()
+    unseen: str = "error"
+    ranges: tuple[tuple[str, float, float], ...] = ()
+    target_scale: TargetScale | None = None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -126,7 +143,7 @@ class Model:
 
     @property
     def p_values(self) -> dict[str, float | None]:
-        """Each term's bootstrap p-value on the fitting rows. A term that the rules force in has None."""
+        """Each term's bootstrap p-value on the fitting rows. A term that is exempt from the test has None."""
         return dict(self.significance)
 
     @property
@@ -152,32 +169,46 @@ class Model:
         frame = with_fit_names(X, self.inputs, self.named, self.target)
         return with_fit_truths(frame_without_codes(frame, dict(self.na_values)), self.recipe)
 
-    def design_matrix(self, X: Any) -> pd.DataFrame:
+    def design_matrix(self, X: Any, *, unseen: str | None = None) -> pd.DataFrame:
         """The model's columns, made from raw rows.
 
         Parameters
         ----------
         X : DataFrame or array-like
             Raw rows, as for `predict`.
+        unseen : {"error", "reference", "blank"}, optional
+            What to do with a level that the fit never saw. By default, what the fit was told.
         """
         frame = self.read_rows(X)
-        return pd.DataFrame(replay(self.recipe, frame), index=frame.index, columns=name_index(self.columns), copy=False)
+        matrix, notes = replay(self.recipe, frame, Options.checked(unseen=unseen or self.unseen).unseen, self.ranges)
+        for note in notes:
+            warnings.warn(note, RegmodelWarning, stacklevel=3)
+        return pd.DataFrame(matrix, index=frame.index, columns=name_index(self.columns), copy=False)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The prediction for each row.
+    def predict(self, X: Any, *, unseen: str | None = None) -> np.ndarray:
+        """The prediction for each row, in the target's own units.
 
         Parameters
         ----------
         X : DataFrame or array-like
             Raw rows, from which the model makes its own dummies and transforms. Columns are matched by name if both
             these and the fit have names, and then only those in use are needed; otherwise by position.
+        unseen : {"error", "reference", "blank"}, optional
+            What to do with a level that the fit never saw. By default, what the fit was told.
 
         Raises
         ------
         RegmodelError
-            If a column in use has a missing value, an unseen level, or a value outside a transform's domain.
+            If a column in use has a gap that the model cannot fill, an unseen level, or a value outside a transform's
+            domain.
+
+        Warns
+        -----
+        RegmodelWarning
+            With the number of rows that have an unseen level, or that lie far outside the fitted range.
         """
-        return self._combine(self.design_matrix(X).to_numpy(dtype=float))
+        fitted = self._combine(self.design_matrix(X, unseen=unseen).to_numpy(dtype=float))
+        return self.target_scale.mean(fitted) if self.target_scale else fitted
 
     def _combine(self, matrix: np.ndarray) -> np.ndarray:
         # Column by column, so that a row's prediction is the same to the last bit in any batch.
@@ -186,7 +217,9 @@ class Model:
             prediction += coefficient * column
         return prediction
 
-    def predict_interval(self, X: Any, level: float = 0.95, sample_weight: Any = None) -> pd.DataFrame:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, sample_weight: Any = None, *, unseen: str | None = None
+    ) -> pd.DataFrame:
         """The prediction for each row, with an interval for a new observation that assumes normal errors.
 
         Parameters
@@ -197,6 +230,8 @@ class Model:
             The share of new observations that the intervals should cover.
         sample_weight : float or array-like, optional
             One weight for all rows, or one a row. By default, the average weight of the fit's rows.
+        unseen : {"error", "reference", "blank"}, optional
+            What to do with a level that the fit never saw. By default, what the fit was told.
 
         Returns
         -------
@@ -207,36 +242,62 @@ class Model:
             raise RegmodelError(f"The level of an interval lies between 0 and 1, such as 0.95, not {level!r}.")
         if self.spread is None:
             raise RegmodelError("The fit left no residual degrees of freedom, so it has no intervals. Fit more rows.")
-        frame = self.design_matrix(X)
+        frame = self.design_matrix(X, unseen=unseen)
         matrix = frame.to_numpy(dtype=float)
         average = self.spread.total_weight / self.n_rows
         weights = average if sample_weight is None else new_weights(sample_weight, frame.index, X)
         with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
-            prediction, half_width = (
-                self._combine(matrix),
-                self.spread.half_width(matrix, level, weights, self.fit_intercept),
-            )
-        return pd.DataFrame(
-            {"prediction": prediction, "lower": prediction - half_width, "upper": prediction + half_width}, frame.index
-        )
+            half_width = self.spread.half_width(matrix, level, weights, self.fit_intercept)
+        fitted = self._combine(matrix)
+        columns = [fitted, fitted - half_width, fitted + half_width]
+        if self.target_scale:
+            columns = [self.target_scale.mean(fitted), *map(self.target_scale.inverse, columns[1:])]
+        return pd.DataFrame(dict(zip(("prediction", "lower", "upper"), columns, strict=True)), frame.index)
+
+    def table(self, path: StrPath | None = None) -> pd.DataFrame:
+        """The coefficients with robust 95% intervals, from every row that was fitted.
+
+        These intervals take the choice of terms as given, so they are too narrow for a term that was only just
+        chosen. Those from the test rows do not have that fault.
+
+        Parameters
+        ----------
+        path : str or path-like, optional
+            Also write the table there, as .csv, .md or .tex.
+
+        Returns
+        -------
+        DataFrame
+            By column: `estimate`, `std_error`, `lower`, `upper` and `p_value`. If there were test rows, the same from
+            those alone, as `test_estimate` and so on. `attrs["note"]` says how to read it.
+        """
+        table = tables.coefficient_table(self.to_dict())
+        if path is not None:
+            write_text(path, tables.writer_for(path)(table))
+        return table
 
     def to_dict(self) -> dict[str, Any]:
         """The model as plain data that `json.dumps` takes. An infinite condition number becomes None."""
         plain = {name: getattr(self, name) for name in _REPORTED}
         plain["coef"] = dict(zip(self.columns, self.coefficients, strict=True))
         plain["term_columns"] = {term.name: term.columns for term in self.recipe}
-        plain["confirmation"] = self.confirmation
-        leaves = (leaf for term in self.recipe for leaf in term.leaves())
-        plain["reference_levels"] = {
-            leaf.source: leaf.baseline[0]
-            for leaf in leaves
-            if isinstance(leaf, Factor) and leaf.baseline[0] not in leaf.levels
-        }
+        leaves = list(dict.fromkeys(leaf for term in self.recipe for leaf in term.leaves()))
+        factors = [leaf for leaf in leaves if isinstance(leaf, Factor) and leaf.baseline[0] not in leaf.levels]
+        plain["reference_levels"] = {leaf.source: leaf.baseline[0] for leaf in factors}
+        plain["fills"] = {leaf.source: leaf.fill for leaf in leaves if isinstance(leaf, Measured) and leaf.takes_gaps}
+        plain["curves"] = [leaf for leaf in leaves if isinstance(leaf, Curve)]
+        plain["target_function"] = self.target_scale and self.target_scale.function
         return saved.plain(plain)
 
-    def summary(self) -> str:
-        """The model as text: its coefficients, its fit, and what was proven."""
-        return model_summary(self.to_dict())
+    def summary(self, verbose: bool = False) -> str:
+        """The model as text: its coefficients, its fit, and what was proven.
+
+        Parameters
+        ----------
+        verbose : bool, default=False
+            Also list the sets of terms that failed a check.
+        """
+        return model_summary(self.to_dict(), verbose)
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON that `regmodel.load` reads.
@@ -257,6 +318,7 @@ _REPORTED = (
     *("max_correlation", "condition_number", "test_r2", "criterion", "criterion_value", "outliers"),
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
     *("rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
+    *("estimates", "confirmation", "fitting_rows", "cautions"),
 )
 
 

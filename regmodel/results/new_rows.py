@@ -1,17 +1,20 @@
-"""New rows, put in the words of the fit: its column names, and its spelling of true and false."""
+"""New rows, put in the words of the fit: its column names, its spelling of true and false, and its levels."""
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regmodel.design.frames import as_frame, has_names, name_index
-from regmodel.design.table import to_labels
-from regmodel.design.terms import Factor, Term
+from regmodel.design.table import Labels, Table, replay_columns, to_labels
+from regmodel.design.terms import Factor, Term, design_matrix, sources
 from regmodel.errors import RegmodelError, listing
 
+# How far outside a column's fitted range is far, in lengths of that range.
+_FAR = 0.5
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
@@ -55,3 +58,64 @@ def with_fit_truths(frame: pd.DataFrame, terms: Iterable[Term]) -> pd.DataFrame:
                 frame = frame.copy(deep=False)
                 frame.isetitem(frame.columns.get_loc(factor.source), np.array([*spelt, None])[column.codes])
     return frame
+
+
+def unfilled_gaps(table: Table, terms: Iterable[Term]) -> dict[str, np.ndarray]:
+    """For each column with gaps that the terms have no way to fill, the rows that have them."""
+    strict = {leaf.source for term in terms for leaf in term.leaves() if not leaf.takes_gaps}
+    return {name: rows for name, rows in table.gaps().items() if name in strict}
+
+
+def replay(
+    terms: Sequence[Term], frame: pd.DataFrame, unseen: str, ranges: Iterable[tuple[str, float, float]]
+) -> tuple[np.ndarray, list[str]]:
+    """The design matrix of new raw rows, and what to say of them. A row that gets no prediction is NaN."""
+    table = replay_columns(frame, *sources(terms))
+    for name, rows in unfilled_gaps(table, terms).items():
+        raise RegmodelError(
+            f"Column {name!r} has {rows.sum()} missing (NaN) or infinite value(s), the first in "
+            f"{table.row_name(int(np.argmax(rows)))}. Fill them in, predict without those rows, or fit with "
+            "missing='impute'."
+        )
+    table, new, names = _with_known_levels(table, terms, unseen)
+    matrix, notes = design_matrix(terms, table), _far_notes(table, ranges)
+    if new.any():
+        matrix[new & (unseen == "blank")] = np.nan
+        fate = "got no prediction" if unseen == "blank" else "were predicted at the reference level"
+        notes.append(
+            f"{new.sum():,} of {len(new):,} rows have a level of {listing(names)} that the fit never saw, and {fate}."
+        )
+    return matrix, notes
+
+
+def _with_known_levels(table: Table, terms: Iterable[Term], unseen: str) -> tuple[Table, np.ndarray, list[str]]:
+    """The table with the reference in the place of each unseen level; the rows that had one; and their columns."""
+    labels, touched, names = dict(table.labels), np.zeros(len(table.index), bool), list[str]()
+    for name, factor in {
+        leaf.source: leaf for term in terms for leaf in term.leaves() if isinstance(leaf, Factor)
+    }.items():
+        known, (codes, levels) = {*factor.levels, *factor.baseline}, (labels[name].codes, labels[name].levels)
+        if not (rows := np.isin(codes, [code for code, level in enumerate(levels) if level not in known])).any():
+            continue
+        if unseen == "error":
+            raise RegmodelError(
+                f"Column {name!r} has the level {levels[codes[rows][0]]!r} in {table.row_name(int(np.argmax(rows)))}, "
+                f"which the fit never saw. Use one of {listing(sorted(known))}, or set unseen (--unseen) to "
+                "'reference' or 'blank'."
+            )
+        labels[name] = Labels(codes, tuple(level if level in known else factor.baseline[0] for level in levels))
+        touched, names = touched | rows, [*names, name]
+    return replace(table, labels=labels), touched, names
+
+
+def _far_notes(table: Table, ranges: Iterable[tuple[str, float, float]]) -> list[str]:
+    far, first = np.zeros(len(table.index), bool), ""
+    for name, least, most in ranges:
+        values, margin = table.number(name), _FAR * (most - least)
+        if (rows := np.isfinite(values) & ((values < least - margin) | (values > most + margin))).any():
+            row, far = int(np.argmax(rows)), far | rows
+            first = (
+                first or f"{table.row_name(row)} has {name} = {values[row]:g}, where the fit saw {least:g} to {most:g}"
+            )
+    note = f"{far.sum():,} of {len(far):,} rows lie far outside the fitted range, so their predictions are guesses"
+    return [f"{note}: {first}."] if first else []

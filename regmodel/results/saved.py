@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import UnionType
@@ -10,8 +11,9 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 import regmodel
+from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.frames import array_names
-from regmodel.design.terms import FUNCTIONS, Factor, Numeric, Product, Term, Transform
+from regmodel.design.terms import FUNCTIONS, Factor, Gap, Measured, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
 from regmodel.report.formatting import CRITERION_TITLES
@@ -19,7 +21,7 @@ from regmodel.wording import Wording
 
 FORMAT = 3
 _KIND = "regmodel model"
-_TERM_KINDS = {kind.kind: kind for kind in (Numeric, Transform, Factor, Product)}
+_TERM_KINDS = {kind.kind: kind for kind in (Numeric, Transform, Factor, Product, Gap, Polynomial, Spline)}
 Record = TypeVar("Record")
 
 
@@ -30,7 +32,7 @@ def plain(value: Any, infinity: Any = None) -> Any:
         return kind | {item.name: plain(getattr(value, item.name), infinity) for item in fields(value)}
     if isinstance(value, dict):
         return {str(key): plain(item, infinity) for key, item in value.items()}
-    if isinstance(value, tuple | list | set | frozenset | range | np.ndarray):
+    if isinstance(value, Sequence | set | frozenset | np.ndarray) and not isinstance(value, str | bytes):
         return [plain(item, infinity) for item in value]
     if isinstance(value, np.generic):
         value = value.item()
@@ -78,12 +80,20 @@ def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
-    """Format 2 had no ridge term, always an intercept, and two losses whose words it did not store."""
+    """Format 2 had no ridge term, always an intercept, two losses whose words it did not store, no way to fill a gap,
+    and no intervals but the confirmation."""
     wordings = {
         "ls": Wording("least squares"),
         "lms": Wording("least median of squares", "Median residual", "robust", "compares median errors", True),
     }
-    return model | {"l2": 0.0, "fit_intercept": True, "wording": plain(wordings[model["loss"]])}
+
+    def term(old: dict[str, Any]) -> dict[str, Any]:
+        sides = {side: term(old[side]) for side in ("left", "right") if side in old}
+        return {"fill": None, "gap": None, "centred": [True, True]} | old | sides
+
+    added = {"l2": 0.0, "fit_intercept": True, "wording": plain(wordings[model["loss"]]), "unseen": "error"}
+    added |= {"estimates": [], "cautions": [], "ranges": [], "fitting_rows": None, "target_scale": None}
+    return model | added | {"recipe": list(map(term, model["recipe"]))}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:
@@ -113,6 +123,14 @@ def _check_shapes(model: Any) -> None:
         raise TypeError("its terms and coefficients do not match")
     if not np.isfinite([model.intercept, *model.coefficients]).all():
         raise TypeError("a coefficient is not finite")
+    counts = {
+        len(estimates)
+        for estimates in (model.estimates, model.confirmation and model.confirmation.estimates)
+        if estimates
+    }
+    measured = {leaf.source for term in model.recipe for leaf in term.leaves() if isinstance(leaf, Measured)}
+    if counts - {model.size + model.fit_intercept} or {name for name, *_ in model.ranges} - measured:
+        raise TypeError("its estimates or ranges do not match its terms")
     spread = model.spread
     if spread and (
         {len(spread.centre), len(spread.whitener)} != {model.size} or len(set(map(len, spread.whitener))) > 1
@@ -121,7 +139,14 @@ def _check_shapes(model: Any) -> None:
 
 
 def _check_values(model: Any) -> None:
-    for name, known in {"criterion": (None, *CRITERION_TITLES), "status": ("optimal", "feasible")}.items():
+    words = {
+        "criterion": (None, *CRITERION_TITLES),
+        "status": ("optimal", "feasible"),
+        "unseen": ("error", "reference", "blank"),
+    }
+    if model.target_scale and model.target_scale.function not in ("log", "sqrt"):
+        raise TypeError("its target's function is unknown")
+    for name, known in words.items():
         if getattr(model, name) not in known:
             raise TypeError(f"its {name} {getattr(model, name)!r:.40} is unknown")
     spread = model.spread
@@ -138,4 +163,10 @@ def _is_sound(term: Term) -> bool:
         )
     if isinstance(term, Factor):
         return len(term.levels) == term.width and len(term.baseline) > 0
+    if isinstance(term, Spline):
+        return len(term.knots) == term.width + 1 > 2 and bool(
+            np.isfinite(term.knots).all() and min(np.diff(term.knots)) > 0
+        )
+    if isinstance(term, Polynomial):
+        return term.width > 1
     return term.width == 1 and getattr(term, "function", "log") in FUNCTIONS

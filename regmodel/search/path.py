@@ -50,6 +50,11 @@ class Path(NamedTuple):
     size: np.ndarray
     polished: np.ndarray
 
+    @property
+    def is_polished(self) -> bool:
+        """Whether no cell holds a mere greedy point."""
+        return bool((self.polished | (self.objective == np.inf)).all())
+
     def place(self, k: int) -> int:
         """The position of the cells that allow just the selections of at most k columns."""
         return int(np.searchsorted(self.limits, k, side="right")) - 1

@@ -14,6 +14,7 @@ from regmodel.errors import RegmodelError
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.linear import LinearConstraints, compile_rules
 from regmodel.selection.cross_terms import named_pairs, with_products
+from regmodel.selection.implied import implied_rules
 
 
 def barred_terms(
@@ -25,10 +26,10 @@ def barred_terms(
     """
     every = np.arange(len(sample.y))
     try:
-        sample = sample.varying_on(every)
+        sample = sample.learned_on(every).varying_on(every)
         if interactions is not None and not isinstance(interactions, bool):
-            sample, hierarchy = with_products(sample, named_pairs(sample, interactions), every)
-            rules = [*rules, hierarchy]
+            sample = with_products(sample, named_pairs(sample, interactions), every)
+        rules = [*rules, *(rule for option, rule in implied_rules(sample).items() if option == "interactions")]
         barred = _barred(compile_rules(Design(sample), rules), gaps)
         if barred:  # a rule that looks such a term up in the design cannot do without it
             gone = {name: "" for term in sample.terms if term.name in barred for name in (term.name, *term.columns)}
@@ -45,7 +46,7 @@ def _barred(constraints: LinearConstraints, gaps: Mapping[str, np.ndarray]) -> l
         return []
     forms: dict[str, list[str]] = {}
     for term in sample.terms:
-        for source in {leaf.source for leaf in term.leaves()} & gaps.keys():
+        for source in {leaf.family for leaf in term.leaves()} & gaps.keys():
             forms.setdefault(source, []).append(term.name)
     reads_data = any(part.reads_data for part in constraints.parts)
     for source, names in forms.items():

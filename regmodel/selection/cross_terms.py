@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from regmodel.constraints.groups import Hierarchy, Requires
 from regmodel.design.encoding import Names, product
 from regmodel.design.sample import Sample
-from regmodel.design.terms import Term
+from regmodel.design.terms import Sourced, Term
 from regmodel.errors import RegmodelError, unknown_name
 
 Pair = tuple[Term, Term]
@@ -26,7 +25,7 @@ def named_pairs(sample: Sample, interactions: Any) -> list[Pair]:
     for pair in interactions:
         if not isinstance(pair, tuple | list) or len(pair) != 2 or pair[0] == pair[1]:
             raise RegmodelError(usage)
-        for name in pair:
+        for name in (pair := [sample.own_name(name) if isinstance(name, str) else name for name in pair]):
             if name in sample.left_out:
                 raise RegmodelError(
                     f"No product can hold {name!r}: {sample.left_out[name]}. Take it out of interactions."
@@ -39,13 +38,16 @@ def named_pairs(sample: Sample, interactions: Any) -> list[Pair]:
 
 
 def all_pairs(terms: Sequence[Term]) -> list[Pair]:
-    """Every pair, but for two forms of one column, which no model holds together."""
-    return [(a, b) for a, b in combinations(terms, 2) if a.leaves()[0].source != b.leaves()[0].source]
+    """Every pair of terms of two different columns."""
+    return [
+        (a, b)
+        for a, b in combinations([term for term in terms if isinstance(term, Sourced)], 2)
+        if a.source != b.source
+    ]
 
 
-def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> tuple[Sample, Hierarchy]:
-    """The sample with the pairs' products, centred on `rows`, and the rule that ties them to their parents."""
+def with_products(sample: Sample, pairs: Sequence[Pair], rows: np.ndarray) -> Sample:
+    """The sample with those of the pairs' products that it lacks, centred on `rows`."""
     names = Names([*sample.table.names, *sample.term_names, *sample.columns])
-    products = [product(left, right, names) for left, right in pairs]
-    hierarchy = Hierarchy([Requires(term.name, (term.left.name, term.right.name)) for term in products])
-    return sample.learned_on(rows, products), hierarchy
+    held = {frozenset(leaf.name for leaf in term.leaves()) for term in sample.terms}
+    return sample.learned_on(rows, [product(a, b, names) for a, b in pairs if frozenset((a.name, b.name)) not in held])

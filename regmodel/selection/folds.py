@@ -1,6 +1,6 @@
-"""The search in each fold, and each cell's error on the rows left out."""
+"""Cross-validation and the hold-out: the search in each fold, and each cell's error on the rows left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -8,23 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.deadline import seconds_left, within
+from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.factory.feasibility import feasible_selection
-from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
 from regmodel.losses.base import Loss
+from regmodel.losses.criteria import sparse_score
 from regmodel.parallel import Workers
-from regmodel.progress import announce
+from regmodel.progress import counted
 from regmodel.search.checked import search_for
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Cell, Path
-from regmodel.solving.conflicts import conflict_error
+from regmodel.selection.grid import Grid
+from regmodel.selection.scores import SAME_ERROR, Scores
+from regmodel.selection.setup import Setup, on_fewer_rows
 
-PATIENCE = 10
 _ERROR_FLOOR = 1e-12
-# Past the sizes that are cheap to polish, the top grows by this factor, since each round repeats the greedy pass.
-_GROWTH = 2
-SAME_ERROR = 1e-9
 
 
 class Predictors(NamedTuple):
@@ -39,76 +37,55 @@ class Predictors(NamedTuple):
     mean: np.ndarray
     unit: np.ndarray
     constant: float
+    sample: Sample
 
     @classmethod
     def of(cls, search: LocalSearch, path: Path, problem: Problem) -> "Predictors":
         design, guide = search.design, search.quadratic.design
         if (empty := problem.loss.quick_fit(design, design.rows[:0], problem.l2)) is None:
-            return cls(path, path.beta, np.full(path.size.shape, guide.y_mean), guide.mean, design.unit, guide.y_mean)
+            return cls(
+                path,
+                path.beta,
+                np.full(path.size.shape, guide.y_mean),
+                guide.mean,
+                design.unit,
+                guide.y_mean,
+                design.sample,
+            )
         beta, offset, fits = np.zeros_like(path.beta), np.zeros(path.size.shape), {}
         for cell in map(tuple, np.argwhere(path.objective < np.inf)):
             if (key := path.selected[cell].tobytes()) not in fits:
                 fits[key] = problem.loss.quick_fit(design, design.columns_of(path.selected[cell]), problem.l2) or empty
             beta[cell][fits[key].columns], offset[cell] = fits[key].beta, fits[key].offset
         level = design.y_mean + offset * design.y_norm
-        return cls(path, beta, level, design.mean, design.unit, empty.in_units(design)[1])
-
-
-@dataclass(eq=False)
-class Fold:
-    """`fitting` is the design on all the fitting rows, and `problem` has the loss and the checks."""
-
-    fitting: Design
-    problem: Problem
-    train: np.ndarray
-    held_out: np.ndarray
-
-    @cached_property
-    def design(self) -> Design:
-        return (
-            self.fitting if len(self.train) == self.fitting.n else Design(self.fitting.sample, self.train, self.fitting)
-        )
+        return cls(path, beta, level, design.mean, design.unit, empty.in_units(design)[1], design.sample)
 
 
 @dataclass(eq=False)
 class FoldSearch:
-    """`constraints` are built again on the fold's rows. `smallest` is the least size that they allow."""
-
-    fold: Fold
-    constraints: LinearConstraints
-    smallest: int
-    largest: int
-    effort: float
+    setup: Setup
+    train: np.ndarray
 
     @cached_property
     def _prepared(self) -> tuple[LocalSearch, np.ndarray]:
-        constraints = self.constraints.on(self.fold.design)
-        base = feasible_selection(constraints, self.smallest)
-        if base is None:
-            # Terms that the rules force in can cross the pair limit in one fold. It then keeps the fitting rows' pairs.
-            terms = len(self.fold.design.terms)
-            in_z = [(part.variable < terms).all() for part in self.constraints.parts]
-            constraints = constraints.of(
-                old if keep else new
-                for old, new, keep in zip(self.constraints.parts, constraints.parts, in_z, strict=True)
-            )
-            base = feasible_selection(constraints, self.largest)
-        if base is None:
-            raise conflict_error(constraints, self.largest)
+        setup, design = self.setup, self.setup.design
+        if len(self.train) < design.n:
+            design = setup.design_on(self.train, relearn=setup.options.missing == "impute")
+        constraints, base = on_fewer_rows(setup, design)
         # A cell is scored even where nothing passes the checks in this fold.
-        return search_for(replace(self.fold.problem, constraints=constraints), keep_failures=True), base
+        return search_for(replace(setup.problem, constraints=constraints), keep_failures=True), base
 
     def extend(
         self, gammas: np.ndarray, top: int, focus: int | None, earlier: Path | None, seconds: float
     ) -> Predictors:
         with within(seconds):
             search, base = self._prepared
-            path = search.path(gammas, top, base, earlier, focus=focus, largest=self.largest, effort=self.effort)
-        return Predictors.of(search, path, self.fold.problem)
+            path = search.path(gammas, top, base, earlier, focus=focus, largest=self.setup.problem.k)
+        return Predictors.of(search, path, self.setup.problem)
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(Scores):
     """The loss on the rows left out. Arrays are indexed as the paths are. `focus` is that of their polishing."""
 
     design: Design
@@ -120,6 +97,24 @@ class Validation:
     @property
     def limits(self) -> np.ndarray:
         return self.predictors[0].path.limits
+
+    def following(self, grid: Grid) -> "Validation":
+        """A hold-out's one fold is the fitting rows, so it follows every cut and proof."""
+        is_holdout = len(self.held_out) == 1
+        return replace(self, predictors=[Predictors.of(grid.search, grid.path, grid.largest)]) if is_holdout else self
+
+    def error_of(self, grid: Grid) -> np.ndarray:
+        """Folds know nothing of cuts, so a cell is charged what they cost it."""
+        return np.where(
+            grid.path.objective < np.inf, self.error + (grid.cut_cost if len(self.held_out) > 1 else 0), np.inf
+        )
+
+    def margin(self, grid: Grid, best: Cell, error: np.ndarray) -> np.ndarray:
+        return self.standard_error(best)
+
+    def of_fits(self, selections: np.ndarray, objectives: np.ndarray) -> np.ndarray:
+        pairs = zip(objectives, selections @ self.design.widths, strict=True)
+        return np.array([sparse_score(self.design, *pair) for pair in pairs]).round(6)
 
     @cached_property
     def _count(self) -> int:
@@ -137,8 +132,8 @@ class Validation:
 
     def _losses(self) -> Iterator[np.ndarray]:
         """For one run of rows at a time, each solved cell's loss on each row; the last of all is the constant's."""
-        design, sample = self.design, self.design.sample
-        for rows, (path, beta, level, mean, unit, constant) in zip(self.held_out, self.predictors, strict=True):
+        design = self.design
+        for rows, (path, beta, level, mean, unit, constant, sample) in zip(self.held_out, self.predictors, strict=True):
             used = design.columns_of(np.asarray(path.selected.any(axis=(0, 1))))
             slopes = np.vstack([beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))]) / design.y_sd
             for chunk in row_chunks(rows, max(slopes.shape)):
@@ -187,28 +182,13 @@ class Validation:
         margin = standard_errors and standard_errors * self.standard_error(Cell(int(level), int(place)))
         return int(self.limits[(self.error - margin <= self.error.min() * (1 + SAME_ERROR)).any(axis=0).argmax()])
 
-    @property
-    def is_polished(self) -> bool:
-        """Whether no cell holds a mere greedy point."""
-        return all((path.polished | (path.objective == np.inf)).all() for path, *_ in self.predictors)
-
 
 def validate(
-    folds: Sequence[Fold],
-    guide: LocalSearch,
-    base: np.ndarray,
-    largest: int,
-    gammas: np.ndarray,
-    workers: Workers,
-    effort: float = 1.0,
-) -> Validation:
-    """Search the folds under the rules of `guide`, up the sizes until PATIENCE and the widest move bring no gain.
-
-    `base` is the smallest selection that those rules allow. If some sizes are left with greedy points only, those
-    near the likely choice are then polished.
-    """
-    smallest, margin = int(guide.design.widths @ base), PATIENCE + guide.widest
-    searches = [FoldSearch(fold, guide.constraints, smallest, largest, effort) for fold in folds]
+    setup: Setup, gammas: np.ndarray, workers: Workers
+) -> Callable[[int, int | None, Validation | None], Validation]:
+    """A function that searches the folds up to a size, or near a focus, going on from an earlier result."""
+    folds = [tuple(map(setup.loss.trusted, fold)) for fold in setup.split.folds]
+    searches = [FoldSearch(setup, train) for train, _ in folds]
 
     def search(top: int, focus: int | None, earlier: Validation | None) -> Validation:
         paths = [found.path for found in earlier.predictors] if earlier else [None] * len(folds)
@@ -216,18 +196,8 @@ def validate(
         tasks = [
             partial(fold.extend, gammas, top, focus, path, seconds) for fold, path in zip(searches, paths, strict=True)
         ]
-        stage, predictors = f"Searching sizes {f'up to {top}' if focus is None else f'near {focus}'}", []
-        announce(stage, 0, len(tasks))
-        for found in workers.run(tasks):
-            predictors.append(found)
-            announce(stage, len(predictors), len(tasks))
-        return Validation(folds[0].fitting, folds[0].problem.loss, [fold.held_out for fold in folds], predictors, focus)
+        stage = f"Searching sizes {f'up to {top}' if focus is None else f'near {focus}'}"
+        predictors = list(counted(stage, workers.run(tasks), len(tasks)))
+        return Validation(setup.design, setup.loss, [held_out for _, held_out in folds], predictors, focus)
 
-    # Validation tends to reach a little past the evident size, and a second round costs more than some spare sizes.
-    evident = int(guide.design.widths @ guide.evident(base, largest)) if smallest + margin < largest else smallest
-    top = min(evident + evident // 12 + margin, largest)
-    validation = search(top, None, None)
-    while (wanted := min(validation.smallest_within(0) + margin, largest)) > top:
-        top = wanted if validation.is_polished else min(_GROWTH * top, largest)
-        validation = search(top, None, validation)
-    return validation if validation.is_polished else search(wanted, validation.smallest_within(1), validation)
+    return search

@@ -59,11 +59,12 @@ class Grid:
             path.put(cell, Point(objective, z, fit.on(np.arange(len(design.columns))).beta), design.widths)
         return replace(self, path=path, verdicts={**self.verdicts, **verdicts})
 
-    def settling_for(self, cell: Cell, selected: np.ndarray) -> "Grid":
-        """With a selection that passes the checks in the place of a better one that does not."""
-        point, path = self.search.fit(selected, *self._limits(cell)), self._copied_path()
-        if point.objective == np.inf or (point.selected != selected).any():
+    def offering(self, cell: Cell, selected: np.ndarray, insist: bool) -> "Grid":
+        """With a selection in the place of a cell's own, if it is better; or, to `insist`, even if it is worse."""
+        point = self.search.fit(selected, *self._limits(cell))
+        if point.objective >= (np.inf if insist else self.path.objective[cell]) or (point.selected != selected).any():
             return self
+        path = self._copied_path()
         path.put(cell, point, self.search.design.widths)
         grid = self._lowered(path, [cell])
         return grid.with_verdicts({cell: Verdict(grid.start(cell))})

@@ -17,6 +17,8 @@ from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.search.path import Cell
 from regmodel.selection.grid import Grid
+from regmodel.selection.inspection import Inspector
+from regmodel.selection.scores import Scores
 from regmodel.solving.budget import Budget, proof_seconds
 from regmodel.solving.scouting import solve_if_tractable
 from regmodel.solving.solve import solve_cell, timed_options
@@ -26,6 +28,9 @@ _QUICK_WORK = 400_000
 _MOST_QUICK_NODES, _MOST_QUICK_COLUMNS, _QUICK_MISSES = 5000, 64, 3
 # With more columns than rows there is no bound but enumeration. These many selections take under a second.
 _ENUMERABLE, _ENUMERABLE_BY_MILP = 30_000_000, 500
+# By default a proof that asks the checks gets these nodes, which are 4,000 checks of a small model. A check takes
+# twice as long once rows times (size squared + 200) reaches the second number.
+_NODES_WITH_CHECKS, _DOUBLE_CHECK = 120_000, 3e5
 
 
 class Prover:
@@ -35,10 +40,10 @@ class Prover:
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
 
-    def quickly(self, grid: Grid, favoured: int) -> Grid:
+    def quickly(self, grid: Grid, scores: Scores) -> Grid:
         """The grid with a verdict on each polished cell that a small, fixed number of nodes may prove.
 
-        Past the size that validation has `favoured`, the cells matter little and get harder, so a few misses end it.
+        Past the size with the best score, the cells matter little and get harder, so a few misses end it.
         """
         design, path = grid.search.design, grid.path
         nodes = min(_QUICK_WORK // max(len(design.columns), 1) ** 2, _MOST_QUICK_NODES)
@@ -50,6 +55,7 @@ class Prover:
         options = SolveOptions(verbose=self._options.verbose, node_limit=nodes)
         # A node's fit takes the cube of the size, which the count of nodes leaves out.
         small = [cell for cell in grid if path.polished[cell] and path.size[cell] <= _MOST_QUICK_COLUMNS]
+        favoured = path.limits[scores.error_of(grid).min(axis=0).argmin()]
         misses, verdicts = [0] * len(grid.gammas), dict(grid.verdicts)
         with self._spending() as seconds, within(seconds / 2):
             for cell in (cell for cell in small if misses[cell.level] < _QUICK_MISSES):
@@ -78,8 +84,7 @@ class Prover:
         if self._is_over or not cells:
             return grid
         options = SolveOptions(verbose=given.verbose, most_selections=self._most_selections(grid.largest))
-        is_default = (given.time_limit, given.prove, given.backend) == (AUTO, "best", AUTO)
-        solve, verdicts = solve_if_tractable if is_default else solve_cell, {}
+        solve, verdicts = solve_if_tractable if self._is_default else solve_cell, {}
         announce("Proving", 0, len(cells) if len(cells) > 1 else None)
         with self._spending() as seconds:
             # Wall-clock time, since a worker on another machine has its own monotonic clock.
@@ -92,6 +97,36 @@ class Prover:
                 if verdict.interrupted:
                     raise KeyboardInterrupt
         return grid.with_verdicts(verdicts)
+
+    def among_passing(self, grid: Grid, cell: Cell, inspector: Inspector) -> Grid:
+        """As `fully`, for a cell whose selection passes. If a better one fails, the backend goes on with the checks."""
+        failed: list[Verdict] = []
+
+        def passes(verdict: Verdict) -> bool:
+            failed.extend([verdict] if inspector.failure(verdict.solution.z, grid.problem(cell)) else [])
+            return verdict not in failed
+
+        tried = self.fully(grid, [cell], passes)
+        if not failed or not failed[0].proves(grid.largest) or self._is_over:
+            return tried
+        known, problem = tried.verdicts[cell], replace(grid.problem(cell), checker=inspector.checker)
+        options = SolveOptions(verbose=self._options.verbose)
+        if self._is_default:
+            if inspector.must_economise:
+                return tried
+            cost = 1 + problem.design.n * (problem.k**2 + 200) / _DOUBLE_CHECK
+            options = replace(options, node_limit=int(_NODES_WITH_CHECKS / cost))
+        announce("Proving")
+        with self._spending() as seconds:
+            found = _prove(solve_cell, self._backend, options, time.time() + seconds, problem, known.solution, known)
+            self.interrupted, self._tried[cell] = found.interrupted, found.solution.z.tobytes()
+            if not found.fault and passes(found):
+                return tried.with_verdicts({cell: replace(found, bound=max(found.bound or 0.0, known.bound or 0.0))})
+        return tried
+
+    @property
+    def _is_default(self) -> bool:
+        return (self._options.time_limit, self._options.prove, self._options.backend) == (AUTO, "best", AUTO)
 
     @property
     def _is_over(self) -> bool:

@@ -1,6 +1,6 @@
 """Which models are returned: the winner among the cells that pass the checks, and two runners-up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from math import inf, log
 
@@ -8,12 +8,11 @@ import numpy as np
 
 from regmodel.deadline import abandoned_when_late, checkpoint, seconds_left, while_in_time, within
 from regmodel.factory.checks import Failure
-from regmodel.losses.criteria import sparse_score
 from regmodel.search.descent import ANY_GAIN
 from regmodel.search.path import Cell
-from regmodel.selection.folds import SAME_ERROR, Predictors, Validation
 from regmodel.selection.grid import Grid
 from regmodel.selection.inspection import Inspector
+from regmodel.selection.scores import SAME_ERROR, Scores
 
 MODELS = 3
 _SWAPS, _MOST_RUNNER_CHECKS = 12, 40
@@ -24,51 +23,54 @@ _GRACE_SECONDS = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """`error` is 1 - each cell's validation R², and `best` has the least among those that pass.
+    """`error` is each cell's score, and `best` has the least among those that pass.
 
     `failures` are those met on the way to `leaders`.
     """
 
     grid: Grid
-    validation: Validation
+    scores: Scores
     error: np.ndarray
     leaders: tuple[Cell, ...]
     best: Cell | None
     failures: tuple[Failure, ...]
 
     @property
-    def standard_error(self) -> np.ndarray:
-        """Of each cell's difference from the best."""
+    def margin(self) -> np.ndarray:
+        """How far each cell's error may pass the best's, for the two to count as equally good."""
         assert self.best is not None
-        return self.validation.standard_error(self.best)
+        return self.scores.margin(self.grid, self.best, self.error)
 
     @property
     def checks_are_costly(self) -> bool:
-        """Whether the best cell of all is more than a standard error ahead of the best that passes."""
-        return self.best is None or bool((self.error[self.best] - self.error > self.standard_error).any())
+        """Whether some cell that fails is clearly better than the best that passes."""
+        return self.best is None or bool((self.error[self.best] * (1 - SAME_ERROR) - self.error > self.margin).any())
 
 
 @dataclass(frozen=True, eq=False)
 class Finalist:
-    """A selection and its cell. A swap is not its cell's best, and has no validation error of its own."""
+    """A selection and its cell. A swap is not its cell's best, and has no score of its own."""
 
     cell: Cell
     selected: np.ndarray
     is_swap: bool = False
 
 
-def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
-    """The smallest passing model within one standard error of the best; for a hold-out, the three with least error."""
-    if holdout := len(validation.held_out) == 1:  # the one fold is the fitting rows, so it follows every cut and proof
-        validation = replace(validation, predictors=[Predictors.of(grid.search, grid.path, grid.largest)])
-    # Folds know nothing of cuts, so a cell is charged what they cost it.
-    error = np.where(grid.path.objective < inf, validation.error + (0 if holdout else grid.cut_cost), inf)
+def choose(grid: Grid, scores: Scores, inspector: Inspector, holdout: bool) -> Choice:
+    """The smallest passing model within the margin of the best; for a hold-out, the three with the least error.
+
+    Models are checked in the order of their scores, and only as far as is needed.
+    """
+    scores = scores.following(grid)
+    error = scores.error_of(grid)
     failures, sizes, selections = list[Failure](), grid.path.size, grid.path.selected
     largest = inf  # a larger model is not worth a new check
 
     def passes(cell: Cell) -> bool:
         nonlocal largest
-        if sizes[cell] > largest and not inspector.has_seen(selections[cell]):
+        if (sizes[cell] > largest and not inspector.has_seen(selections[cell])) or inspector.passes_over(
+            selections[cell]
+        ):
             return False
         if (failure := inspector.failure(selections[cell], grid.problem(cell))) is None:
             return True
@@ -95,19 +97,19 @@ def choose(grid: Grid, validation: Validation, inspector: Inspector) -> Choice:
     leaders = tuple(distinct.values()) or tuple(islice(passing, 1))
     best = next(iter(leaders), None)
     if best is not None and not holdout:
-        close = error - validation.standard_error(best) <= error[best] * (1 + SAME_ERROR)
-        leaders = (next(cell for cell in by_size if close[cell] and passes(cell)),)
-    return Choice(grid, validation, error, leaders, best, tuple(failures))
+        close = error - scores.margin(grid, best, error) <= error[best] * (1 + SAME_ERROR)
+        in_order = sorted(by_error, key=sizes.__getitem__) if scores.are_of_selections else by_size
+        leaders = (next((cell for cell in in_order if close[cell] and passes(cell)), best),)
+    return Choice(grid, scores, error, leaders, best, tuple(failures))
 
 
-def finalists_of(choice: Choice, inspector: Inspector) -> tuple[Finalist, ...]:
-    leaders = tuple(Finalist(cell, choice.grid.path.selected[cell]) for cell in choice.leaders)
-    is_holdout = len(choice.validation.held_out) == 1
-    return leaders if is_holdout else (*leaders, *_runners_up(choice.grid, leaders[0].cell, inspector))
+def leaders_of(choice: Choice) -> tuple[Finalist, ...]:
+    return tuple(Finalist(cell, choice.grid.path.selected[cell]) for cell in choice.leaders)
 
 
-def _runners_up(grid: Grid, winner: Cell, inspector: Inspector) -> list[Finalist]:
-    """The other cells and the winner's single swaps that pass the checks, by `sparse_score`."""
+def runners_up(choice: Choice, inspector: Inspector) -> list[Finalist]:
+    """The best of the other cells and of the winner's single swaps that pass the checks."""
+    grid, winner = choice.grid, choice.leaders[0]
     design, search, chosen = grid.search.design, grid.search, grid.path.selected[winner]
     every = len(design.columns)
     pool: dict[bytes, Finalist] = {}
@@ -118,20 +120,32 @@ def _runners_up(grid: Grid, winner: Cell, inspector: Inspector) -> list[Finalist
         if (swap & ~chosen).any():
             pool.setdefault(swap.tobytes(), Finalist(winner, swap, is_swap=True))
     del pool[chosen.tobytes()]
-    scores = {}
+    objectives = {}
     fits = search.fit_each((finalist.selected for finalist in pool.values()), every, 0.0)
     with within(seconds_left() + _GRACE_SECONDS), abandoned_when_late():
         for finalist, fitted in zip(pool.values(), fits, strict=True):
             # One that is padded or breaks a side row is no model of its own.
             if fitted.objective < np.inf and (fitted.selected == finalist.selected).all():
-                size = design.widths @ finalist.selected
-                scores[finalist] = round(sparse_score(design, fitted.objective, size), 6)
+                objectives[finalist] = fitted.objective
             checkpoint()
     found: list[Finalist] = []
-    ranked = sorted(scores, key=scores.__getitem__)[:_MOST_RUNNER_CHECKS]
-    for tried, finalist in enumerate(while_in_time(ranked, MODELS - 1)):
-        if len(found) == MODELS - 1 or (inspector.must_economise and tried >= 2 * MODELS):
+    if not objectives:
+        return found
+    scores = choice.scores.of_fits(np.array([item.selected for item in objectives]), np.array([*objectives.values()]))
+    candidates = list(objectives)
+    ranked = [candidates[place] for place in np.argsort(scores, kind="stable")]
+    weak = np.zeros_like(chosen)
+    # Evidence ranks the winner's extensions high, and those that share a weak term would all fail alike.
+    hopeful = (item for item in ranked if not (choice.scores.are_of_selections and (item.selected & weak).any()))
+    for tried, finalist in enumerate(while_in_time(hopeful, MODELS - 1)):
+        if (
+            len(found) == MODELS - 1
+            or (inspector.must_economise and tried >= 2 * MODELS)
+            or tried == _MOST_RUNNER_CHECKS
+        ):
             break
-        if inspector.failure(finalist.selected, grid.problem(finalist.cell)) is None:
+        if (failure := inspector.failure(finalist.selected, grid.problem(finalist.cell))) is None:
             found.append(finalist)
+        else:
+            weak |= design.mask_of(failure.suspects) & ~chosen
     return found

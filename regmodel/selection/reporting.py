@@ -1,50 +1,115 @@
-"""From a finalist to its Model."""
+"""From the finalists to their Models, with coefficients from every row."""
 
 from dataclasses import replace
 
+import numpy as np
+
 from regmodel.backends.check import Verdict
-from regmodel.constraints.base import describe
+from regmodel.constraints.base import defines, describe
+from regmodel.constraints.candidate import Candidate
 from regmodel.constraints.significance import p_values
 from regmodel.design.scaling import Design
-from regmodel.inference.intervals import confirm
+from regmodel.factory.checks import Checker
+from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.problem import Problem
+from regmodel.inference.intervals import Confirmation
+from regmodel.losses.base import Refit
 from regmodel.losses.fit import Fit
-from regmodel.results.assembly import assemble, binding_rules, hurried_notes, row_labels
+from regmodel.results.assembly import assemble, collinearity, deferred_estimates, hurried_notes, row_labels
 from regmodel.results.model import Model
-from regmodel.selection.inspection import Inspection
-from regmodel.selection.ranking import Choice, Finalist
+from regmodel.selection.decision import Decision
+from regmodel.selection.ranking import Finalist
+from regmodel.selection.reruns import Assessment
 from regmodel.selection.setup import Setup
 
 
-def model_of(setup: Setup, choice: Choice, finalist: Finalist, inspection: Inspection, interrupted: bool) -> Model:
-    grid, refit, test = choice.grid, inspection.refit, setup.split.test
-    problem, verdict = grid.problem(finalist.cell), grid.verdicts.get(finalist.cell)
-    if verdict is None or finalist.is_swap:
-        verdict = Verdict(
-            grid.search.fit(finalist.selected, problem.k, 0.0).solving(problem), verdict.bound if verdict else None
-        )
-    is_refit = refit.problem.loss is problem.loss and not problem.gamma
-    solution = refit.solution if is_refit else problem.polish(verdict.solution)
-    bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
-    notes = (*verdict.notes, *hurried_notes(refit.problem.constraints))
-    verdict = replace(verdict, solution=solution, bound=bound, interrupted=interrupted, notes=notes)
-    shown_by, shown = refit[:2] if setup.options.refit else (problem, solution)
-    unflagged = test[~refit.outliers[test]]
-    return assemble(
-        problem,
-        verdict,
-        shown_by.design,
-        shown,
-        rules=tuple(map(describe, setup.constraints.rules)),
-        binding=binding_rules(shown_by, shown),
-        cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in grid.failures for cut in failure.cuts),
-        validation_r2=None if finalist.is_swap else 1 - float(choice.error[finalist.cell]),
-        significance=p_values(inspection.candidate),
-        confirmation=confirm(setup.sample, unflagged, shown.columns, setup.dependence) if len(test) else None,
-        test_r2=r2_on_test_rows(setup, shown_by.design, shown.fit),
-        outliers=row_labels(setup.sample, refit.outliers),
-    )
+def reported(decision: Decision, assessment: Assessment | None) -> tuple[tuple[Model, ...], Refit]:
+    """The models, and the fit whose coefficients the first one has."""
+    whole = _on_every_row(decision.setup, np.any([finalist.selected for finalist in decision.finalists], axis=0))
+    models, fits = zip(*(_model(decision, finalist, whole) for finalist in decision.finalists), strict=True)
+    if decision.setup.uses_evidence:
+        scores = [assessment and assessment.r2, *[None] * (len(models) - 1)]
+    else:
+        scores = [None if item.is_swap else 1 - float(decision.choice.error[item.cell]) for item in decision.finalists]
+    return tuple(replace(model, validation_r2=r2) for model, r2 in zip(models, scores, strict=False)), fits[0]
 
 
 def r2_on_test_rows(setup: Setup, design: Design, fit: Fit) -> float | None:
     test = setup.split.test
     return setup.loss.explained(setup.problem.design, test, fit.predict(design, test)) if len(test) else None
+
+
+def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tuple[Model, Refit]:
+    setup, inspection = decision.setup, decision.inspector.inspect(finalist.selected)
+    refit, test, problem = inspection.refit, setup.split.test, decision.choice.grid.problem(finalist.cell)
+    verdict = _verdict(decision, finalist, refit)
+    shown = tested = refit if setup.options.refit else Refit(problem, verdict.solution, refit.outliers)
+    if whole is not None:
+        shown, notes = _refitted(whole, refit)
+        verdict = replace(verdict, notes=(*verdict.notes, *notes))
+    failures = dict.fromkeys(
+        [*decision.choice.grid.failures, *decision.choice.failures]
+        if setup.uses_evidence
+        else decision.choice.grid.failures
+    )
+    unflagged = test[~refit.outliers[test]]
+    estimates = deferred_estimates(setup.sample, unflagged, tested.solution.columns, setup.dependence)
+    model = assemble(
+        problem,
+        verdict,
+        shown.problem,
+        shown.solution,
+        setup.dependence,
+        **collinearity(tested.problem, tested.solution),
+        rules=tuple(map(describe, setup.constraints.rules)),
+        cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in failures for cut in failure.cuts),
+        significance=p_values(inspection.candidate),
+        confirmation=Confirmation(len(unflagged), estimates) if len(test) else None,
+        test_r2=r2_on_test_rows(setup, tested.problem.design, tested.solution.fit),
+        outliers=row_labels(setup.sample, shown.outliers),
+        fitting_rows=len(setup.split.fitting) if shown is not tested else None,
+        unseen=setup.options.unseen,
+    )
+    return model, shown
+
+
+def _verdict(decision: Decision, finalist: Finalist, refit: Refit) -> Verdict:
+    """That of the finalist's cell, with the finalist's own most accurate fit."""
+    grid = decision.choice.grid
+    problem, verdict = grid.problem(finalist.cell), grid.verdicts.get(finalist.cell)
+    if verdict is None or finalist.is_swap:
+        point = grid.search.fit(finalist.selected, problem.k, 0.0)
+        verdict = Verdict(point.solving(problem), verdict.bound if verdict else None)
+    is_refit = refit.problem.loss is problem.loss and not problem.gamma
+    solution = refit.solution if is_refit else problem.polish(verdict.solution)
+    bound = None if verdict.bound is None else min(verdict.bound, solution.objective)
+    notes = (*verdict.notes, *hurried_notes(refit.problem.constraints))
+    return replace(verdict, solution=solution, bound=bound, interrupted=decision.interrupted, notes=notes)
+
+
+def _on_every_row(setup: Setup, used: np.ndarray) -> Problem | None:
+    """The problem of the last refit, under the user's rules and checks; None if there is to be none."""
+    options, sample, every = setup.options, setup.sample, np.arange(len(setup.sample.y))
+    if options.selection != "auto" or not options.refit or not len(setup.split.test):
+        return None
+    checks = [rule for rule in options.constraints if defines(rule, "check")]
+    needs_all_terms = bool(checks or setup.constraints.side_parts)
+    design = Design(sample if needs_all_terms else sample.keeping(used), setup.loss.trusted(every))
+    constraints = setup.constraints.rescaled(design) if needs_all_terms else LinearConstraints(design, ())
+    constraints = constraints.measuring(design if design.n == len(every) else design.measuring(every))
+    problem = Problem(constraints, len(design.columns), loss=setup.loss, l2=options.l2)
+    return replace(problem, checker=Checker(problem, checks, setup.dependence))
+
+
+def _refitted(whole: Problem, refit: Refit) -> tuple[Refit, list[str]]:
+    assert whole.checker is not None
+    selected = whole.design.mask_of(refit.problem.design.names_of(refit.solution.z))
+    # Rules that read the data are built again on these rows, and may no longer allow the terms.
+    if whole.constraints.side_parts and whole.evaluate(selected) is None:
+        reason = "the rules allow these terms no coefficients"
+    else:
+        found = whole.loss.refit(whole, selected)
+        if (failure := whole.checker.failure(Candidate(found.problem, found.solution, whole.checker))) is None:
+            return found, []
+        reason = f"{describe(failure.rule)} fails: {failure.reason}"
+    return refit, [f"The coefficients come from the fitting rows alone, since with the test rows {reason}."]

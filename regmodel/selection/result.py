@@ -8,6 +8,8 @@ from regmodel.factory.checks import Failure
 from regmodel.losses.base import Refit
 from regmodel.results.model import Model
 from regmodel.selection.ranking import Choice, Finalist
+from regmodel.selection.relaxing import Relaxation
+from regmodel.selection.reruns import Assessment, Terms, term_counts
 from regmodel.selection.setup import Setup
 
 
@@ -15,37 +17,50 @@ from regmodel.selection.setup import Setup
 class FitResult:
     """All that the summary, the advice and the report read.
 
-    `models` are those of `finalists`, and `refit` is the first one's. `failures` are by selection. The two errors are
-    the least over all cells before any check; the one without the pair rule is measured only if the rule may cost.
+    `start` is the job as it was given, and `setup` that of the last stage. `models` are those of `finalists`. The
+    first one's fit on the fitting rows is `refit`, and its coefficients are those of `shown`. `failures` are by
+    selection. `subsamples` holds the terms of each, once stability has been asked for.
     """
 
+    start: Setup
     setup: Setup
     choice: Choice
     finalists: tuple[Finalist, ...]
     models: tuple[Model, ...]
     refit: Refit
+    shown: Refit
     failures: Mapping[bytes, Failure]
-    error_without_checks: float
-    error_without_pair_rule: float | None
-    interrupted: bool
-    notes: tuple[str, ...] = ()
+    assessment: Assessment | None
+    relaxations: tuple[Relaxation, ...]
     verdict: str = ""
+    subsamples: tuple[Terms, ...] = ()
 
     @property
-    def chose_its_products(self) -> bool:
-        return self.setup.options.interactions is True and "interactions" in self.setup.implied
+    def interrupted(self) -> bool:
+        return self.models[0].interrupted
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.models[0].notes
 
     def to_dict(self) -> dict[str, Any]:
-        split = self.setup.split
+        split, counts = self.setup.split, term_counts(self.subsamples, self.models[0].terms)
+        if self.setup.uses_evidence:
+            selection = "their evidence"
+        elif split.holdout:
+            selection = f"a hold-out of {len(split.folds[0][1]):,} rows"
+        else:
+            selection = f"{len(split.folds)}-fold cross-validation"
         return {
             "models": [model.to_dict() for model in self.models],
-            "selection": f"a hold-out of {len(split.folds[0][1]):,} rows"
-            if split.holdout
-            else f"{len(split.folds)}-fold cross-validation",
+            "selection": selection,
+            "by_evidence": self.setup.uses_evidence,
             "fitting_rows": len(split.fitting),
             "test_rows": len(split.test),
             "candidate_terms": len(self.setup.design.terms),
             "k_max": self.setup.k_max.columns,
             "verdict": self.verdict,
             "notes": list(self.notes),
+            "repeats": len(self.subsamples),
+            "stability": {name: count / len(self.subsamples) for name, count in counts.items() if self.subsamples},
         }

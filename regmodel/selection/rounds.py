@@ -2,16 +2,19 @@
 
 from functools import partial
 
+import numpy as np
+
 from regmodel.backends.check import Verdict
 from regmodel.deadline import seconds_left, within
 from regmodel.errors import InfeasibleError
+from regmodel.factory.checks import Failure
 from regmodel.progress import announce
-from regmodel.selection.folds import Validation
 from regmodel.selection.grid import Grid
 from regmodel.selection.inspection import Inspector
 from regmodel.selection.proofs import Prover
 from regmodel.selection.pruning import prune_the_leaders
 from regmodel.selection.ranking import Choice, choose
+from regmodel.selection.scores import Scores
 from regmodel.selection.setup import Setup
 from regmodel.solving.scouting import GIVEN_UP
 
@@ -19,30 +22,53 @@ from regmodel.solving.scouting import GIVEN_UP
 _CUT_SHARE = 0.1
 
 
-def check_and_prove(setup: Setup, grid: Grid, validation: Validation, inspector: Inspector, prover: Prover) -> Choice:
-    rounds_left, may_prune = setup.options.max_rounds or 0, bool(setup.options.max_rounds)
+def check_and_prove(setup: Setup, grid: Grid, scores: Scores, inspector: Inspector, prover: Prover) -> Choice:
+    rounds_left = setup.options.max_rounds or 0
+    may_prune = scores.are_of_selections or bool(rounds_left)
+    grid = prover.quickly(grid, scores)
+    if scores.are_of_selections and inspector.screen(_leading(grid, scores)):
+        grid, may_prune = prune_the_leaders(grid, scores, inspector), False
     while True:
-        grid = prover.quickly(grid, validation.smallest_within(0))
         announce("Checking")
-        choice = choose(grid, validation, inspector)
-        validation = choice.validation
-        # Where tests are costly, pruning takes the place of bans on single sets of terms.
-        is_thrifty = inspector.must_economise and choice.leaders
-        worth_a_cut = [failure for failure in choice.failures if failure.bans_supersets or not is_thrifty]
+        choice = choose(grid, scores, inspector, setup.split.holdout)
+        scores = choice.scores
+        # A pruned model loses nothing by a score of its own. One scored by its cell does, and is the last resort.
+        prunes = scores.are_of_selections or inspector.must_economise
+        worth_a_cut = [
+            failure for failure in choice.failures if not (prunes and choice.leaders and _is_prunable(failure))
+        ]
         if worth_a_cut and rounds_left and seconds_left():
             with within(seconds_left() * _CUT_SHARE):
                 grid = grid.cut(worth_a_cut)
+            grid = prover.quickly(grid, scores)
             rounds_left -= 1
-        elif inspector.must_economise and may_prune and choice.checks_are_costly:
-            grid, may_prune = prune_the_leaders(grid, choice.error, inspector), False
+        elif prunes and may_prune and choice.checks_are_costly:
+            grid, may_prune = prune_the_leaders(grid, scores, inspector), False
         elif not choice.leaders:
             raise _nothing_passes(setup, choice)
-        else:
-            grid = prover.fully(grid, choice.leaders[:1], partial(_may_replace_the_winner, inspector, rounds_left))
-            if grid is choice.grid and setup.options.prove == "all":
-                grid = prover.fully(grid, sorted(grid, key=choice.error.__getitem__))
-            if grid is choice.grid:
-                return choice
+        elif (grid := _proven(setup, choice, inspector, prover, rounds_left)) is choice.grid:
+            return choice
+
+
+def _leading(grid: Grid, scores: Scores) -> np.ndarray:
+    error = scores.error_of(grid)
+    return np.asarray(grid.path.selected[np.unravel_index(error.argmin(), error.shape)])
+
+
+def _is_prunable(failure: Failure) -> bool:
+    return bool(failure.suspects) and not failure.bans_supersets
+
+
+def _proven(setup: Setup, choice: Choice, inspector: Inspector, prover: Prover, rounds_left: int) -> Grid:
+    """The grid after the next proof that is due, or the very same one if none is."""
+    winner = choice.leaders[0]
+    if choice.scores.are_of_selections:
+        grid = prover.among_passing(choice.grid, winner, inspector)
+    else:
+        grid = prover.fully(choice.grid, [winner], partial(_may_replace_the_winner, inspector, rounds_left))
+    if grid is choice.grid and setup.options.prove == "all":
+        return prover.fully(grid, sorted(grid, key=choice.error.__getitem__))
+    return grid
 
 
 def _may_replace_the_winner(inspector: Inspector, rounds_left: int, verdict: Verdict) -> bool:

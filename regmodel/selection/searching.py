@@ -1,59 +1,98 @@
-"""The search of a fit: in the folds, which settle the sizes that matter, and then on the fitting rows."""
+"""The search of a fit: up the sizes for as long as their scores improve."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from regmodel.deadline import seconds_left, within
-from regmodel.factory.feasibility import smallest_selection
 from regmodel.parallel import Workers
 from regmodel.progress import announce
 from regmodel.search.checked import search_for
-from regmodel.search.path import Cell
-from regmodel.selection.folds import PATIENCE, Fold, Validation, validate
+from regmodel.search.local import LocalSearch
+from regmodel.search.path import Path
+from regmodel.selection.evidence import Evidence
+from regmodel.selection.folds import Validation, validate
 from regmodel.selection.grid import Grid
+from regmodel.selection.scores import Scores
 from regmodel.selection.setup import Setup
 
-#: A rule or a check that costs this much R² is worth a note.
-NOTABLE_COST = 0.02
+Found = TypeVar("Found")
+PATIENCE = 10
+# Past the sizes that are cheap to polish, the top grows by this factor, since each round repeats the greedy pass.
+_GROWTH = 2
 # Of the search's time.
 _FOLD_SHARE = 0.75
-# A cost as large as the notable one shows without much polishing.
-_EFFORT = 0.1
 
 
-def search_grid(setup: Setup, folds: list[Fold], workers: Workers) -> tuple[Grid, Validation]:
-    search, largest = search_for(replace(setup.problem, constraints=setup.constraints)), setup.problem.k
+def search_grid(setup: Setup, workers: Workers, expected: int | None = None) -> tuple[Grid, Scores]:
+    """`expected` is a size that the evidence is known to support."""
+    search = search_for(replace(setup.problem, constraints=setup.constraints))
     gamma_max = search.quadratic.gamma_max
     gammas = np.unique(np.append(gamma_max * np.geomspace(1e-3, 1, setup.options.n_gammas or 1)[:-1], 0.0))
+    path, scores = (
+        _by_evidence(setup, search, gammas, expected)
+        if setup.uses_evidence
+        else _by_folds(setup, search, gammas, workers)
+    )
+    ratio = setup.loss.gamma_max(setup.design) / (gamma_max or 1.0)
+    return Grid(setup.problem, search, path, gammas, ratio, setup.base, np.zeros(path.size.shape)), scores
+
+
+def _by_evidence(setup: Setup, search: LocalSearch, gammas: np.ndarray, expected: int | None) -> tuple[Path, Scores]:
+    evidence = Evidence(setup, search)
+
+    def extend(top: int, focus: int | None, earlier: Path | None) -> Path:
+        announce(f"Searching sizes {f'up to {top}' if focus is None else f'near {focus}'}")
+        with within(seconds_left() / (2 if focus is None else 1)):
+            return search.path(gammas, top, setup.base, earlier, focus=focus, largest=setup.problem.k)
+
+    def survey(path: Path) -> tuple[int, int, bool]:
+        best = int(path.limits[evidence.along(path).min(axis=0).argmin()])
+        return best, best, path.is_polished
+
+    return _up_the_sizes(setup, search, extend, survey, expected), evidence
+
+
+def _by_folds(setup: Setup, search: LocalSearch, gammas: np.ndarray, workers: Workers) -> tuple[Path, Scores]:
+    """The folds settle which sizes matter, and the fitting rows are then searched as far."""
+
+    def survey(found: Validation) -> tuple[int, int, bool]:
+        is_polished = all(fold.path.is_polished for fold in found.predictors)
+        return found.smallest_within(0), 0 if is_polished else found.smallest_within(1), is_polished
+
     with within(seconds_left() * _FOLD_SHARE):
-        validation = validate(folds, search, setup.base, largest, gammas, workers)
+        validation = _up_the_sizes(setup, search, validate(setup, gammas, workers), survey)
     top = int(validation.limits[-1])
     announce("Searching the fitting rows")
-    path = search.path(gammas, top, setup.base, largest=largest)
+    path = search.path(gammas, top, setup.base, largest=setup.problem.k)
     if validation.focus is not None:
         path = search.path(gammas, top, setup.base, path, focus=validation.focus)
-    ratio = setup.loss.gamma_max(setup.design) / (gamma_max or 1.0)
-    return Grid(setup.problem, search, path, gammas, ratio, setup.base, np.zeros(path.size.shape)), validation
+    return path, validation
 
 
-def error_without_pair_rule(
-    setup: Setup, folds: list[Fold], grid: Grid, winner: Cell, workers: Workers
-) -> float | None:
-    """The folds' least error without the rule, if it costs something on the fitting rows. `grid` has no cuts."""
-    parts = (part for part in setup.constraints.parts if setup.option_for(part.rule) != "max_correlation")
-    search, none, place = (
-        search_for(replace(setup.problem, constraints=setup.constraints.of(parts))),
-        np.zeros(1),
-        winner.place,
-    )
-    base, k, ruled = (
-        smallest_selection(search.constraints, setup.size_cap),
-        int(grid.path.limits[place]),
-        grid.path.objective[0],
-    )
-    assert base is not None
-    free = search.path(none, min(k + PATIENCE, setup.size_cap), base, focus=k, effort=_EFFORT).objective[0, place:]
-    if not (free < ruled[np.minimum(place + np.arange(len(free)), len(ruled) - 1)] - NOTABLE_COST / 8).any():
-        return None
-    return float(validate(folds, search, base, setup.size_cap, none, workers, _EFFORT).error.min())
+def _up_the_sizes(
+    setup: Setup,
+    guide: LocalSearch,
+    extend: Callable[[int, int | None, Found | None], Found],
+    survey: Callable[[Found], tuple[int, int, bool]],
+    evident: int | None = None,
+) -> Found:
+    """Search until PATIENCE sizes and the widest move bring no gain, and then polish those near the likely choice.
+
+    `survey` gives the size with the best score, the likely choice, and whether every size is polished already.
+    """
+    widths, largest, margin = setup.design.widths, setup.problem.k, PATIENCE + guide.widest
+    smallest = int(widths @ setup.base)
+    if evident is None:
+        evident = int(widths @ guide.evident(setup.base, largest)) if smallest + margin < largest else smallest
+    # The best score tends to lie a little past the evident size, and a second round costs more than some spare sizes.
+    top = min(evident + evident // 12 + margin, largest)
+    found = extend(top, None, None)
+    while True:
+        best, likely, is_polished = survey(found)
+        if (wanted := min(best + margin, largest)) <= top:
+            return found if is_polished else extend(wanted, likely, found)
+        top = wanted if is_polished else min(_GROWTH * top, largest)
+        found = extend(top, None, found)

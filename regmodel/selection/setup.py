@@ -7,24 +7,25 @@ import numpy as np
 from regmodel.constraints.base import Constraint, defines, describe
 from regmodel.constraints.collinearity import MaxCondition
 from regmodel.constraints.correlation import MaxCorrelation
-from regmodel.constraints.significance import Significant
-from regmodel.constraints.transforms import OneTransform
+from regmodel.constraints.significance import Significant, SignificantAfterSearch
 from regmodel.design.pairs import correlated_terms
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.design.terms import Transform
 from regmodel.errors import RegmodelError
 from regmodel.factory.checks import Checker
-from regmodel.factory.feasibility import smallest_selection
+from regmodel.factory.feasibility import feasible_selection, smallest_selection
 from regmodel.factory.linear import LinearConstraints, compile_rules
 from regmodel.factory.problem import Problem
 from regmodel.inference.dependence import Dependence, Split
 from regmodel.losses.base import Loss
 from regmodel.options import Options
+from regmodel.selection.implied import implied_rules, with_companions
 from regmodel.selection.k_max import SizeLimit, size_limit
 from regmodel.solving.conflicts import conflict_error
 
 FOLDS = 5
+#: With test_size="auto". On fewer rows, those set aside would cost the model more than they tell of it.
+FEWEST_ROWS_TO_TEST, _TEST_SHARE = 400, 0.25
 _FEWEST_ROWS = 4
 
 
@@ -59,6 +60,10 @@ class Setup:
         return self.problem.loss
 
     @property
+    def uses_evidence(self) -> bool:
+        return _uses_evidence(self.options, self.loss)
+
+    @property
     def checks(self) -> list[Constraint]:
         """In the order in which they are asked. Significance costs most, and so comes last."""
         first, last = ([self.implied[name]] if name in self.implied else [] for name in ("max_condition", "alpha"))
@@ -78,27 +83,68 @@ class Setup:
             len(part.lower) for part in self.constraints.parts if self.option_for(part.rule) == "max_correlation"
         )
 
+    def design_on(self, rows: np.ndarray, relearn: bool = True) -> Design:
+        """On some of the fitting rows, from which the terms learn anew."""
+        sample = self.sample.learned_on(rows) if relearn else self.sample
+        return Design(sample, rows, self.design if sample is self.sample else None)
 
-def split_rows(rows: int, dependence: Dependence, options: Options) -> Split:
+    def on(self, rows: np.ndarray) -> "Setup":
+        """The same job on some of the fitting rows, with no test rows and no proof."""
+        options = replace(self.options, prove="none", test_size=0)
+        split = Split(rows, rows[:0], ()) if self.uses_evidence else split_rows(rows, self.dependence, options)
+        design = self.design_on(self.loss.trusted(split.fitting))
+        constraints, base = on_fewer_rows(self, design)
+        size_cap = max(min(self.size_cap, _size_cap(self.loss, split)), int(design.widths @ base))
+        fitting = design if design.n == len(split.fitting) else design.measuring(split.fitting)
+        problem = replace(self.problem, constraints=constraints.measuring(fitting), k=min(self.problem.k, size_cap))
+        problem = _guided(problem, options, self.dependence)
+        return replace(
+            self, options=options, split=split, constraints=constraints, problem=problem, size_cap=size_cap, base=base
+        )
+
+    def without(self, rule: Constraint) -> "Setup":
+        """The same job without one of its rules, and with no proof."""
+        options = replace(
+            self.options, prove="none", constraints=[own for own in self.options.constraints if own is not rule]
+        )
+        if option := self.option_for(rule):
+            setattr(options, option, None)
+        return set_up(self.sample, self.dependence, self.split, self.loss, options)
+
+
+def on_fewer_rows(setup: Setup, design: Design) -> tuple[LinearConstraints, np.ndarray]:
+    """The rules, built again on a design of some of the fitting rows, and a small selection that they allow."""
+    constraints = setup.constraints.on(design)
+    if (base := feasible_selection(constraints, int(design.widths @ setup.base))) is not None:
+        return constraints, base
+    # Terms that the rules force in can cross the pair limit on these rows alone. The fitting rows' pairs then stand.
+    pairs = zip(setup.constraints.parts, constraints.parts, strict=True)
+    constraints = constraints.of(old if (old.variable < len(design.terms)).all() else new for old, new in pairs)
+    if (base := feasible_selection(constraints, setup.problem.k)) is None:
+        raise conflict_error(constraints, setup.problem.k)
+    return constraints, base
+
+
+def split_rows(every: np.ndarray, dependence: Dependence, options: Options) -> Split:
     """Five folds of the fitting rows, or for "holdout" a training part and a validation part, two to one."""
-    tested = int(np.ceil(options.test_size * rows - 1e-9))
+    rows, share = len(every), options.test_size
+    if share == "auto":
+        share = _TEST_SHARE * (rows >= FEWEST_ROWS_TO_TEST or options.selection == "holdout")
+    tested = int(np.ceil(share * rows - 1e-9))
     if rows - tested < _FEWEST_ROWS:
         raise RegmodelError(
             f"The table has {rows} sample(s), of which {rows - tested} would be fitted, and choosing a model takes at "
             f"least {_FEWEST_ROWS}. Give more rows{', or set test_size=0 (--test-size 0)' * (rows >= _FEWEST_ROWS)}."
         )
     if options.selection != "holdout":
-        return dependence.split(rows, tested, min(FOLDS, rows - tested), options.random_state)
-    thirds = dependence.split(rows, tested, 3, options.random_state)
+        return dependence.split(every, tested, min(FOLDS, rows - tested), options.random_state)
+    thirds = dependence.split(every, tested, 3, options.random_state)
     return Split(thirds.folds[-1][0], thirds.test, thirds.folds[-1:])
 
 
-def set_up(
-    sample: Sample, dependence: Dependence, split: Split, loss: Loss, options: Options, hierarchy: Constraint | None
-) -> Setup:
-    implied: dict[str, Constraint] = {} if hierarchy is None else {"interactions": hierarchy}
-    if any(isinstance(term, Transform) for term in sample.terms):
-        implied["transforms"] = OneTransform()
+def set_up(sample: Sample, dependence: Dependence, split: Split, loss: Loss, options: Options) -> Setup:
+    sample = with_companions(sample, split.fitting, options.constraints)
+    implied = implied_rules(sample)
     if options.max_correlation is not None:
         implied["max_correlation"] = MaxCorrelation(options.max_correlation)
     design = Design(sample, loss.trusted(split.fitting))
@@ -107,19 +153,33 @@ def set_up(
     if options.max_condition is not None:
         implied["max_condition"] = MaxCondition(options.max_condition)
     if options.alpha is not None:
-        implied["alpha"] = Significant(options.alpha, options.bootstrap, options.random_state)
+        check = SignificantAfterSearch if _uses_evidence(options, loss) else Significant
+        implied["alpha"] = check(options.alpha, options.bootstrap, options.random_state)
     k_max = SizeLimit(len(design.columns), True)
     if options.max_correlation is not None:
         k_max = size_limit(correlated_terms(design, options.max_correlation, constraints.groups), design.widths)
-    caps = [cap for train, _ in split.folds for cap in (loss.largest_size(len(train)), len(loss.trusted(train)) - 2)]
-    size_cap = max(min(cap for cap in (*caps, len(design.columns), options.max_size) if cap is not None), 0)
+    size_cap = min(cap for cap in (_size_cap(loss, split), len(design.columns), options.max_size) if cap is not None)
     problem = Problem(constraints.measuring(fitting), min(size_cap, k_max.columns), loss=loss, l2=options.l2)
-    if guiding := [
-        rule for rule in options.constraints if defines(rule, "check") and getattr(rule, "guides_search", True)
-    ]:
-        problem = replace(problem, checker=Checker(problem, guiding, dependence))
+    problem = _guided(problem, options, dependence)
     base = _smallest(constraints, problem, options)
     return Setup(options, dependence, split, constraints, problem, implied, k_max, size_cap, base)
+
+
+def _uses_evidence(options: Options, loss: Loss) -> bool:
+    return options.selection == "auto" and loss.has_likelihood
+
+
+def _size_cap(loss: Loss, split: Split) -> int:
+    """The most columns that each fold can fit with a degree of freedom to spare."""
+    trained = [train for train, _ in split.folds] or [split.fitting]
+    caps = (cap for rows in trained for cap in (loss.largest_size(len(rows)), len(loss.trusted(rows)) - 2))
+    return max(min(cap for cap in caps if cap is not None), 0)
+
+
+def _guided(problem: Problem, options: Options, dependence: Dependence) -> Problem:
+    """The problem with those of the user's checks that guide the search."""
+    guiding = [rule for rule in options.constraints if defines(rule, "check") and getattr(rule, "guides_search", True)]
+    return replace(problem, checker=Checker(problem, guiding, dependence)) if guiding else problem
 
 
 def _smallest(constraints: LinearConstraints, problem: Problem, options: Options) -> np.ndarray:
@@ -130,5 +190,5 @@ def _smallest(constraints: LinearConstraints, problem: Problem, options: Options
         raise conflict_error(constraints, None if unlimited is None else problem.k)
     raise RegmodelError(
         f"The rules need {problem.design.widths @ unlimited} columns, and {problem.design.n} fitting rows can "
-        f"validate at most {problem.k}. Force fewer terms, or give more rows (--test-size 0 fits them all)."
+        f"validate at most {problem.k}. Force fewer terms, or give more rows."
     )

@@ -13,6 +13,7 @@ from regmodel.constraints import Candidate, Constraint, Cut
 from regmodel.design.encoding import Transforms
 from regmodel.design.scaling import Design
 from regmodel.estimator import HolisticRegressor
+from regmodel.selection.folds import Validation
 from regmodel.subset import pose
 from regmodel.testing.enumeration import example_table, proves_the_optimum, selections
 
@@ -68,7 +69,9 @@ def check_rule(
     estimator = HolisticRegressor(
         [rule], transforms=transforms, max_correlation=None, alpha=None, max_condition=None, prove="none"
     )
-    _in_a_fit(estimator, X, y, predicate, in_folds=problem.checker is None)
+    _in_a_fit(estimator, X, y, predicate)
+    if problem.checker is None:
+        _in_folds(estimator.set_params(selection="cv").fit(X, y), predicate)
 
 
 def _on_every_selection(problem: Problem, unruled: Problem, obeys: Predicate) -> None:
@@ -92,16 +95,22 @@ def _on_every_selection(problem: Problem, unruled: Problem, obeys: Predicate) ->
         assert not wronged, f"The check's {cut} bans {wronged[0]}, which passes."
 
 
-def _in_a_fit(estimator: HolisticRegressor, X: Any, y: Any, obeys: Predicate, in_folds: bool) -> None:
+def _in_a_fit(estimator: HolisticRegressor, X: Any, y: Any, obeys: Predicate) -> None:
     fits = [copy.fit(X, y) for copy in (clone(estimator), pickle.loads(pickle.dumps(estimator)), estimator)]
     assert all(fit.models_ == estimator.models_ for fit in fits), "A cloned or pickled rule gives other models."
-    setup, folds = estimator.result_.setup, estimator.result_.choice.validation.predictors
+    setup = estimator.result_.setup
     for model in estimator.models_:
         assert obeys(set(model.terms), model.coef.to_dict(), setup.design), (
             f"A fit returns {model}, which breaks the rule."
         )
-    for (path, _, _, _, unit, _), (train, _) in zip(folds, setup.split.folds, strict=True) if in_folds else ():
-        design = Design(setup.sample, train)
+
+
+def _in_folds(fit: HolisticRegressor, obeys: Predicate) -> None:
+    """Cross-validation keeps the model of every cell in every fold."""
+    setup, validation = fit.result_.setup, fit.result_.choice.scores
+    assert isinstance(validation, Validation)
+    for fold, (train, _) in zip(validation.predictors, setup.split.folds, strict=True):
+        design, path, unit = Design(setup.sample, train), fold.path, fold.unit
         for z, beta in zip(path.selected[path.objective < np.inf], path.beta[path.objective < np.inf], strict=True):
             coef = {design.columns[at]: float(beta[at] * unit[at]) for at in design.columns_of(z)}
             assert obeys(set(design.names_of(z)), coef, design), f"A fold's model, {coef}, breaks the rule."

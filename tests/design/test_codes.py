@@ -10,7 +10,7 @@ import statsmodels.api as sm
 
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets, build_model
-from regmodel.design.sample import prepare
+from regmodel.design.preparation import prepare
 from regmodel.diagnostics.report_data import report_data
 from regmodel.options import Options
 
@@ -48,7 +48,7 @@ def test_the_notes_own_advice_removes_the_codes_from_a_column_and_from_the_targe
     values = draw(np.random.default_rng(0)).astype(dtype)
     values[CODED] = np.resize(codes, 12)
     for X, y, name in [(values[:, None], np.arange(300), "x0"), (np.arange(300)[:, None], values, "y")]:
-        advised = ast.literal_eval(prepare(X, y).notes[0].partition("na_values=")[2].partition(" and")[0])
+        advised = ast.literal_eval(prepare(X, y).cautions[0].partition("na_values=")[2].partition(" and")[0])
         for na_values in (advised, {name: codes}):
             assert list(prepare(X, y, None, Options(na_values=na_values, missing="drop")).table.index) == list(
                 np.flatnonzero(~CODED)

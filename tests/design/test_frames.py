@@ -83,7 +83,7 @@ def test_polars_needs_no_pyarrow():
 import datetime, sys
 sys.modules["pyarrow"] = None
 import polars as pl
-from regmodel.design.sample import prepare
+from regmodel.design.preparation import prepare
 from regmodel.options import Options
 X = pl.DataFrame({"n": [1, None, 3], "b": [True, None, False], "s": ["p", None, "q"], "d": datetime.date.today()})
 X = X.with_columns(c=pl.col("s").cast(pl.Categorical))

@@ -9,8 +9,8 @@ import pytest
 
 from regmodel import HolisticRegressor, RegmodelError, best_subset, load
 from regmodel.constraints import AtLeast, Bounds, Include
+from regmodel.design.preparation import prepare
 from regmodel.design.roles import Role
-from regmodel.design.sample import prepare
 from regmodel.options import Options
 
 ROWS = 120

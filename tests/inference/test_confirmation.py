@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from regmodel.design.sample import prepare
+from regmodel.design.preparation import prepare
 from regmodel.inference.independent import Independent
 from regmodel.inference.intervals import confirm
 

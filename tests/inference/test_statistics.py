@@ -25,21 +25,23 @@ def table(rows=240, seed=0):
 def test_coefficients_intervals_and_test_r2_equal_statsmodels(weighted):
     X, y = table()
     w = pd.Series(np.random.default_rng(1).uniform(0.3, 3, len(y)) if weighted else 1.0, X.index)
-    fit = HolisticRegressor(transforms={"b": "log"}).fit(X, y, w if weighted else None)
+    fit = HolisticRegressor(transforms={"b": "log"}, test_size=0.25).fit(X, y, w if weighted else None)
     assert fit.models_[0].terms == ("a", "log(b)", "kind") and len(fit.models_) == 3
     assert (len(fit.fit_index_), len(fit.test_index_)) == (180, 60) and not set(fit.fit_index_) & set(fit.test_index_)
     columns = X.assign(**{"log(b)": np.log(X.b), "kind[q]": (X.kind == "q") * 1.0, "kind[r]": (X.kind == "r") * 1.0})
     for model in fit.models_:
         A, seen, unseen = sm.add_constant(columns[model.coef.index]), fit.fit_index_, fit.test_index_
-        fitted = sm.WLS(y[seen], A.loc[seen], w[seen]).fit()
+        fitted, tested = sm.WLS(y, A, w).fit(), sm.WLS(y[seen], A.loc[seen], w[seen]).fit()
         np.testing.assert_allclose([model.intercept, *model.coef], fitted.params, rtol=1e-9)
         assert (model.rss, model.r2) == pytest.approx((fitted.ssr, fitted.rsquared))
-        errors, baseline = y[unseen] - fitted.predict(A.loc[unseen]), y[unseen] - np.average(y[seen], weights=w[seen])
+        errors, baseline = y[unseen] - tested.predict(A.loc[unseen]), y[unseen] - np.average(y[seen], weights=w[seen])
         assert model.test_r2 == pytest.approx(1 - (w[unseen] @ errors**2) / (w[unseen] @ baseline**2))
         held_out = sm.WLS(y[unseen], A.loc[unseen], w[unseen]).fit(cov_type="HC3")
         ours = [(item.coef, item.std_error) for item in model.confirmation.estimates]
         np.testing.assert_allclose(ours, np.column_stack([held_out.params, held_out.bse]), rtol=1e-7)
-        for given, weights in [(None, w[seen].mean()), (w, w.to_numpy()), (2, 2)]:
+        printed = model.table()[["estimate", "std_error"]]
+        np.testing.assert_allclose(printed, np.column_stack([fitted.params, fitted.HC3_se]), rtol=1e-7)
+        for given, weights in [(None, w.mean()), (w, w.to_numpy()), (2, 2)]:
             expected = fitted.get_prediction(A, weights=weights * np.ones(len(A))).summary_frame(alpha=0.1)
             np.testing.assert_allclose(
                 model.predict_interval(X, 0.9, given), expected[["mean", "obs_ci_lower", "obs_ci_upper"]], rtol=1e-8
@@ -59,12 +61,12 @@ def test_a_prediction_interval_does_not_depend_on_the_unit_of_the_weights():
 
 def test_a_coefficient_that_the_test_rows_cannot_estimate_is_none_with_the_reason():
     X, y = table()
-    unseen = HolisticRegressor().fit(X, y).test_index_
+    unseen = HolisticRegressor(test_size=0.25).fit(X, y).test_index_
     X["never"], X["once"] = (
         (X.c > 1) & ~X.index.isin(unseen),
         ((X.c < -1) & ~X.index.isin(unseen)) | (X.index == unseen[0]),
     )
-    model = HolisticRegressor([Include(["never", "once"])]).fit(X, y).models_[0]
+    model = HolisticRegressor([Include(["never", "once"])], test_size=0.25).fit(X, y).models_[0]
     estimates = {item.name: item for item in model.confirmation.estimates}
     assert (estimates["never[True]"].coef, estimates["never[True]"].reason) == (None, "constant on these rows")
     assert (estimates["once[True]"].lower, estimates["once[True]"].reason) == (None, "it rests on a single row")
@@ -72,7 +74,7 @@ def test_a_coefficient_that_the_test_rows_cannot_estimate_is_none_with_the_reaso
     assert estimates["a"].std_error == pytest.approx(
         sm.OLS(y[unseen[1:]], sm.add_constant(rest)).fit(cov_type="HC3").bse["a"]
     )
-    assert "no interval: constant on these rows" in model.summary()
+    assert "No confirmation for never[True]: constant on these rows" in model.summary()
 
 
 def test_the_condition_number_is_numpys_and_ignores_a_factors_coding():

@@ -109,7 +109,7 @@ def test_outliers_do_not_decide_the_model(in_x):
     fit = HolisticRegressor(loss="lms").fit(X, y)
     model, wrecked = fit.models_[0], set(y.index[y < -12])
     assert model.terms == true_terms and wrecked <= set(model.outliers) and len(model.outliers) < len(wrecked) + 15
-    clean = fit.fit_index_.difference(model.outliers)
+    clean = X.index.difference(model.outliers)
     expected = sm.OLS(y[clean], sm.add_constant(X.loc[clean, list(true_terms)])).fit().params
     np.testing.assert_allclose([model.intercept, *model.coef], expected)
     assert model.test_r2 > 0.6 and model.max_correlation < 0.3

@@ -115,6 +115,7 @@ def test_a_fit_resists_outliers_reports_in_its_own_words_and_is_saved_whole(tmp_
     fit.save(tmp_path / "model.json")
     assert "by least absolute deviations" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert regmodel.load(tmp_path / "model.json") == model and "Mean loss (objective)" in model.summary()
+    assert model.table().lower.isna().all() and "only for plain least squares" in model.table().attrs["note"]
 
 
 def test_its_test_of_significance_keeps_its_level_under_heavy_tails():

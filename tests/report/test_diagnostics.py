@@ -46,12 +46,12 @@ def test_thinning_keeps_the_extremes_and_their_quantiles(quick_fit):
     X, y, _ = make_synthetic(rows=30_000, columns=4, n_true=2)
     fit = quick_fit(X, y)
     found = diagnostics.residual_data(fit.result_)
-    influence = reference_fit(fit, X, y, fit.fit_index_).get_influence()
+    influence = reference_fit(fit, X, y, X.index).get_influence()
     standardised = influence.resid_studentized_internal
-    assert len(found["labels"]) < 2000 and found["rows"] == 22_500
+    assert len(found["labels"]) < 2000 and found["rows"] == 30_000
     for measure in (standardised, -standardised, influence.hat_matrix_diag, influence.cooks_distance[0]):
-        assert {str(label) for label in fit.fit_index_[np.argsort(-measure)[:50]]} <= set(found["labels"])
-    assert max(found["quantile"]) == pytest.approx(stats.norm.isf(0.5 / 22_500))
+        assert {str(label) for label in X.index[np.argsort(-measure)[:50]]} <= set(found["labels"])
+    assert max(found["quantile"]) == pytest.approx(stats.norm.isf(0.5 / 30_000))
 
 
 def test_a_row_of_leverage_one_has_no_standardised_residual(table, quick_fit):
@@ -65,10 +65,10 @@ def test_a_row_of_leverage_one_has_no_standardised_residual(table, quick_fit):
 def test_coefficients_are_those_of_standardised_columns(diabetes):
     X, y = load_example()
     both = X[list(diabetes.models_[0].terms)].assign(y=y)
-    both /= both.loc[diabetes.fit_index_].std()
+    both /= both.std()
     fitting, test = (
         sm.OLS(both.loc[rows, "y"], sm.add_constant(both.loc[rows].drop(columns="y"))).fit(cov_type="HC3")
-        for rows in (diabetes.fit_index_, diabetes.test_index_)
+        for rows in (X.index, diabetes.test_index_)
     )
     found = pd.DataFrame(diagnostics.coefficient_data(diabetes.result_))
     assert found["fitted"].to_numpy() == pytest.approx(fitting.params.to_numpy()[1:])
@@ -92,7 +92,7 @@ def test_lasso_equals_scikit_learn(quick_fit, rows, columns, weighted, selection
     X, y, _ = make_synthetic(rows=rows, columns=columns, rho=0.6, n_true=3, noise_variance=3)
     X = X * np.geomspace(0.01, 100, columns) + 7
     given = some_weights(rows, weighted)
-    fit = quick_fit(X, y, given, selection=selection)
+    fit = quick_fit(X, y, given, selection=selection, test_size=0.25)
     split, weights, y = fit.result_.setup.split, np.ones(rows) if given is None else given, y.to_numpy()
     fitting, seen, test = split.fitting, np.sort(np.concatenate(split.parts)), split.test
     Z = StandardScaler().fit(X.iloc[fitting], sample_weight=weights[fitting]).transform(X)
@@ -110,23 +110,28 @@ def test_lasso_equals_scikit_learn(quick_fit, rows, columns, weighted, selection
     found = diagnostics.lasso_data(fit.result_)
     assert found["terms"] == X.columns[lasso.coef_ != 0].tolist() and found["size"] == len(correlation)
     assert found["test_r2"] == pytest.approx(r2, abs=1e-4)
+    if selection == "cv":
+        sizes = [weights[held_out].sum() for _, held_out in split.folds]
+        constant = sum(weights[b] @ (y[b] - np.average(y[a], weights=weights[a])) ** 2 for a, b in split.folds)
+        assert found["validation_r2"] == pytest.approx(1 - (lasso.mse_path_ @ sizes).min() / constant, abs=1e-3)
     assert found["max_correlation"] == pytest.approx(np.abs(np.triu(correlation, 1)).max())
     assert found["condition_number"] == pytest.approx(np.sqrt(np.linalg.cond(correlation)))
 
 
-def test_curve_is_drawn_from_the_path_and_passes_through_the_winner(diabetes):
-    found, path, best = diagnostics.path_data(diabetes.result_), diabetes.path_, diabetes.models_[0]
-    cells = {(row.terms, row.validation_r2, row.standard_error) for row in path.itertuples()}
+@pytest.mark.parametrize(("selection", "score"), [("auto", "evidence"), ("cv", "validation_r2")])
+def test_curve_is_drawn_from_the_path_and_passes_through_the_winner(quick_fit, selection, score):
+    fit = quick_fit(*load_example(), selection=selection)
+    found, path, best = diagnostics.path_data(fit.result_), fit.path_, fit.models_[0]
+    cells = set(zip(path.terms, path[score], path.standard_error.fillna(0), strict=True))
     assert [point["size"] for point in found["points"]] == sorted(set(path["size"]))
-    assert all((tuple(point["terms"]), point["r2"], point["standard_error"]) in cells for point in found["points"])
+    assert all((tuple(point["terms"]), point["score"], point["standard_error"]) in cells for point in found["points"])
     (chosen,) = (point for point in found["points"] if point["size"] == found["chosen_size"])
-    assert (tuple(chosen["terms"]), chosen["r2"]) == (best.terms, best.validation_r2)
-    assert chosen["r2"] <= found["best_r2"] <= chosen["r2"] + chosen["standard_error"]
+    assert tuple(chosen["terms"]) == best.terms and found["good_enough"] <= chosen["score"] + chosen["standard_error"]
 
 
 def test_fold_counts_equal_best_subsets_of_the_folds(quick_fit):
     X, y, _ = make_synthetic(rows=80, columns=6, n_true=3, noise_variance=6)
-    fit = quick_fit(X, y, n_gammas=1, max_size=2, alpha=None)
+    fit = quick_fit(X, y, n_gammas=1, max_size=2, alpha=None, selection="cv")
     chosen = [
         name
         for train, _ in fit.result_.setup.split.folds

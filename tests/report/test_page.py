@@ -114,28 +114,28 @@ def test_checks_that_are_off_say_so(table, quick_fit, words):
     for title in ("Largest correlation", "Condition number", "Significance", "Proof"):
         _, limit, state = page.table("checklist")[title]
         assert "turned off" in limit and state == "Off"
-    assert "There are no intervals" in page.text("coefficients") and "no test R²" in page.text("lasso")
+    assert "choice of terms as given" in page.text("coefficients") and "in validation" in page.text("lasso")
 
 
 def test_proof_rules_and_missing_intervals(table, quick_fit, words):
     X, y = table
-    X.loc[quick_fit(X, y).fit_index_[:6], "g"] = "unseen in the test rows"
-    page = words(quick_fit(X, y, constraints=[Bounds({"a": (0, 1.5)}), Include(["c"])], prove="best"))
+    X.loc[quick_fit(X, y, test_size=0.25).fit_index_[:6], "g"] = "unseen in the test rows"
+    page = words(quick_fit(X, y, constraints=[Bounds({"a": (0, 1.5)}), Include(["c"])], prove="best", test_size=0.25))
     checks = page.table("checklist")
     assert checks["Bounds({'a': (0, 1.5)})"][::2] == ["a = 1.5; it binds", "Met"]
-    assert checks["Include(['c'])"] == ["1", "exactly 1", "Met"] and "1 forced term" in checks["Significance"][0]
+    assert checks["Include(['c'])"] == ["1", "exactly 1", "Met"] and "1 term exempt" in checks["Significance"][0]
     assert checks["Proof"][-1] == "Met" and "Model 1 is optimal" in page.text("proof")
     assert "the intervals ignore it" in page.text("coefficients")
     assert page.table("coefficients")["g[unseen in the test rows]"][-1] == "none: constant on these rows"
 
 
-def test_products_show_centres_and_no_validation_score(table, quick_fit, words):
+def test_products_show_centres_and_no_score_that_chose_them(table, quick_fit, words):
     X, y = table
-    fit = quick_fit(X, y + (X["a"] - 5) * (X["b"] - 5) / 50, interactions=True)
+    fit = quick_fit(X, y + (X["a"] - 5) * (X["b"] - 5) / 50, interactions=True, selection="cv", test_size=0.25)
     page = words(fit)
     assert f"a at {X.loc[fit.fit_index_, 'a'].mean():.6g}" in page.text("equation")
     assert "Validation R²" not in page.table("models") and "Test R² is the measure" in page.text("models")
-    assert "optimistic" in page.text("choice") and page.table("checklist")["A product needs both parents"][-1] == "Met"
+    assert "optimistic" in page.text("choice") and page.table("checklist")["A product needs its parents"][-1] == "Met"
 
 
 @pytest.mark.parametrize(
@@ -158,11 +158,16 @@ def test_scheduler_address_is_left_out(diabetes, words):
 @pytest.mark.parametrize(
     ("change", "options", "section", "expected"),
     [
-        (lambda X, y: (X[["c", "d"]], y), {}, "equation", "No reliable model"),
-        (lambda X, y: (X, y * 0 + 3), {}, "equation", "is constant"),
+        (lambda X, y: (X[["c", "d"]], y), {}, "cautions", "No reliable model"),
+        (lambda X, y: (X, y * 0 + 3), {}, "cautions", "is constant"),
         (lambda X, y: (X[["a"]] * 0, y), {}, "models", "No other set of terms"),
         (lambda X, y: (X[["a"]], 2 * X["a"]), {"selection": "holdout"}, "residuals", "The fit is exact"),
-        (lambda X, y: (X[:8], y[:8]), {"constraints": [Include(["a"])]}, "coefficients", "2 rows are too few"),
+        (
+            lambda X, y: (X[:8], y[:8]),
+            {"constraints": [Include(["a"])], "test_size": 0.25},
+            "coefficients",
+            "2 rows are too few",
+        ),
     ],
     ids=["noise", "constant y", "no usable column", "exact fit of one column", "eight rows"],
 )
@@ -174,7 +179,7 @@ def test_degenerate_fits_have_a_page(table, quick_fit, parse, change, options, s
 
 def test_outliers_of_a_robust_fit_are_listed(data_dir, quick_fit, words):
     hbk = pd.read_csv(data_dir / "hbk.csv")
-    fit = quick_fit(hbk.iloc[:, :-1], hbk.iloc[:, -1], loss="lms")
+    fit = quick_fit(hbk.iloc[:, :-1], hbk.iloc[:, -1], loss="lms", test_size=0.25)
     page, best = words(fit), fit.models_[0]
     assert best.outliers and ", ".join(map(str, best.outliers)) in page.text("residuals")
     assert page.table("models")["Test R² (robust)"][0] == page.table("lasso")["Model 1"][1] == f"{best.test_r2:z.3f}"

@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
-from regmodel import HolisticRegressor, RegmodelError, plots
+from regmodel import HolisticRegressor, RegmodelError, RegmodelWarning, plots
 from regmodel.datasets import load_example
 from regmodel.diagnostics import report_data as diagnostics
 from regmodel.report.charts_style import label
@@ -21,7 +21,7 @@ def ax():
     return Figure().add_subplot()
 
 
-@pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.parametrize("name", sorted(set(plots.__all__) - {"plot_curve"}))
 def test_plot_draws_on_the_given_axis_and_nowhere_else(diabetes, ax, name, monkeypatch):
     monkeypatch.delattr(diagnostics, "fit_lasso")
     before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()
@@ -37,7 +37,7 @@ def test_plot_makes_an_axis_if_given_none(diabetes):
 
 
 def test_residual_plot_shows_the_models_errors(diabetes, ax):
-    X, y = (part.loc[diabetes.fit_index_] for part in load_example())
+    X, y = load_example()
     fitted = diabetes.predict(X)
     points = plots.plot_residuals(diabetes, ax).lines[0].get_xydata()
     assert points == pytest.approx(np.column_stack([fitted, y - fitted]))
@@ -76,7 +76,8 @@ def test_outliers_are_marked_and_have_no_part_in_the_leverage(table, quick_fit, 
     y[10:20] += 50
     fit = quick_fit(X, y, loss="lms")
     best, flagged = fit.models_[0], fit.fit_index_.isin(fit.models_[0].outliers)
-    matrix = sm.add_constant(best.design_matrix(X.loc[fit.fit_index_]))
+    with pytest.warns(RegmodelWarning, match="10 of 200 rows lie far outside"):
+        matrix = sm.add_constant(best.design_matrix(X.loc[fit.fit_index_]))
     reference = sm.OLS(y[fit.fit_index_][~flagged], matrix[~flagged]).fit()
     influence, unseen = reference.get_influence(), reference.get_prediction(matrix[flagged])
     kept, marked = plots.plot_leverage(fit, ax).lines[:2]

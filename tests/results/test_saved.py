@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.interpolate import CubicSpline
 
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset
@@ -54,6 +55,7 @@ def test_a_file_of_each_format_opens_whole(path):
         getattr(model, key) == stored[key] for key in ("status", "rss", "test_r2", "gap", "condition_number", "target")
     )
     assert model.confirmation.n_rows == 50 and "Confirmation on 50 unseen rows" in model.summary()
+    assert model.table().estimate.tolist() == [model.intercept, *model.coef] and model.table().lower.isna().all()
     coef, centre = model.coef, model.centres
     dummies = {name: NEW_ROWS.site == name[5:-1] for name in ("site[south]", "site[west]")}
     by_hand = model.intercept + coef["sqrt(dose)"] * np.sqrt(NEW_ROWS.dose) + coef["age"] * NEW_ROWS.age
@@ -70,12 +72,11 @@ def test_format_2_keeps_the_codes_and_the_degrees_of_freedom():
         model.predict(NEW_ROWS.assign(age=[30, -999]))
     for item in model.confirmation.estimates:
         assert item.upper == pytest.approx(item.coef + stats.t.ppf(0.975, item.freedom) * item.std_error)
-    assert "Pr(>|t|)" in model.summary()
 
 
 def test_format_1_has_no_codes_and_normal_quantiles_and_can_be_saved_again(tmp_path):
     model = regmodel.load(FORMAT_1)
-    assert model.named and model.na_values == () and "Pr(>|z|)" in model.summary()
+    assert model.named and model.na_values == () and model.confirmation.estimates[0].freedom is None
     model.save(tmp_path / "model.json")
     assert regmodel.load(tmp_path / "model.json") == model
 
@@ -149,13 +150,24 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_format_3_keeps_a_plugins_loss_the_ridge_term_and_a_factor_with_every_level():
-    model = regmodel.load(FORMAT_1.with_name("format_3.json"))
-    assert (model.loss, model.l2, model.fit_intercept, model.intercept) == ("lad", 0.001, False, 0)
-    assert "Test R² (by lad)" in model.summary() and "(intercept)" not in model.summary()
-    rows = pd.DataFrame({"a": [1.0, 0.0], "b": [0.0, 2.0], "kind": ["p", "r"]})
-    stored = json.loads(FORMAT_1.with_name("format_3.json").read_text())["model"]["coefficients"]
-    np.testing.assert_allclose(model.predict(rows), [stored[0] + stored[2], 2 * stored[1] + stored[4]])
+def test_format_3_keeps_curves_filled_gaps_and_the_targets_scale():
+    path = FORMAT_1.with_name("format_3.json")
+    model, stored = regmodel.load(path), json.loads(path.read_text())["model"]
+    assert model.terms == ("poly(dose, 2)", "spline(age)", "missing(age)", "site") and model.unseen == "reference"
+    assert model.table().lower.tolist() == [item["lower"] for item in stored["estimates"]]
+    rows = pd.DataFrame({"dose": [1.0, 7.0, 4.0], "age": [30.0, 61.0, np.nan], "site": ["north", "west", None]})
+    (dose, age, _, _), (_, _, _, *bends, gap, _, west, no_site) = model.recipe, model.coefficients
+    x = rows.age.fillna(age.fill)
+    by_hand = np.column_stack([rows.dose, (rows.dose - dose.centre) ** 2, x]) @ model.coefficients[:3] + [
+        0,
+        west,
+        gap + no_site,
+    ]
+    by_hand += model.intercept + CubicSpline(age.knots, [0, *bends, 0], bc_type="natural")(x)
+    np.testing.assert_allclose(model.predict(rows), np.exp(by_hand + stored["target_scale"]["shift"]))
+    np.testing.assert_allclose(
+        by_hand[:2], 0.1 * (rows.dose[:2] - 4) ** 2 + np.sin(rows.age[:2] / 8) + [0, 1], atol=0.2
+    )
 
 
 def test_an_older_least_median_model_gains_its_words(tmp_path):

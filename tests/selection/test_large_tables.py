@@ -1,7 +1,6 @@
 """Wide factors and many real effects, where the search and the checks have to choose where to spend their effort."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 
@@ -21,8 +20,8 @@ def with_factor(rows, levels, effect, columns=6):
 
 
 def least_squares(X, y, fit):
-    seen, terms = fit.fit_index_, list(fit.models_[0].terms)
-    return sm.OLS(y[seen], sm.add_constant(pd.get_dummies(X.loc[seen, terms], drop_first=True, dtype=float))).fit()
+    """On the model's own columns, since a level that only the test rows have gets none."""
+    return sm.OLS(y, sm.add_constant(fit.models_[0].design_matrix(X))).fit()
 
 
 @pytest.mark.parametrize("effect", [0, 1])

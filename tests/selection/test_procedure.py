@@ -44,7 +44,7 @@ def test_k_max_of_a_long_chain_is_exact_and_of_a_tangle_is_said_to_be_a_bound():
 
 def test_a_cells_score_is_its_error_on_the_rows_left_out_and_the_winner_follows_the_rule():
     X, y = example_table()
-    fit = HolisticRegressor(n_gammas=1, alpha=None).fit(X, y)
+    fit = HolisticRegressor(n_gammas=1, alpha=None, selection="cv", test_size=0.25).fit(X, y)
     errors = {k: [] for k in range(8)}
     for train, held_out in fit.result_.setup.split.folds:
         found = all_objectives(X.iloc[train], y.iloc[train], 7)
@@ -74,13 +74,19 @@ def test_on_a_small_table_every_cell_is_proven_and_equals_enumeration():
         assert cell.objective == pytest.approx(best_objective(X.loc[seen], y[seen], cell.k, cell.gamma, rules))
 
 
-@pytest.mark.parametrize("options", [{}, {"selection": "holdout"}, {"interactions": True}, {"loss": "lms"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"selection": "holdout"}, {"selection": "cv"}, {"interactions": True}, {"loss": "lms"}]
+)
 def test_the_test_rows_have_no_part_in_the_choice(options):
     X, y, _ = make_synthetic("T10", rows=200, columns=8, n_true=3)
+    options = options | {"test_size": 0.25}
     fit = HolisticRegressor(**options).fit(X, y)
     unseen = X.index.isin(fit.test_index_)
     other = HolisticRegressor(**options).fit(X.mask(np.outer(unseen, [True] * 8), X * 9 + 4), y.mask(unseen, -y))
-    assert [(m.terms, m.coefficients) for m in other.models_] == [(m.terms, m.coefficients) for m in fit.models_]
+    for ours, theirs in zip(fit.models_, other.models_, strict=True):
+        kept = ("terms", "objective", "p_values", "validation_r2", "condition_number")
+        assert [getattr(ours, name) for name in kept] == [getattr(theirs, name) for name in kept]
+        assert (ours.coefficients == theirs.coefficients) == ("selection" in options)
     assert other.models_[0].test_r2 < 0 < fit.models_[0].test_r2
 
 
@@ -122,17 +128,22 @@ def difference_table():
     return X, 50 * (X.a - X.b) + X.c + 0.3 * rng.standard_normal(300)
 
 
-def test_the_summary_gives_the_cost_of_the_pair_rule_and_of_a_check():
+@pytest.mark.parametrize("selection", ["auto", "cv"])
+def test_the_summary_opens_with_the_cost_of_the_pair_rule_and_of_a_check(selection):
     X, y = difference_table()
-    free = HolisticRegressor(max_correlation=None, max_condition=None).fit(X, y)
+    free = HolisticRegressor(max_correlation=None, max_condition=None, selection=selection).fit(X, y)
     assert free.models_[0].terms == ("a", "b", "c") and "costly" not in free.summary()
-    best = f"{free.path_.validation_r2.max():.2f}"[:3]
-    paired = flat(HolisticRegressor().fit(X, y).summary())
+    paired = HolisticRegressor(selection=selection).fit(X, y)
+    note, scores = paired.models_[0].notes[0], [fit.models_[0].validation_r2 for fit in (paired, free)]
+    assert "pair rule" in note and "--max-correlation none" in note and "would then be 'a', 'b', 'c'" in note
+    assert "is {:.3f}, and would be {:.3f} without".format(*scores) in note
+    assert flat(paired.summary()).index(note) < flat(paired.summary()).index("Estimate")
+    checked = HolisticRegressor(max_correlation=None, selection=selection).fit(X, y)
     assert (
-        "The pair rule is costly here" in paired and "--max-correlation" in paired and f"with it and {best}" in paired
+        "costly here: the check of the condition number" in flat(checked.summary())
+        and "--max-condition" in checked.summary()
     )
-    checked = HolisticRegressor(max_correlation=None).fit(X, y)
-    assert "condition number is costly" in flat(checked.summary()) and "--max-condition" in checked.summary()
+    assert "Cut(" not in checked.summary() and "Cut(['a', 'b']" in checked.summary(verbose=True)
     assert checked.models_[0].terms == ("c",)
     assert checked.models_[0].cuts[0].startswith("Cut(['a', 'b'], supersets=True)")
 
@@ -140,11 +151,11 @@ def test_the_summary_gives_the_cost_of_the_pair_rule_and_of_a_check():
 def test_the_summary_names_what_the_pair_rule_kept_out_and_says_when_the_table_is_small():
     X, y = example_table()
     X["twin"] = X.a + 0.3 * X.g
-    fit = HolisticRegressor().fit(X[:70], y[:70])
+    fit = HolisticRegressor(test_size=0.25).fit(X[:70], y[:70])
     correlation = X.loc[fit.fit_index_].corr().loc["a", "twin"]
     assert f"pair rule: twin ({correlation:.2f} with a)" in flat(fit.summary())
     assert "The table is small" in fit.summary() and "--test-size 0" in flat(fit.summary())
-    whole = HolisticRegressor(test_size=0).fit(X[:70], y[:70])
+    whole = HolisticRegressor().fit(X[:70], y[:70])
     assert "small" not in whole.summary() and "Confirmation" not in whole.summary() and whole.models_[0].test_r2 is None
 
 
@@ -167,11 +178,12 @@ def test_a_forced_term_is_exempt_and_an_unforced_one_is_not():
         HolisticRegressor([Include(["a", "b"])], max_correlation=None).fit(*difference_table())
 
 
-def test_a_forced_pair_at_the_limit_survives_the_folds():
+@pytest.mark.parametrize("selection", ["auto", "cv"])
+def test_a_forced_pair_at_the_limit_survives_the_folds(selection):
     X, y = example_table()
-    limit = X.a.corr(X.b) + 1e-6
-    fit = HolisticRegressor([Include(["a", "b"]), MaxCorrelation(limit)], max_correlation=None, test_size=0).fit(X, y)
-    assert {"a", "b"} <= set(fit.models_[0].terms) and fit.path_.validation_r2[fit.path_.k == 2].notna().all()
+    rules = [Include(["a", "b"]), MaxCorrelation(X.a.corr(X.b) + 1e-6)]
+    model = HolisticRegressor(rules, max_correlation=None, selection=selection).fit(X, y).models_[0]
+    assert {"a", "b"} <= set(model.terms) and model.validation_r2 > model.r2 - 0.1
 
 
 def test_the_path_goes_on_while_validation_gains_and_then_stops():
@@ -192,21 +204,18 @@ def test_cross_terms_are_centred_need_their_parents_and_replay_on_raw_rows():
     fit = HolisticRegressor(interactions=True).fit(X, y)
     model, centres = fit.models_[0], X.loc[fit.fit_index_, ["x9", "x19"]].mean()
     assert model.terms == true_terms and model.centres == pytest.approx(centres.to_dict())
-    assert f"x9 at {centres.x9:.6g}" in fit.summary() and model.validation_r2 is None
+    assert f"x9 at {centres.x9:.6g}" in fit.summary() and "main effect" in fit.summary()
     by_hand = X.assign(**{"x9:x19": (X.x9 - centres.x9) * (X.x19 - centres.x19)})[model.coef.index] @ model.coef
     np.testing.assert_allclose(fit.predict(X), by_hand + model.intercept)
     for terms in fit.path_.terms:
         assert all(set(name.split(":")) <= set(terms) for name in terms)
 
 
-def test_a_product_with_an_insignificant_parent_is_refused_and_a_factors_product_is_one_term():
+def test_a_factors_product_is_one_term():
     X, y = example_table()
     X["kind"] = np.resize(list("ppqr"), len(X))
     slopes = HolisticRegressor(interactions=[("kind", "a")]).fit(X, y + (3 * X.a + 4) * (X.kind == "q")).models_[0]
     assert "kind:a" in slopes.terms and {"kind[q]:a", "kind[r]:a"} <= set(slopes.coef.index)
-    X, y, _ = make_synthetic(rows=400, columns=4, n_true=1)
-    fit = HolisticRegressor(interactions=[("x0", "x1")], alpha=0.005).fit(X, y + X.x0 * X.x1)
-    assert fit.models_[0].terms == ("x3",) and "costly" in fit.summary()
 
 
 def test_explain_names_the_rule_the_check_or_the_cost():

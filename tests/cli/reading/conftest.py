@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from regmodel.cli.reading import FileOptions, read_table
-from regmodel.design.sample import prepare
+from regmodel.design.preparation import prepare
 from regmodel.options import Options
 
 REASONS = ("it holds dates", "it is an id", "it is a row number", "it is empty")

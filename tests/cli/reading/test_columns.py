@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from regmodel.design.sample import prepare
+from regmodel.design.preparation import prepare
 from regmodel.errors import RegmodelError
 
 

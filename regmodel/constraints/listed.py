@@ -1,0 +1,33 @@
+"""Rules that every fold of a fit builds again, and that are so plain that they can list their inequalities."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import pyomo.core as pyo
+
+from regmodel.constraints.base import Constraint
+from regmodel.constraints.variables import Variables
+from regmodel.design.scaling import Design
+
+
+class Count(NamedTuple):
+    """sum(z[t] for t in plus) - sum(z[t] for t in minus) <= limit, with terms by their positions."""
+
+    plus: Sequence[int]
+    minus: Sequence[int] = ()
+    limit: int = 1
+
+
+class ListedRule(Constraint):
+    """The compiler reads `counts` as it stands, since Pyomo would take a fifth of a fit's time to write it out."""
+
+    covers_forms: ClassVar[bool] = False
+
+    def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
+        """The rule's inequalities on these rows."""
+        raise NotImplementedError
+
+    def build(self, block: pyo.Block, v: Variables) -> None:
+        block.counts = pyo.ConstraintList()
+        for plus, minus, limit in self.counts(v.design, v.groups):
+            block.counts.add(sum(v.z(v.terms[t]) for t in plus) - sum(v.z(v.terms[t]) for t in minus) <= limit)

@@ -1,0 +1,191 @@
+"""Formulas, as in R and statsmodels. formulaic parses them, and nothing in one is ever run as code."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from regmodel.design.values import level_name
+from regmodel.errors import RegmodelError, listing, unknown_name
+
+MOST_DEGREE, MOST_FACTORS, MOST_TERMS = 5, 4, 10_000
+_COVERED = "A formula takes +, -, :, *, the dot, - 1, log(x), sqrt(x), poly(x, 2), spline(x) and C(x, ref='a')."
+_TEXT = r"""(?:"[^"]*"|'[^']*')"""
+_NAME = rf"`[^`]*`|Q\(\s*{_TEXT}\s*\)|[^\W\d][\w.]*"
+_CALL = re.compile(rf"(?P<function>\w+)\(\s*(?P<name>{_NAME})\s*(?P<rest>.*?)\s*\)", re.DOTALL)
+# What may follow each function's column.
+_ARGUMENTS = {
+    **dict.fromkeys(("log", "sqrt", "spline"), "()"),
+    "poly": rf",\s*(?:degree\s*=\s*)?([1-{MOST_DEGREE}])",
+    "C": rf"(?:,\s*ref\s*=\s*({_TEXT}|-?[\d.]+|True|False))?",
+}
+
+
+class Form(NamedTuple):
+    """A function of one column, or the column itself. `argument` is a degree or a reference level."""
+
+    source: str
+    function: str = ""
+    argument: str = ""
+
+
+# The factors of a product. The intercept has none.
+Factors = tuple[Form, ...]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`categorical` gives the reference level, or "", of each column in a C(). `named` leaves out the dot's columns."""
+
+    target: Form | None
+    terms: tuple[Factors, ...]
+    has_intercept: bool
+    categorical: dict[str, str]
+    named: frozenset[str]
+
+    @property
+    def sources(self) -> set[str]:
+        return {form.source for term in self.terms for form in term}
+
+
+def parse_formula(text: Any, columns: list[str] | None = None) -> Formula:
+    """Without `columns`, names are not checked, and the dot stands for none."""
+    tree = _syntax_tree(text)
+    *left, right = tree.args
+    target = _target(left[0]) if left else None
+    own = {target.source} if target else set()
+    expander = _Expander([name for name in columns or () if name not in own])
+    terms = expander.expand(right, {frozenset(): ()})
+    for name in sorted(expander.named - own - set(columns)) if columns is not None else ():
+        raise unknown_name("column", name, columns or ())
+    categorical = _categorical([form for term in terms.values() for form in term])
+    plain = _keyed(*(_without_c(term) for term in terms.values() if term))
+    formula = Formula(target, tuple(plain.values()), frozenset() in terms, categorical, frozenset(expander.named))
+    if own & formula.sources:
+        raise RegmodelError(f"{listing(own)} is on both sides of the formula. Take it off the right side.")
+    return formula
+
+
+def _syntax_tree(text: Any) -> Any:
+    # Imported here, so that only those who write a formula wait for it.
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultOperatorResolver
+    from formulaic.parser.algos import tokenize, tokens_to_ast
+
+    try:
+        tree = tokens_to_ast(tokenize(text), DefaultOperatorResolver()) if isinstance(text, str) else None
+    except FormulaicError as error:
+        raise RegmodelError(
+            f"The formula cannot be read: {str(error).splitlines()[0]} Put a name with spaces or signs in backticks. "
+            + _COVERED
+        ) from error
+    if _operator(tree) != "~":
+        raise RegmodelError(f"A formula is text with a ~, such as 'price ~ area + age', not {text!r}.")
+    return tree
+
+
+def _operator(node: Any) -> str | None:
+    return node.operator.symbol if hasattr(node, "operator") else None
+
+
+def _target(node: Any) -> Form:
+    form = None if _operator(node) or node.kind.value == "value" else _form(node)
+    if form is None or form.function not in ("", "log", "sqrt"):
+        raise RegmodelError("The left side of a formula is one column, or its log or sqrt. Make others beforehand.")
+    return form
+
+
+def _form(token: Any) -> Form:
+    if token.kind.value == "name":
+        return Form(token.token)
+    if token.token.startswith("Q(") and re.fullmatch(_NAME, token.token):
+        return Form(_unquoted(token.token))
+    call = _CALL.fullmatch(token.token)
+    argument = (
+        re.fullmatch(_ARGUMENTS[call["function"]], call["rest"]) if call and call["function"] in _ARGUMENTS else None
+    )
+    if call is None or argument is None:
+        raise RegmodelError(
+            f"{token.token!r} cannot be used in a formula. {_COVERED} A degree is at most {MOST_DEGREE}. "
+            "Add anything else to the table as a column."
+        )
+    name, value = _unquoted(call["name"]), argument[1] or ""
+    return Form(name) if (call["function"], value) == ("poly", "1") else Form(name, call["function"], _level(value))
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1] if name[0] == "`" else name[2:-1].strip()[1:-1] if name.startswith("Q(") else name
+
+
+def _level(text: str) -> str:
+    if text[:1] in ("'", '"'):
+        return level_name(text[1:-1])
+    return text.removesuffix(".0")
+
+
+def _keyed(*terms: Factors) -> dict[frozenset[Form], Factors]:
+    """a:b and b:a are one term, and a:a is a."""
+    keyed: dict[frozenset[Form], Factors] = {}
+    for term in terms:
+        keyed.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
+    return keyed
+
+
+def _without_c(term: Factors) -> Factors:
+    return tuple(Form(form.source) if form.function == "C" else form for form in term)
+
+
+def _categorical(forms: list[Form]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for source, _, level in (form for form in forms if form.function == "C"):
+        if level and found.get(source, "") not in ("", level):
+            raise RegmodelError(f"The formula gives {source!r} two reference levels. Give it one.")
+        found[source] = level or found.get(source, "")
+    return found
+
+
+class _Expander:
+    def __init__(self, dot: list[str]) -> None:
+        self._dot, self.named = dot, set[str]()
+
+    def expand(self, node: Any, start: dict[frozenset[Form], Factors] | None = None) -> dict[frozenset[Form], Factors]:
+        """The terms of a sum, added to and taken from `start` from left to right."""
+        steps, terms = [], dict(start or {})
+        while _operator(node) in ("+", "-"):  # a loop, since a long sum is a deep tree
+            steps.append((_operator(node), node.args[-1]))
+            node = node.args[0] if len(node.args) == 2 else None
+        for sign, operand in reversed(steps if node is None else [*steps, ("+", node)]):
+            if not _operator(operand) and (operand.kind.value, operand.token) == ("value", "0"):
+                sign, part = "-" if sign == "+" else "+", _keyed(())
+            else:
+                part = self._operand(operand)
+            if sign == "+":
+                terms.update((key, term) for key, term in part.items() if key not in terms)
+            else:
+                terms = {key: term for key, term in terms.items() if key not in part}
+        return terms
+
+    def _operand(self, node: Any) -> dict[frozenset[Form], Factors]:
+        operator = _operator(node)
+        if operator in ("+", "-"):
+            return self.expand(node)
+        if operator in (":", "*"):
+            left, right = (list(self._operand(side).values()) for side in node.args)
+            return _crossed(left, right, operator == "*")
+        if operator is not None:
+            shown = "%in%" if operator == "in" else operator
+            raise RegmodelError(f"The operator {shown} cannot be used in a formula. {_COVERED}")
+        if node.kind.value == "value" and node.token in (".", "1"):
+            return _keyed(()) if node.token == "1" else _keyed(*((Form(name),) for name in self._dot))
+        if node.kind.value == "value":
+            raise RegmodelError(f"{node.token} cannot be used in a formula. Put a column's name in backticks.")
+        self.named.add((form := _form(node)).source)
+        return _keyed((form,))
+
+
+def _crossed(left: list[Factors], right: list[Factors], with_sides: bool) -> dict[frozenset[Form], Factors]:
+    if len(left) * len(right) > 2 * MOST_TERMS:
+        raise RegmodelError(f"The formula makes more than {MOST_TERMS:,} products. Name fewer of them.")
+    terms = _keyed(*(left + right) * with_sides, *(a + b for a in left for b in right))
+    if any(len(term) > MOST_FACTORS for term in terms.values()):
+        raise RegmodelError(f"The formula has a product of more than {MOST_FACTORS} columns. Write smaller ones.")
+    return terms

@@ -1,0 +1,137 @@
+"""From a user's input to a checked Sample."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design.codes import codes_by_column, frame_without_codes, undeclared_code_notes
+from regmodel.design.encoding import Offer, encode, transforms_by_column
+from regmodel.design.formula import Formula, parse_formula
+from regmodel.design.frames import as_frame, has_names
+from regmodel.design.gaps import complete_rows, filled, imputation_notes
+from regmodel.design.roles import names_in
+from regmodel.design.sample import Sample, refuse_beyond_limits, varies_along_rows
+from regmodel.design.table import Table, sort_columns
+from regmodel.design.target import transformed
+from regmodel.design.terms import Gap
+from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
+from regmodel.errors import RegmodelError, listing
+from regmodel.options import Options
+
+# From a sample with stand-ins for its gaps, and each column's gaps, to the terms that the rules keep out.
+Barred = Callable[[Sample, Mapping[str, np.ndarray]], Collection[str]]
+_UNLISTED = "it is not on the right side of the formula"
+
+
+def prepare(
+    X: Any, y: Any, sample_weight: Any = None, options: Options | None = None, barred: Barred | None = None
+) -> Sample:
+    """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows.
+
+    The terms have yet to learn from the rows that will be fitted.
+    """
+    frame, options = as_frame(X), options or Options()
+    if 0 in frame.shape:
+        empty = "sample" if len(frame) == 0 else "feature"
+        raise RegmodelError(f"X is empty: it has 0 {empty}(s) (shape={frame.shape}) while a minimum of 1 is required.")
+    formula = None if options.formula is None else parse_formula(options.formula, frame.columns.tolist())
+    left = formula.target if formula else None
+    target, column = read_target(y, frame, X, left.source if left else None)
+    codes = codes_by_column(options.na_values, [*frame.columns.tolist(), target])
+    # A column that is asked for by name is a predictor, even if it looks like an id or a date.
+    asked = names_in([options.constraints, list(options.transforms) if isinstance(options.transforms, Mapping) else ()])
+    table, response = _table(frame, codes, formula, asked), target_values(target, column, codes).copy()
+    weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y).copy()
+    has_intercept = options.fit_intercept and (formula is None or formula.has_intercept)
+    no_columns = np.empty((len(frame), 0))
+    sample = Sample(table, (), no_columns, response, weights, target, {}, (), has_names(X), codes, has_intercept)
+    offer = Offer(transforms_by_column(table, options.transforms), formula, options.missing == "impute")
+    if gaps := table.gaps():
+        sample = _without_idle_gaps(sample, gaps, offer, barred, asked)
+    gaps = {} if offer.imputes else {name: rows for name, rows in gaps.items() if name not in sample.table.left_out}
+    keep, dropped = complete_rows(table, gaps, target, response, weights, options.missing)
+    sample = _encoded(_taking(sample, keep if weights is None else _weighted_rows(table, weights, keep)), offer)
+    cautions = (*undeclared_code_notes(sample.table, target, sample.y), *dropped)
+    sample = replace(sample, cautions=cautions, notes=(*imputation_notes(sample.table), *sample.notes))
+    if left is None or not left.function:
+        return sample
+    return replace(sample, y=transformed(sample.y, left.function, target, sample.table), target_function=left.function)
+
+
+def _table(
+    frame: pd.DataFrame, codes: Mapping[str, tuple[str, ...]], formula: Formula | None, asked: set[str]
+) -> Table:
+    if formula is None:
+        refuse_beyond_limits(len(frame), frame.shape[1], "")
+        return sort_columns(frame_without_codes(frame, codes), frame, asked)
+    sources = formula.sources
+    listed = frame[[name for name in frame.columns if name in sources]]
+    refuse_beyond_limits(len(frame), listed.shape[1], "")
+    blanked = frame_without_codes(listed, codes).astype(dict.fromkeys(formula.categorical, "category"))
+    table = sort_columns(blanked, listed, asked | formula.named)
+    unlisted = {name: _UNLISTED for name in frame.columns if name not in sources}
+    return replace(table, names=tuple(frame.columns.tolist()), left_out=table.left_out | unlisted)
+
+
+def _taking(sample: Sample, keep: np.ndarray) -> Sample:
+    """Some rows of a sample that has no terms yet."""
+    if keep.all():
+        return sample
+    weights = None if sample.weights is None else sample.weights[keep]
+    return replace(sample, table=sample.table.take(keep), y=sample.y[keep], weights=weights)
+
+
+def _encoded(sample: Sample, offer: Offer) -> Sample:
+    table = sample.table
+    terms, skipped = encode(table, offer, sample.weights, sample.has_intercept)
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in table.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    left_out = [f"Left out {listing(names, 20)}: {why}." for why, names in by_reason.items() if why != _UNLISTED]
+    return replace(
+        sample.with_terms([term for term in terms if term.name not in sample.left_out]),
+        left_out=sample.left_out | table.left_out,
+        notes=(*left_out, *table.notes, *skipped),
+    )
+
+
+def _without_idle_gaps(
+    sample: Sample, every_gap: Mapping[str, np.ndarray], offer: Offer, barred: Barred | None, asked: set[str]
+) -> Sample:
+    """The sample without those columns with gaps that no model can hold: the constant ones, and the barred ones."""
+    usable = np.isfinite(sample.y)
+    if sample.weights is not None:
+        usable &= np.isfinite(sample.weights) & (sample.weights > 0)
+    if not usable.any():
+        return sample
+    table, gaps, constant = sample.table, {}, {}
+    for name, rows in every_gap.items():
+        values = (table.labels[name].codes if name in table.labels else table.number(name))[usable & ~rows]
+        if len(values) and (offer.imputes or varies_along_rows(values[None])[0]):
+            gaps[name] = rows[usable]
+        else:
+            constant[name] = "it is constant apart from its gaps" if len(values) else "it is empty"
+    sample = replace(sample, table=table.leaving_out(constant))
+    if barred is None or not gaps:
+        return sample
+    trial = _taking(sample, usable)
+    trial = _encoded(trial if offer.imputes else replace(trial, table=filled(trial.table, gaps)), offer)
+    names, reason = set(barred(trial, gaps)), "the rules keep it out of every model"
+    # The gaps of a column go with it, unless a rule asks for them.
+    unasked = {term.name for term in trial.terms if isinstance(term, Gap) and term.name not in asked}
+    staying = set(trial.term_names) - names - unasked
+    in_use = {leaf.source for term in trial.terms if term.name in staying for leaf in term.leaves()}
+    idle = {name: f"{reason}, so its gaps cost no rows" for name in gaps if name not in in_use}
+    gone = (term for term in trial.terms if term.name in names or term.leaves()[0].source in idle)
+    left_out = {name: reason for term in gone for name in (term.name, *term.aliases, *term.columns)}
+    return replace(sample, table=sample.table.leaving_out(idle), left_out=left_out)
+
+
+def _weighted_rows(table: Table, weights: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    refuse_weights(table.index, weights, keep & (weights < 0))
+    if not weights[keep].any():
+        raise RegmodelError("Every sample weight is zero. Give some rows a weight above zero.")
+    return keep & (weights > 0)

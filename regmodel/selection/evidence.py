@@ -1,0 +1,100 @@
+"""A model's evidence: its Bayes factor, less what the number of models of its size would give by luck alone."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import gammaln
+
+from regmodel.factory.term_constraints import FREE
+from regmodel.search.local import LocalSearch
+from regmodel.search.path import Cell, Path
+from regmodel.selection.grid import Grid
+from regmodel.selection.scores import Scores
+from regmodel.selection.setup import Setup
+
+# ln C(P, t) asks less of each term than of the one before, so that among many candidates luck would add a last one.
+_MARGIN_A_TERM, _GREATEST_MARGIN, _FEW_TERMS = 0.2, 2.5, 20
+# One prior scale for all columns would ask as much of each level of a factor as of the strongest term. This is AIC's.
+_GREATEST_PRICE_OF_A_LEVEL = 1.0
+
+
+class Evidence(Scores):
+    """ln(Bayes factor) - ln C(P, t), for t of the P terms that the rules leave free (Scott and Berger 2010).
+
+    A term's columns after its first cost at most 1 each. The margin is t / 5, up to 2 ln(P / 20) and 2.5.
+
+    As an error it is exp(-2 evidence / n), which is 1 - R² marked up for the size and for the search.
+    """
+
+    are_of_selections: ClassVar[bool] = True
+
+    def __init__(self, setup: Setup, search: LocalSearch) -> None:
+        self._design, self._loss, self._is_ridged = setup.design, setup.loss, bool(setup.problem.l2)
+        self._search = LocalSearch(setup.constraints) if self._is_ridged or setup.problem.checker else search
+        # A group counts as one term, for which its first member stands.
+        self._groups = [setup.design.mask_of(group).nonzero()[0] for group in setup.constraints.groups]
+        self._is_free = self._by_unit((search.space.state == FREE)[None])[0]
+        self._known: dict[bytes, float] = {}
+
+    def in_nats(self, error: np.ndarray) -> np.ndarray:
+        """The evidence that errors stand for."""
+        return -self._design.n / 2 * np.log(error) + 0.0
+
+    def of_fits(self, selections: np.ndarray, objectives: np.ndarray) -> np.ndarray:
+        if self._is_ridged:
+            objectives = self._objectives(selections)
+        return -self.in_nats(self._errors(selections, objectives)).round(6)
+
+    def error_of(self, grid: Grid) -> np.ndarray:
+        return self.along(grid.path)
+
+    def along(self, path: Path) -> np.ndarray:
+        solved, error = path.objective < np.inf, np.full(path.size.shape, np.inf)
+        selections = path.selected[solved]
+        keys = [selected.tobytes() for selected in selections]
+        # The cells without the L1 term come first, and their objectives need no refit.
+        new = {key: place for place, key in reversed(list(enumerate(keys))) if key not in self._known}
+        if places := sorted(new.values()):
+            objectives = path.objective[solved][places]
+            penalised = self._is_ridged | (np.array(places) >= solved[0].sum())
+            objectives[penalised] = self._objectives(selections[places][penalised])
+            errors = self._errors(selections[places], objectives).tolist()
+            self._known.update(zip((keys[place] for place in places), errors, strict=True))
+        error[solved] = [self._known[key] for key in keys]
+        return error
+
+    def margin(self, grid: Grid, best: Cell, error: np.ndarray) -> np.ndarray:
+        chosen, crowding = (
+            np.sum(self._by_unit(grid.path.selected[best][None]) & self._is_free),
+            np.log(max(self._is_free.sum() / _FEW_TERMS, 1)),
+        )
+        nats = min(_MARGIN_A_TERM * chosen, 2 * crowding, _GREATEST_MARGIN)
+        return np.full(error.shape, error[best] * np.expm1(2 * nats / self._design.n))
+
+    def _by_unit(self, selections: np.ndarray) -> np.ndarray:
+        units = selections.copy()
+        for group in self._groups:
+            units[:, group[0]], units[:, group[1:]] = selections[:, group].any(axis=1), False
+        return units
+
+    def _objectives(self, selections: np.ndarray) -> np.ndarray:
+        return np.array(
+            [point.objective for point in self._search.fit_each(selections, len(self._design.columns), 0.0)]
+        )
+
+    def _errors(self, selections: np.ndarray, objectives: np.ndarray) -> np.ndarray:
+        units = self._by_unit(selections)
+        free, chosen = self._is_free.sum(), (units & self._is_free).sum(axis=1)
+        luck = gammaln(free + 1) - gammaln(chosen + 1) - gammaln(free - chosen + 1)
+        objectives = np.maximum(objectives, 0.5 * self._design.y_is_constant)
+        size, bayes_factor = (
+            selections @ self._design.widths,
+            partial(self._loss.log_bayes_factor, self._design, objectives),
+        )
+        evidence = bayes_factor(size)
+        if (levels := size - units.sum(axis=1)).any():
+            evidence += levels * np.maximum(
+                bayes_factor(np.maximum(size - 1, 0)) - evidence - _GREATEST_PRICE_OF_A_LEVEL, 0
+            )
+        return np.where(objectives < np.inf, np.exp(-2 * (evidence - luck) / self._design.n), np.inf)

@@ -1,0 +1,45 @@
+"""The rules that a sample's terms bring with them: one form of each column, and each product with its parents."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from regmodel.constraints.base import Constraint
+from regmodel.constraints.expertise import Include
+from regmodel.constraints.groups import Hierarchy
+from regmodel.constraints.transforms import OneTransform
+from regmodel.design.families import forms_by_column, parents
+from regmodel.design.roles import names_in
+from regmodel.design.sample import Sample
+from regmodel.design.scaling import Design
+from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.term_constraints import IN
+
+
+def implied_rules(sample: Sample) -> dict[str, Constraint]:
+    """By the option that gives rise to each."""
+    rules: dict[str, Constraint] = {}
+    if any(parents(sample.terms).values()):
+        rules["interactions"] = Hierarchy()
+    if forms_by_column(sample.terms):
+        rules["transforms"] = OneTransform()
+    return rules
+
+
+def with_companions(sample: Sample, rows: np.ndarray, rules: Sequence[Constraint]) -> Sample:
+    """The sample once it knows which forms the rules let in only beside another form of the same column."""
+    named = set(map(sample.own_name, names_in(rules)))
+    families = (
+        [[name for name in names if name in named] for names in forms_by_column(sample.terms).values()] if named else []
+    )
+    if not (families := [names for names in families if len(names) > 1]):
+        return sample
+    literal, companions = LinearConstraints(Design(sample, rows), ()).adding(rules), set[str]()
+    for names in families:
+        # From the last, so that of two forms that need each other, the plain one stands for the column.
+        for name in reversed(names):
+            state, others = literal.adding([Include([name])]).implied(), set(names) - companions - {name}
+            if state is not None and any(state[sample.term_position[other]] == IN for other in others):
+                companions.add(name)
+    return replace(sample, companions=frozenset(companions))

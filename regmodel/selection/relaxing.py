@@ -1,0 +1,96 @@
+"""What the pair rule and the checks cost: the whole choice is made again without each that may cost much."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from regmodel.constraints.base import Constraint
+from regmodel.deadline import seconds_left, within
+from regmodel.errors import InfeasibleError
+from regmodel.factory.feasibility import smallest_selection
+from regmodel.parallel import Workers
+from regmodel.progress import announce, as_one_stage
+from regmodel.search.checked import search_for
+from regmodel.selection.decision import Decision, decide
+from regmodel.selection.reruns import Assessment, Terms, in_folds, of_the_winners_cell
+from regmodel.selection.searching import PATIENCE
+from regmodel.selection.setup import Setup
+
+#: A rule or a check that costs this much R² is worth a note.
+NOTABLE_COST = 0.02
+# A cost as large as the notable one shows without much polishing.
+_EFFORT = 0.1
+_MOST_RULES = 2
+
+
+class Relaxation(NamedTuple):
+    """The model that is chosen without some rules, and the validation R² of the choice. A rule's option is its name."""
+
+    rules: tuple[Constraint | str, ...]
+    terms: Terms
+    r2: float
+
+
+def relaxations(setup: Setup, decision: Decision, known: Assessment, workers: Workers) -> list[Relaxation]:
+    """Rules are taken away one after another. Each step that predicts clearly better than the last is returned."""
+    found, gone, fitted = list[Relaxation](), list[Constraint | str](), _unexplained(decision)
+    while len(gone) < _MOST_RULES and seconds_left() and (rule := _suspect(decision)) is not None:
+        announce("Trying fewer rules")
+        gone.append(option := decision.setup.option_for(rule) or rule)
+        with as_one_stage(), within(seconds_left() / 2):
+            setup = setup.without(setup.implied[option] if isinstance(option, str) else rule)
+            try:
+                decision = decide(setup, workers)
+            except InfeasibleError:
+                break
+            if fitted - _unexplained(decision) < NOTABLE_COST:
+                continue
+            relaxed = in_folds(setup, workers) if setup.uses_evidence else of_the_winners_cell(decision)
+        if relaxed and _is_clearly_better(relaxed, known):
+            found.append(Relaxation(tuple(gone), decision.winner.candidate.terms, relaxed.r2))
+            known, fitted = relaxed, _unexplained(decision)
+    return found
+
+
+def _unexplained(decision: Decision) -> float:
+    """1 - R² on the fitting rows, by the search's quadratic."""
+    return _share(decision, decision.winner.refit.solution.z)
+
+
+def _share(decision: Decision, selected: np.ndarray) -> float:
+    search = decision.choice.grid.search
+    return 2 * search.quadratic.value_of(search.design.columns_of(selected))
+
+
+def _suspect(decision: Decision) -> Constraint | None:
+    """A rule without which a much better fit is in sight."""
+    if (unexplained := _unexplained(decision)) < NOTABLE_COST:
+        return None
+    if decision.setup.pair_rule_binds and _pair_rule_may_cost(decision):
+        return decision.setup.implied["max_correlation"]
+    failed = decision.best_failure
+    if failed and failed.failure and unexplained - _share(decision, failed.refit.solution.z) >= NOTABLE_COST:
+        return failed.failure.rule
+    return None
+
+
+def _pair_rule_may_cost(decision: Decision) -> bool:
+    setup, path, place = decision.setup, decision.choice.grid.path, decision.choice.leaders[0].place
+    parts = (part for part in setup.constraints.parts if setup.option_for(part.rule) != "max_correlation")
+    search = search_for(replace(setup.problem, constraints=setup.constraints.of(parts)))
+    base, k = smallest_selection(search.constraints, setup.size_cap), int(path.limits[place])
+    assert base is not None
+    free = search.path(np.zeros(1), min(k + PATIENCE, setup.size_cap), base, focus=k, effort=_EFFORT).objective[
+        0, place:
+    ]
+    ruled = path.objective[0, np.minimum(place + np.arange(len(free)), len(path.limits) - 1)]
+    return bool((2 * free < 2 * ruled - NOTABLE_COST / 2).any())
+
+
+def _is_clearly_better(relaxed: Assessment, known: Assessment) -> bool:
+    """By the notable cost, and by one standard error of the row-by-row differences where those are known."""
+    error = 0.0
+    if relaxed.losses is not None and known.losses is not None:
+        error = float(np.std(relaxed.losses - known.losses) * np.sqrt(len(known.losses)))
+    return relaxed.r2 - known.r2 > max(NOTABLE_COST, error)
