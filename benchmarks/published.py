@@ -39,7 +39,7 @@ class Run(NamedTuple):
 
 
 def ours(X: pd.DataFrame, y: pd.Series, seed: int, **options: Any) -> tuple[Run, HolisticRegressor]:
-    seconds, fit = timed(HolisticRegressor(random_state=seed, **options).fit, X, y)
+    seconds, fit = timed(HolisticRegressor(random_state=seed, test_size=0.25, **options).fit, X, y)
     model = fit.models_[0]
     figures = model.size, model.test_r2, model.max_correlation, model.condition_number
     return Run(frozenset(model.terms), *figures, seconds, model.status == "optimal"), fit

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -136,3 +137,19 @@ def test_values_whose_squares_underflow_are_refused_by_name():
     ]:
         with pytest.raises(RegmodelError, match=f"'{name}' are too small to square"):
             HolisticRegressor(**options).fit(*arguments)
+
+
+def test_coef_and_intercept_predict_and_select_from_model_keeps_the_chosen_columns():
+    X, y = example_table()
+    X = X.assign(a=X.a * 1000, same=1.0)
+    fit = HolisticRegressor().fit(X, y)
+    np.testing.assert_allclose(X @ fit.coef_ + fit.intercept_, fit.predict(X))
+    assert tuple(SelectFromModel(HolisticRegressor()).fit(X, y).get_feature_names_out()) == fit.models_[0].terms
+
+
+def test_coef_names_say_what_coef_holds_beside_factors_and_transforms():
+    X, y = example_table()
+    X = X[["a", "b"]].assign(kind=np.resize(list("ppqr"), 80), b=np.exp(X.b))
+    fit = HolisticRegressor(transforms={"b": "log"}).fit(X, y)
+    assert list(fit.coef_names_) == ["a", "b", "kind[q]", "kind[r]", "log(b)"]
+    assert list(fit.coef_) == list(fit.models_[0].coef.reindex(fit.coef_names_, fill_value=0))

@@ -28,21 +28,27 @@ LAYERS = [
 
 
 def blocks(page):
-    return re.findall(r"^```(python|console|toml)([^\n]*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+    return re.findall(
+        r"^```(python|console|toml|text)([^\n]*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M
+    )
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_a_pages_code_runs(page, tmp_path, monkeypatch, command):
-    """Blocks run in order in one folder. In a console block, each line that is not a command must be printed."""
+def test_a_pages_code_runs(page, tmp_path, monkeypatch, command, capfd):
+    """Blocks run in order in one folder. In a console block, each line that is not a command must be printed.
+
+    So must each line of a text block, by the Python block before it.
+    """
     monkeypatch.chdir(tmp_path)
     module = ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
     for language, title, text in blocks(page):
         if language == "python":
             exec(compile(text, page.name, "exec"), module.__dict__)
+            out, err = capfd.readouterr()
         elif language == "toml" and title:
             Path(title.split('"')[1]).write_text(text)
-        for line in text.replace("\\\n", " ").splitlines() if language == "console" else ():
+        for line in text.replace("\\\n", " ").splitlines() if language in ("console", "text") else ():
             if line.startswith("$ regmodel"):
                 code, out, err = command(*shlex.split(line, comments=True)[2:])
                 assert code == 0, err

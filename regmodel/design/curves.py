@@ -9,8 +9,8 @@ from scipy.interpolate import CubicSpline
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Measured
 
-# Harrell's (2015) quantiles for four knots.
-KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)
+# Harrell's (2015) quantiles for five knots.
+KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,12 @@ class Spline(Curve):
 
 
 def place_knots(values: np.ndarray) -> tuple[float, ...]:
-    """At quantiles of the values or, where ties would join two knots, of the distinct values. None if too few."""
-    for points in (values, np.unique(values)) if len(values) else ():
-        if (np.diff(knots := np.quantile(points, KNOT_QUANTILES)) > 0).all():
+    """At quantiles of the values. Ties count for less, until no two knots meet. There are none if all values tie."""
+    distinct, counts = np.unique(values, return_counts=True)
+    most = len(values)
+    while most:
+        knots = np.quantile(np.repeat(distinct, np.minimum(counts, most)), KNOT_QUANTILES)
+        if (np.diff(knots) > 0).all():
             return tuple(knots.tolist())
+        most = min(most, counts.max()) // 2
     return ()

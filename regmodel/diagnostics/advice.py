@@ -6,7 +6,7 @@ import numpy as np
 
 from regmodel.constraints.base import describe
 from regmodel.design.pairs import correlated_terms
-from regmodel.diagnostics.symptoms import curvature_notes, skew_notes, wild_cell_notes
+from regmodel.diagnostics.symptoms import curvature_notes, has_heavy_tails, skew_notes, wild_cell_notes
 from regmodel.errors import listing
 from regmodel.selection.result import FitResult
 from regmodel.selection.setup import Setup
@@ -25,8 +25,13 @@ def advised(result: FitResult) -> FitResult:
     setup, (best, *others), verdict = result.setup, result.models, _verdict(result)
     first = [*best.cautions, *filter(None, [verdict]), *_costs(result), *_unreliable(result)]
     first += [*wild_cell_notes(setup, result.shown), *curvature_notes(setup, result.shown)]
-    first += setup.loss.notes(result.shown.problem.design, result.shown.solution.fit)
-    rest = [*(note for note in best.notes if note not in first), *skew_notes(result.shown), *_kept_out(result)]
+    of_loss = setup.loss.notes(result.shown.problem.design, result.shown.solution.fit)
+    first += of_loss if of_loss and has_heavy_tails(result.shown) else []
+    rest = [
+        *(note for note in (*best.notes, *of_loss) if note not in first),
+        *skew_notes(result.shown),
+        *_kept_out(result),
+    ]
     if not setup.k_max.exact:
         rest.append(
             f"k_max = {setup.k_max.columns} is an upper bound: the correlated pairs are too entangled to count."

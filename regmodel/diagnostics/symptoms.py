@@ -15,7 +15,7 @@ from regmodel.selection.setup import Setup
 _MOST_ROWS, _MOST_WILD_COLUMNS, _FEWEST_VALUES = 5000, 10, 10
 # A wild cell holds this share of its column's variance, and moves its own fitted value by this many standard errors.
 _WILD_SHARE, _WILD_PULL = 0.15, 2.0
-_SKEWED = 1.5
+_SKEWED, _HEAVY_KURTOSIS = 1.5, 8
 
 
 def wild_cell_notes(setup: Setup, shown: Refit) -> list[str]:
@@ -86,6 +86,12 @@ def skew_notes(shown: Refit) -> list[str]:
         return []
     name = sample.target if re.fullmatch(r"[^\W\d][\w.]*", sample.target) else f"`{sample.target}`"
     return [f"The target is skewed, with a few large values. Its log may fit better: formula={f'log({name}) ~ .'!r}."]
+
+
+def has_heavy_tails(shown: Refit) -> bool:
+    """Whether a few rows hold much of the residual sum of squares."""
+    squares = shown.solution.fit.residuals(shown.problem.design) ** 2
+    return bool(np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2)
 
 
 def _numeric(setup: Setup) -> tuple[list[str], np.ndarray]:

@@ -91,7 +91,7 @@ def term_remarks(model: Mapping[str, Any]) -> list[str]:
             first, *inner, last = map(rounded, curve["knots"])
             remarks.append(
                 f"{name}[1] is the slope from {source} = {first} to {last}. The others are how far the curve lies "
-                f"above that line at {' and '.join(inner)}."
+                f"above that line at {', '.join(inner[:-1])} and {inner[-1]}."
             )
         else:
             centred = f"({source} {'+' if curve['centre'] < 0 else '-'} {number(abs(curve['centre']))})"

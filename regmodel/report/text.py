@@ -8,7 +8,6 @@ from rich.cells import cell_len
 from regmodel.inference.intervals import INTERCEPT
 from regmodel.report.formatting import (
     CRITERION_TITLES,
-    WIDTH,
     condition,
     count,
     fit_remarks,
@@ -70,13 +69,19 @@ def _runner_up(place: int, model: Plain, best: Plain) -> str:
     gained, lost = (
         [name for name in one["terms"] if name not in other["terms"]] for one, other in ((model, best), (best, model))
     )
-    changes = [f"{word} {_few(names)}" for word, names in (("with", gained), ("without", lost)) if names]
+    change = (
+        f"{_few(gained)} instead of {_few(lost)}"
+        if gained and lost
+        else f"with {_few(gained)}"
+        if gained
+        else f"without {_few(lost)}"
+    )
     scores = {"R²": model["r2"], "validation R²": model["validation_r2"], "test R²": model["test_r2"]}
     figures = [
         f"size {model['size']}",
         *(f"{title} {fixed(value)}" for title, value in scores.items() if value is not None),
     ]
-    return f"Runner-up, model {place}: {'; '.join(changes)} ({', '.join(figures)})"
+    return f"Runner-up, model {place}: {change} ({', '.join(figures)})"
 
 
 def _few(names: Sequence[str]) -> str:
@@ -120,7 +125,7 @@ def _closing(model: Plain, verbose: bool) -> list[str]:
 
 def _model_lines(model: Plain) -> list[str]:
     binding = [
-        f"{rule} binds: it holds the coefficients back, and the intervals ignore it." for rule in model["binding"]
+        f"{rule} binds: it holds the coefficients back, and any intervals ignore it." for rule in model["binding"]
     ]
     remarks = [*term_remarks(model), *binding, *interval_remarks(model)]
     lines = [
@@ -142,15 +147,17 @@ def _model_lines(model: Plain) -> list[str]:
     return lines
 
 
-def _coefficients(model: Plain, with_errors: bool = True) -> list[str]:
-    """A table of blocks side by side, each with a header and a row for each coefficient."""
+def _coefficients(model: Plain) -> list[str]:
+    """A table of blocks side by side. Beside a confirmation there is no room for standard errors."""
     names, values = (
         [INTERCEPT] * model["fit_intercept"] + list(model["coef"]),
         [model["intercept"]] * model["fit_intercept"] + list(model["coef"].values()),
     )
     blocks = [[["", "Estimate"], *([name, number(value)] for name, value in zip(names, values, strict=True))]]
     if model["estimates"]:
-        blocks.append(_figures(model["estimates"], {"std_error": "Std. Error", **_ENDS} if with_errors else _ENDS))
+        blocks.append(
+            _figures(model["estimates"], _ENDS if model["confirmation"] else {"std_error": "Std. Error", **_ENDS})
+        )
     if model["p_values"]:
         blocks.append([["Bootstrap p"], *[[""]] * model["fit_intercept"], *([text] for text in _p_values(model))])
     lines = table([[cell for part in row for cell in part] for row in zip(*blocks, strict=True)])
@@ -159,8 +166,6 @@ def _coefficients(model: Plain, with_errors: bool = True) -> list[str]:
         width, right = max(map(cell_len, lines)) + 2, table(_figures(unseen, {"coef": "Estimate", **_ENDS}), left=())
         beside = (line + " " * (width - cell_len(line)) + f"|{more}" for line, more in zip(lines, right, strict=True))
         lines = [f"{' ' * width}|  Confirmation on {model['confirmation']['n_rows']} unseen rows", *beside]
-    if with_errors and max(map(cell_len, lines)) > WIDTH:
-        return _coefficients(model, with_errors=False)
     for title, estimates in {"No interval": model["estimates"], "No confirmation": unseen}.items():
         for reason in dict.fromkeys(item["reason"] for item in estimates if item["reason"]):
             lacking = [item["name"] for item in estimates if item["reason"] == reason]

@@ -1,14 +1,17 @@
 """What the pair rule and the checks cost: the whole choice is made again without each that may cost much."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from regmodel.backends.choice import AUTO
 from regmodel.constraints.base import Constraint
 from regmodel.deadline import seconds_left, within
 from regmodel.errors import InfeasibleError
 from regmodel.factory.feasibility import smallest_selection
+from regmodel.inference.conditioning import largest_correlation
 from regmodel.parallel import Workers
 from regmodel.progress import announce, as_one_stage
 from regmodel.search.checked import search_for
@@ -32,25 +35,34 @@ class Relaxation(NamedTuple):
     r2: float
 
 
-def relaxations(setup: Setup, decision: Decision, known: Assessment, workers: Workers) -> list[Relaxation]:
+def relaxations(start: Setup, decision: Decision, known: Assessment, workers: Workers) -> list[Relaxation]:
     """Rules are taken away one after another. Each step that predicts clearly better than the last is returned."""
     found, gone, fitted = list[Relaxation](), list[Constraint | str](), _unexplained(decision)
-    while len(gone) < _MOST_RULES and seconds_left() and (rule := _suspect(decision)) is not None:
+    for _ in range(_MOST_RULES):
+        if not seconds_left() or (rule := _suspect(decision)) is None:
+            break
         announce("Trying fewer rules")
-        gone.append(option := decision.setup.option_for(rule) or rule)
-        with as_one_stage(), within(seconds_left() / 2):
-            setup = setup.without(setup.implied[option] if isinstance(option, str) else rule)
-            try:
-                decision = decide(setup, workers)
-            except InfeasibleError:
-                break
+        gone.append(decision.setup.option_for(rule) or rule)
+        with as_one_stage(), within(seconds_left() / 2), suppress(InfeasibleError):
+            decision = decide(start.without(gone), workers)
             if fitted - _unexplained(decision) < NOTABLE_COST:
                 continue
-            relaxed = in_folds(setup, workers) if setup.uses_evidence else of_the_winners_cell(decision)
-        if relaxed and _is_clearly_better(relaxed, known):
-            found.append(Relaxation(tuple(gone), decision.winner.candidate.terms, relaxed.r2))
-            known, fitted = relaxed, _unexplained(decision)
+            if gone[1:] and "max_correlation" in gone and _obeys_the_pair_rule(start, decision):
+                gone.remove("max_correlation")
+                decision = decide(start.without(gone), workers)
+            relaxed = in_folds(start.without(gone), workers) if start.uses_evidence else of_the_winners_cell(decision)
+            if relaxed and _is_clearly_better(relaxed, known):
+                # A proof may improve on the search's model. That of a named solver could take too long.
+                is_proven = start.options.prove != "none" and start.options.backend == AUTO
+                best = decide(start.without(gone, "best"), workers) if is_proven else decision
+                found.append(Relaxation(tuple(gone), best.winner.candidate.terms, relaxed.r2))
+                known, fitted = relaxed, _unexplained(decision)
     return found
+
+
+def _obeys_the_pair_rule(start: Setup, decision: Decision) -> bool:
+    winner = decision.winner.candidate
+    return largest_correlation(winner.design, winner.units) <= (start.options.max_correlation or 0)
 
 
 def _unexplained(decision: Decision) -> float:
@@ -89,8 +101,8 @@ def _pair_rule_may_cost(decision: Decision) -> bool:
 
 
 def _is_clearly_better(relaxed: Assessment, known: Assessment) -> bool:
-    """By the notable cost, and by one standard error of the row-by-row differences where those are known."""
+    """By the notable cost, and by two standard errors of the row-by-row differences where those are known."""
     error = 0.0
     if relaxed.losses is not None and known.losses is not None:
         error = float(np.std(relaxed.losses - known.losses) * np.sqrt(len(known.losses)))
-    return relaxed.r2 - known.r2 > max(NOTABLE_COST, error)
+    return relaxed.r2 - known.r2 > max(NOTABLE_COST, 2 * error)

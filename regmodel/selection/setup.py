@@ -1,6 +1,8 @@
 """All that is settled before the search: the rows, the rules and the checks, and the sizes that they allow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -102,13 +104,11 @@ class Setup:
             self, options=options, split=split, constraints=constraints, problem=problem, size_cap=size_cap, base=base
         )
 
-    def without(self, rule: Constraint) -> "Setup":
-        """The same job without one of its rules, and with no proof."""
-        options = replace(
-            self.options, prove="none", constraints=[own for own in self.options.constraints if own is not rule]
-        )
-        if option := self.option_for(rule):
-            setattr(options, option, None)
+    def without(self, rules: Sequence[Constraint | str], prove: str = "none") -> "Setup":
+        """The same job without some of the user's rules, or of the options that stand for rules."""
+        kept = [own for own in self.options.constraints if not any(own is rule for rule in rules)]
+        off: dict[str, Any] = {option: None for option in rules if isinstance(option, str)}
+        options = replace(self.options, prove=prove, constraints=kept, **off)
         return set_up(self.sample, self.dependence, self.split, self.loss, options)
 
 

@@ -1,6 +1,6 @@
 """The shipped rules and some strangers' rules, through the public contract test."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pyomo.environ as pyo
@@ -8,6 +8,10 @@ import pytest
 
 from regmodel import HolisticRegressor, InfeasibleError, RegmodelError, best_subset
 from regmodel import constraints as c
+from regmodel.constraints import MaxCorrelation, MaxVIF, OneTransform
+from regmodel.constraints.groups import Hierarchy
+from regmodel.factory.linear import compile_rules
+from regmodel.subset import pose
 from regmodel.testing import check_rule, example_table
 
 TINY = 1e-8
@@ -207,3 +211,15 @@ def test_a_predicate_may_ask_for_the_design_of_each_fold():
         check_rule(
             PositiveMean(), lambda terms, coef: terms <= {"a", "b"}, (X - X.mean()).assign(a=X.a + 9, b=X.b + 9), y
         )
+
+
+@pytest.mark.parametrize("rule", [MaxCorrelation(0.3), MaxVIF(1.2), OneTransform(), Hierarchy()], ids=repr)
+def test_a_rule_that_lists_its_counts_compiles_as_its_pyomo_block_does(rule):
+    class ThroughPyomo(type(rule)):
+        def build(self, block, v):
+            super().build(block, v)
+
+    design = pose(*example_table(), 3, 0, (), formula="y ~ . + a:b", transforms=["quadratic"])[0].design
+    listed, built = (compile_rules(design, [each]) for each in (rule, ThroughPyomo(*astuple(rule))))
+    assert listed.matrix.nnz and not (listed.matrix != built.matrix).nnz
+    assert (list(listed.lower), list(listed.upper)) == (list(built.lower), list(built.upper))

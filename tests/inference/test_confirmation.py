@@ -7,13 +7,13 @@ from scipy import stats
 
 from regmodel.design.preparation import prepare
 from regmodel.inference.independent import Independent
-from regmodel.inference.intervals import confirm
+from regmodel.inference.intervals import robust_estimates
 
 
 def confirmed(X, y, weights=None):
-    return confirm(
+    return robust_estimates(
         prepare(X, y, sample_weight=weights), np.arange(len(y)), np.arange(X.shape[1]), Independent()
-    ).estimates
+    )
 
 
 def dense_freedom(X, weights):
@@ -46,7 +46,7 @@ def test_intervals_and_p_values_take_t_on_bell_and_mccaffreys_freedom(rows, colu
 
 def test_a_mean_has_students_interval():
     y = np.random.default_rng(0).normal(size=9)
-    (mean,) = confirm(prepare(y[:, None], y), np.arange(9), np.arange(0), Independent()).estimates
+    (mean,) = robust_estimates(prepare(y[:, None], y), np.arange(9), np.arange(0), Independent())
     assert (mean.upper - y.mean()) / mean.std_error == pytest.approx(stats.t.ppf(0.975, 8))
 
 

@@ -131,7 +131,7 @@ def test_curve_is_drawn_from_the_path_and_passes_through_the_winner(quick_fit, s
 
 def test_fold_counts_equal_best_subsets_of_the_folds(quick_fit):
     X, y, _ = make_synthetic(rows=80, columns=6, n_true=3, noise_variance=6)
-    fit = quick_fit(X, y, n_gammas=1, max_size=2, alpha=None, selection="cv")
+    fit = quick_fit(X, y, n_gammas=1, max_size=2, alpha=None, selection="cv", test_size=0.25)
     chosen = [
         name
         for train, _ in fit.result_.setup.split.folds

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 
 import regmodel
-from regmodel import RegmodelError, best_subset
+from regmodel import HolisticRegressor, RegmodelError, RegmodelWarning, best_subset
 
 VALUES = np.random.default_rng(0).normal(size=(50, 4))
 Y = VALUES[:, 1] + 2 * VALUES[:, 2]
@@ -87,3 +87,44 @@ def test_the_command_takes_the_new_rows_weights(command, tmp_path):
     expected = sm.WLS(y, A, table.w).fit().get_prediction(A, weights=table.w).conf_int(obs=True)
     np.testing.assert_allclose(printed[["lower", "upper"]], expected)
     assert "Add --intervals" in command(*arguments)[2]
+
+
+@pytest.fixture
+def sites():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": rng.uniform(0, 10, 90), "site": rng.choice(["north", "north", "south"], 90)})
+    new = pd.DataFrame({"dose": [1.0, 2.0, 3.0], "site": ["south", "east", "west"]})
+    return X, (X.dose * (1 + (X.site == "south")) + rng.normal(size=90)).rename("y"), new
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"interactions": [("dose", "site")]}])
+def test_an_unseen_level_is_an_error_the_reference_or_a_blank(sites, options):
+    X, y, new = sites
+    fit = HolisticRegressor(**options).fit(X, y)
+    expected = fit.predict(new.assign(site=["south", "north", "north"]))
+    with pytest.raises(RegmodelError, match=r"level 'east' in row 1.*unseen \(--unseen\)"):
+        fit.predict(new)
+    with pytest.warns(RegmodelWarning, match="2 of 3 rows have a level of 'site'.*reference level"):
+        np.testing.assert_array_equal(fit.set_params(unseen="reference").predict(new), expected)
+    with pytest.warns(RegmodelWarning, match="2 of 3 rows.*got no prediction"):
+        blank = fit.models_[0].predict_interval(new, unseen="blank")
+    assert blank.prediction[0] == expected[0] and blank[1:].isna().all(axis=None)
+
+
+def test_rows_far_outside_the_fitted_range_are_counted(sites, recwarn):
+    X, y, _ = sites
+    model = best_subset(X, y, 2)
+    model.predict(X.assign(dose=X.dose * 1.3 - 1))
+    assert not recwarn
+    with pytest.warns(RegmodelWarning, match="2 of 3 rows lie far outside.*row 1 has dose = 16, where the fit saw 0.0"):
+        model.predict(X[:3].assign(dose=[5, 16, -6]))
+
+
+def test_the_command_takes_the_fits_choice_or_its_own_flag(sites, command, tmp_path):
+    (X, y, new), saved, rows = sites, tmp_path / "model.json", tmp_path / "new.csv"
+    HolisticRegressor(unseen="blank").fit(X, y).save(saved)
+    new.assign(dose=[99, 2, 3]).to_csv(rows, index=False)
+    code, out, err = command("predict", saved, rows, "--keep", "site")
+    assert (code, out.split()[2:]) == (0, ["east,", "west,"]) and "2 of 3 rows have" in err and "1 of 3 rows lie" in err
+    assert all(map(float, command("predict", saved, rows, "--unseen", "reference")[1].split()[1:]))
+    assert [command("predict", saved, rows, "--unseen", word)[0] for word in ("error", "skip")] == [2, 2]

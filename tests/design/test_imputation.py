@@ -1,0 +1,103 @@
+"""missing="impute"."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import regmodel
+from regmodel import HolisticRegressor, RegmodelError, best_subset
+from regmodel.constraints import Exclude, Include
+
+
+@pytest.fixture
+def table():
+    """A gap in `income` says something of y, and one in `age` does not."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"age": rng.normal(40, 9, 480), "income": rng.lognormal(3, 0.5, 480), "whole": rng.normal(size=480)}
+    )
+    X["site"] = rng.choice(["north", "north", "south"], 480)
+    holes = pd.DataFrame(rng.random((480, 4)) < [0.1, 0.2, 0, 0.1], columns=X.columns)
+    y = X.age / 9 + X.income / 10 + 3 * holes.income + X.whole + 2 * (X.site == "south") + rng.normal(size=480)
+    return X.mask(holes), y
+
+
+def test_it_equals_filling_in_the_fitting_rows_median_by_hand(table, tmp_path):
+    X, y = table
+    fit = HolisticRegressor(missing="impute").fit(X, y)
+    fit.save(tmp_path / "model.json")
+    model, numbers = regmodel.load(tmp_path / "model.json"), X.drop(columns="site")
+    assert model.terms == ("age", "income", "missing(income)", "whole", "site") and model.n_rows == 480
+
+    def by_hand(rows):
+        filled = rows.drop(columns="site").fillna(numbers.loc[fit.fit_index_].median())
+        return sm.add_constant(
+            filled.assign(gap=rows.income.isna(), south=rows.site == "south", none=rows.site.isna()) * 1.0
+        )
+
+    new = X.assign(whole=X.whole.mask(X.index % 7 == 0))
+    np.testing.assert_allclose(model.predict(new), sm.OLS(y, by_hand(X)).fit().predict(by_hand(new)))
+    assert any(f"median: {X.income.isna().sum()} in 'income'" in note for note in model.notes)
+
+
+def test_infinities_codes_and_nullable_types_are_the_same_gaps(table):
+    X, y = table
+    other = X.assign(
+        age=X.age.fillna(np.inf), income=X.income.fillna(-999).astype("Float64"), site=X.site.astype("category")
+    )
+    plain, coded = (
+        best_subset(rows, y, 6, missing="impute", na_values=[-999], transforms=["log"]) for rows in (X, other)
+    )
+    assert plain.coefficients == coded.coefficients and (plain.predict(X) == coded.predict(other)).all()
+
+
+def test_a_gap_in_a_factor_that_had_none_is_its_reference_level(table):
+    X, y = table
+    model = best_subset(X.fillna({"site": "north"}), y, 6, missing="impute")
+    np.testing.assert_array_equal(model.predict(X), model.predict(X.fillna({"site": "north"})))
+
+
+def test_cross_validation_learns_the_median_in_each_fold(table):
+    X, y = table[0][["age"]], table[1]
+    fit = HolisticRegressor([Include(["age"])], missing="impute", selection="cv", n_gammas=1, max_size=1).fit(X, y)
+    errors = np.zeros(2)
+    for train, held_out in fit.result_.setup.split.folds:
+        filled = sm.add_constant(X.fillna(X.iloc[train].median()))
+        guesses = sm.OLS(y[train], filled.iloc[train]).fit().predict(filled.iloc[held_out]), y[train].mean()
+        errors += [np.sum((y[held_out] - guess) ** 2) for guess in guesses]
+    assert fit.models_[0].validation_r2 == pytest.approx(1 - errors[0] / errors[1], rel=1e-10)
+
+
+def test_excluding_a_column_excludes_its_gaps_unless_a_rule_asks_for_them(table):
+    def terms(*rules):
+        return HolisticRegressor([Exclude(["income"]), *rules], missing="impute").fit(*table).models_[0].terms
+
+    assert terms() == ("age", "whole", "site")
+    assert terms(Include(["missing(income)"])) == ("age", "missing(income)", "whole", "site")
+
+
+def test_a_column_that_is_one_value_or_empty_enters_by_its_gaps(table):
+    X, y = table
+    model = HolisticRegressor(missing="impute").fit(X.assign(income=X.income * 0 + 1), y).models_[0]
+    assert "missing(income)" in model.terms and "income" not in model.terms
+
+
+def test_a_row_without_a_target_is_dropped_and_that_is_said_first(table):
+    model = HolisticRegressor(missing="impute").fit(table[0], table[1].mask(table[1].index < 5)).models_[0]
+    assert model.n_rows == 475 and model.cautions[0].startswith("Dropped 5 of 480 rows")
+
+
+def test_the_error_names_both_remedies(table):
+    with pytest.raises(
+        RegmodelError, match=r"missing='drop' \(--missing drop\).*missing='impute' \(--missing impute\)"
+    ):
+        HolisticRegressor().fit(*table)
+
+
+def test_the_commands_fill_the_same_gaps(table, command, tmp_path):
+    (X, y), data, saved = table, tmp_path / "data.csv", tmp_path / "model.json"
+    X.assign(y=y).to_csv(data, index=False)
+    assert command("fit", data, "--target", "y", "--missing", "impute", "--save", saved)[0] == 0
+    printed = list(map(float, command("predict", saved, data)[1].split()[1:]))
+    assert printed == pytest.approx(HolisticRegressor(missing="impute").fit(X, y).predict(X))
