@@ -20,6 +20,7 @@ from regmodel.diagnostics.path import path_table
 from regmodel.errors import RegmodelError
 from regmodel.factory.linear import as_rules
 from regmodel.files import StrPath, check_writable, write_text
+from regmodel.losses.base import Refit
 from regmodel.options import DECLARED, Options, require_repeats, with_meanings
 from regmodel.parallel import workers
 from regmodel.progress import announce, showing_progress
@@ -48,6 +49,8 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         Of the first model. `coef_` has an entry for each of `coef_names_`, which is 0 for a column that is out.
     coef_names_ : ndarray
         The names of X's columns in order, with a factor's dummies in its place; then the model's other columns.
+    feature_importances_ : ndarray
+        For each of X's columns, the standard deviation that its terms add to the fit, over that of the target.
     k_max_ : int
         The most columns that the pair rule, `max_correlation`, allows.
     fit_index_, test_index_ : pandas.Index
@@ -107,7 +110,7 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
             zip(self.models_[0].columns, self.models_[0].coefficients, strict=True)
         )
         self.coef_, self.coef_names_ = np.array(list(coef.values())), np.array(list(coef), dtype=object)
-        self.intercept_ = self.models_[0].intercept
+        self.intercept_, self.feature_importances_ = self.models_[0].intercept, _importances(self.result_.shown)
         self.n_features_in_ = len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in X.columns) if isinstance(X, pd.DataFrame) else has_names(X):
@@ -266,3 +269,14 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
 def _input_columns(sample: Sample) -> list[str]:
     dummies = {term.source: term.columns for term in sample.terms if isinstance(term, Factor)}
     return [column for name in sample.table.names for column in dummies.get(name, (name,))]
+
+
+def _importances(shown: Refit) -> np.ndarray:
+    design, fit = shown.problem.design, shown.solution.fit
+    found = dict.fromkeys(design.sample.table.names, 0.0)
+    for term in shown.solution.z.nonzero()[0]:
+        own = design.column_term[fit.columns] == term
+        spread = np.sqrt(max(fit.beta[own] @ design.gram_of(fit.columns[own]) @ fit.beta[own], 0))
+        for leaf in design.terms[term].leaves():
+            found[leaf.source] += spread
+    return np.array(list(found.values()))

@@ -15,6 +15,7 @@ from regmodel.constraints.base import Constraint, defines, describe, require_num
 from regmodel.constraints.candidate import Candidate
 from regmodel.constraints.significance import p_values
 from regmodel.deadline import within
+from regmodel.design.aliasing import ready_for
 from regmodel.design.preparation import prepare
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
@@ -263,7 +264,7 @@ def pose(
     if criterion is not None and (gamma or given.l2):
         raise RegmodelError("A criterion is defined for plain least squares. Leave gamma and l2 at 0, or give k.")
     every = np.arange(len(sample.y))
-    sample = with_companions(sample.learned_on(every).varying_on(every), every, rules)
+    sample = with_companions(ready_for(sample.learned_on(every), every), every, rules)
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     if (most := loss.largest_size(len(sample.y))) is not None and size > most:
         note = f"The size is held to {most}: any larger model fits enough of the {len(sample.y)} rows exactly."

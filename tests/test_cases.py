@@ -239,6 +239,7 @@ def test_one_wild_cell_is_named_and_does_not_cost_the_other_terms(seed):
     model, without, clean = (HolisticRegressor(random_state=seed).fit(*job).models_[0] for job in jobs)
     assert "income" in model.terms and model.r2 >= without.r2 - 0.01
     assert any(f"row {wild}: its 'miles' is 26148" in note for note in model.cautions)
+    assert any(f"the error on row {wild} alone" in note for note in model.cautions) and "costly" not in model.summary()
     assert not any("Check row" in note for note in clean.notes)
 
 

@@ -152,4 +152,7 @@ def test_coef_names_say_what_coef_holds_beside_factors_and_transforms():
     X = X[["a", "b"]].assign(kind=np.resize(list("ppqr"), 80), b=np.exp(X.b))
     fit = HolisticRegressor(transforms={"b": "log"}).fit(X, y)
     assert list(fit.coef_names_) == ["a", "b", "kind[q]", "kind[r]", "log(b)"]
+    selector = SelectFromModel(fit, prefit=True, importance_getter="feature_importances_")
+    assert list(selector.get_support()) == [True, True, False]
+    assert fit.feature_importances_[0] == pytest.approx(abs(fit.coef_[0]) * X.a.std() / y.std())
     assert list(fit.coef_) == list(fit.models_[0].coef.reindex(fit.coef_names_, fill_value=0))

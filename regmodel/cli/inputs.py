@@ -63,7 +63,7 @@ def load_inputs(
         loaded = read_table(
             data,
             file,
-            as_text=[name for name in (*factors, *(parsed.categorical if parsed else ())) if name not in dropped],
+            as_text=[name for name in factors if name not in dropped],
             ignore=dropped,
             na_values=na_values,
         )

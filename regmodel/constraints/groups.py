@@ -63,11 +63,13 @@ class Requires(Constraint):
 
 @dataclass(frozen=True)
 class Hierarchy(ListedRule):
-    """A product enters only with those of its parents that are candidates: z[a:b] <= z[a]."""
+    """A product enters only with those of its parents that are candidates: z[a:b] <= z[a] + z[spline(a)]."""
 
     def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
         position, needs = design.sample.term_position, parents(design.terms)
-        return [Count([position[name]], [position[parent]], 0) for name in needs for parent in needs[name]]
+        return [
+            Count([position[name]], [position[one] for one in either], 0) for name in needs for either in needs[name]
+        ]
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         return "Hierarchy() is the rule that a product needs its parents."

@@ -11,7 +11,10 @@ from regmodel.design.scaling import Design
 
 
 class Count(NamedTuple):
-    """sum(z[t] for t in plus) - sum(z[t] for t in minus) <= limit, with terms by their positions."""
+    """sum(z[t] for t in plus) - sum(z[t] for t in minus) <= limit, with terms by their positions.
+
+    Several terms in `minus` are forms of one column, the plain one first.
+    """
 
     plus: Sequence[int]
     minus: Sequence[int] = ()

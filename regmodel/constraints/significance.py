@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from regmodel.constraints.base import Constraint, require_number
 from regmodel.constraints.candidate import Candidate, Violation
-from regmodel.design.families import parents
+from regmodel.design.families import needed_parents
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
 from regmodel.options import Options
@@ -42,7 +42,7 @@ class Significant(Constraint):
         # The weakest go first, so that a failure takes little resampling.
         ranked = sorted(self._tests(candidate), key=lambda pair: -pair[1].limit)
         terms = [candidate.problem.design.terms[term] for term in candidate.solution.z.nonzero()[0].tolist()]
-        if needed := set[str]().union(*parents(terms).values()):
+        if needed := needed_parents(terms):
             ranked = [(unit, test) for unit, test in ranked if needed.isdisjoint(unit.terms)]
         ranked.sort(key=lambda pair: pair[1].limit <= self._level(candidate, pair[1]))
         for place, (unit, test) in enumerate(ranked):

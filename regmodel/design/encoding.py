@@ -11,8 +11,10 @@ import numpy as np
 
 from regmodel.design.curves import KNOT_QUANTILES, Polynomial, Spline, place_knots
 from regmodel.design.formula import Factors, Form, Formula
+from regmodel.design.gaps import factors_that_share_gaps
 from regmodel.design.table import Table
 from regmodel.design.terms import FUNCTIONS, Factor, Gap, Numeric, Product, Term, Transform
+from regmodel.design.values import known_spelling
 from regmodel.errors import RegmodelError, listing, unknown_name
 
 Transforms = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
@@ -55,8 +57,8 @@ def encode(table: Table, offer: Offer, weights: np.ndarray | None, has_intercept
             elif form not in forms and not (form.function == "quadratic" and Form(name, "poly", "2") in forms):
                 forms.append(form)
         terms += map(encoder.leaf, forms)
-        if offer.imputes and name not in table.labels and not np.isfinite(table.number(name)).all():
-            terms.append(Gap(title := encoder.names.claim(f"missing({name})"), (title,), name))
+        if name in encoder.with_indicator:
+            terms.append(Gap(title := encoder.names.claim(f"missing({name})"), (title,), name, name in table.labels))
     for factors in offer.formula.terms if offer.formula else ():
         if len(factors) > 1 and not any(form.source in table.left_out for form in factors):
             terms.append(encoder.crossing(factors))
@@ -71,7 +73,7 @@ def encode(table: Table, offer: Offer, weights: np.ndarray | None, has_intercept
 
 def product(left: Term, right: Term, names: Names, centred: tuple[bool, bool] = (True, True)) -> Product:
     """The term `left:right`, which has yet to learn its centres."""
-    left, right = (_coded(term, False) if flag else term for term, flag in zip((left, right), centred, strict=True))
+    left, right = (_in_product(term, flag) for term, flag in zip((left, right), centred, strict=True))
     name = names.claim(
         ":".join(term.name if isinstance(term, Product) else _operand(term.name, ":") for term in (left, right))
     )
@@ -81,6 +83,13 @@ def product(left: Term, right: Term, names: Names, centred: tuple[bool, bool] = 
     else:
         columns = tuple(names.claim(f"{left.columns[i]}:{right.columns[j]}") for i, j in pairs)
     return Product(name, columns, left, right, (0.0,) * left.width, (0.0,) * right.width, pairs, centred)
+
+
+def _in_product(term: Term, is_centred: bool) -> Term:
+    """The level for gaps gets no slope of its own: its few rows would make the product a copy of its dummy."""
+    if not isinstance(term, Factor) or not is_centred:
+        return term
+    return _coded(term.keeping([level != term.gap or level == term.baseline[0] for level in term.levels]), False)
 
 
 def _coded(term: Term, with_reference: bool) -> Term:
@@ -106,10 +115,17 @@ class _Encoder:
     def __post_init__(self) -> None:
         table, formula = self.table, self.offer.formula
         self.names, self._made = Names(table.names), dict[Form, Term]()
+        self._spanned = set[frozenset[Form]]()  # by the products so far, as f:a spans a
         self.listed: dict[str, list[Form]] = {}
         for form in [term[0] for term in formula.terms if len(term) == 1] if formula else map(Form, table.names):
             self.listed.setdefault(form.source, []).append(form)
         self.factors = [name for name in self.listed if name in table.labels and len(table.labels[name].levels) > 1]
+
+    @cached_property
+    def with_indicator(self) -> set[str]:
+        """The columns whose gaps are a term of their own."""
+        gaps = self.table.gaps() if self.offer.imputes else {}
+        return (gaps.keys() - self.table.labels.keys()) | factors_that_share_gaps(self.table, gaps)
 
     def leaf(self, form: Form) -> Term:
         if form not in self._made:
@@ -130,7 +146,11 @@ class _Encoder:
         """
         whole = frozenset(factors)
         has_margin = [whole - {form} in self._terms for form in factors]
-        parts = [_coded(self.leaf(form), not margin) for form, margin in zip(factors, has_margin, strict=True)]
+        parts = [
+            _coded(self.leaf(form), not margin and whole - {form} not in self._spanned)
+            for form, margin in zip(factors, has_margin, strict=True)
+        ]
+        self._spanned |= {whole - {form} for form in factors if form.source in self.table.labels}
         has_all = all(
             frozenset(some) in self._terms for count in range(1, len(whole)) for some in combinations(whole, count)
         )
@@ -152,7 +172,12 @@ class _Encoder:
 
     @cached_property
     def _terms(self) -> set[frozenset[Form]]:
-        return set(map(frozenset, self.offer.formula.terms if self.offer.formula else ()))
+        """A curve holds its column, and so stands for that too."""
+        terms = self.offer.formula.terms if self.offer.formula else ()
+        curved = [
+            (Form(term[0].source),) for term in terms if len(term) == 1 and term[0].function in ("poly", "spline")
+        ]
+        return set(map(frozenset, [*terms, *curved]))
 
     def _known(self, source: str) -> np.ndarray:
         values = self.table.number(source)
@@ -181,9 +206,9 @@ class _Encoder:
         known = column.codes >= 0
         counts = np.bincount(column.codes[known], None if self.weights is None else self.weights[known])
         reference = (formula and formula.categorical.get(name)) or column.levels[int(np.argmax(counts))]
-        if reference not in column.levels:
+        if (reference := known_spelling(reference, column.levels)) not in column.levels:
             raise unknown_name(f"level of {name!r}", reference, column.levels)
-        gaps = [] if known.all() else [Names(column.levels).claim(GAP_LEVEL)]
+        gaps = [] if known.all() or name in self.with_indicator else [Names(column.levels).claim(GAP_LEVEL)]
         levels = tuple(level for level in (*column.levels, *gaps) if level != reference or keeps_every_level)
         columns = tuple(self.names.claim(f"{name}[{level}]") for level in levels)
         return Factor(name, columns, name, levels, (reference,), [*gaps, reference][0] if self.offer.imputes else None)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
+from regmodel.design.curves import Curve
 from regmodel.design.terms import Product, Sourced, Term
 
 
@@ -35,14 +36,24 @@ def every_form(terms: Sequence[Term], name: str) -> list[str]:
     return next((family for family in families if name in family), [name])
 
 
-def parents(terms: Sequence[Term]) -> dict[str, tuple[str, ...]]:
-    """For each product, those of the terms that are made of some of its parts."""
+def parents(terms: Sequence[Term]) -> dict[str, list[tuple[str, ...]]]:
+    """For each product, those of the terms that are made of some of its parts.
+
+    Each comes with the terms that may take its place: a curve holds its column, and so can be that parent.
+    """
     if not any(isinstance(term, Product) for term in terms):
         return {}
-    named = {frozenset(leaf.name for leaf in term.leaves()): term.name for term in terms}
+    named = {frozenset(leaf.name for leaf in term.leaves()): [term.name] for term in terms}
+    for curve in (term for term in terms if isinstance(term, Curve)):
+        named.setdefault(frozenset([curve.source]), []).append(curve.name)
     found = {}
     for term in (term for term in terms if isinstance(term, Product)):
         parts = [leaf.name for leaf in term.leaves()]
         subsets = (frozenset(subset) for count in range(1, len(parts)) for subset in combinations(parts, count))
-        found[term.name] = tuple(named[subset] for subset in subsets if subset in named)
+        found[term.name] = [tuple(named[subset]) for subset in subsets if subset in named]
     return found
+
+
+def needed_parents(terms: Sequence[Term]) -> set[str]:
+    """Those of a model's terms that one of its products needs."""
+    return {name for needs in parents(terms).values() for names in needs for name in names}

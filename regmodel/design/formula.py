@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from regmodel.design.values import level_name
 from regmodel.errors import RegmodelError, listing, unknown_name
 
 MOST_DEGREE, MOST_FACTORS, MOST_TERMS = 5, 4, 10_000
@@ -54,12 +53,20 @@ def parse_formula(text: Any, columns: list[str] | None = None) -> Formula:
     target = _target(left[0]) if left else None
     own = {target.source} if target else set()
     expander = _Expander([name for name in columns or () if name not in own])
-    terms = expander.expand(right, {frozenset(): ()})
+    try:
+        terms = expander.expand(right, {frozenset(): ()})
+    except RecursionError:
+        raise RegmodelError("The formula is nested too deeply. Write it as a sum of small products.") from None
     for name in sorted(expander.named - own - set(columns)) if columns is not None else ():
         raise unknown_name("column", name, columns or ())
     categorical = _categorical([form for term in terms.values() for form in term])
     plain = _keyed(*(_without_c(term) for term in terms.values() if term))
     formula = Formula(target, tuple(plain.values()), frozenset() in terms, categorical, frozenset(expander.named))
+    for term in (term for term in formula.terms if len({form.source for form in term}) < len(term)):
+        raise RegmodelError(
+            f"The formula multiplies two forms of one column, among {listing({form.source: 0 for form in term})}. "
+            "Use poly() or spline() instead."
+        )
     if own & formula.sources:
         raise RegmodelError(f"{listing(own)} is on both sides of the formula. Take it off the right side.")
     return formula
@@ -74,9 +81,9 @@ def _syntax_tree(text: Any) -> Any:
     try:
         tree = tokens_to_ast(tokenize(text), DefaultOperatorResolver()) if isinstance(text, str) else None
     except FormulaicError as error:
+        reason = str(error).splitlines()[0].replace("insuffient", "too few")
         raise RegmodelError(
-            f"The formula cannot be read: {str(error).splitlines()[0]} Put a name with spaces or signs in backticks. "
-            + _COVERED
+            f"The formula cannot be read: {reason} Put a name with spaces or signs in backticks. {_COVERED}"
         ) from error
     if _operator(tree) != "~":
         raise RegmodelError(f"A formula is text with a ~, such as 'price ~ area + age', not {text!r}.")
@@ -118,8 +125,8 @@ def _unquoted(name: str) -> str:
 
 def _level(text: str) -> str:
     if text[:1] in ("'", '"'):
-        return level_name(text[1:-1])
-    return text.removesuffix(".0")
+        return text[1:-1].strip()
+    return text
 
 
 def _keyed(*terms: Factors) -> dict[frozenset[Form], Factors]:

@@ -9,6 +9,8 @@ from regmodel.design.table import Labels, Table
 from regmodel.errors import RegmodelError
 
 _MOST_NAMED = 8
+# A little below the pair rule's usual limit, since a fold's correlation varies.
+_ALIKE = 0.7
 
 
 def filled(table: Table, gaps: Mapping[str, np.ndarray]) -> Table:
@@ -58,11 +60,28 @@ def complete_rows(
     )
 
 
+def factors_that_share_gaps(table: Table, gaps: Mapping[str, np.ndarray]) -> set[str]:
+    """If each had a level for its gaps, those dummies would be so alike that no model could hold two of them."""
+    names = [name for name in gaps if name in table.labels and not gaps[name].all()]
+    if len(names) < 2:
+        return set()
+    alike = np.corrcoef([gaps[name] for name in names]) > _ALIKE
+    return {name for name, row in zip(names, alike, strict=True) if row.sum() > 1}
+
+
 def imputation_notes(table: Table) -> list[str]:
-    counts = {name: int(rows.sum()) for name, rows in table.gaps().items()}
+    counts, shared = (
+        {name: int(rows.sum()) for name, rows in table.gaps().items()},
+        factors_that_share_gaps(table, table.gaps()),
+    )
+    kinds = {
+        "with the fitting rows' median": counts.keys() - table.labels.keys(),
+        "with a level of their own": counts.keys() & table.labels.keys() - shared,
+        "that several factors share with their reference levels": shared,
+    }
     notes = []
-    for is_factor, how in {False: "with the fitting rows' median", True: "with a level of their own"}.items():
-        names = sorted((name for name in counts if (name in table.labels) == is_factor), key=lambda name: -counts[name])
+    for how, columns in kinds.items():
+        names = sorted((name for name in counts if name in columns), key=lambda name: -counts[name])
         if names:
             shown = ", ".join(f"{counts[name]:,} in {name!r}" for name in names[:_MOST_NAMED])
             more = f", and those of {len(names) - _MOST_NAMED} more columns" * (len(names) > _MOST_NAMED)

@@ -129,8 +129,9 @@ class Numeric(Measured):
 
 @dataclass(frozen=True)
 class Gap(Sourced):
-    """1 where a numeric column has a gap, and otherwise 0."""
+    """1 where a column has a gap, and otherwise 0."""
 
+    of_factor: bool
     kind: ClassVar[str] = "gap"
 
     @property
@@ -142,7 +143,8 @@ class Gap(Sourced):
         return True
 
     def values(self, table: Table) -> np.ndarray:
-        return 1.0 - np.isfinite(table.number(self.source))[:, None]
+        known = table.labels[self.source].codes >= 0 if self.of_factor else np.isfinite(table.number(self.source))
+        return 1.0 - known[:, None]
 
 
 FUNCTIONS = {"log": np.log, "sqrt": np.sqrt, "square": np.square}
@@ -234,6 +236,8 @@ class Product(Term):
         return tuple(name for a, b in pairs for name in (f"{a}:{b}", f"{b}:{a}"))
 
     def values(self, table: Table) -> np.ndarray:
+        if not self.pairs:  # a side is a factor of one level
+            return np.empty((len(table.index), 0))
         left = self.left.values(table) - self.left_centres
         right = self.right.values(table) - self.right_centres
         if left.shape[1] == right.shape[1] == 1:
@@ -270,5 +274,6 @@ def design_matrix(terms: Sequence[Term], table: Table) -> np.ndarray:
 
 def sources(terms: Iterable[Term]) -> tuple[list[str], list[str]]:
     """The numeric and the categorical raw columns that the terms read."""
-    is_factor = {leaf.source: isinstance(leaf, Factor) for term in terms for leaf in term.leaves()}
+    leaves = (leaf for term in terms for leaf in term.leaves())
+    is_factor = {leaf.source: leaf.of_factor if isinstance(leaf, Gap) else isinstance(leaf, Factor) for leaf in leaves}
     return [name for name in is_factor if not is_factor[name]], [name for name in is_factor if is_factor[name]]

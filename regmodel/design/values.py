@@ -43,6 +43,12 @@ def level_name(value: Any) -> str:
     return str(value).strip()
 
 
+def known_spelling(level: str, known: Collection[str]) -> str:
+    """A file may spell the level 4 as 4.0, or the other way round. Any other level stays as it is."""
+    other = level[:-2] if level.endswith(".0") else f"{level}.0"
+    return other if level not in known and other in known and parse_number(level) is not None else level
+
+
 def holds_codes(texts: Iterable[str], is_typed: bool = False) -> bool:
     """Whether a column's values are digits that name things: typed as text on purpose, or with a leading zero."""
     present = [text for text in texts if not is_missing(text)]

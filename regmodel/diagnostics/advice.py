@@ -23,8 +23,8 @@ _RULE_TITLES = {
 def advised(result: FitResult) -> FitResult:
     """The result with all its notes in its first model, and with what to say if the model with no terms has won."""
     setup, (best, *others), verdict = result.setup, result.models, _verdict(result)
-    first = [*best.cautions, *filter(None, [verdict]), *_costs(result), *_unreliable(result)]
-    first += [*wild_cell_notes(setup, result.shown), *curvature_notes(setup, result.shown)]
+    first = [*best.cautions, *filter(None, [verdict]), *_costs(result), *wild_cell_notes(setup, result.shown)]
+    first += [*_unreliable(result), *curvature_notes(setup, result.shown)]
     of_loss = setup.loss.notes(result.shown.problem.design, result.shown.solution.fit)
     first += of_loss if of_loss and has_heavy_tails(result.shown) else []
     rest = [
@@ -36,7 +36,7 @@ def advised(result: FitResult) -> FitResult:
         rest.append(
             f"k_max = {setup.k_max.columns} is an upper bound: the correlated pairs are too entangled to count."
         )
-    if result.assessment is None:
+    if result.assessment is None and not result.interrupted:
         rest.append("The time limit left no time to validate the model. Raise time_limit (--time-limit).")
     models = (replace(best, cautions=tuple(first), notes=(*first, *rest)), *others)
     if setup is not result.start and not setup.uses_evidence:
@@ -54,10 +54,18 @@ def _unreliable(result: FitResult) -> list[str]:
         notes.append(
             "The proofs were interrupted. These are the best models so far; those marked feasible are unproven."
         )
-    if result.setup.uses_evidence and model.terms and model.validation_r2 is not None and model.validation_r2 <= 0:
+    if result.choice.grid.was_hurried:
         notes.append(
-            f"In validation the choice predicted no better than the mean: its R² is {model.validation_r2:.3f}."
+            "The time limit cut the search short, so a better model may exist. Raise time_limit (--time-limit)."
         )
+    if (assessment := result.assessment) and assessment.losses is not None:
+        if (row := assessment.lone_row) is not None:
+            notes.append(
+                f"Validation R² rests on one row: the error on {result.setup.sample.table.row_name(row)} alone takes "
+                f"{assessment.losses[row]:.3g} off it."
+            )
+        elif model.terms and assessment.r2 <= 0:
+            notes.append(f"In validation the choice predicted no better than the mean: its R² is {assessment.r2:.3f}.")
     if len(split.fitting) < SMALL_TABLE:
         remedy = " Fit them all with test_size=0 (--test-size 0)." if len(split.test) else ""
         notes.append(

@@ -23,8 +23,8 @@ def wild_cell_notes(setup: Setup, shown: Refit) -> list[str]:
     design, (names, columns), rows = setup.design, _numeric(setup), shown.problem.design.rows
     table = design.sample.table
     ends = table.extremes[:, [table.position(name) for name in names]]
-    shares = np.nan_to_num((np.abs(ends - design.mean[columns]).max(axis=0) / design.norm[columns]) ** 2, nan=np.inf)
-    suspects = (shares * design.total_weight / design.n >= _WILD_SHARE).nonzero()[0]
+    reach = design.norm[columns] * np.sqrt(_WILD_SHARE * design.n / design.total_weight)
+    suspects = (~(np.abs(ends - design.mean[columns]).max(axis=0) < reach)).nonzero()[0]  # a gap makes an end NaN
     cells = ((names[place], design.sample.matrix[rows, columns[place]]) for place in suspects)
     lone = ((name, values, row) for name, values in cells if (row := _lone_extreme(values)) is not None)
     by_row: dict[int, list[tuple[str, np.ndarray]]] = {}

@@ -60,7 +60,7 @@ def compile_rule(
 ) -> CompiledRule:
     """With `literal`, each name means that very term, whatever the rule's `covers_forms`."""
     if isinstance(rule, ListedRule) and type(rule).build is ListedRule.build and not rule.covers_forms:
-        return _from_counts(rule, rule.counts(design.centred, groups), literal)
+        return _from_counts(rule, rule.counts(design.centred, groups), design.sample.term_names, literal)
     with blaming(rule):
         block, v = build_block(rule, design, groups)
         reads_data = v.design_was_read or bool(v.made["coef"])
@@ -81,7 +81,8 @@ def compile_rule(
     return CompiledRule(rule, *matrix, tuple(left_out), reads_data, literal, tuple(carried))
 
 
-def _from_counts(rule: Constraint, counts: list[Count], literal: bool) -> CompiledRule:
+def _from_counts(rule: Constraint, counts: list[Count], names: tuple[str, ...], literal: bool) -> CompiledRule:
+    carried = {Carried(names[form], names[count.minus[0]], False): None for count in counts for form in count.minus[1:]}
     entries = [
         (row, term, sign)
         for row, count in enumerate(counts)
@@ -90,7 +91,7 @@ def _from_counts(rule: Constraint, counts: list[Count], literal: bool) -> Compil
     ]
     row, term, sign = np.array(entries, int).reshape(-1, 3).T.copy()
     lower, upper = np.full(len(counts), -inf), np.array([count.limit for count in counts], float)
-    return CompiledRule(rule, row, term, sign.astype(float), lower, upper, (), (), True, literal, ())
+    return CompiledRule(rule, row, term, sign.astype(float), lower, upper, (), (), True, literal, tuple(carried))
 
 
 class _Reader:

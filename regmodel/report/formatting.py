@@ -4,6 +4,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from rich.cells import cell_len
@@ -97,23 +98,29 @@ def term_remarks(model: Mapping[str, Any]) -> list[str]:
             centred = f"({source} {'+' if curve['centre'] < 0 else '-'} {number(abs(curve['centre']))})"
             powers = (f"[{power}] is {centred}^{power}" for power in range(2, len(curve["columns"]) + 1))
             remarks.append(f"In {name}, [1] is {source} itself, and {', '.join(powers)}.")
-    if centres := ", ".join(f"{name} at {number(centre)}" for name, centre in model["centres"].items()):
+    if centres := ", ".join(f"{name} at {number(centre)}" for name, centre in model["centres"].items() if centre):
         remarks.append(
-            f"A product a:b multiplies centred columns: {centres}. So the main effect of a, its own coefficient, is "
-            "its slope where b is at its centre; for a factor, that is the average over its levels."
+            f"In products, columns are centred: {centres}. So a column's own coefficient, its main effect, is its "
+            "slope where the other column is at that centre, or averaged over the levels of a factor."
         )
+    elif model["centres"]:
+        remarks.append(
+            "Products are of raw columns, so a main effect, a column's own coefficient, holds where the other is 0."
+        )
+    if fills := ", ".join(f"{name} = {number(fill)}" for name, fill in islice(model["fills"].items(), 12)):
+        remarks.append(f"A gap counts as the median: {fills}{', and so on' * (len(model['fills']) > 12)}.")
     if indicators := [name for name in model["terms"] if name.startswith("missing(") and name not in model["fills"]]:
         remarks.append(f"{indicators[0]} is 1 where that column has a gap.")
     return remarks
 
 
 def interval_remarks(model: Mapping[str, Any]) -> list[str]:
-    if not model["estimates"]:
-        remarks = ["Intervals on all rows are known only for plain least squares, as this version fits it."]
-    else:
+    if model["estimates"]:
         remarks = ["The intervals take the choice of terms as given, so they flatter a term that was only just chosen."]
+    else:
+        remarks = ["There are no intervals on all rows: they are known only for plain least squares."]
     if model["confirmation"]:
-        remarks.append("The unseen rows had no part in that choice, so their intervals can be trusted, and are wider.")
+        remarks.append("The unseen rows had no part in choosing the terms, so their intervals can be trusted.")
     return remarks
 
 

@@ -117,7 +117,10 @@ def _checklist(data: Plain) -> Iterator[Check]:
     yield _at_most("Largest correlation", correlation, fixed(correlation), options["max_correlation"])
     yield _at_most("Condition number", conditioning, condition(conditioning), options["max_condition"])
     yield _significance(model, options["alpha"])
-    yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["option"] in (None, "transforms"))
+    yield from (_rule(rule, model) for rule in data["rule_checks"] if rule["option"] is None)
+    for rule in (rule for rule in data["rule_checks"] if rule["option"] == "transforms"):
+        measured = f"holds for {rule['held']} of {count(rule['rows'], 'column')} with several forms"
+        yield Check("One form of each column", measured, "all", MET if rule["held"] == rule["rows"] else MISSED)
     for rule in (rule for rule in data["rule_checks"] if rule["option"] == "interactions"):
         measured = f"holds for {rule['held']} of {count(rule['rows'], 'pair')} of a candidate product and a parent"
         yield Check("A product needs its parents", measured, "all", MET if rule["held"] == rule["rows"] else MISSED)

@@ -252,6 +252,9 @@ class Model:
         columns = [fitted, fitted - half_width, fitted + half_width]
         if self.target_scale:
             columns = [self.target_scale.mean(fitted), *map(self.target_scale.inverse, columns[1:])]
+            columns[2] = np.maximum(
+                columns[2], columns[0]
+            )  # a root that is fitted below 0 would leave the mean outside
         return pd.DataFrame(dict(zip(("prediction", "lower", "upper"), columns, strict=True)), frame.index)
 
     def table(self, path: StrPath | None = None) -> pd.DataFrame:

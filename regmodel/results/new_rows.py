@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regmodel.design.encoding import GAP_LEVEL
 from regmodel.design.frames import as_frame, has_names, name_index
 from regmodel.design.table import Labels, Table, replay_columns, to_labels
 from regmodel.design.terms import Factor, Term, design_matrix, sources
+from regmodel.design.values import known_spelling
 from regmodel.errors import RegmodelError, listing
 
 # How far outside a column's fitted range is far, in lengths of that range.
@@ -94,14 +96,16 @@ def _with_known_levels(table: Table, terms: Iterable[Term], unseen: str) -> tupl
     for name, factor in {
         leaf.source: leaf for term in terms for leaf in term.leaves() if isinstance(leaf, Factor)
     }.items():
-        known, (codes, levels) = {*factor.levels, *factor.baseline}, (labels[name].codes, labels[name].levels)
+        known, codes = {*factor.levels, *factor.baseline}, labels[name].codes
+        levels = tuple(known_spelling(level, known) for level in labels[name].levels)
+        labels[name] = Labels(codes, levels)
         if not (rows := np.isin(codes, [code for code, level in enumerate(levels) if level not in known])).any():
             continue
         if unseen == "error":
             raise RegmodelError(
                 f"Column {name!r} has the level {levels[codes[rows][0]]!r} in {table.row_name(int(np.argmax(rows)))}, "
-                f"which the fit never saw. Use one of {listing(sorted(known))}, or set unseen (--unseen) to "
-                "'reference' or 'blank'."
+                f"which the fit never saw. Use one of {listing(sorted(known - {GAP_LEVEL}))}, or set unseen "
+                "(--unseen) to 'reference' or 'blank'."
             )
         labels[name] = Labels(codes, tuple(level if level in known else factor.baseline[0] for level in levels))
         touched, names = touched | rows, [*names, name]

@@ -7,6 +7,7 @@ import numpy as np
 
 from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.deadline import within
+from regmodel.design.aliasing import ready_for
 from regmodel.parallel import Workers
 from regmodel.selection.cross_terms import all_pairs, with_products
 from regmodel.selection.inspection import Inspection, Inspector
@@ -45,9 +46,11 @@ def decide(setup: Setup, workers: Workers) -> Decision:
         first = _one_stage(replace(setup, options=replace(setup.options, prove="none")), workers)
         chosen = np.any([finalist.selected for finalist in first.finalists], axis=0)
     if pairs := all_pairs([setup.sample.terms[term] for term in chosen.nonzero()[0]]):
-        sample = with_products(setup.sample, pairs, setup.design.rows).varying_on(setup.split.fitting)
+        sample = ready_for(with_products(setup.sample, pairs, setup.design.rows), setup.split.fitting)
         setup = set_up(sample, setup.dependence, setup.split, setup.loss, setup.options)
-    return _one_stage(setup, workers, first.winner.refit.solution.size)
+    second = _one_stage(setup, workers, first.winner.refit.solution.size)
+    grid = replace(second.choice.grid, was_hurried=first.choice.grid.was_hurried or second.choice.grid.was_hurried)
+    return replace(second, choice=replace(second.choice, grid=grid))
 
 
 def _one_stage(setup: Setup, workers: Workers, expected: int | None = None) -> Decision:

@@ -1,7 +1,6 @@
 """A model's evidence: its Bayes factor, less what the number of models of its size would give by luck alone."""
 
 from functools import partial
-from math import prod
 from typing import ClassVar
 
 import numpy as np
@@ -19,13 +18,15 @@ from regmodel.selection.setup import Setup
 _MARGIN_A_TERM, _GREATEST_MARGIN, _FEW_TERMS = 0.2, 2.5, 20
 # One prior scale for all columns would ask as much of each level of a factor as of the strongest term. This is AIC's.
 _GREATEST_PRICE_OF_A_LEVEL = 1.0
+# Beforehand, a column is this much likelier to be straight than to be any one curve.
+_PRICE_OF_A_BEND = 1.0
 
 
 class Evidence(Scores):
     """ln(Bayes factor) - ln C(P, t), for t of the P terms that the rules leave free (Scott and Berger 2010).
 
     The columns of a factor or a group after its first, and of a curve after its second, cost at most 1 each.
-    The margin is t / 5, up to 2 ln(P / 20) and 2.5.
+    A curve costs 1 more. The margin is t / 5, up to 2 ln(P / 20) and 2.5.
 
     As an error it is exp(-2 evidence / n), which is 1 - R² marked up for the size and for the search.
     """
@@ -38,9 +39,8 @@ class Evidence(Scores):
         # A group counts as one term, for which its first member stands.
         self._groups = [setup.design.mask_of(group).nonzero()[0] for group in setup.constraints.groups]
         self._is_free = self._by_unit((search.space.state == FREE)[None])[0]
-        # That a column bends at all is a claim of its own, which pays in full.
-        self._priced = np.array(
-            [prod(2 for leaf in term.leaves() if isinstance(leaf, Curve)) for term in setup.design.terms], int
+        self._curves = np.array(
+            [sum(isinstance(leaf, Curve) for leaf in term.leaves()) for term in setup.design.terms], int
         )
         self._known: dict[bytes, float] = {}
 
@@ -100,7 +100,8 @@ class Evidence(Scores):
             partial(self._loss.log_bayes_factor, self._design, objectives),
         )
         evidence = bayes_factor(size)
-        if (levels := np.maximum(size - units @ self._priced, 0)).any():
+        luck += _PRICE_OF_A_BEND * (selections @ self._curves)
+        if (levels := np.maximum(size - units @ 2**self._curves, 0)).any():
             evidence += levels * np.maximum(
                 bayes_factor(np.maximum(size - 1, 0)) - evidence - _GREATEST_PRICE_OF_A_LEVEL, 0
             )

@@ -22,6 +22,7 @@ class Grid:
 
     `gammas` are the search's. A cell's own is `gamma_ratio` times that, the same share of its loss's Gamma_max.
     `cut_cost` is the share of y's variance that a cell has lost to cuts, which its folds know nothing of.
+    `was_hurried` says that the time limit cut the search short.
     """
 
     largest: Problem
@@ -31,6 +32,7 @@ class Grid:
     gamma_ratio: float
     base: np.ndarray
     cut_cost: np.ndarray
+    was_hurried: bool
     failures: tuple[Failure, ...] = ()
     verdicts: Mapping[Cell, Verdict] = field(default_factory=dict)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.constraints.candidate import Candidate
-from regmodel.design.families import parents
+from regmodel.design.families import needed_parents
 from regmodel.factory.checks import Checker, Failure
 from regmodel.factory.problem import Problem
 from regmodel.inference.bootstrap import usual_p_values
@@ -88,7 +88,7 @@ class Inspector:
         if self._alpha is None or design.n * len(columns) ** 2 < _COSTLY_TEST or self.has_seen(selected):
             return ()
         units = units_of(design, selected, self._problem.constraints.groups)
-        needed = set[str]().union(*parents([design.terms[term] for term in selected.nonzero()[0]]).values())
+        needed = needed_parents([design.terms[term] for term in selected.nonzero()[0]])
         ranked = sorted(
             zip(usual_p_values(design, columns, units).tolist(), (unit.terms for unit in units), strict=True),
             reverse=True,

@@ -16,7 +16,7 @@ from regmodel.parallel import Workers
 from regmodel.progress import announce, as_one_stage
 from regmodel.search.checked import search_for
 from regmodel.selection.decision import Decision, decide
-from regmodel.selection.reruns import Assessment, Terms, in_folds, of_the_winners_cell
+from regmodel.selection.reruns import Assessment, Terms, assess
 from regmodel.selection.searching import PATIENCE
 from regmodel.selection.setup import Setup
 
@@ -39,7 +39,7 @@ def relaxations(start: Setup, decision: Decision, known: Assessment, workers: Wo
     """Rules are taken away one after another. Each step that predicts clearly better than the last is returned."""
     found, gone, fitted = list[Relaxation](), list[Constraint | str](), _unexplained(decision)
     for _ in range(_MOST_RULES):
-        if not seconds_left() or (rule := _suspect(decision)) is None:
+        if known.lone_row is not None or not seconds_left() or (rule := _suspect(decision)) is None:
             break
         announce("Trying fewer rules")
         gone.append(decision.setup.option_for(rule) or rule)
@@ -50,7 +50,7 @@ def relaxations(start: Setup, decision: Decision, known: Assessment, workers: Wo
             if gone[1:] and "max_correlation" in gone and _obeys_the_pair_rule(start, decision):
                 gone.remove("max_correlation")
                 decision = decide(start.without(gone), workers)
-            relaxed = in_folds(start.without(gone), workers) if start.uses_evidence else of_the_winners_cell(decision)
+            relaxed = assess(start.without(gone), decision, workers)
             if relaxed and _is_clearly_better(relaxed, known):
                 # A proof may improve on the search's model. That of a named solver could take too long.
                 is_proven = start.options.prove != "none" and start.options.backend == AUTO

@@ -19,19 +19,14 @@ from regmodel.results.assembly import assemble, collinearity, deferred_estimates
 from regmodel.results.model import Model
 from regmodel.selection.decision import Decision
 from regmodel.selection.ranking import Finalist
-from regmodel.selection.reruns import Assessment
 from regmodel.selection.setup import Setup
 
 
-def reported(decision: Decision, assessment: Assessment | None) -> tuple[tuple[Model, ...], Refit]:
+def reported(decision: Decision) -> tuple[tuple[Model, ...], Refit]:
     """The models, and the fit whose coefficients the first one has."""
     whole = _on_every_row(decision.setup, np.any([finalist.selected for finalist in decision.finalists], axis=0))
     models, fits = zip(*(_model(decision, finalist, whole) for finalist in decision.finalists), strict=True)
-    if decision.setup.uses_evidence:
-        scores = [assessment and assessment.r2, *[None] * (len(models) - 1)]
-    else:
-        scores = [None if item.is_swap else 1 - float(decision.choice.error[item.cell]) for item in decision.finalists]
-    return tuple(replace(model, validation_r2=r2) for model, r2 in zip(models, scores, strict=False)), fits[0]
+    return models, fits[0]
 
 
 def r2_on_test_rows(setup: Setup, design: Design, fit: Fit) -> float | None:
@@ -63,6 +58,9 @@ def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tup
         **collinearity(tested.problem, tested.solution),
         rules=tuple(map(describe, setup.constraints.rules)),
         cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in failures for cut in failure.cuts),
+        validation_r2=None
+        if setup.uses_evidence or finalist.is_swap
+        else 1 - float(decision.choice.error[finalist.cell]),
         significance=p_values(inspection.candidate),
         confirmation=Confirmation(len(unflagged), estimates) if len(test) else None,
         test_r2=r2_on_test_rows(setup, tested.problem.design, tested.solution.fit),

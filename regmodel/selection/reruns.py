@@ -22,11 +22,18 @@ Terms = tuple[str, ...]
 
 
 class Assessment(NamedTuple):
-    """R² on the rows that the folds left out, and each fold's terms. `losses`, one a row, add up to 1 - R²."""
+    """R² on the rows that the folds left out, and each fold's terms. `losses`, by row, add up to 1 - R²."""
 
     r2: float
     fold_terms: tuple[Terms, ...]
     losses: np.ndarray | None = None
+
+    @property
+    def lone_row(self) -> int | None:
+        """The row that has a quarter of all the error, if that is much R² and far more than its share."""
+        if self.losses is None or self.losses.max() <= max(0.1, self.losses.sum() / 4, 15 * self.losses.mean()):
+            return None
+        return int(self.losses.argmax())
 
 
 class _Rerun(NamedTuple):
@@ -37,19 +44,30 @@ class _Rerun(NamedTuple):
     baseline: np.ndarray
 
 
-def in_folds(setup: Setup, workers: Workers) -> Assessment | None:
-    """None if there is no time for it."""
-    if not (seconds := seconds_left() / len(setup.split.folds)):
+def assess(start: Setup, decision: Decision, workers: Workers) -> Assessment | None:
+    """Of a decision that was made from `start`. None if there is no time for it."""
+    return _in_folds(start, workers) if start.uses_evidence else _of_the_winners_cell(decision)
+
+
+def _in_folds(setup: Setup, workers: Workers) -> Assessment | None:
+    folds = setup.split.folds
+    tasks = [partial(_rerun, setup, train, held_out, seconds_left() / len(folds) / 2) for train, held_out in folds]
+    if not seconds_left():
         return None
-    tasks = [partial(_rerun, setup, train, held_out, seconds) for train, held_out in setup.split.folds]
-    terms, losses, baselines = zip(*counted("Validating", workers.run(tasks), len(tasks)), strict=True)
+    results, done = counted("Validating", workers.run(tasks), len(tasks)), list[_Rerun]()
+    for result in results:
+        done.append(result)
+        if len(done) < len(folds) and not seconds_left():
+            return None
+    terms, losses, baselines = zip(*done, strict=True)
     if setup.design.y_is_constant or not (total := np.concatenate(baselines).sum()):
         return Assessment(0.0, terms)
-    shares = np.concatenate(losses) / total
+    shares = np.zeros(len(setup.sample.y))
+    shares[np.concatenate([held_out for _, held_out in folds])] = np.concatenate(losses) / total
     return Assessment(float(1 - shares.sum()), terms, shares)
 
 
-def of_the_winners_cell(decision: Decision) -> Assessment:
+def _of_the_winners_cell(decision: Decision) -> Assessment:
     """What cross-validation, or the hold-out, found in making its choice."""
     choice, design = decision.choice, decision.setup.design
     assert isinstance(choice.scores, Validation)

@@ -37,7 +37,9 @@ def search_grid(setup: Setup, workers: Workers, expected: int | None = None) -> 
         else _by_folds(setup, search, gammas, workers)
     )
     ratio = setup.loss.gamma_max(setup.design) / (gamma_max or 1.0)
-    return Grid(setup.problem, search, path, gammas, ratio, setup.base, np.zeros(path.size.shape)), scores
+    return Grid(
+        setup.problem, search, path, gammas, ratio, setup.base, np.zeros(path.size.shape), not seconds_left()
+    ), scores
 
 
 def _by_evidence(setup: Setup, search: LocalSearch, gammas: np.ndarray, expected: int | None) -> tuple[Path, Scores]:
@@ -45,8 +47,7 @@ def _by_evidence(setup: Setup, search: LocalSearch, gammas: np.ndarray, expected
 
     def extend(top: int, focus: int | None, earlier: Path | None) -> Path:
         announce(f"Searching sizes {f'up to {top}' if focus is None else f'near {focus}'}")
-        with within(seconds_left() / (2 if focus is None else 1)):
-            return search.path(gammas, top, setup.base, earlier, focus=focus, largest=setup.problem.k)
+        return search.path(gammas, top, setup.base, earlier, focus=focus, largest=setup.problem.k)
 
     def survey(path: Path) -> tuple[int, int, bool]:
         best = int(path.limits[evidence.along(path).min(axis=0).argmin()])

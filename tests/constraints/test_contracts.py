@@ -108,7 +108,7 @@ def test_the_summary_says_when_an_interval_ignores_a_binding_rule():
     fit = HolisticRegressor([c.Bounds({"a": (None, 2)}), c.Bounds({"b": (None, 0)})]).fit(X, y)
     assert fit.models_[0].coef["a"] == pytest.approx(2)
     assert fit.models_[0].binding == ("Bounds({'a': (None, 2)})",)
-    assert "the intervals ignore it" in " ".join(fit.summary().split())
+    assert "any intervals ignore it" in " ".join(fit.summary().split())
     assert "ignore" not in HolisticRegressor([c.Bounds({"b": (None, 0)})]).fit(X, y).summary()
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from regmodel import HolisticRegressor, RegmodelError, best_subset, plots
 from regmodel.constraints import Bounds, Exclude, Include
+from regmodel.datasets import make_synthetic
 from regmodel.diagnostics.report_data import curve_data
 
 FORMS = ["log", "quadratic", "spline"]
@@ -72,3 +73,9 @@ def test_the_drawn_curve_and_its_band_are_statsmodels(table):
     assert fit._page().count('alt="The fitted curve') == 2
     with pytest.raises(RegmodelError, match="no curve in 'line'"):
         plots.plot_curve(fit, "line")
+
+
+def test_a_straight_line_is_seldom_taken_for_a_curve():
+    tables = [make_synthetic(rows=200, columns=5, n_true=5, random_state=seed) for seed in range(20)]
+    models = [HolisticRegressor(transforms=FORMS, prove="none").fit(X, y).models_[0] for X, y, _ in tables]
+    assert sum("(" in name for model in models for name in model.terms) <= 4

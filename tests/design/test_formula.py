@@ -145,11 +145,14 @@ def test_the_target_may_come_as_y_so_that_scikit_learn_can_score_it(frame):
         ("y ~ log(c)", "No log can be taken of 'c': it is undefined"),
         ("y ~ spline(f)", "No spline can be taken of 'f': it is not numeric"),
         ("y ~ C(f, ref='z')", "no level of 'f' named 'z'"),
+        ("y ~ a*log(a)", "two forms of one column"),
+        ("y ~ " + "a:" * 1500 + "a", "nested too deeply"),
         ("y ~ a*b*c*f*zip", "more than 4 columns"),
         ("log(c) ~ a", r"log\(c\) is not defined for \d+ row"),
         ("a + b", "text with a ~"),
         (3, "text with a ~"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_anything_else_is_refused_by_name(frame, formula, message):
     with pytest.raises(RegmodelError, match=message):
@@ -177,3 +180,42 @@ def test_the_flag_gives_the_same_model_and_predict_replays_it(frame, command, tm
     assert code == 0 and json.loads(out)["models"][0]["coef"] == pytest.approx(fit.models_[0].coef.to_dict())
     assert list(map(float, command("predict", saved, data)[1].split()[1:])) == pytest.approx(fit.predict(frame))
     assert "Leave --target out" in command("subset", data, "-k", 1, "--formula", formula, "--target", "a")[2]
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.parametrize("formula", ["f:C(zip)", "f:a + C(zip):a", "f*C(zip) + c"])
+def test_a_product_of_factors_has_full_rank_even_where_a_pair_of_levels_has_no_rows(frame, formula):
+    table = frame[(frame.f != "r") | (frame.zip != 2139)]
+    model, expected = whole(f"y ~ {formula}", table), smf.ols(f"y ~ {formula}", table).fit()
+    np.testing.assert_allclose(model.predict(table), expected.fittedvalues, atol=1e-7)
+    assert model.size == expected.df_model and model.condition_number < 30 and model.table().lower.notna().all()
+
+
+def test_a_product_with_a_factor_of_one_level_is_left_out(frame):
+    model = best_subset(frame.assign(f="same"), formula="y ~ f*a")
+    assert model.terms == ("a",) and "Left out 'f', 'f:a'" in model.notes[0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"formula": "y ~ poly(a, 2) + a*b"},
+        {"formula": "y ~ poly(a, 2) + b + a:b"},
+        {"formula": "y ~ a + b", "transforms": "quadratic", "interactions": [("a", "b")]},
+    ],
+)
+def test_a_curve_can_be_the_parent_of_a_product(frame, options):
+    table = frame.assign(y=2 * frame.a * frame.b + (frame.a - 5) ** 2 + 0.1 * frame.c)
+    model = HolisticRegressor(**options).fit(table).models_[0]
+    assert model.terms[1:] == ("b", "a:b") and model.size == 4 and model.r2 > 0.9999
+
+
+def test_a_whole_number_is_one_level_however_a_file_spells_it(frame, command, tmp_path):
+    data, saved = tmp_path / "data.csv", tmp_path / "model.json"
+    frame.astype({"zip": float}).to_csv(data, index=False)
+    for flags in ([], ["--categorical", "zip"]):
+        assert command("subset", data, "--formula", "y ~ C(zip, ref=2139)", "--save", saved, "-k", 2, *flags)[0] == 0
+        printed = list(map(float, command("predict", saved, data)[1].split()[1:]))
+        np.testing.assert_allclose(
+            [printed, regmodel.load(saved).predict(frame)], [frame.groupby("zip").y.transform("mean")] * 2
+        )

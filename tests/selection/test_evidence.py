@@ -184,6 +184,7 @@ def test_stability_reruns_any_procedure(options):
 def test_with_no_time_there_is_a_model_and_a_note_in_the_place_of_validation():
     model = HolisticRegressor(time_limit=0).fit(*example_table()).models_[0]
     assert model.size and model.validation_r2 is None and any("no time to validate" in note for note in model.notes)
+    assert "cut the search short" in model.cautions[0]
 
 
 def test_on_spectra_the_summary_and_the_page_open_with_the_cost_of_the_pair_rule(data_dir):

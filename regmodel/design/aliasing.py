@@ -1,0 +1,45 @@
+"""Columns of a product of factors that the others already span, as where no row has some pair of levels."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from regmodel.design.families import parents
+from regmodel.design.sample import Sample
+from regmodel.design.terms import Factor, Product, Term
+from regmodel.errors import listing
+
+# Of a column's squared length.
+_SPANNED = 1e-10
+
+
+def ready_for(sample: Sample, rows: np.ndarray) -> Sample:
+    """The sample without the columns that cannot be fitted on `rows`: the constant ones, and the aliased ones."""
+    sample = sample.varying_on(rows)
+    needs, terms, gone = parents(sample.terms), list(sample.terms), list[str]()
+    for place, term in enumerate(sample.terms):
+        if isinstance(term, Product) and term.width > 1 and any(isinstance(leaf, Factor) for leaf in term.leaves()):
+            before = [sample.terms[sample.term_position[names[0]]] for names in needs[term.name]]
+            if (keep := _independent(sample, rows, before, term)).any() and not keep.all():
+                terms[place] = term.keeping(keep.tolist())
+                gone += [column for column, stays in zip(term.columns, keep, strict=True) if not stays]
+    if not gone:
+        return sample
+    reason = "the other columns of its product and of that one's parents span it"
+    note = f"Left out {listing(gone)}: each adds nothing to its product's other columns and parents."
+    return replace(
+        sample.with_terms(terms), left_out=sample.left_out | dict.fromkeys(gone, reason), notes=(*sample.notes, note)
+    )
+
+
+def _independent(sample: Sample, rows: np.ndarray, before: list[Term], term: Term) -> np.ndarray:
+    """Which of a term's columns add to the span of the intercept, of the terms `before`, and of its later columns."""
+    names = [*(column for other in before for column in other.columns), *term.columns[::-1]]
+    block = sample.gather(rows, np.array([sample.column_position[name] for name in names]))
+    block -= block.mean(axis=1, keepdims=True) * sample.has_intercept
+    block /= np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-300)
+    gram = block @ block.T
+    # A small ridge lets Cholesky pass a dependent column, whose pivot then shows it up.
+    gram.flat[:: len(gram) + 1] += _SPANNED / 100
+    return np.asarray(linalg.lapack.dpotrf(gram)[0].diagonal()[: -term.width - 1 : -1] ** 2 > _SPANNED * len(gram))
