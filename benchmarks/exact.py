@@ -92,7 +92,7 @@ def recovery(targets: Targets) -> None:
         return lambda X, y: set(HolisticRegressor(**options).fit(X, y).models_[0].terms)
 
     methods = [
-        ("regmodel, default", "three quarters", regmodel_terms()),
+        ("regmodel, default", "three quarters in T1 and T3", regmodel_terms()),
         ("regmodel, `test_size=0`", "all", regmodel_terms(test_size=0)),
         *([("abess", "all", abess_terms)] if installed("abess") else []),
         ("Lasso path, refit and EBIC", "all", lasso_ebic_terms),

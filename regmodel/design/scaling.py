@@ -222,7 +222,11 @@ class Design:
         """
         if self.n * len(columns) ** 2 > _SLOW_QR and self._has_own_moments and not self.y_is_constant:
             xty = self.xty[columns]
-            if (factors := _cholesky(np.block([[self.gram_of(columns), xty[:, None]], [xty, 1.0]]))) is not None:
+            gram = np.block([[self.gram_of(columns), xty[:, None]], [xty, 1.0]])
+            constant = (gram.diagonal() == 0).nonzero()[0]  # such as a level that a fold lacks
+            gram[constant, constant] = 1
+            if (factors := _cholesky(gram)) is not None:
+                factors[0][constant, constant] = 0
                 return factors[0]
         triangle = np.empty((0, len(columns) + 1))
         for chunk in row_chunks(self.rows, len(columns)):

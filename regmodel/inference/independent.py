@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy import linalg
 
 from regmodel.compiling import allocating_entry
 from regmodel.compiling.plain import with_twin
@@ -38,10 +39,7 @@ class Independent(Dependence):
         precision, least_share = (np.float32, 1e-4) if is_large else (np.float64, LEAST_RESIDUAL_SHARE)
         meat, done = np.zeros((whitener.shape[1], whitener.shape[1])), 0
         for chunk in row_chunks(design.rows, len(columns)):
-            basis, here = (
-                design.scaled(columns, chunk).astype(precision, copy=False) @ whitener.astype(precision),
-                slice(done, done + len(chunk)),
-            )
+            basis, here = _times(design.scaled(columns, chunk), whitener, precision), slice(done, done + len(chunk))
             leverage = own[here] + np.einsum("ij,ij->i", basis, basis)
             lone = leverage > 1 - least_share
             adjusted = np.where(lone, 0, residual[here]) / np.sqrt(np.maximum(1 - leverage, least_share))
@@ -73,6 +71,14 @@ class Independent(Dependence):
         shares *= shares
         errors = length * np.sqrt(shares @ (residual * inflation) ** 2)
         return Sandwich(errors, bell_mccaffrey(shares, basis, inflation), shares[:, lone].sum(axis=1) > 1e-12)
+
+
+def _times(block: np.ndarray, whitener: np.ndarray, precision: type) -> np.ndarray:
+    """block @ whitener. That of a large, regular model is triangular, which halves the work."""
+    block, whitener = block.astype(precision, copy=False), whitener.astype(precision, copy=False)
+    if precision is np.float32 and whitener.shape[0] == whitener.shape[1] and not np.tril(whitener, -1).any():
+        return np.asarray(linalg.blas.strmm(1.0, whitener, block, side=1, overwrite_b=True))
+    return np.asarray(block @ whitener)
 
 
 def _wild_sums(influence: np.ndarray, is_high: np.ndarray, seed: int) -> np.ndarray:

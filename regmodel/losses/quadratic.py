@@ -125,6 +125,10 @@ def _solve_triangle(triangle: np.ndarray) -> np.ndarray:
     """Least squares from R of [X y]. A column that depends on earlier ones gets 0."""
     beta = np.zeros(triangle.shape[1] - 1)
     kept = np.arange(len(beta))
+    if len(triangle) > len(beta) and len(
+        empty := np.flatnonzero(~triangle[:-1].any(axis=1) & ~triangle[:, :-1].any(axis=0))
+    ):
+        kept, triangle = np.delete(kept, empty), np.delete(np.delete(triangle, empty, 0), empty, 1)  # still triangular
     while True:
         rank = min(len(kept), len(triangle))
         weak = (np.abs(triangle.diagonal()[:rank]) < RANK_TOLERANCE).nonzero()[0]

@@ -15,7 +15,7 @@ from regmodel.selection.scores import Scores
 from regmodel.selection.setup import Setup
 
 # ln C(P, t) asks less of each term than of the one before, so that among many candidates luck would add a last one.
-_MARGIN_A_TERM, _GREATEST_MARGIN, _FEW_TERMS = 0.2, 2.5, 20
+_GREATEST_MARGIN, _FEW_TERMS = 3.0, 20
 # One prior scale for all columns would ask as much of each level of a factor as of the strongest term. This is AIC's.
 _GREATEST_PRICE_OF_A_LEVEL = 1.0
 # Beforehand, a column is this much likelier to be straight than to be any one curve.
@@ -26,7 +26,7 @@ class Evidence(Scores):
     """ln(Bayes factor) - ln C(P, t), for t of the P terms that the rules leave free (Scott and Berger 2010).
 
     The columns of a factor or a group after its first, and of a curve after its second, cost at most 1 each.
-    A curve costs 1 more. The margin is t / 5, up to 2 ln(P / 20) and 2.5.
+    A curve costs 1 more. The margin is (t - 2) / 3, from 0 up to 2 ln(P / 20) and 3.
 
     As an error it is exp(-2 evidence / n), which is 1 - R² marked up for the size and for the search.
     """
@@ -76,7 +76,7 @@ class Evidence(Scores):
             np.sum(self._by_unit(grid.path.selected[best][None]) & self._is_free),
             np.log(max(self._is_free.sum() / _FEW_TERMS, 1)),
         )
-        nats = min(_MARGIN_A_TERM * chosen, 2 * crowding, _GREATEST_MARGIN)
+        nats = min(max(chosen - 2, 0) / 3, 2 * crowding, _GREATEST_MARGIN)
         return np.full(error.shape, error[best] * np.expm1(2 * nats / self._design.n))
 
     def _by_unit(self, selections: np.ndarray) -> np.ndarray:

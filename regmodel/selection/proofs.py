@@ -59,6 +59,9 @@ class Prover:
         misses, verdicts = [0] * len(grid.gammas), dict(grid.verdicts)
         with self._spending() as seconds, within(seconds / 2):
             for cell in (cell for cell in small if misses[cell.level] < _QUICK_MISSES):
+                plain = verdicts.get(Cell(0, cell.place))
+                if scores.are_of_selections and cell.level and not (plain and plain.proves(grid.largest)):
+                    continue  # it only supplies a candidate, and is likely to be as hard
                 if cell not in verdicts:
                     verdicts[cell] = self._try(grid.problem(cell), grid.start(cell), options)
                     if self.interrupted or not seconds_left():

@@ -12,6 +12,7 @@ from regmodel.progress import announce
 from regmodel.search.checked import search_for
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Path
+from regmodel.search.space import WIDEST_MOVE
 from regmodel.selection.evidence import Evidence
 from regmodel.selection.folds import Validation, validate
 from regmodel.selection.grid import Grid
@@ -30,7 +31,9 @@ def search_grid(setup: Setup, workers: Workers, expected: int | None = None) -> 
     """`expected` is a size that the evidence is known to support."""
     search = search_for(replace(setup.problem, constraints=setup.constraints))
     gamma_max = search.quadratic.gamma_max
-    gammas = np.unique(np.append(gamma_max * np.geomspace(1e-3, 1, setup.options.n_gammas or 1)[:-1], 0.0))
+    # Beside a very wide term the L1 term is slow, and as a source of candidates it adds little.
+    levels = 1 if setup.uses_evidence and search.widest > WIDEST_MOVE else setup.options.n_gammas or 1
+    gammas = np.unique(np.append(gamma_max * np.geomspace(1e-3, 1, levels)[:-1], 0.0))
     path, scores = (
         _by_evidence(setup, search, gammas, expected)
         if setup.uses_evidence
