@@ -102,7 +102,10 @@ class Sample:
         _refuse_too_large(len(self.y), [*self.terms, *more])
         lesson = Lesson(self.table, rows, None if self.weights is None else self.weights[rows], self.has_intercept)
         terms = tuple(term.learn(lesson) for term in (*self.terms, *more))
-        return self if terms == self.terms else self.with_terms(terms)
+        if terms[: len(self.terms)] != self.terms:
+            return self.with_terms(terms)
+        added = design_matrix(terms[len(self.terms) :], self.table)
+        return replace(self, terms=terms, matrix=np.vstack([self.matrix.T, added.T]).T) if more else self
 
     def narrowed(self, rows: np.ndarray, columns: np.ndarray) -> "Sample":
         """A copy of some rows and columns, each column a term of its own. It cannot replay raw rows."""
