@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Measured
 
-# Harrell's (2015) quantiles for five knots.
+# The customary quantiles for five knots.
 KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
 
 

@@ -92,7 +92,7 @@ def usual_p_values(design: Design, columns: np.ndarray, units: Sequence[Unit]) -
 
 
 def _tail_bound(distance: float, columns: int) -> float:
-    """Chernoff's bound on chi-squared, which holds for sums with random signs too (Hsu, Kakade and Zhang 2012)."""
+    """Chernoff's bound on chi-squared, which holds for sums with random signs too."""
     ratio = min(max(distance / columns, 1.0), 1e6)
     return exp(-columns / 2 * (ratio - 1 - log(ratio)))
 

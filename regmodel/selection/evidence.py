@@ -72,10 +72,8 @@ class Evidence(Scores):
         return error
 
     def margin(self, grid: Grid, best: Cell, error: np.ndarray) -> np.ndarray:
-        chosen, crowding = (
-            np.sum(self._by_unit(grid.path.selected[best][None]) & self._is_free),
-            np.log(max(self._is_free.sum() / _FEW_TERMS, 1)),
-        )
+        chosen = np.sum(self._by_unit(grid.path.selected[best][None]) & self._is_free)
+        crowding = np.log(max(self._is_free.sum() / _FEW_TERMS, 1))
         nats = min(max(chosen - 2, 0) / 3, 2 * crowding, _GREATEST_MARGIN)
         return np.full(error.shape, error[best] * np.expm1(2 * nats / self._design.n))
 
@@ -86,23 +84,19 @@ class Evidence(Scores):
         return units
 
     def _objectives(self, selections: np.ndarray) -> np.ndarray:
-        return np.array(
-            [point.objective for point in self._search.fit_each(selections, len(self._design.columns), 0.0)]
-        )
+        points = self._search.fit_each(selections, len(self._design.columns), 0.0)
+        return np.array([point.objective for point in points])
 
     def _errors(self, selections: np.ndarray, objectives: np.ndarray) -> np.ndarray:
         units = self._by_unit(selections)
         free, chosen = self._is_free.sum(), (units & self._is_free).sum(axis=1)
         luck = gammaln(free + 1) - gammaln(chosen + 1) - gammaln(free - chosen + 1)
         objectives = np.maximum(objectives, 0.5 * self._design.y_is_constant)
-        size, bayes_factor = (
-            selections @ self._design.widths,
-            partial(self._loss.log_bayes_factor, self._design, objectives),
-        )
+        size = selections @ self._design.widths
+        bayes_factor = partial(self._loss.log_bayes_factor, self._design, objectives)
         evidence = bayes_factor(size)
         luck += _PRICE_OF_A_BEND * (selections @ self._curves)
         if (levels := np.maximum(size - units @ 2**self._curves, 0)).any():
-            evidence += levels * np.maximum(
-                bayes_factor(np.maximum(size - 1, 0)) - evidence - _GREATEST_PRICE_OF_A_LEVEL, 0
-            )
+            price = bayes_factor(np.maximum(size - 1, 0)) - evidence
+            evidence += levels * np.maximum(price - _GREATEST_PRICE_OF_A_LEVEL, 0)
         return np.where(objectives < np.inf, np.exp(-2 * (evidence - luck) / self._design.n), np.inf)

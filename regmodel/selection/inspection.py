@@ -16,7 +16,7 @@ from regmodel.selection.setup import Setup
 
 # Rows times squared columns, over all failures that name suspects: about a tenth of a second.
 _MOST_WASTED_WORK = 6e8
-# Under evidence, which checks in every fold: for one test, and for all that fail.
+# A choice by evidence checks in every fold. From this much work a test is screened, and three may fail.
 _COSTLY_TEST = 1e7
 
 
@@ -53,6 +53,16 @@ class Inspector:
         failed = (done for done in self._done.values() if done.failure)
         return min(failed, key=lambda done: done.refit.solution.objective, default=None)
 
+    def failures_better_than(self, refit: Refit) -> list[Failure]:
+        """Those of the selections that are no larger than the refit's and fit better."""
+        return [
+            done.failure
+            for done in self._done.values()
+            if done.failure
+            and done.refit.solution.size <= refit.solution.size
+            and done.refit.solution.objective < refit.solution.objective
+        ]
+
     def has_seen(self, selected: np.ndarray) -> bool:
         return selected.tobytes() in self._done
 
@@ -75,12 +85,8 @@ class Inspector:
 
     def passes_over(self, selected: np.ndarray) -> bool:
         """Whether a selection is not worth a costly test, since it holds a term that is known to be weak."""
-        return (
-            self._alpha is not None
-            and self.must_economise
-            and not self.has_seen(selected)
-            and bool((selected & self.suspected).any())
-        )
+        is_sparing = self._alpha is not None and self.must_economise
+        return is_sparing and not self.has_seen(selected) and bool((selected & self.suspected).any())
 
     def screen(self, selected: np.ndarray) -> tuple[str, ...]:
         """Where a test would be costly, the terms that fail the usual F test, worst first. That needs no rows."""
@@ -89,10 +95,8 @@ class Inspector:
             return ()
         units = units_of(design, selected, self._problem.constraints.groups)
         needed = needed_parents([design.terms[term] for term in selected.nonzero()[0]])
-        ranked = sorted(
-            zip(usual_p_values(design, columns, units).tolist(), (unit.terms for unit in units), strict=True),
-            reverse=True,
-        )
+        p_values = usual_p_values(design, columns, units).tolist()
+        ranked = sorted(zip(p_values, (unit.terms for unit in units), strict=True), reverse=True)
         weak = tuple(
             terms[0]
             for p, terms in ranked

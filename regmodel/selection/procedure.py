@@ -44,9 +44,9 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: Options) -> FitRe
                 decision = decide(setup, workers)
             models, shown = reported(decision)
             assessment = None if decision.interrupted and setup.uses_evidence else assess(setup, decision, workers)
-            relaxed = (
-                relaxations(setup, decision, assessment, workers) if assessment and not decision.interrupted else []
-            )
+            relaxed = []
+            if assessment and not decision.interrupted:
+                relaxed = relaxations(setup, decision, assessment, workers)
     if setup.uses_evidence and assessment:
         models = (replace(models[0], validation_r2=assessment.r2), *models[1:])
     return FitResult(

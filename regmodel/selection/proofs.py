@@ -80,13 +80,10 @@ class Prover:
 
         A cell keeps its selection, with the new bound, unless `accepts` takes the better one.
         """
-        cells, given = (
-            [cell for cell in wanted if self._tried.get(cell) != grid.path.selected[cell].tobytes()],
-            self._options,
-        )
+        cells = [cell for cell in wanted if self._tried.get(cell) != grid.path.selected[cell].tobytes()]
         if self._is_over or not cells:
             return grid
-        options = SolveOptions(verbose=given.verbose, most_selections=self._most_selections(grid.largest))
+        options = SolveOptions(verbose=self._options.verbose, most_selections=self._most_selections(grid.largest))
         solve, verdicts = solve_if_tractable if self._is_default else solve_cell, {}
         announce("Proving", 0, len(cells) if len(cells) > 1 else None)
         with self._spending() as seconds:

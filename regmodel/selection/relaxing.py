@@ -52,8 +52,9 @@ def relaxations(start: Setup, decision: Decision, known: Assessment, workers: Wo
                 decision = decide(start.without(gone), workers)
             relaxed = assess(start.without(gone), decision, workers)
             if relaxed and _is_clearly_better(relaxed, known):
-                # A proof may improve on the search's model. That of a named solver could take too long.
-                is_proven = start.options.prove != "none" and start.options.backend == AUTO
+                # A proof may improve on the search's model. Only the default one is sure to be short.
+                options = start.options
+                is_proven = options.prove != "none" and options.backend == options.time_limit == AUTO
                 best = decide(start.without(gone, "best"), workers) if is_proven else decision
                 found.append(Relaxation(tuple(gone), best.winner.candidate.terms, relaxed.r2))
                 known, fitted = relaxed, _unexplained(decision)
@@ -93,9 +94,8 @@ def _pair_rule_may_cost(decision: Decision) -> bool:
     search = search_for(replace(setup.problem, constraints=setup.constraints.of(parts)))
     base, k = smallest_selection(search.constraints, setup.size_cap), int(path.limits[place])
     assert base is not None
-    free = search.path(np.zeros(1), min(k + PATIENCE, setup.size_cap), base, focus=k, effort=_EFFORT).objective[
-        0, place:
-    ]
+    wider = search.path(np.zeros(1), min(k + PATIENCE, setup.size_cap), base, focus=k, effort=_EFFORT)
+    free = wider.objective[0, place:]
     ruled = path.objective[0, np.minimum(place + np.arange(len(free)), len(path.limits) - 1)]
     return bool((2 * free < 2 * ruled - NOTABLE_COST / 2).any())
 

@@ -42,11 +42,10 @@ def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tup
     if whole is not None:
         shown, notes = _refitted(whole, refit)
         verdict = replace(verdict, notes=(*verdict.notes, *notes))
-    failures = dict.fromkeys(
-        [*decision.choice.grid.failures, *decision.choice.failures]
-        if setup.uses_evidence
-        else decision.choice.grid.failures
-    )
+    failures = list(decision.choice.grid.failures)
+    if setup.uses_evidence:
+        failures += [*decision.choice.failures, *decision.inspector.failures_better_than(refit)]
+    is_validated = not (setup.uses_evidence or finalist.is_swap)
     unflagged = test[~refit.outliers[test]]
     estimates = deferred_estimates(setup.sample, unflagged, tested.solution.columns, setup.dependence)
     model = assemble(
@@ -57,10 +56,8 @@ def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tup
         setup.dependence,
         **collinearity(tested.problem, tested.solution),
         rules=tuple(map(describe, setup.constraints.rules)),
-        cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in failures for cut in failure.cuts),
-        validation_r2=None
-        if setup.uses_evidence or finalist.is_swap
-        else 1 - float(decision.choice.error[finalist.cell]),
+        cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in dict.fromkeys(failures) for cut in failure.cuts),
+        validation_r2=1 - float(decision.choice.error[finalist.cell]) if is_validated else None,
         significance=p_values(inspection.candidate),
         confirmation=Confirmation(len(unflagged), estimates) if len(test) else None,
         test_r2=r2_on_test_rows(setup, tested.problem.design, tested.solution.fit),

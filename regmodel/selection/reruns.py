@@ -16,7 +16,7 @@ from regmodel.selection.decision import Decision, decide
 from regmodel.selection.folds import Validation
 from regmodel.selection.setup import Setup
 
-# The share of distinct rows in a bootstrap sample, which is the usual one for this (De Bin and others 2016).
+# The share of distinct rows in a bootstrap sample, 1 - 1/e.
 SUBSAMPLE = 0.632
 Terms = tuple[str, ...]
 

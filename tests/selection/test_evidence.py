@@ -143,7 +143,9 @@ def test_optimal_means_that_no_model_that_passes_fits_better():
         model, check = estimator.models_[0], estimator.result_.setup.implied["alpha"]
         assert isinstance(check, Significant) and model.status == "optimal"
         assert model.rss == pytest.approx(best_subset(X, y, model.k, constraints=[check], backend="highs").rss)
-        pruned += best_subset(X, y, model.k).rss < model.rss * (1 - 1e-9)
+        if best_subset(X, y, model.k).rss < model.rss * (1 - 1e-9):
+            pruned += 1
+            assert model.cuts and "that pass the checks" in " ".join(estimator.summary().split())
     assert pruned
 
 
