@@ -8,7 +8,6 @@ import pyomo.core as pyo
 from regmodel.constraints.base import Constraint, freeze_names
 from regmodel.constraints.listed import Count, ListedRule
 from regmodel.constraints.variables import Variables
-from regmodel.design.families import parents
 from regmodel.design.scaling import Design
 
 
@@ -66,7 +65,7 @@ class Hierarchy(ListedRule):
     """A product enters only with those of its parents that are candidates: z[a:b] <= z[a] + z[spline(a)]."""
 
     def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
-        position, needs = design.sample.term_position, parents(design.terms)
+        position, needs = design.sample.term_position, design.sample.parents
         return [
             Count([position[name]], [position[one] for one in either], 0) for name in needs for either in needs[name]
         ]

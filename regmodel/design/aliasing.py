@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from regmodel.design.families import parents
 from regmodel.design.sample import Sample
 from regmodel.design.terms import Factor, Product, Term
 from regmodel.errors import listing
@@ -17,7 +16,7 @@ _SPANNED = 1e-10
 def ready_for(sample: Sample, rows: np.ndarray) -> Sample:
     """The sample without the columns that cannot be fitted on `rows`: the constant ones, and the aliased ones."""
     sample = sample.varying_on(rows)
-    needs, terms, gone = parents(sample.terms), list(sample.terms), list[str]()
+    needs, terms, gone = sample.parents, list(sample.terms), list[str]()
     for place, term in enumerate(sample.terms):
         if isinstance(term, Product) and term.width > 1 and any(isinstance(leaf, Factor) for leaf in term.leaves()):
             before = [sample.terms[sample.term_position[names[0]]] for names in needs[term.name]]

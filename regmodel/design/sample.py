@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from regmodel.design.families import parents
 from regmodel.design.frames import MAX_CELLS
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
@@ -67,6 +68,10 @@ class Sample:
     @cached_property
     def column_position(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.columns)}
+
+    @cached_property
+    def parents(self) -> dict[str, list[tuple[str, ...]]]:
+        return parents(self.terms)
 
     @cached_property
     def _aliases(self) -> dict[str, str]:

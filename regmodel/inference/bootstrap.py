@@ -72,11 +72,9 @@ class Bootstrap:
         at_most = _tail_bound(distance, len(places)) if self.kind == "wild" else 1.0
 
         def count_beyond() -> int:
-            return (
-                0
-                if at_most < _BEYOND_CHANCE
-                else int((((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance).sum())
-            )
+            if at_most < _BEYOND_CHANCE:
+                return 0
+            return int((((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance).sum())
 
         return Test(limit, count_beyond, inflation, at_most)
 

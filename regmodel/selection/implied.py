@@ -9,7 +9,7 @@ from regmodel.constraints.base import Constraint
 from regmodel.constraints.expertise import Include
 from regmodel.constraints.groups import Hierarchy
 from regmodel.constraints.transforms import OneTransform
-from regmodel.design.families import forms_by_column, parents
+from regmodel.design.families import forms_by_column
 from regmodel.design.roles import names_in
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -20,7 +20,7 @@ from regmodel.factory.term_constraints import IN
 def implied_rules(sample: Sample) -> dict[str, Constraint]:
     """By the option that gives rise to each."""
     rules: dict[str, Constraint] = {}
-    if any(parents(sample.terms).values()):
+    if any(sample.parents.values()):
         rules["interactions"] = Hierarchy()
     if forms_by_column(sample.terms):
         rules["transforms"] = OneTransform()

@@ -68,18 +68,17 @@ def choose(grid: Grid, scores: Scores, inspector: Inspector, holdout: bool) -> C
 
     def passes(cell: Cell) -> bool:
         nonlocal largest
-        if (sizes[cell] > largest and not inspector.has_seen(selections[cell])) or inspector.passes_over(
-            selections[cell]
-        ):
+        selected = selections[cell]
+        if (sizes[cell] > largest and not inspector.has_seen(selected)) or inspector.passes_over(selected):
             return False
-        if (failure := inspector.failure(selections[cell], grid.problem(cell))) is None:
+        if (failure := inspector.failure(selected, grid.problem(cell))) is None:
             return True
         if failure not in failures:
             failures.append(failure)
         if not seconds_left():
             largest = min(largest, max(sizes[cell] * _SHRINK_WHEN_LATE, smallest))
         elif failure.suspects and inspector.must_economise:
-            largest = min(largest, max(sizes[cell] - inspector.surplus(selections[cell], failure), smallest))
+            largest = min(largest, max(sizes[cell] - inspector.surplus(selected, failure), smallest))
         return False
 
     by_size = sorted((cell for cell in grid if error[cell] < np.inf), key=lambda cell: (sizes[cell], *cell))
@@ -138,11 +137,7 @@ def runners_up(choice: Choice, inspector: Inspector) -> list[Finalist]:
     # Evidence ranks the winner's extensions high, and those that share a weak term would all fail alike.
     hopeful = (item for item in ranked if not (choice.scores.are_of_selections and (item.selected & weak).any()))
     for tried, finalist in enumerate(while_in_time(hopeful, MODELS - 1)):
-        if (
-            len(found) == MODELS - 1
-            or (inspector.must_economise and tried >= 2 * MODELS)
-            or tried == _MOST_RUNNER_CHECKS
-        ):
+        if len(found) == MODELS - 1 or tried >= (2 * MODELS if inspector.must_economise else _MOST_RUNNER_CHECKS):
             break
         if (failure := inspector.failure(finalist.selected, grid.problem(finalist.cell))) is None:
             found.append(finalist)

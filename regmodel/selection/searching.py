@@ -34,15 +34,13 @@ def search_grid(setup: Setup, workers: Workers, expected: int | None = None) -> 
     # Beside a very wide term the L1 term is slow, and as a source of candidates it adds little.
     levels = 1 if setup.uses_evidence and search.widest > WIDEST_MOVE else setup.options.n_gammas or 1
     gammas = np.unique(np.append(gamma_max * np.geomspace(1e-3, 1, levels)[:-1], 0.0))
-    path, scores = (
-        _by_evidence(setup, search, gammas, expected)
-        if setup.uses_evidence
-        else _by_folds(setup, search, gammas, workers)
-    )
+    if setup.uses_evidence:
+        path, scores = _by_evidence(setup, search, gammas, expected)
+    else:
+        path, scores = _by_folds(setup, search, gammas, workers)
     ratio = setup.loss.gamma_max(setup.design) / (gamma_max or 1.0)
-    return Grid(
-        setup.problem, search, path, gammas, ratio, setup.base, np.zeros(path.size.shape), not seconds_left()
-    ), scores
+    grid = Grid(setup.problem, search, path, gammas, ratio, setup.base, np.zeros(path.size.shape), not seconds_left())
+    return grid, scores
 
 
 def _by_evidence(setup: Setup, search: LocalSearch, gammas: np.ndarray, expected: int | None) -> tuple[Path, Scores]:
