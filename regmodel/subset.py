@@ -257,10 +257,8 @@ def pose(
         require_number("k", k, least=0, whole=True)
     require_number("gamma", gamma, least=0, most=1e100)
     given = Options.checked(constraints=(rules := as_rules(constraints)), **options)
-    loss, sample = (
-        get_loss(given.loss),
-        prepare(X, y, sample_weight, given, partial(barred_terms, rules, None) if rules else None),
-    )
+    loss = get_loss(given.loss)
+    sample = prepare(X, y, sample_weight, given, partial(barred_terms, rules, None) if rules else None)
     if criterion is not None and (gamma or given.l2):
         raise RegmodelError("A criterion is defined for plain least squares. Leave gamma and l2 at 0, or give k.")
     every = np.arange(len(sample.y))

@@ -70,10 +70,8 @@ def factors_that_share_gaps(table: Table, gaps: Mapping[str, np.ndarray]) -> set
 
 
 def imputation_notes(table: Table) -> list[str]:
-    counts, shared = (
-        {name: int(rows.sum()) for name, rows in table.gaps().items()},
-        factors_that_share_gaps(table, table.gaps()),
-    )
+    counts = {name: int(rows.sum()) for name, rows in table.gaps().items()}
+    shared = factors_that_share_gaps(table, table.gaps())
     kinds = {
         "with the fitting rows' median": counts.keys() - table.labels.keys(),
         "with a level of their own": counts.keys() & table.labels.keys() - shared,

@@ -109,11 +109,9 @@ class Design:
                 self.gram = _plus_products(None, block)
             self.xty = block @ self.y
             return
-        self.gram, self.xty, drift = (
-            _plus_products(None, block),
-            block @ self.scaled_y(first),
-            np.zeros(len(self.columns)),
-        )
+        self.gram = _plus_products(None, block)
+        self.xty = block @ self.scaled_y(first)
+        drift = np.zeros(len(self.columns))
         for chunk in rest:
             block = self._weighted(self.sample.gather(chunk) - self.mean[:, None], chunk)
             _plus_products(self.gram, block)

@@ -28,10 +28,8 @@ def path_table(result: FitResult) -> pd.DataFrame:
     lines: list[tuple[object, ...]] = []
     r2, standard_error, evidence = np.full((3, *error.shape), np.nan)
     if isinstance(scores := result.choice.scores, Evidence):
-        evidence[error < np.inf], r2[result.finalists[0].cell] = (
-            scores.in_nats(error[error < np.inf]),
-            result.models[0].validation_r2,
-        )
+        evidence[error < np.inf] = scores.in_nats(error[error < np.inf])
+        r2[result.finalists[0].cell] = result.models[0].validation_r2
     else:
         r2[error < np.inf], standard_error = 1 - error[error < np.inf], result.choice.margin
     for cell in (Cell(level, place) for place, level in np.ndindex(error.T.shape)):

@@ -86,10 +86,8 @@ def path_data(result: FitResult) -> dict[str, Any]:
 
 def fold_data(result: FitResult) -> dict[str, Any]:
     """How often each term was chosen: on subsamples if there are any, or else in the folds."""
-    runs, chosen = (
-        result.subsamples or (result.assessment.fold_terms if result.assessment else ()),
-        result.models[0].terms,
-    )
+    runs = result.subsamples or (result.assessment.fold_terms if result.assessment else ())
+    chosen = result.models[0].terms
     terms = [
         {"name": name, "count": count, "chosen": name in chosen} for name, count in term_counts(runs, chosen).items()
     ]
@@ -107,17 +105,13 @@ def curve_data(result: FitResult, only: str | None = None) -> list[dict[str, Any
     )
     found = []
     for curve in curves:
-        values, places = (
-            curve.raw(design.sample.table)[design.rows],
-            [model.columns.index(name) for name in curve.columns],
-        )
+        values = curve.raw(design.sample.table)[design.rows]
+        places = [model.columns.index(name) for name in curve.columns]
         x, contrasts = np.linspace(values.min(), values.max(), _CURVE_POINTS), np.zeros((_CURVE_POINTS, model.size + 1))
         contrasts[:, np.add(places, 1)] = curve.basis(x) - design.mean[columns[places]]
         band = half_width(robust.sandwich(contrasts)) if robust else np.zeros(len(x))
-        effect, rug = (
-            contrasts[:, 1:] @ model.coefficients,
-            np.quantile(values, np.linspace(0, 1, min(len(values), 200))),
-        )
+        effect = contrasts[:, 1:] @ model.coefficients
+        rug = np.quantile(values, np.linspace(0, 1, min(len(values), 200)))
         found.append(
             {
                 "name": curve.name,

@@ -41,10 +41,8 @@ class SideConstraints:
         self._rules = [part.rule for part in constraints.side_parts]
         self._terms = len(constraints.design.terms)
         self._matrix = constraints.matrix[constraints.is_side]
-        self._row_lower, self._row_upper = (
-            constraints.lower[constraints.is_side],
-            constraints.upper[constraints.is_side],
-        )
+        self._row_lower = constraints.lower[constraints.is_side]
+        self._row_upper = constraints.upper[constraints.is_side]
         self._lower, self._upper, self._integer = constraints.variable_bounds()
         self._lower[self._terms : constraints.first_own] = self._upper[self._terms : constraints.first_own] = 0
         self._links = constraints.sign_links()

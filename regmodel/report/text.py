@@ -149,10 +149,8 @@ def _model_lines(model: Plain) -> list[str]:
 
 def _coefficients(model: Plain) -> list[str]:
     """A table of blocks side by side. Beside a confirmation there is no room for standard errors."""
-    names, values = (
-        [INTERCEPT] * model["fit_intercept"] + list(model["coef"]),
-        [model["intercept"]] * model["fit_intercept"] + list(model["coef"].values()),
-    )
+    names = [INTERCEPT] * model["fit_intercept"] + list(model["coef"])
+    values = [model["intercept"]] * model["fit_intercept"] + list(model["coef"].values())
     blocks = [[["", "Estimate"], *([name, number(value)] for name, value in zip(names, values, strict=True))]]
     if model["estimates"]:
         blocks.append(

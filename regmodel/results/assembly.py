@@ -91,10 +91,8 @@ def _ranges(design: Design, recipe: tuple[Term, ...]) -> tuple[tuple[str, float,
         least, most = table.extremes[:, table.position(name)].tolist()
         if design.n < len(table.index) or not isfinite(most - least):
             values = table.number(name)[design.rows]
-            least, most = (
-                values[np.isfinite(values)].min(initial=np.inf),
-                values[np.isfinite(values)].max(initial=-np.inf),
-            )
+            least = values[np.isfinite(values)].min(initial=np.inf)
+            most = values[np.isfinite(values)].max(initial=-np.inf)
         found += [(name, float(least), float(most))] * bool(least <= most)
     return tuple(found)
 

@@ -89,10 +89,8 @@ class LocalSearch:
         that a later call may ask for as `top`.
         """
         path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
-        centre, share = (
-            None if focus is None else path.place(focus),
-            _EFFORT_BY_REFITS if self._by_refits else 1,
-        )
+        centre = None if focus is None else path.place(focus)
+        share = _EFFORT_BY_REFITS if self._by_refits else 1
         wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)
         wanted &= path.limits >= self.design.widths @ base - WIDEST_MOVE  # no descent from the base gets smaller
         first = 0 if earlier is None else len(earlier.limits)

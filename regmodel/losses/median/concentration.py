@@ -29,10 +29,8 @@ def median_fit(
     """With a `hint`, the local optimum below it; without, the best of many."""
     # Rows of unit size keep the linear programs' tolerances meaningful. The coefficients are unchanged.
     root_n = np.sqrt(design.n)
-    matrix, y = (
-        np.column_stack([root_n * design.scaled(columns), np.full(design.n, design.has_intercept)]),
-        root_n * design.y,
-    )
+    matrix = np.column_stack([root_n * design.scaled(columns), np.full(design.n, design.has_intercept)])
+    y = root_n * design.y
     matrix, penalty = np.ascontiguousarray(matrix), Penalty(root_n * penalty.gamma, root_n * penalty.l2)
     if hint is None or not len(columns):
         starts = good_starts(matrix, y, inlier_count(design.n), penalty.gamma, effort)
