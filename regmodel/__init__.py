@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from regmodel.errors import BackendError, InfeasibleError, LicenceError, RegmodelError, RegmodelWarning
 
 if TYPE_CHECKING:
-    from regmodel.estimator import HolisticRegressor
+    from regmodel.estimators.classifier import HolisticClassifier
+    from regmodel.estimators.regressor import HolisticRegressor
     from regmodel.results.model import Model, load
     from regmodel.subset import best_subset, best_subsets, build_model
 
 __version__ = "0.1.0"
 __all__ = [
     "BackendError",
+    "HolisticClassifier",
     "HolisticRegressor",
     "InfeasibleError",
     "LicenceError",
@@ -27,7 +29,8 @@ __all__ = [
 
 # Imported on first use, so that `regmodel --help` does not wait for Pyomo, scikit-learn and numba.
 _HOMES = {
-    "HolisticRegressor": "estimator",
+    "HolisticClassifier": "estimators.classifier",
+    "HolisticRegressor": "estimators.regressor",
     "Model": "results.model",
     "load": "results.model",
     "best_subset": "subset",

@@ -75,8 +75,9 @@ class Options:
         "--interactions",
     )
     loss: "str | Loss" = option(
-        "ls", "What is minimised: ls for least squares, lms for their median, or a plugin.", "NAME"
+        "ls", "What is minimised: ls (least squares), lms (their median), logistic, poisson, or a plugin.", "NAME"
     )
+    positive: Any = option(None, "The class that counts as 1 in a logistic model. By default, the later one.", "LEVEL")
     l2: float = option(0.0, "The weight of the ridge term, on the unit-norm scale.", Number(0, 1e100))
     fit_intercept: bool = option(
         True, "Fit an intercept.", SWITCH, "--fit-intercept/--no-intercept", " /--no-fit-intercept"
@@ -118,8 +119,8 @@ class Options:
 
     @staticmethod
     def checked(**given: Any) -> "Options":
-        # A grid of options made with numpy holds its scalars, such as np.True_.
         """Options with these values. A number or a choice that is out of range is a RegmodelError."""
+        # A grid of options made with numpy holds its scalars, such as np.True_.
         given = {name: value.item() if getattr(value, "shape", None) == () else value for name, value in given.items()}
         for name, value in given.items():
             if not isinstance(values := DECLARED[name].metadata["values"], str):
@@ -129,7 +130,7 @@ class Options:
 
 DECLARED = {item.name: item for item in fields(Options)}
 #: Those that define a problem, and so serve `best_subset` and `build_model` as they do a fit.
-PROBLEM_OPTIONS = ("formula", "loss", "l2", "fit_intercept", "transforms", "missing", "na_values")
+PROBLEM_OPTIONS = ("formula", "loss", "positive", "l2", "fit_intercept", "transforms", "missing", "na_values")
 
 
 def require_repeats(repeats: Any) -> None:

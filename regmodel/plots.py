@@ -1,4 +1,4 @@
-"""The report's plots, one function each. They show the first model of a fitted `HolisticRegressor`.
+"""The report's plots, one function each. They show the first model of a fitted estimator.
 
 Each draws on `ax`, or on a new pyplot figure if there is none, and returns the axis.
 """
@@ -10,30 +10,33 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from regmodel.diagnostics import report_data
+from regmodel.diagnostics.class_data import class_data
 from regmodel.errors import RegmodelError, listing
-from regmodel.estimator import HolisticRegressor
-from regmodel.report import charts, charts_residuals
+from regmodel.estimators.base import HolisticEstimator
+from regmodel.report import charts, charts_classes, charts_residuals
 from regmodel.report.charts_style import fitting_height
 from regmodel.selection.result import FitResult
 
 __all__ = [
+    "plot_calibration",
     "plot_coefficients",
     "plot_curve",
     "plot_fold_frequency",
     "plot_leverage",
     "plot_qq",
     "plot_residuals",
+    "plot_roc",
     "plot_term_entry",
     "plot_validation",
 ]
 
 
-def plot_validation(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_validation(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """The score that chose the size: the evidence, or else validation R² with a band of one standard error.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -41,12 +44,12 @@ def plot_validation(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.path_data, charts.draw_validation)
 
 
-def plot_term_entry(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_term_entry(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """Which terms the model of each size holds.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -54,12 +57,12 @@ def plot_term_entry(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.path_data, charts.draw_term_entry)
 
 
-def plot_fold_frequency(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_fold_frequency(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """How often each term was chosen: in the folds, or on the subsamples once `stability` has been called.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -67,12 +70,12 @@ def plot_fold_frequency(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.fold_data, charts.draw_fold_frequency)
 
 
-def plot_coefficients(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_coefficients(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """Coefficients times sd(column) / sd(y), with 95% intervals: from the test rows, if there are any.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -80,12 +83,12 @@ def plot_coefficients(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.coefficient_data, charts.draw_coefficients)
 
 
-def plot_curve(fit: HolisticRegressor, term: str, ax: Axes | None = None) -> Axes:
+def plot_curve(fit: HolisticEstimator, term: str, ax: Axes | None = None) -> Axes:
     """The effect of a quadratic or a spline, around its average, with a 95% band.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     term : str
         The curve's name, or that of its column.
@@ -101,12 +104,12 @@ def plot_curve(fit: HolisticRegressor, term: str, ax: Axes | None = None) -> Axe
     return _plot(fit, ax, measure, charts.draw_curve)
 
 
-def plot_residuals(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_residuals(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """Residuals against fitted values.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -114,12 +117,12 @@ def plot_residuals(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_residuals)
 
 
-def plot_qq(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_qq(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """Standardised residuals against the normal distribution's quantiles.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -127,12 +130,12 @@ def plot_qq(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_qq)
 
 
-def plot_leverage(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
+def plot_leverage(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     """Standardised residuals against leverage, with the contour of a Cook's distance of 0.5.
 
     Parameters
     ----------
-    fit : HolisticRegressor
+    fit : HolisticRegressor or HolisticClassifier
         A fitted estimator.
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
@@ -140,12 +143,38 @@ def plot_leverage(fit: HolisticRegressor, ax: Axes | None = None) -> Axes:
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_leverage)
 
 
+def plot_roc(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
+    """The ROC curve, on the test rows or else the folds'.
+
+    Parameters
+    ----------
+    fit : HolisticClassifier
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
+    return _plot(fit, ax, class_data, charts_classes.draw_roc)
+
+
+def plot_calibration(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
+    """Observed shares against predicted probabilities, on the test rows or else the folds'.
+
+    Parameters
+    ----------
+    fit : HolisticClassifier
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
+    return _plot(fit, ax, class_data, charts_classes.draw_calibration)
+
+
 def _plot(
-    fit: HolisticRegressor, ax: Axes | None, measure: Callable[[FitResult], Any], draw: Callable[[Axes, Any], None]
+    fit: HolisticEstimator, ax: Axes | None, measure: Callable[[FitResult], Any], draw: Callable[[Axes, Any], None]
 ) -> Axes:
-    if not isinstance(fit, HolisticRegressor):
+    if not isinstance(fit, HolisticEstimator):
         raise RegmodelError(
-            f"A plot takes a fitted HolisticRegressor, not a {type(fit).__name__}. "
+            f"A plot takes a fitted HolisticRegressor or HolisticClassifier, not a {type(fit).__name__}. "
             "Pass the estimator itself; of a Pipeline, pass its last step."
         )
     check_is_fitted(fit)

@@ -51,5 +51,10 @@ BACKENDS = Registry(
 LOSSES = Registry(
     "loss",
     "regmodel.losses",
-    {"ls": "regmodel.losses.least_squares:LeastSquares", "lms": "regmodel.losses.median.loss:LeastMedian"},
+    {
+        "ls": "regmodel.losses.least_squares:LeastSquares",
+        "lms": "regmodel.losses.median.loss:LeastMedian",
+        "logistic": "regmodel.losses.glm.loss:Logistic",
+        "poisson": "regmodel.losses.glm.loss:Poisson",
+    },
 )

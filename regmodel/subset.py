@@ -18,6 +18,7 @@ from regmodel.deadline import within
 from regmodel.design.aliasing import ready_for
 from regmodel.design.preparation import prepare
 from regmodel.design.scaling import Design
+from regmodel.diagnostics.outcomes import family_notes
 from regmodel.errors import RegmodelError
 from regmodel.factory.checks import Checker
 from regmodel.factory.formulation import formulate_plainly
@@ -58,6 +59,7 @@ def best_subset(
     *,
     criterion: str | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
     **options: Any,
 ) -> Model:
     """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
@@ -81,9 +83,12 @@ def best_subset(
     time_limit : float, "auto" or None, default=None
         Seconds for the whole call, after which the best so far is returned. None sets no limit.
     criterion : {"cp", "aic", "bic", "adjr2"}, optional
-        Let this choose the size, up to `k`. It needs least squares, with `gamma` and `l2` at 0.
+        Let this choose the size, up to `k`. It needs `gamma` and `l2` at 0. A logistic or a Poisson model
+        takes "aic" and "bic".
     sample_weight : array-like, optional
         The rows' weights. A row of weight 0 is left out.
+    offset : array-like or str, optional
+        For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
     {options}
 
     Returns
@@ -106,14 +111,15 @@ def best_subset(
     """
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
-        problem, measure = pose(X, y, k, gamma, constraints, criterion, sample_weight, **options)
+        problem, measure = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, **options)
         solver, base = choose_backend(backend, problem), required_solution(problem)
         announce("Searching")
         with within(search_seconds(backend)):
             start = searched_solution(problem, base)
         announce("Proving")
         verdict = (solve_cell if measure is None else solve_criterion)(problem, start, solver, _solve_options(given))
-        notes = (*verdict.notes, *problem.loss.notes(problem.design, verdict.solution.fit))
+        design, fit = problem.design, verdict.solution.fit
+        notes = (*verdict.notes, *family_notes(design, fit), *problem.loss.notes(design, fit))
         model = _model(problem, replace(verdict, notes=notes))
     if measure is None:
         return model
@@ -121,7 +127,11 @@ def best_subset(
     bound = None if verdict.bound is None else measure.value(verdict.bound)
     gap = None if bound is None else abs(value - bound)
     status = model.status if gap is not None and gap <= CRITERION_GAP else "feasible"
-    objective = verdict.solution.objective if criterion == "cp" else verdict.solution.fit.objective
+    objective = (
+        verdict.solution.objective
+        if criterion == "cp"
+        else verdict.solution.fit.objective * problem.loss.unit(problem.design)
+    )
     return replace(
         model, status=status, criterion=criterion, criterion_value=value, objective=objective, bound=bound, gap=gap
     )
@@ -141,6 +151,7 @@ def best_subsets(
     *,
     gamma: float = 0.0,
     sample_weight: Any = None,
+    offset: Any = None,
     **options: Any,
 ) -> list[Model]:
     """The `n_best` best models of each size from 1 up, on all rows and under the given rules only.
@@ -165,6 +176,8 @@ def best_subsets(
         The weight of the L1 term, on the unit-norm scale.
     sample_weight : array-like, optional
         The rows' weights. A row of weight 0 is left out.
+    offset : array-like or str, optional
+        For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
     {options}
 
     Returns
@@ -176,7 +189,7 @@ def best_subsets(
     given = Options.checked(max_size=max_size, backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
         problem, _ = pose(
-            X, y, 2**31 if max_size is None else max_size, gamma, constraints, None, sample_weight, **options
+            X, y, 2**31 if max_size is None else max_size, gamma, constraints, None, sample_weight, offset, **options
         )
         problem = replace(
             problem, k=min(problem.k, len(problem.design.columns) if problem.l2 else problem.design.freedom)
@@ -203,6 +216,7 @@ def build_model(
     *,
     criterion: str | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
     **options: Any,
 ) -> pyo.ConcreteModel:
     """The Pyomo model of the problem that `best_subset` solves, to add rows to or to hand to another solver.
@@ -223,6 +237,8 @@ def build_model(
         Let Mallows' Cp choose the size, up to `k`. The other criteria have no one model.
     sample_weight : array-like, optional
         The rows' weights. A row of weight 0 is left out.
+    offset : array-like or str, optional
+        For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
     {options}
 
     Returns
@@ -232,7 +248,7 @@ def build_model(
     """
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
-    problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, **options)
+    problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, **options)
     if problem.checker:
         raise RegmodelError(
             f"{describe(problem.checker.rules[0])} has a check, which no Pyomo model can hold. Leave it out, or solve "
@@ -249,6 +265,7 @@ def pose(
     constraints: Sequence[Constraint],
     criterion: str | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
     **options: Any,
 ) -> tuple[Problem, Criterion | None]:
     """Check the arguments, and turn them into the problem that a backend is handed."""
@@ -258,9 +275,11 @@ def pose(
     require_number("gamma", gamma, least=0, most=1e100)
     given = Options.checked(constraints=(rules := as_rules(constraints)), **options)
     loss = get_loss(given.loss)
-    sample = prepare(X, y, sample_weight, given, partial(barred_terms, rules, None) if rules else None)
+    sample = prepare(
+        X, y, sample_weight, given, partial(barred_terms, rules, None) if rules else None, loss.link, offset
+    )
     if criterion is not None and (gamma or given.l2):
-        raise RegmodelError("A criterion is defined for plain least squares. Leave gamma and l2 at 0, or give k.")
+        raise RegmodelError("A criterion is defined for a fit with no penalty. Leave gamma and l2 at 0, or give k.")
     every = np.arange(len(sample.y))
     sample = with_companions(ready_for(sample.learned_on(every), every), every, rules)
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))

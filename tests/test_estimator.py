@@ -3,27 +3,33 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from regmodel import HolisticRegressor, RegmodelError
+from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError
 from regmodel.constraints import Include
 from regmodel.testing import example_table
 
 # Repeating a row changes the random split, which a weight does not.
 RANDOM_SPLITS = "check_sample_weight_equivalence_on_"
-CHECKS = [check for _, check in estimator_checks_generator(HolisticRegressor())]
+ESTIMATORS = {"ls": HolisticRegressor(), "poisson": HolisticRegressor(loss="poisson"), "logistic": HolisticClassifier()}
+CHECKS = [
+    pytest.param(*pair, id=f"{name}-{pair[1].func.__name__}")
+    for name, estimator in ESTIMATORS.items()
+    for pair in estimator_checks_generator(estimator)
+]
 
 
-@pytest.mark.parametrize("check", CHECKS, ids=[check.func.__name__ for check in CHECKS])
-def test_scikit_learn_check(check, request, monkeypatch):
+@pytest.mark.parametrize(("estimator", "check"), CHECKS)
+def test_scikit_learn_check(estimator, check, request, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     if check.func.__name__.startswith(RANDOM_SPLITS):
         request.applymarker(pytest.mark.xfail(reason="the split is random"))
-    check(HolisticRegressor())
+    check(clone(estimator))
 
 
 def test_pipeline_and_grid_search():

@@ -23,6 +23,7 @@ class Capability(Enum):
     SIDE_ROWS = "rules on coefficients and own variables"
     LMS = "least median of squares"
     LOSSES = "losses from plugins"
+    LIKELIHOODS = "logistic and Poisson models"
     CHECKS = "checks within its search"
     SOS1 = "SOS1 links"
     CRITERIA = "a criterion in one run"

@@ -51,9 +51,17 @@ def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
             f"{describe(problem.constraints.side_parts[0].rule)}: it takes only rules written in v.z alone"
         )
     if not problem.loss.is_quadratic:
-        capability = Capability.LOSSES if problem.loss.is_convex else Capability.LMS
+        capability = (
+            Capability.LIKELIHOODS
+            if problem.loss.link
+            else Capability.LOSSES
+            if problem.loss.is_convex
+            else Capability.LMS
+        )
         needs[capability] = f"loss={problem.loss.name!r}: it lacks the capability {capability.name}"
-    chosen = get_backend(("highs" if needs else "bnb") if backend == AUTO else backend)
+    chosen = get_backend(
+        ("highs" if needs.keys() - {Capability.LIKELIHOODS} else "bnb") if backend == AUTO else backend
+    )
     for capability, request in needs.items():
         if capability not in chosen.capabilities:
             raise UnsupportedError(

@@ -5,12 +5,13 @@ import time
 from math import inf
 from typing import Any, TextIO
 
+import pyomo.core as pyo
 from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
 
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.backends.general import GeneralBackend
 from regmodel.errors import BackendError
-from regmodel.factory.formulation import Formulation
+from regmodel.factory.formulation import is_continuous
 
 _TOO_LARGE = 1016
 _CONVERGED, _TIME_LIMIT, _INTERRUPTED = (1, 101, 102), (107, 108), (13, 113, 114)
@@ -21,17 +22,17 @@ class Cplex(GeneralBackend):
     package = "cplex"
     remark = "The licence that comes with the cplex package allows 1,000 variables and 1,000 rows."
 
-    def run(self, built: Formulation, options: SolveOptions) -> Answer:
+    def run(self, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
         from cplex.exceptions import CplexError
 
         solver: Any = _Translator(sys.stderr if options.verbose else None)
         try:
-            solver._set_instance(built.model, {})
+            solver._set_instance(model, {})
             with solver._solver_model as native:
-                return _solve(solver, native, built, options)
+                return _solve(solver, native, model, gap, options)
         except CplexError as error:
             if _TOO_LARGE in error.args:
-                raise self.licence_error(built) from error
+                raise self.licence_error(model) from error
             raise BackendError(f"CPLEX failed: {error}. Try --backend auto.") from error
 
 
@@ -49,16 +50,16 @@ class _Translator(CPLEXDirect):
         super()._add_block(block)
 
 
-def _solve(solver: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Answer:
+def _solve(solver: _Translator, native: Any, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
     tolerances = native.parameters.mip.tolerances
     tolerances.integrality.set(0.0)
     tolerances.absmipgap.set(0.0)
-    tolerances.mipgap.set(built.problem.tolerance / 10)
+    tolerances.mipgap.set(gap)
     native.parameters.threads.set(1)
     if options.deadline < inf:
         native.parameters.timelimit.set(options.seconds_left)
     # Pyomo gives every variable a type, which makes CPLEX take any model for a mixed-integer one.
-    continuous, kinds = built.is_continuous, native.problem_type
+    continuous, kinds = is_continuous(model), native.problem_type
     if continuous:
         native.set_problem_type(kinds.QP if native.objective.get_num_quadratic_nonzeros() else kinds.LP)
     elif options.warm_start:

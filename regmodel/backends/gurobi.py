@@ -3,12 +3,12 @@
 import sys
 from typing import Any
 
+import pyomo.core as pyo
 from pyomo.contrib.solver.solvers.gurobi.gurobi_persistent import GurobiPersistent
 
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.backends.general import PYOMO_LOCK, GeneralBackend
 from regmodel.errors import BackendError, LicenceError
-from regmodel.factory.formulation import Formulation
 
 _SETTINGS = {"Threads": 1, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-8, "MIPGapAbs": 0, "LogToConsole": 0}
 _TOO_LARGE = 10010
@@ -23,19 +23,19 @@ class Gurobi(GeneralBackend):
         super().require()
         _environment().close()
 
-    def run(self, built: Formulation, options: SolveOptions) -> Answer:
+    def run(self, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
         import gurobipy
 
         try:
             with _environment() as environment:
                 translator = _Translator(environment)
                 with PYOMO_LOCK:
-                    translator.set_instance(built.model)
+                    translator.set_instance(model)
                 with translator._solver_model as native:
-                    return _solve(translator, native, built, options)
+                    return _solve(translator, native, gap, options)
         except gurobipy.GurobiError as error:
             if error.errno == _TOO_LARGE:
-                raise self.licence_error(built) from error
+                raise self.licence_error(model) from error
             raise BackendError(f"Gurobi failed: {error}. Try --backend auto.") from error
 
 
@@ -66,14 +66,14 @@ def _environment() -> Any:
         raise LicenceError(f"Gurobi has no usable licence: {error}. Renew it, or choose --backend auto.") from error
 
 
-def _solve(translator: _Translator, native: Any, built: Formulation, options: SolveOptions) -> Answer:
+def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptions) -> Answer:
     from gurobipy import GRB
 
-    def log(model: Any, where: int) -> None:
+    def log(running: Any, where: int) -> None:
         if where == GRB.Callback.MESSAGE:
-            sys.stderr.write(model.cbGet(GRB.Callback.MSG_STRING))
+            sys.stderr.write(running.cbGet(GRB.Callback.MSG_STRING))
 
-    settings = _SETTINGS | {"MIPGap": built.problem.tolerance / 10, "TimeLimit": options.seconds_left}
+    settings = _SETTINGS | {"MIPGap": gap, "TimeLimit": options.seconds_left}
     if options.warm_start:
         translator._mipstart()
         settings["Heuristics"] = 0  # with the local search's start, they double the time and find nothing

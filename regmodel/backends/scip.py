@@ -9,7 +9,7 @@ from pyomo.contrib.solver.solvers.scip.scip_direct import ScipDirect
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.backends.general import PYOMO_LOCK, GeneralBackend
 from regmodel.errors import BackendError
-from regmodel.factory.formulation import Formulation
+from regmodel.factory.formulation import is_continuous
 
 # By default SCIP ignores a start that leaves more than 85% of the variables open, and Pyomo gives it only the integers.
 _SETTINGS = {"numerics/feastol": 1e-7, "heuristics/completesol/maxunknownrate": 1.0}
@@ -21,20 +21,20 @@ class Scip(GeneralBackend):
     # SCIP cuts each square on its own, which is far tighter than cuts on one dense quadratic form.
     quadratic = "squares"
 
-    def run(self, built: Formulation, options: SolveOptions) -> Answer:
-        for variable in built.model.component_data_objects(pyo.Var):
+    def run(self, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
+        for variable in model.component_data_objects(pyo.Var):
             if variable.is_integer() and variable.value is None:  # the warm start fails on an integer with no value
                 variable.value = variable.lb if variable.has_lb() else variable.ub or 0
         try:
             # SCIP's libraries write to the terminal themselves, so the whole solve needs Pyomo's capture of it.
             with PYOMO_LOCK:
                 results = ScipDirect().solve(
-                    built.model,
+                    model,
                     tee=[sys.stderr] if options.verbose else [],
                     load_solutions=False,
                     raise_exception_on_nonoptimal_result=False,
                     time_limit=options.seconds_left if options.deadline < inf else None,
-                    rel_gap=built.problem.tolerance / 10,
+                    rel_gap=gap,
                     abs_gap=0.0,
                     warmstart_discrete_vars=options.warm_start,
                     solver_options=_SETTINGS,
@@ -48,6 +48,6 @@ class Scip(GeneralBackend):
         ending = results.termination_condition.name
         converged, interrupted = ending == "convergenceCriteriaSatisfied", ending == "interrupted"
         bound = results.objective_bound if converged or interrupted or ending == "maxTimeLimit" else None
-        bound = results.incumbent_objective if converged and built.is_continuous else bound
+        bound = results.incumbent_objective if converged and is_continuous(model) else bound
         seconds = results.timing_info.timer.get_total_time("optimize")
         return Answer(None, results.incumbent_objective, bound, interrupted=interrupted, solve_seconds=seconds)

@@ -12,7 +12,7 @@ from regmodel.errors import RegmodelError
 
 
 @with_flags(
-    ["weights"],
+    ["weights", "offset"],
     table=TableFlags,
     rules=RuleFlags,
     options=option_flags("missing", "n_jobs", "scheduler"),

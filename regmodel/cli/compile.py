@@ -29,4 +29,5 @@ def use_every_kernel() -> None:
     HolisticRegressor([Group([first, third])], time_limit=None).fit(X, y)
     best_subset(X, y, 2, constraints=[SameSign([first, second]), Bounds({third: (0, None)})])
     best_subset(X[:12], y[:12], 1, loss="lms")
+    best_subset(X, y > y.median(), 2, loss="logistic")
     best_subsets(X.assign(copy=X[first]), y, 3, gamma=0.01)

@@ -41,13 +41,15 @@ def fit(
         if options["interactions"]:
             raise RegmodelError("--interactions finds products by itself, and --product names them. Give only one.")
         options["interactions"] = [tuple(flags.names([pair])) for pair in product]
-    from regmodel.cli.inputs import gather_rules, load_inputs
-    from regmodel.estimator import HolisticRegressor
+    from regmodel import HolisticClassifier, HolisticRegressor
+    from regmodel.cli.inputs import chosen_loss, gather_rules, load_inputs
 
-    estimator = HolisticRegressor(gather_rules(rules), **options)
+    constraints = gather_rules(rules)
     X, y, row_weights, left_out = load_inputs(table, file, rules.include, options["na_values"], options["formula"])
+    y, options = chosen_loss(X, y, options)
+    estimator = (HolisticClassifier if options["loss"] == "logistic" else HolisticRegressor)(constraints, **options)
     with guarding_stdout():
-        estimator.fit(X, y, row_weights)
+        estimator.fit(X, y, row_weights, offset=table.offset)
     # Files come first, since a pipe into `head` can end the command; and a failure in them must not lose the summary.
     try:
         if save:

@@ -38,6 +38,7 @@ class TableFlags(NamedTuple):
     drop: Annotated[list[str] | None, option("Columns to leave out.", metavar="A,B")] = None
     categorical: Annotated[list[str] | None, option("Columns to read as categories.", metavar="A,B")] = None
     weights: Annotated[str | None, option("A column of row weights.", metavar="COL")] = None
+    offset: Annotated[str | None, option("A column added to the log rate or the log odds.", metavar="COL")] = None
 
 
 class RuleFlags(NamedTuple):
@@ -103,11 +104,13 @@ def option_flags(*wanted: str, **defaults: Any) -> Command:
 def _flag(name: str, default: Any) -> inspect.Parameter:
     declared = DECLARED[name].metadata
     kind: Any = str
-    shown = declared["values"]
+    shown, meaning = declared["values"], declared["meaning"]
     if shown in (SWITCH, "PAIRS"):
         kind, shown = bool, None
     elif shown == "LIST":
         kind, default, shown = list[str] | None, None, "A,B|COL=A"
+    elif name == "loss":  # which `inputs.chosen_loss` settles
+        kind, default, meaning = str | None, None, f"{meaning}  [default: logistic for two values, else ls]"
     elif default is None and isinstance(shown, str):
         kind = str | None
     elif isinstance(shown, Number):
@@ -117,7 +120,7 @@ def _flag(name: str, default: Any) -> inspect.Parameter:
         )
     elif isinstance(shown, Choice):
         shown = "|".join(shown.choices)
-    annotation = Annotated[kind, option(declared["meaning"], *declared["flags"], metavar=shown)]
+    annotation = Annotated[kind, option(meaning, *declared["flags"], metavar=shown)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 

@@ -13,9 +13,11 @@ from regmodel.cli.reading import read_table
 from regmodel.cli.terminal import note
 from regmodel.constraints import Constraint, Exclude, Group, Include
 from regmodel.datasets import load_example
-from regmodel.design.codes import NaValues
+from regmodel.design.codes import NaValues, codes_by_column
 from regmodel.design.formula import parse_formula
+from regmodel.design.outcomes import classes_of, coded_classes
 from regmodel.design.roles import Role
+from regmodel.design.values import level_name
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.registry import RULES
 
@@ -36,7 +38,7 @@ def load_inputs(
     na_values: NaValues = None,
     formula: str | None = None,
 ) -> Inputs:
-    data, target, example, drop, categorical, weights = table
+    data, target, example, drop, categorical, weights, offset = table
     dropped, factors = names(drop), names(categorical)
     parsed = None if formula is None else parse_formula(formula)
     if parsed and parsed.target:
@@ -48,7 +50,7 @@ def load_inputs(
     named = parsed.named if parsed else frozenset()
     if (data is None) == (example is None):
         raise RegmodelError("Give either a file, as in `DATA --target COL`, or `--example diabetes`.")
-    for role, name in (("--target", target), ("--weights", weights)):
+    for role, name in (("--target", target), ("--weights", weights), ("--offset", offset)):
         if name in dropped or name in factors:
             raise RegmodelError(
                 f"{name!r} is given to {role}, so it must stay as numbers. Take it out of --drop and --categorical."
@@ -70,12 +72,13 @@ def load_inputs(
         for text in loaded.notes:
             note(text)
         frame = loaded.frame
-        if loaded.row_number and loaded.row_number not in (target, weights, *factors, *names(include), *named):
+        if loaded.row_number and loaded.row_number not in (target, weights, offset, *factors, *names(include), *named):
             left_out = {loaded.row_number: Role.ROW_NUMBER.value}
     if target is None:
         raise RegmodelError(f"Name the column to predict with --target. The last column is {frame.columns[-1]!r}.")
-    if target == weights:
-        raise RegmodelError(f"{target!r} is both the target and the weights. Name another column for --weights.")
+    for role, name in (("weights", weights), ("offset", offset)):
+        if target == name:
+            raise RegmodelError(f"{target!r} is both the target and the {role}. Name another column for --{role}.")
     factors = [name for name in factors if name not in dropped]
     _require_columns(frame, [target, *factors, *filter(None, [weights])])
     for name, reason in left_out.items():
@@ -88,6 +91,22 @@ def load_inputs(
     return Inputs(
         X, frame[target], frame[weights] if weights else None, left_out | dict.fromkeys(dropped, "it is in --drop")
     )
+
+
+def chosen_loss(X: pd.DataFrame, y: pd.Series, options: dict[str, Any]) -> tuple[pd.Series, dict[str, Any]]:
+    """Two values are logistic unless --loss says otherwise. For another loss, two words become 0 and 1."""
+    codes = codes_by_column(options["na_values"], [*X.columns, str(y.name)])
+    classes, target = (
+        classes_of(y, codes.get(str(y.name), ())),
+        parse_formula(options["formula"]).target if options["formula"] else None,
+    )
+    is_binary = len(classes.labels) == 2 and not (target and target.function)
+    loss = options["loss"] or ("logistic" if is_binary or options["positive"] is not None else "ls")
+    if loss == "logistic" or not is_binary or (y.dtype.kind in "iufb" and options["positive"] is None):
+        return y, options | {"loss": loss}
+    values, (zero, one) = coded_classes(str(y.name), y, codes, options["positive"])
+    note(f"In {y.name!r}, {level_name(one)!r} counts as 1, and {level_name(zero)!r} as 0.")
+    return pd.Series(values, y.index, name=y.name), options | {"loss": loss, "positive": None}
 
 
 def _require_columns(frame: pd.DataFrame, wanted: Iterable[str]) -> None:

@@ -25,6 +25,9 @@ def predict(
     intervals: Annotated[bool, option("Add 95% prediction intervals.", "--intervals", "--interval")] = False,
     level: Annotated[float | None, option("Add prediction intervals at this level.", metavar="X")] = None,
     weights: Annotated[str | None, option("The rows' own weights, for the intervals.", metavar="COL")] = None,
+    offset: Annotated[
+        str | None, option("The rows' offset: a column, or one number.  [default: as in the fit]", metavar="COL|X")
+    ] = None,
     keep: Annotated[list[str] | None, option("Columns to copy to the output, such as an id.", metavar="A,B")] = None,
     missing: Annotated[
         str, option("A gap that the model cannot fill is an error, or empties its row.", metavar="error|blank")
@@ -51,11 +54,15 @@ def predict(
     from regmodel.cli.reading import read_table
     from regmodel.design.table import replay_columns
     from regmodel.design.terms import sources
+    from regmodel.design.values import parse_number
     from regmodel.results.model import load
     from regmodel.results.new_rows import unfilled_gaps
 
     model, kept = load(model_file), flags.names(keep)
     numeric, categorical = sources(model.recipe)
+    constant = parse_number(offset) if offset else None
+    column = (offset or model.offset) if constant is None else None
+    numeric = list(dict.fromkeys([*numeric, *filter(None, [column])]))
     loaded = read_table(
         data,
         file,
@@ -84,7 +91,11 @@ def predict(
             own = loaded.frame.loc[rows.index, weights] if weights else None
             result = model.predict_interval(rows, 0.95 if level is None else level, own, unseen=unseen)
         else:
-            result = pd.DataFrame({"prediction": model.predict(rows, unseen=unseen)}, index=rows.index)
+            result = pd.DataFrame(
+                {"prediction": model.predict(rows, unseen=unseen, offset=column or constant)}, index=rows.index
+            )
+    if model.classes:
+        note(f"Each prediction is the probability that {model.target!r} is {model.classes[1]!r}.")
     for warning in caught:
         note(str(warning.message))
     copied = loaded.copies[kept].map(_guarded).rename(columns=_guarded)

@@ -53,7 +53,7 @@ def subset(
         raise RegmodelError("--n-best lists several models of each size. Add --all-sizes.")
     if export and export.suffix.lower() != ".lp":
         raise RegmodelError(f"--export writes the LP format. Give a name that ends in .lp, not {export.name!r}.")
-    from regmodel.cli.inputs import gather_rules, load_inputs
+    from regmodel.cli.inputs import chosen_loss, gather_rules, load_inputs
     from regmodel.constraints import MaxCorrelation
     from regmodel.factory.export import write_lp
     from regmodel.report.text import sizes_summary
@@ -62,7 +62,8 @@ def subset(
     constraints, limit = gather_rules(rules), posing.pop("max_correlation")
     constraints += [] if limit is None else [MaxCorrelation(limit)]
     X, y, row_weights, _ = load_inputs(table, file, rules.include, posing["na_values"], posing["formula"])
-    posing |= {"constraints": constraints, "gamma": gamma, "sample_weight": row_weights}
+    y, posing = chosen_loss(X, y, posing)
+    posing |= {"offset": table.offset, "constraints": constraints, "gamma": gamma, "sample_weight": row_weights}
     if export:
         write_lp(build_model(X, y, k, criterion=criterion, **posing), export)
         note(f"Wrote the problem to {export}.")

@@ -80,9 +80,11 @@ class Candidate:
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        """y less the fit, on the rows being fitted. They are in y's units, and not weighted."""
+        """y less its fitted mean, on the rows being fitted. They are in y's units, and not weighted."""
         design = self.problem.design
-        return design.sample.y[design.rows] - self.solution.fit.predict(design, design.rows)
+        return design.sample.y[design.rows] - design.sample.mean_at(
+            design.rows, self.solution.fit.predict(design, design.rows)
+        )
 
     @cached_property
     def units(self) -> list[Unit]:

@@ -25,24 +25,17 @@ def filled(table: Table, gaps: Mapping[str, np.ndarray]) -> Table:
 
 
 def complete_rows(
-    table: Table,
-    by_column: Mapping[str, np.ndarray],
-    target: str,
-    y: np.ndarray,
-    weights: np.ndarray | None,
-    missing: str,
+    table: Table, by_column: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray | None], missing: str
 ) -> tuple[np.ndarray, list[str]]:
-    """The rows with no gap in these columns, the target or the weights; and a note on the others."""
+    """The rows with no gap in these columns, or in the `others`, such as the target; and a note on the rest."""
     gaps = {f"column {name!r}": rows for name, rows in by_column.items()}
-    gaps[f"the target {target!r}"] = ~np.isfinite(y)
-    if weights is not None:
-        gaps["the column of weights"] = ~np.isfinite(weights)
+    gaps |= {title: ~np.isfinite(values) for title, values in others.items() if values is not None}
     counts = {title: int(rows.sum()) for title, rows in gaps.items() if rows.any()}
     keep = ~np.any(list(gaps.values()), axis=0)
     if not counts:
         return keep, []
-    worst, *others = sorted(counts, key=lambda title: -counts[title])[:_MOST_NAMED]
-    rest = "".join(f"; {title} has {counts[title]}" for title in others)
+    worst, *lesser = sorted(counts, key=lambda title: -counts[title])[:_MOST_NAMED]
+    rest = "".join(f"; {title} has {counts[title]}" for title in lesser)
     rest += f"; {len(counts) - _MOST_NAMED} more columns have some" * (len(counts) > _MOST_NAMED)
     if missing != "error" and keep.any():
         dropped = f"Dropped {np.sum(~keep)} of {len(keep)} rows with missing or infinite values"

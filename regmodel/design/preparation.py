@@ -9,16 +9,19 @@ import pandas as pd
 
 from regmodel.design.codes import codes_by_column, frame_without_codes, undeclared_code_notes
 from regmodel.design.encoding import Offer, encode, transforms_by_column
-from regmodel.design.formula import Formula, parse_formula
+from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
 from regmodel.design.gaps import complete_rows, filled, imputation_notes
+from regmodel.design.links import Link
+from regmodel.design.outcomes import coded_classes, one_class_error, require_counts, require_logarithm
 from regmodel.design.roles import names_in
 from regmodel.design.sample import Sample, refuse_beyond_limits, varies_along_rows
 from regmodel.design.table import Table, sort_columns
 from regmodel.design.target import transformed
 from regmodel.design.terms import Gap
-from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
-from regmodel.errors import RegmodelError, listing
+from regmodel.design.values import level_name
+from regmodel.design.vectors import offset_values, read_target, refuse_weights, target_values, weight_values
+from regmodel.errors import RegmodelError, listing, unknown_name
 from regmodel.options import Options
 
 # From a sample with stand-ins for its gaps, and each column's gaps, to the terms that the rules keep out.
@@ -27,7 +30,13 @@ _UNLISTED = "it is not on the right side of the formula"
 
 
 def prepare(
-    X: Any, y: Any, sample_weight: Any = None, options: Options | None = None, barred: Barred | None = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    options: Options | None = None,
+    barred: Barred | None = None,
+    link: Link | None = None,
+    offset: Any = None,
 ) -> Sample:
     """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows.
 
@@ -43,17 +52,21 @@ def prepare(
     codes = codes_by_column(options.na_values, [*frame.columns.tolist(), target])
     # A column that is asked for by name is a predictor, even if it looks like an id or a date.
     asked = names_in([options.constraints, list(options.transforms) if isinstance(options.transforms, Mapping) else ()])
-    table, response = _table(frame, codes, formula, asked), target_values(target, column, codes).copy()
+    roles = {offset: "it is the offset"} if isinstance(offset, str) else {}
+    table, no_columns = _table(frame, codes, formula, asked, roles), np.empty((len(frame), 0))
+    response, classes = _response(target, column, codes, link, options.positive)
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y).copy()
     has_intercept = options.fit_intercept and (formula is None or formula.has_intercept)
-    no_columns = np.empty((len(frame), 0))
     sample = Sample(table, (), no_columns, response, weights, target, {}, (), has_names(X), codes, has_intercept)
+    sample = _with_link(replace(sample, classes=classes), link, left, offset, frame, X)
     offer = Offer(transforms_by_column(table, options.transforms), formula, options.missing == "impute")
     if gaps := table.gaps():
         sample = _without_idle_gaps(sample, gaps, offer, barred, asked)
     gaps = {} if offer.imputes else {name: rows for name, rows in gaps.items() if name not in sample.table.left_out}
-    keep, dropped = complete_rows(table, gaps, target, response, weights, options.missing)
+    others = {f"the target {target!r}": response, "the column of weights": weights, "the offset": sample.offset}
+    keep, dropped = complete_rows(table, gaps, others, options.missing)
     sample = _encoded(_taking(sample, keep if weights is None else _weighted_rows(table, weights, keep)), offer)
+    _require_outcomes(sample)
     cautions = (*undeclared_code_notes(sample.table, target, sample.y), *dropped)
     sample = replace(sample, cautions=cautions, notes=(*imputation_notes(sample.table), *sample.notes))
     if left is None or not left.function:
@@ -61,27 +74,70 @@ def prepare(
     return replace(sample, y=transformed(sample.y, left.function, target, sample.table), target_function=left.function)
 
 
+def _response(
+    target: str, column: pd.Series, codes: Mapping[str, tuple[str, ...]], link: Link | None, positive: Any
+) -> tuple[np.ndarray, tuple[Any, ...]]:
+    if link and link.is_binary:
+        return coded_classes(target, column, codes, positive)
+    if positive is not None:
+        raise RegmodelError("positive (--positive) names a class, so it needs loss='logistic'. Leave it out.")
+    return target_values(target, column, codes).copy(), ()
+
+
+def _with_link(
+    sample: Sample, link: Link | None, left: Form | None, offset: Any, frame: pd.DataFrame, X: Any
+) -> Sample:
+    if link and left and left.function:
+        raise RegmodelError(
+            f"This loss has a link of its own, and takes no {left.function} of the target. Fit {left.source!r} itself."
+        )
+    if offset is None:
+        return replace(sample, link=link)
+    if link is None:
+        raise RegmodelError(
+            "An offset needs loss='poisson' (--loss poisson) or a logistic model. Or subtract it from the target."
+        )
+    name = offset if isinstance(offset, str) else ""
+    values = offset_values(offset, frame_without_codes(frame, sample.na_values) if name else frame, X)
+    return replace(sample, link=link, offset=values, offset_name=name)
+
+
+def _require_outcomes(sample: Sample) -> None:
+    if sample.classes and np.ptp(sample.y) == 0:
+        raise one_class_error(sample.target, [level_name(sample.classes[int(sample.y[0])])])
+    if sample.link and not sample.classes:
+        require_counts(sample.target, sample.y, sample.table)
+    if sample.offset is not None:
+        require_logarithm(sample.offset)
+
+
 def _table(
-    frame: pd.DataFrame, codes: Mapping[str, tuple[str, ...]], formula: Formula | None, asked: set[str]
+    frame: pd.DataFrame,
+    codes: Mapping[str, tuple[str, ...]],
+    formula: Formula | None,
+    asked: set[str],
+    roles: Mapping[str, str],
 ) -> Table:
-    if formula is None:
-        refuse_beyond_limits(len(frame), frame.shape[1], "")
-        return sort_columns(frame_without_codes(frame, codes), frame, asked)
-    sources = formula.sources
-    listed = frame[[name for name in frame.columns if name in sources]]
+    """`roles` gives the reason why some columns are no predictors."""
+    for name in roles:
+        if name not in frame.columns:
+            raise unknown_name("column", name, frame.columns)
+        if formula and name in formula.named & formula.sources:
+            raise RegmodelError(f"The formula offers {name!r} as a predictor, and {roles[name]}. Take it out.")
+    sources = formula.sources if formula else frame.columns
+    unlisted = {name: _UNLISTED for name in frame.columns if name not in sources} | dict(roles)
+    listed = frame[[name for name in frame.columns if name not in unlisted]] if unlisted else frame
     refuse_beyond_limits(len(frame), listed.shape[1], "")
-    blanked = frame_without_codes(listed, codes).astype(dict.fromkeys(formula.categorical, "category"))
-    table = sort_columns(blanked, listed, asked | formula.named)
-    unlisted = {name: _UNLISTED for name in frame.columns if name not in sources}
+    blanked = frame_without_codes(listed, codes)
+    if formula:
+        blanked, asked = blanked.astype(dict.fromkeys(formula.categorical, "category")), asked | formula.named
+    table = sort_columns(blanked, listed, asked)
     return replace(table, names=tuple(frame.columns.tolist()), left_out=table.left_out | unlisted)
 
 
 def _taking(sample: Sample, keep: np.ndarray) -> Sample:
     """Some rows of a sample that has no terms yet."""
-    if keep.all():
-        return sample
-    weights = None if sample.weights is None else sample.weights[keep]
-    return replace(sample, table=sample.table.take(keep), y=sample.y[keep], weights=weights)
+    return sample if keep.all() else replace(sample.taking(keep), table=sample.table.take(keep))
 
 
 def _encoded(sample: Sample, offer: Offer) -> Sample:

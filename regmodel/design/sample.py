@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from regmodel.design.families import parents
 from regmodel.design.frames import MAX_CELLS
+from regmodel.design.links import Link
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
 from regmodel.errors import RegmodelError, listing
@@ -28,6 +30,8 @@ class Sample:
     `named` is False if the columns came without names. `na_values` gives each column's codes for a missing value.
     y is the `target_function` of the target, if there is one. `cautions` are the notes that a reader needs first.
     `companions` are the forms that the rules want beside another form of the same column.
+    With a `link`, the terms and the `offset` add up to that function of y's mean. `offset_name` is the offset's
+    column, if it has one. `classes` are the labels of a y of 0 and of 1.
     """
 
     table: Table
@@ -44,6 +48,25 @@ class Sample:
     target_function: str = ""
     cautions: tuple[str, ...] = ()
     companions: frozenset[str] = frozenset()
+    link: Link | None = None
+    classes: tuple[Any, ...] = ()
+    offset: np.ndarray | None = None
+    offset_name: str = ""
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def offset_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.zeros(len(rows)) if self.offset is None else self.offset[rows]
+
+    def mean_at(self, rows: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+        """The mean of y on rows whose terms add up to `fitted`."""
+        return fitted if self.link is None else np.asarray(self.link.mean(fitted + self.offset_of(rows)))
+
+    def taking(self, rows: np.ndarray) -> "Sample":
+        """With all that it holds for each row on some rows alone, but for the table and the matrix."""
+        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
+        return replace(self, y=self.y[rows], weights=weights, offset=offset)
 
     @property
     def target_title(self) -> str:
@@ -115,8 +138,7 @@ class Sample:
     def narrowed(self, rows: np.ndarray, columns: np.ndarray) -> "Sample":
         """A copy of some rows and columns, each column a term of its own. It cannot replay raw rows."""
         terms = tuple(Numeric(self.columns[column], (self.columns[column],), "") for column in columns)
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, terms=terms, matrix=self.gather(rows, columns).T, y=self.y[rows], weights=weights)
+        return replace(self.taking(rows), terms=terms, matrix=self.gather(rows, columns).T)
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
         """Which columns vary on `rows`, or without an intercept are not all 0. Too small to square is an error."""

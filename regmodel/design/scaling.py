@@ -81,7 +81,10 @@ class Design:
         self.total_weight = float(self.n if self.weights is None else self.weights.sum())
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure(within)
-        self.unit = self.y_norm / self.norm
+        # Under a link, a change in y's mean takes a change in the fit that is 1 / variance times as large.
+        slope = sample.link.variance(self.shares @ sample.y[self.rows]) if sample.link else 1.0
+        self.fit_norm = self.y_norm / (float(slope) if slope > 1e-100 and not self.y_is_constant else 1.0)
+        self.unit = self.fit_norm / self.norm
         self.y_sd = self.y_norm / np.sqrt(self.total_weight)
         self._has_own_moments = True
 
@@ -178,6 +181,11 @@ class Design:
         block -= self.mean[columns, None]
         block *= self._inverse_norm[columns, None]
         return self._weighted(block, rows).T
+
+    def along(self, values: np.ndarray) -> np.ndarray:
+        """X' values, for one value a row."""
+        every, ends = np.arange(len(self.columns)), row_chunks(np.arange(self.n), len(self.columns))
+        return np.asarray(sum(values[places] @ self.scaled(every, self.rows[places]) for places in ends))
 
     def residuals(
         self, columns: np.ndarray, beta: np.ndarray, offset: float = 0.0, rows: np.ndarray | None = None
@@ -281,6 +289,15 @@ class Design:
         )
         block = self.centred.gram[np.ix_(*spans)]
         return float(block.flat[np.argmax(np.abs(block))])
+
+    def attainable_sizes(self, top: int) -> np.ndarray:
+        """The sizes up to `top` that some terms add up to. A factor of 300 levels leaves most sizes out."""
+        sums, mask = 1, (2 << top) - 1  # bit s says that s is a sum
+        for width in self.widths.tolist():
+            sums |= (sums << width) & mask
+            if sums == mask:
+                break
+        return np.array([size for size in range(top + 1) if sums >> size & 1], dtype=np.int64)
 
     def columns_of(self, selected: np.ndarray) -> np.ndarray:
         """The positions of the columns of the selected terms."""

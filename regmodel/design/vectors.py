@@ -1,4 +1,4 @@
-"""The target and the weights, as numbers."""
+"""The target, the weights and the offset, as numbers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,8 +8,10 @@ import pandas as pd
 
 from regmodel.design.codes import without_codes
 from regmodel.design.frames import as_series
+from regmodel.design.outcomes import classes_of, require_logarithm
 from regmodel.design.table import to_numbers
-from regmodel.errors import RegmodelError, unknown_name
+from regmodel.design.values import parse_number
+from regmodel.errors import RegmodelError, listing, unknown_name
 
 
 def read_target(y: Any, frame: pd.DataFrame, X: Any, named: str | None = None) -> tuple[str, pd.Series]:
@@ -27,7 +29,55 @@ def read_target(y: Any, frame: pd.DataFrame, X: Any, named: str | None = None) -
 
 
 def target_values(name: str, column: pd.Series, codes: Mapping[str, Sequence[str]]) -> np.ndarray:
-    return to_numbers(without_codes(column, codes.get(name, ())), f"The target {name!r}")
+    column = without_codes(column, codes.get(name, ()))
+    if (
+        column.dtype.kind not in "iufbc"
+        and len(names := classes_of(column).names) > 1
+        and not any(map(_is_number, names))
+    ):
+        remedy = (
+            "use HolisticClassifier, or loss='logistic' (--loss logistic)"
+            if len(names) == 2
+            else "merge them into two for a logistic model"
+        )
+        raise RegmodelError(
+            f"The target {name!r} should hold numbers, and it has {len(names):,} classes: {listing(names)}. "
+            f"Give numbers, or {remedy}."
+        )
+    return to_numbers(column, f"The target {name!r}")
+
+
+def _is_number(name: str) -> bool:
+    return name in ("True", "False") or bool(np.isfinite(np.array(parse_number(name), float)))
+
+
+def named_or_given(given: Any, role: str, frame: pd.DataFrame, X: Any) -> pd.Series:
+    """One value a row: the column of X's `frame` that `given` names, or else `given` itself."""
+    if not isinstance(given, str):
+        return as_series(np.full(len(frame), given) if np.isscalar(given) else given, role, len(frame), X)
+    if given not in frame.columns:
+        raise unknown_name("column", given, frame.columns)
+    return frame[given]
+
+
+def offset_values(given: Any, frame: pd.DataFrame, X: Any) -> np.ndarray:
+    return to_numbers(named_or_given(given, "offset", frame, X), "The offset").copy()
+
+
+def new_offset(column: str | None, given: Any, frame: pd.DataFrame, X: Any) -> np.ndarray:
+    """That of new rows, for a model whose offset was in `column`."""
+    if column is None:
+        raise RegmodelError("This model was fitted without an offset. Leave the offset out.")
+    if given is None and column not in frame.columns:
+        where = f"the column {column!r}, which these rows lack" if column else "an array"
+        raise RegmodelError(
+            f"The model's offset came from {where}. Give offset= (--offset), or 0 for one unit of exposure."
+        )
+    offset = offset_values(column if given is None else given, frame, X)
+    if not (is_known := np.isfinite(offset)).all():
+        raise RegmodelError(f"The offset of row {frame.index[np.argmin(is_known)]} is missing or infinite. Fill it in.")
+    require_logarithm(offset)
+    return offset
 
 
 def weight_values(given: Any, rows: int, X: Any, y: Any = None) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from regmodel.constraints.base import describe
 from regmodel.design.pairs import correlated_terms
+from regmodel.diagnostics.outcomes import family_notes, few_events
 from regmodel.diagnostics.symptoms import curvature_notes, has_heavy_tails, skew_notes, wild_cell_notes
 from regmodel.errors import listing
 from regmodel.selection.result import FitResult
@@ -23,15 +24,17 @@ _RULE_TITLES = {
 def advised(result: FitResult) -> FitResult:
     """The result with all its notes in its first model, and with what to say if the model with no terms has won."""
     setup, (best, *others), verdict = result.setup, result.models, _verdict(result)
-    first = [*best.cautions, *filter(None, [verdict]), *_costs(result), *wild_cell_notes(setup, result.shown)]
-    first += [*_unreliable(result), *curvature_notes(setup, result.shown)]
-    of_loss = setup.loss.notes(result.shown.problem.design, result.shown.solution.fit)
-    first += of_loss if of_loss and has_heavy_tails(result.shown) else []
-    rest = [
-        *(note for note in (*best.notes, *of_loss) if note not in first),
-        *skew_notes(result.shown),
-        *_kept_out(result),
+    design, fit = result.shown.problem.design, result.shown.solution.fit
+    linear, of_loss = setup.loss.linearised(design, fit), setup.loss.notes(design, fit)
+    first = [
+        *family_notes(design, fit),
+        *best.cautions,
+        *filter(None, [verdict, few_events(setup.problem.design, best.size)]),
     ]
+    first += [*_costs(result), *wild_cell_notes(setup, *linear), *_unreliable(result), *curvature_notes(setup, *linear)]
+    first += of_loss if of_loss and not best.link and has_heavy_tails(design, fit) else []
+    rest = [note for note in (*best.notes, *of_loss) if note not in first]
+    rest += [*([] if best.link else skew_notes(design, fit)), *_kept_out(result)]
     if not setup.k_max.exact:
         rest.append(
             f"k_max = {setup.k_max.columns} is an upper bound: the correlated pairs are too entangled to count."
@@ -40,11 +43,12 @@ def advised(result: FitResult) -> FitResult:
         rest.append("The time limit left no time to validate the model. Raise time_limit (--time-limit).")
     models = (replace(best, cautions=tuple(first), notes=(*first, *rest)), *others)
     if setup is not result.start and not setup.uses_evidence:
-        remedy = "Set test_size (--test-size) above 0 for a fair measure."
-        note = "The fitting rows chose which products to try, so validation R² would flatter them and is not shown. "
-        note += "Test R² is the measure." if len(setup.split.test) else remedy
+        measure, remedy = best.wording.measure, "Set test_size (--test-size) above 0 for a fair measure."
+        note = f"The fitting rows chose which products to try, so validation {measure} would flatter them and is "
+        note += "not shown. " + (f"Test {measure} is the measure." if len(setup.split.test) else remedy)
         models = (replace(models[0], notes=(*models[0].notes, note)), *others)
         models = tuple(replace(model, validation_r2=None) for model in models)
+        models = models if len(setup.split.test) else (replace(models[0], auc=None, brier=None), *models[1:])
     return replace(result, models=models, verdict=verdict)
 
 
@@ -61,11 +65,14 @@ def _unreliable(result: FitResult) -> list[str]:
     if (assessment := result.assessment) and assessment.losses is not None:
         if (row := assessment.lone_row) is not None:
             notes.append(
-                f"Validation R² rests on one row: the error on {result.setup.sample.table.row_name(row)} alone takes "
-                f"{assessment.losses[row]:.3g} off it."
+                f"Validation {model.wording.measure} rests on one row: the error on "
+                f"{result.setup.sample.table.row_name(row)} alone takes {assessment.losses[row]:.3g} off it."
             )
         elif model.terms and assessment.r2 <= 0:
-            notes.append(f"In validation the choice predicted no better than the mean: its R² is {assessment.r2:.3f}.")
+            notes.append(
+                "In validation the choice predicted no better than the mean: "
+                f"its {model.wording.measure} is {assessment.r2:.3f}."
+            )
     if len(split.fitting) < SMALL_TABLE:
         remedy = " Fit them all with test_size=0 (--test-size 0)." if len(split.test) else ""
         notes.append(
@@ -125,8 +132,9 @@ def _costs(result: FitResult) -> list[str]:
         assert result.assessment is not None
         titles = " and ".join(_RULE_TITLES[rule] if isinstance(rule, str) else describe(rule) for rule in rules[::-1])
         note = (
-            f"{'These rules are' if len(rules) > 1 else 'One rule is'} costly here: {titles}. Validation R² is "
-            f"{result.assessment.r2:.3f}, and would be {r2:.3f} without. The model would then be {listing(terms, 12)}."
+            f"{'These rules are' if len(rules) > 1 else 'One rule is'} costly here: {titles}. "
+            f"Validation {result.models[0].wording.measure} is {result.assessment.r2:.3f}, and would be "
+            f"{r2:.3f} without. The model would then be {listing(terms, 12)}."
         )
         if options := [rule for rule in rules if isinstance(rule, str)]:
             flags = " ".join(f"--{option.replace('_', '-')} none" for option in options)

@@ -12,10 +12,8 @@ from regmodel.errors import listing, unknown_name
 from regmodel.factory.feasibility import smallest_selection
 from regmodel.factory.problem import Problem
 from regmodel.report.formatting import count, paragraph
-from regmodel.results.assembly import rss_and_r2
 from regmodel.search.local import LocalSearch
 from regmodel.selection.inspection import Inspector
-from regmodel.selection.reporting import r2_on_test_rows
 from regmodel.selection.result import FitResult
 from regmodel.selection.setup import Setup
 from regmodel.solving.conflicts import conflict_error
@@ -83,14 +81,20 @@ def _rival(result: FitResult, selected: np.ndarray) -> str:
     """Both models are measured on the fitting rows."""
     setup, model, chosen = result.setup, result.models[0], result.refit
     (problem, refit, _), _, failure = Inspector(setup).inspect(selected)
-    design, r2, test_r2 = problem.design, rss_and_r2(chosen.problem.design, chosen.solution.fit)[1], model.test_r2
-    rival_r2, rival_test = rss_and_r2(design, refit.fit)[1], r2_on_test_rows(setup, design, refit.fit)
+    design, test, test_r2, measure = problem.design, setup.split.test, model.test_r2, model.wording.measure
+    r2, rival_r2 = (
+        setup.loss.measures(*fit)["r2"] for fit in ((chosen.problem.design, chosen.solution.fit), (design, refit.fit))
+    )
     sentence = (
         f"The best model of {count(refit.size, 'column')} found that holds it has "
-        f"{listing(design.names_of(selected), 40)}: R² {rival_r2:.4f} against {r2:.4f} ({rival_r2 - r2:+.4f})"
+        f"{listing(design.names_of(selected), 40)}: {measure} {rival_r2:.4f} against {r2:.4f} ({rival_r2 - r2:+.4f})"
     )
-    if test_r2 is not None and rival_test is not None:
-        sentence += f", test R² {rival_test:.4f} against {test_r2:.4f}"
+    if (
+        test_r2 is not None
+        and (rival_test := setup.loss.explained(setup.problem.design, test, refit.fit.predict(design, test)))
+        is not None
+    ):
+        sentence += f", test {measure} {rival_test:.4f} against {test_r2:.4f}"
     if failure is not None:
         return f"{sentence}. It fails a check: {failure.reason}."
     if refit.size > model.size:

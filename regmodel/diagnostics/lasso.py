@@ -8,7 +8,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LassoCV
 
 from regmodel.design.scaling import Design, row_chunks
+from regmodel.diagnostics.lasso_path import lasso_path
+from regmodel.losses.glm.loss import GeneralisedLinear
 from regmodel.selection.setup import Setup
+
+_PATIENCE = 4
 
 
 class LassoFit(NamedTuple):
@@ -23,6 +27,8 @@ def fit_lasso(setup: Setup) -> LassoFit:
     """The fit's folds choose the penalty, on LassoCV's own grid."""
     sample, split = setup.sample, setup.split
     design = setup.design if setup.design.n == len(split.fitting) else Design(sample, split.fitting)
+    if isinstance(setup.loss, GeneralisedLinear):
+        return _generalised(setup, setup.loss)
     if not design.xty.any():
         return LassoFit(np.zeros(len(design.columns)), design.y_mean, 0.0)
     parts = split.parts
@@ -50,6 +56,22 @@ def fit_lasso(setup: Setup) -> LassoFit:
             )
     coefficients = lasso.coef_ * design.unit
     return LassoFit(coefficients, float(design.y_mean - design.mean @ coefficients), float(r2))
+
+
+def _generalised(setup: Setup, loss: GeneralisedLinear) -> LassoFit:
+    """The penalty falls until the folds' deviance has not improved for a few steps."""
+    shares, folds, errors = np.geomspace(1, 1e-3, 40), setup.split.folds, list[float]()
+    designs = [setup.design_on(train, relearn=False) for train, _ in folds]
+    for fits in zip(*(lasso_path(loss, design, shares) for design in designs), strict=True):
+        scored = zip(fits, designs, (rows for _, rows in folds), strict=True)
+        errors.append(
+            sum(loss.row_losses(design, rows, fit.predict(design, rows)).sum() for fit, design, rows in scored)
+        )
+        if len(errors) - np.argmin(errors) > _PATIENCE:
+            break
+    *_, fit = lasso_path(loss, setup.design, shares[: np.argmin(errors) + 1])
+    slopes, intercept = fit.on(np.arange(len(setup.design.columns))).in_units(setup.design)
+    return LassoFit(slopes, intercept, 1 - min(errors) / errors[0] if errors[0] > 1e-9 else 0.0)
 
 
 def _standardised(design: Design, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

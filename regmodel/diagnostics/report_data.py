@@ -13,11 +13,13 @@ from regmodel.backends.choice import AUTO, get_backend
 from regmodel.constraints.base import defines, describe
 from regmodel.design.curves import Curve
 from regmodel.design.scaling import EXACT_RSS, Design, row_chunks
+from regmodel.diagnostics.class_data import class_data
 from regmodel.diagnostics.lasso import fit_lasso
 from regmodel.factory.compiler import CompiledRule
 from regmodel.inference.conditioning import Unit, condition_number, largest_correlation, units_of
 from regmodel.inference.independent import LEAST_RESIDUAL_SHARE
 from regmodel.inference.intervals import RobustFit, half_width
+from regmodel.report.formatting import scale_title
 from regmodel.results.saved import plain
 from regmodel.search.path import Cell
 from regmodel.selection.evidence import Evidence
@@ -43,6 +45,7 @@ def report_data(result: FitResult) -> dict[str, Any]:
         "coefficients": coefficient_data(result),
         "curves": curve_data(result),
         "residuals": residual_data(result),
+        "classes": class_data(result),
         "lasso": lasso_data(result),
         **_provenance(result),
     }
@@ -79,6 +82,7 @@ def path_data(result: FitResult) -> dict[str, Any]:
             "chosen_size": sizes[winner],
             "good_enough": score(best + choice.margin[choice.best]),
             "by_evidence": by_evidence,
+            "measure": result.models[0].wording.measure,
             "optimistic": result.models[0].validation_r2 is None and not by_evidence,
         }
     )
@@ -94,14 +98,19 @@ def fold_data(result: FitResult) -> dict[str, Any]:
     return plain({"count": len(runs), "terms": terms, "of_subsamples": bool(result.subsamples)})
 
 
+def _linearised(result: FitResult) -> Design:
+    return result.setup.loss.linearised(result.shown.problem.design, result.shown.solution.fit)[0]
+
+
 def curve_data(result: FitResult, only: str | None = None) -> list[dict[str, Any]]:
     """Each curve's part in the fitted value, less its mean, with a pointwise robust 95% band."""
     model, design, columns = result.models[0], result.shown.problem.design, result.shown.solution.columns
+    linear = _linearised(result)
     curves = [term for term in model.recipe if isinstance(term, Curve) and only in (None, term.name, term.source)][
         :_MOST_CURVES
     ]
     robust = (
-        RobustFit(design.sample, design.rows, columns, result.setup.dependence) if curves and model.estimates else None
+        RobustFit(linear.sample, design.rows, columns, result.setup.dependence) if curves and model.estimates else None
     )
     found = []
     for curve in curves:
@@ -116,7 +125,7 @@ def curve_data(result: FitResult, only: str | None = None) -> list[dict[str, Any
             {
                 "name": curve.name,
                 "source": curve.source,
-                "target": design.sample.target_title,
+                "target": scale_title(model.to_dict()),
                 "x": x,
                 "effect": effect,
                 "band": band,
@@ -127,13 +136,15 @@ def curve_data(result: FitResult, only: str | None = None) -> list[dict[str, Any
 
 
 def coefficient_data(result: FitResult) -> list[dict[str, Any]]:
-    """Coefficients times sd(column) / sd(y), with the test rows' intervals if there are any, or else all rows'."""
+    """Coefficients times sd(column), and without a link over sd(y). The intervals are the test rows', or else all's."""
     model, design = result.models[0], result.shown.problem.design
     every = model.confirmation.estimates if model.confirmation else model.estimates
     estimates = every[model.fit_intercept :] if every else (None,) * model.size
     rows = []
     for name, coef, estimate in zip(model.columns, model.coefficients, estimates, strict=True):
-        unit = design.unit[design.sample.column_position[name]]
+        unit = (design.y_norm if not model.link else design.total_weight**0.5) / design.norm[
+            design.sample.column_position[name]
+        ]
         held_out = {key: getattr(estimate, key, None) for key in ("coef", "lower", "upper")}
         scaled = {key: None if value is None else value / unit for key, value in held_out.items()}
         rows.append(
@@ -154,7 +165,7 @@ def residual_data(result: FitResult) -> dict[str, Any]:
     An outlier has no part in the fit, so its residual has the variance of a prediction: 1 + h stands for 1 - h.
     """
     setup, model = result.setup, result.models[0]
-    design, columns = result.shown.problem.design, result.shown.solution.columns
+    design, columns = _linearised(result), result.shown.solution.columns
     sample, rows = design.sample, np.arange(len(setup.sample.y)) if model.fitting_rows else setup.split.fitting
     whitener, coefficients = design.whitener(columns), np.array(model.coefficients)
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
@@ -180,7 +191,8 @@ def residual_data(result: FitResult) -> dict[str, Any]:
         {name: values[shown].tolist() for name, values in series.items()}
         | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": max(rank, 1)}
         | {
-            "target": sample.target_title,
+            "target": scale_title(model.to_dict()),
+            "is_pearson": bool(model.link),
             "weighted": sample.weights is not None,
             "exact": exact,
         }
@@ -247,7 +259,7 @@ def lasso_data(result: FitResult) -> dict[str, Any]:
             "size": len(columns),
             "terms": design.names_of(selected),
             "test_r2": setup.loss.explained(setup.problem.design, test, prediction),
-            "validation_r2": validation_r2 if setup.loss.is_quadratic else None,
+            "validation_r2": validation_r2 if setup.loss.has_likelihood else None,
             "max_correlation": largest_correlation(design, units),
             "condition_number": condition_number(design, units),
         }
@@ -264,7 +276,10 @@ def _provenance(result: FitResult) -> dict[str, Any]:
     if given.backend != AUTO and (backend := get_backend(given.backend)).package and (version := backend.version()):
         versions[backend.package] = version
     options = plain(options, float("inf"))
+    defaults = {item.name: item.default for item in fields(given)} | (
+        {"loss": "logistic"} if result.models[0].classes else {}
+    )
     changed = [
-        item.name for item in fields(given) if item.name in options and options[item.name] != plain(item.default)
+        item.name for item in fields(given) if item.name in options and options[item.name] != plain(defaults[item.name])
     ]
     return {"options": options, "changed_options": changed, "versions": versions}

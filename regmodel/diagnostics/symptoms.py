@@ -6,9 +6,10 @@ from itertools import islice
 import numpy as np
 
 from regmodel.design.curves import Curve
+from regmodel.design.scaling import Design
 from regmodel.design.terms import Numeric
 from regmodel.errors import listing
-from regmodel.losses.base import Refit
+from regmodel.losses.fit import Fit
 from regmodel.selection.relaxing import NOTABLE_COST
 from regmodel.selection.setup import Setup
 
@@ -18,18 +19,18 @@ _WILD_SHARE, _WILD_PULL = 0.15, 2.0
 _SKEWED, _HEAVY_KURTOSIS = 1.5, 8
 
 
-def wild_cell_notes(setup: Setup, shown: Refit) -> list[str]:
+def wild_cell_notes(setup: Setup, design: Design, fit: Fit) -> list[str]:
     """Cells further from the rest of their column than its whole range, which decide that column's slope."""
-    design, (names, columns), rows = setup.design, _numeric(setup), shown.problem.design.rows
-    table = design.sample.table
+    whole, (names, columns), rows = setup.design, _numeric(setup), design.rows
+    table = whole.sample.table
     ends = table.extremes[:, [table.position(name) for name in names]]
-    reach = design.norm[columns] * np.sqrt(_WILD_SHARE * design.n / design.total_weight)
-    suspects = (~(np.abs(ends - design.mean[columns]).max(axis=0) < reach)).nonzero()[0]  # a gap makes an end NaN
-    cells = ((names[place], design.sample.matrix[rows, columns[place]]) for place in suspects)
+    reach = whole.norm[columns] * np.sqrt(_WILD_SHARE * whole.n / whole.total_weight)
+    suspects = (~(np.abs(ends - whole.mean[columns]).max(axis=0) < reach)).nonzero()[0]  # a gap makes an end NaN
+    cells = ((names[place], whole.sample.matrix[rows, columns[place]]) for place in suspects)
     lone = ((name, values, row) for name, values in cells if (row := _lone_extreme(values)) is not None)
     by_row: dict[int, list[tuple[str, np.ndarray]]] = {}
     for name, values, row in islice(lone, _MOST_WILD_COLUMNS):
-        if _pull(shown, values, row) > _WILD_PULL:
+        if _pull(design, fit, values, row) > _WILD_PULL:
             by_row.setdefault(row, []).append((name, values))
     notes = []
     for row, ((name, values), *more) in islice(by_row.items(), 3):
@@ -41,9 +42,8 @@ def wild_cell_notes(setup: Setup, shown: Refit) -> list[str]:
     return notes
 
 
-def curvature_notes(setup: Setup, shown: Refit) -> list[str]:
+def curvature_notes(setup: Setup, design: Design, fit: Fit) -> list[str]:
     """Columns whose centred square explains a notable part of what is left, well beyond luck."""
-    design = shown.problem.design
     curved = {term.source for term in setup.sample.terms if isinstance(term, Curve)}
     names, columns = _numeric(setup)
     rows = design.rows[:: -(-design.n // _MOST_ROWS)]
@@ -55,7 +55,8 @@ def curvature_notes(setup: Setup, shown: Refit) -> list[str]:
     squares = x * x
     spread = np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
     squares -= spread / len(rows) + x * np.einsum("ij,ij->i", squares, x)[:, None] / spread
-    residual, y = shown.solution.fit.residuals(design, rows), design.scaled_y(rows)
+    squares *= np.sqrt(design.sample.weights_of(rows) / design.total_weight * design.n)
+    residual, y = fit.residuals(design, rows), design.scaled_y(rows)
     along, length = (squares @ residual) ** 2, np.einsum("ij,ij->i", squares, squares)
     gains = along / np.maximum(length, 1e-9 * spread[:, 0] ** 2 / len(rows) + 1e-300) / max(y @ y, 1e-300)
     # Scaled by the rows' own products, so that no single row can pass the test.
@@ -73,24 +74,20 @@ def curvature_notes(setup: Setup, shown: Refit) -> list[str]:
     ]
 
 
-def skew_notes(shown: Refit) -> list[str]:
-    design = shown.problem.design
+def skew_notes(design: Design, fit: Fit) -> list[str]:
     sample, rows = design.sample, design.rows[:: -(-design.n // _MOST_ROWS)]
     y = sample.y[rows]
     if sample.target_function or len(y) < 30 or sample.y.min() <= 0 or _skewness(y) < _SKEWED:
         return []
-    if (
-        abs(_skewness(np.log(y))) > _skewness(y) / 2
-        or _skewness(shown.solution.fit.residuals(design, rows)) < _SKEWED / 2
-    ):
+    if abs(_skewness(np.log(y))) > _skewness(y) / 2 or _skewness(fit.residuals(design, rows)) < _SKEWED / 2:
         return []
     name = sample.target if re.fullmatch(r"[^\W\d][\w.]*", sample.target) else f"`{sample.target}`"
     return [f"The target is skewed, with a few large values. Its log may fit better: formula={f'log({name}) ~ .'!r}."]
 
 
-def has_heavy_tails(shown: Refit) -> bool:
+def has_heavy_tails(design: Design, fit: Fit) -> bool:
     """Whether a few rows hold much of the residual sum of squares."""
-    squares = shown.solution.fit.residuals(shown.problem.design) ** 2
+    squares = fit.residuals(design) ** 2
     return bool(np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2)
 
 
@@ -110,10 +107,9 @@ def _lone_extreme(values: np.ndarray) -> int | None:
     return int(values.argmax() if is_high else values.argmin())
 
 
-def _pull(shown: Refit, values: np.ndarray, row: int) -> float:
+def _pull(design: Design, fit: Fit, values: np.ndarray, row: int) -> float:
     """DFFITS of the row, in least squares on the model's columns and this one."""
-    design, columns = shown.problem.design, shown.solution.columns
-    root = np.sqrt(design.shares)
+    columns, root = fit.columns, np.sqrt(design.shares)
     basis = np.column_stack([root * design.has_intercept, design.scaled(columns) @ design.whitener(columns)])
     extra = root * values - basis @ (root * values @ basis)
     if np.linalg.norm(extra) > 1e-8 * np.linalg.norm(root * values):

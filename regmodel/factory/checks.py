@@ -37,7 +37,7 @@ class Checker:
     """Asks `rules` in order. `problem` says which terms are forced in."""
 
     def __init__(self, problem: Problem, rules: Sequence[Constraint], dependence: Dependence) -> None:
-        self.rules, self.dependence, self._problem = tuple(rules), dependence, problem
+        self.rules, self.dependence, self.problem = tuple(rules), dependence, problem
         self.last_failure: Failure | None = None
         self._forced: dict[str, bool] = {}
         # Sets of terms that no model may hold, as the bits of an integer.
@@ -45,7 +45,7 @@ class Checker:
 
     def anew(self) -> "Checker":
         """The same checks, without the bans that they have given."""
-        return Checker(self._problem, self.rules, self.dependence)
+        return Checker(self.problem, self.rules, self.dependence)
 
     def ban_on(self, selected: np.ndarray) -> Failure | None:
         """An earlier failure whose ban on supersets covers this selection, which then needs no fit."""
@@ -67,21 +67,21 @@ class Checker:
     @cached_property
     def _implied(self) -> np.ndarray | None:
         """None if the rules force nothing in."""
-        problem = self._problem
+        problem = self.problem
         is_free = Problem(problem.constraints, 0).evaluate(np.zeros(len(problem.design.terms))) is not None
         return None if is_free else problem.constraints.implied()
 
     def is_implied(self, name: str) -> bool:
         """Whether propagation shows that every model holds the term."""
-        return self._implied is not None and self._implied[self._problem.design.sample.term_position[name]] == IN
+        return self._implied is not None and self._implied[self.problem.design.sample.term_position[name]] == IN
 
     def is_forced(self, name: str) -> bool:
         """Whether every model holds the term's column, in some form. Past propagation that takes a solve."""
         if self._implied is None or self.is_implied(name):
             return self._implied is not None
         if name not in self._forced:
-            without = self._problem.constraints.adding([Exclude(every_form(self._problem.design.terms, name))])
-            self._forced[name] = feasible_selection(without, self._problem.k) is None
+            without = self.problem.constraints.adding([Exclude(every_form(self.problem.design.terms, name))])
+            self._forced[name] = feasible_selection(without, self.problem.k) is None
         return self._forced[name]
 
 

@@ -6,10 +6,15 @@ from typing import Any
 import pyomo.core as pyo
 from pyomo.repn.plugins.lp_writer import LPWriter
 
+from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, replacing
 
 
 def write_lp(model: pyo.ConcreteModel, path: StrPath) -> None:
+    if model.objective.expr.polynomial_degree() is None:
+        raise RegmodelError(
+            "The LP format cannot hold this loss's exp and log. Take the Pyomo model from build_model instead."
+        )
     taken: set[str] = set()
 
     def label(item: Any) -> str:

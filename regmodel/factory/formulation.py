@@ -56,7 +56,7 @@ class Formulation:
     @property
     def is_continuous(self) -> bool:
         """Whether no variable of the model is an integer."""
-        return all(variable.is_continuous() for variable in self.model.component_data_objects(pyo.Var))
+        return is_continuous(self.model)
 
     def read_z(self) -> np.ndarray:
         """The selection at the variables' values, with one entry for every term, fixed or free."""
@@ -68,6 +68,10 @@ class Formulation:
         """The coefficients at the variables' values."""
         beta = self.box.centre + np.array([step.value for step in self.steps]) / self.scale
         return Fit(self.box.columns, beta, offset=self.problem.loss.read_offset(self.model.loss, self.scale))
+
+
+def is_continuous(model: pyo.ConcreteModel) -> bool:
+    return all(variable.is_continuous() for variable in model.component_data_objects(pyo.Var))
 
 
 def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:

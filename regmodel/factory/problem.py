@@ -11,7 +11,8 @@ import numpy as np
 from regmodel.constraints.base import Constraint
 from regmodel.constraints.candidate import Candidate
 from regmodel.deadline import seconds_left
-from regmodel.design.scaling import EXACT_RSS, Design
+from regmodel.design.scaling import EXACT_RSS, RANK_TOLERANCE, Design
+from regmodel.design.subsets import minimal_subset
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.term_constraints import without_idle
 from regmodel.losses.base import Loss
@@ -162,6 +163,10 @@ class Problem:
         loss = loss if self.factor is None else loss * float(self.factor[size])
         return loss if self.price is None else loss + float(self.price[size])
 
+    def least(self, solution: Solution) -> float:
+        """The objective that a selection is certain not to be below."""
+        return solution.objective if solution.fit.bound is None else self.charge(solution.fit.bound, solution.size)
+
     def idle(self, solution: Solution) -> np.ndarray:
         """The selected terms whose coefficients are all 0."""
         idle = solution.z.copy()
@@ -183,6 +188,28 @@ class Problem:
                 if smaller is not None and not solution.beats(smaller):
                     solution = smaller
         return solution
+
+    def dependent_terms(self, solution: Solution) -> tuple[str, ...]:
+        """A term that the others make redundant and no rule needs, with the fewest of those others; or nothing."""
+        design = self.design
+
+        def rank(terms: list[int]) -> int:
+            columns = np.isin(design.column_term, terms).nonzero()[0]
+            return (
+                int(np.linalg.matrix_rank(Quadratic(design, self.l2).triangle(columns)[:, :-1], tol=RANK_TOLERANCE))
+                if terms
+                else 0
+            )
+
+        terms = solution.z.nonzero()[0].tolist()
+        if rank(terms) == solution.size:
+            return ()
+        for term in reversed(terms):
+            others = [other for other in terms if other != term]
+            if rank(others) == rank(terms) and self.evaluate(solution.z & (np.arange(len(solution.z)) != term)):
+                needed = minimal_subset(others, lambda kept, term=term: rank(kept) == rank([*kept, term]))  # type: ignore[misc]
+                return tuple(design.terms[position].name for position in sorted([*needed, term]))
+        return ()
 
     def failure(self, solution: Solution) -> "Failure | None":
         """Why a solution fails a check, if it does."""

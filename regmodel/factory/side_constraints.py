@@ -14,7 +14,7 @@ from regmodel.constraints.base import describe
 from regmodel.deadline import checkpoint, seconds_left
 from regmodel.errors import BackendError
 from regmodel.losses.active_set import ROUND_OFF
-from regmodel.losses.convex import TOLERANCE, Program, solve_accurately, solve_program
+from regmodel.losses.convex import TOLERANCE, Program, solve_accurately
 
 if TYPE_CHECKING:
     from regmodel.factory.linear import LinearConstraints
@@ -166,7 +166,7 @@ class SideConstraints:
         matrix[:, places], least[places], most[places] = rows[:, moving], lower[moving], upper[moving]
         sides = np.append(least, self._row_lower[live] - settled), np.append(most, self._row_upper[live] - settled)
         program = program.extended(np.zeros(len(own)), matrix, *sides)
-        solution, certified = (solve_program(program), True) if program.triangle is None else solve_accurately(program)
+        solution, certified = solve_accurately(program)
         self.certified &= certified
         if solution is None:
             return None

@@ -1,5 +1,6 @@
 """Rows that are independent, with variances that may differ."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -21,11 +22,21 @@ _HIGH_LEVERAGE = 0.04
 _LARGE_TEST, _TAME_WHITENER = 1e8, 30
 
 
+@dataclass(frozen=True, eq=False)
 class Independent(Dependence):
+    """With `classes`, one for each row of the sample, every part of a split has its share of each class."""
+
+    classes: np.ndarray | None = None
+
     def split(self, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
         # Part -1 is the test rows; the others take their turns, so that their sizes differ by at most one.
-        part = np.full(len(rows), -1, np.int8)
-        part[np.random.default_rng(seed).permutation(len(rows))[tested:]] = np.arange(len(rows) - tested) % folds
+        part, order = np.full(len(rows), -1, np.int8), np.random.default_rng(seed).permutation(len(rows))
+        if self.classes is None:
+            order = order[tested:]
+        else:
+            order = order[np.argsort(self.classes[rows[order]], kind="stable")]
+            order = np.delete(order, (2 * np.arange(tested) + 1) * len(rows) // max(2 * tested, 1))
+        part[order] = np.arange(len(rows) - tested) % folds
         pairs = ((rows[(part >= 0) & (part != fold)], rows[part == fold]) for fold in range(folds))
         return Split(rows[part >= 0], rows[part < 0], tuple(pairs))
 

@@ -1,10 +1,11 @@
 """Intervals: robust ones for coefficients, and normal ones for predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -33,7 +34,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """Least squares on the unseen rows, with robust intervals. The intercept, if any, comes first."""
+    """The refit on the unseen rows, with robust intervals. The intercept, if any, comes first."""
 
     n_rows: int
     estimates: tuple[Estimate, ...]
@@ -67,6 +68,17 @@ class RobustFit:
             return self._dependence.sandwich((contrasts * self._unit) @ self.mixing, self.basis, self._residual)
         found = self._dependence.sandwich(self.mixing, self.basis, self._residual)
         return found._replace(error=found.error * self._unit)
+
+    def design_effects(self, places: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """For each set of coefficients, their mean robust variance over that for rows of variance 1 / weight.
+
+        Also the least degrees of freedom of those variances.
+        """
+        spans = [linalg.orth(self.mixing[own].T).T if self.mixing[own].any() else self.mixing[own] for own in places]
+        error, freedom, _ = self._dependence.sandwich(np.vstack(spans), self.basis, self._residual)
+        ends = np.cumsum([len(span) for span in spans])[:-1]
+        effects = [np.mean(part) for part in np.split((error * self.design.y_norm) ** 2, ends)]
+        return np.array(effects), np.array([part.min() for part in np.split(freedom, ends)])
 
 
 def half_width(sandwich: Sandwich) -> np.ndarray:

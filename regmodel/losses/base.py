@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 import pyomo.core as pyo
 
+from regmodel.design.links import Link
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.inference.bootstrap import Bootstrap, Test
 from regmodel.inference.conditioning import Unit
-from regmodel.inference.dependence import Split
+from regmodel.inference.dependence import Dependence, Split
+from regmodel.inference.intervals import Estimate, robust_estimates
 from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
 from regmodel.losses.quadratic import Quadratic
 from regmodel.wording import Wording
@@ -109,6 +111,8 @@ class Loss(ABC):
     is_convex: ClassVar[bool] = True
     #: Whether it defines `log_bayes_factor`. If not, a fit chooses by cross-validation.
     has_likelihood: ClassVar[bool] = False
+    #: For the deviance of a generalised linear model, its link. The terms then add up to eta, and not to y's mean.
+    link: ClassVar[Link | None] = None
 
     @abstractmethod
     def fit(
@@ -208,7 +212,7 @@ class Loss(ABC):
         """What the local search minimises."""
         return Quadratic(design, l2 if self.is_quadratic else 0.0)
 
-    def quick_fit(self, design: Design, columns: np.ndarray, l2: float) -> Fit | None:
+    def quick_fit(self, design: Design, columns: np.ndarray, l2: float, hint: Fit | None = None) -> Fit | None:
         """A nearly exact fit, for a loss whose quadratic finds good terms but predicts as the loss would not."""
         return None
 
@@ -244,8 +248,13 @@ class Loss(ABC):
         """The criterion of that name, such as "aic", on these rows. By default a loss has none, and this raises."""
         raise RegmodelError(f"No criterion is defined for loss={self.name!r}. Give k instead, or use loss='ls'.")
 
-    def log_bayes_factor(self, design: Design, objective: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """Of each model against the one with no terms, from its unpenalised objective and its number of columns."""
+    def log_bayes_factor(
+        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray
+    ) -> np.ndarray:
+        """Of each model against the one with no terms, from its unpenalised objective and its number of columns.
+
+        `anchor` has the columns of a good model.
+        """
         raise NotImplementedError
 
     def start(self, problem: "Problem", base: "Solution", search: Search) -> "Solution | None":
@@ -270,16 +279,40 @@ class Loss(ABC):
         """A test of each unit of an unpenalised fit. By default, that of least squares on the same columns."""
         return bootstrap.tests(design, fit.columns, Quadratic(design).lasso(fit.columns, 0.0), units)
 
+    def estimates(
+        self, sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence, is_refit: bool = True
+    ) -> tuple[Estimate, ...]:
+        """The coefficients of some columns on some rows, with intervals. By default, those of least squares.
+
+        With `is_refit` they are those that `refit` would give, and otherwise those of `fit`.
+        """
+        return robust_estimates(sample, rows, columns, dependence)
+
+    def row_losses(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """The weighted loss of each of `rows`, at what `Fit.predict` gives. Its unit is the same for any design."""
+        losses = self.score(design.standardised(design.sample.y[rows]), design.standardised(prediction))
+        return losses * (design.y_sd**2 * design.sample.weights_of(rows))
+
     def explained(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> float | None:
         """1 - the loss on `rows`, over that of the design's best constant. For least squares that is R²."""
         constant = self.fit(design, rows[:0])
         assert constant is not None
-        y, weights = design.standardised(design.sample.y[rows]), design.sample.weights
         loss, baseline = (
-            np.sum(self.score(y, design.standardised(values)) * (1 if weights is None else weights[rows]))
-            for values in (prediction, constant.predict(design, rows))
+            self.row_losses(design, rows, values).sum() for values in (prediction, constant.predict(design, rows))
         )
         return float(1 - loss / baseline) if baseline and not design.y_is_constant else None
+
+    def measures(self, design: Design, fit: Fit, penalty: Penalty = NO_PENALTY) -> dict[str, Any]:
+        """The fields of a Model that say how well it fits: at least `rss` and `r2`."""
+        scaled = float(np.sum(fit.residuals(design) ** 2)) if fit.rss is None else fit.rss
+        return {
+            "rss": scaled * design.y_norm**2,
+            "r2": 0.0 if design.y_is_constant else 1 - scaled / float(design.y @ design.y),
+        }
+
+    def linearised(self, design: Design, fit: Fit) -> tuple[Design, Fit]:
+        """The fit as one of weighted least squares, whose residuals and leverages can be read in the usual way."""
+        return design, fit
 
     def unit(self, design: Design) -> float:
         """What the objective is multiplied by when it is reported."""
@@ -288,6 +321,10 @@ class Loss(ABC):
     def outliers(self, design: Design, fit: Fit) -> np.ndarray:
         """Which of the design's rows a fit by this loss flags."""
         return np.zeros(design.n, bool)
+
+    def cautions(self, design: Design, fit: Fit, penalty: Penalty = NO_PENALTY) -> list[str]:
+        """What an analyst must know of a fit by this loss before reading it."""
+        return []
 
     def notes(self, design: Design, fit: Fit) -> list[str]:
         """What an analyst should know of a fit by this loss."""

@@ -1,6 +1,6 @@
 """Convex programs, solved quickly by DAQP, HiGHS or Clarabel, or accurately from a QR factor."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import daqp
 import highspy
@@ -25,12 +25,20 @@ _HIGHS_SETTINGS: dict[str, bool | float | str] = {
 }
 
 
+class Smooth(Protocol):
+    """A convex function that is not quadratic, and that knows how to solve a program which holds it."""
+
+    def value(self, x: np.ndarray) -> float: ...
+
+    def solve(self, program: "Program") -> tuple[np.ndarray | None, bool]: ...
+
+
 class Program(NamedTuple):
     """Minimise 1/2 x' hessian x + linear' x with lower <= matrix x <= upper. x starts with beta.
 
     The two matrices are both dense or both sparse. Sides beyond the matrix's rows come first, and bound x itself.
     With `triangle`, the QR factor of [X y], the part in beta is
-    1/2 |y - X beta|^2, which the hessian holds to only half as many digits.
+    1/2 |y - X beta|^2, which the hessian holds to only half as many digits. `smooth` is added to it all.
     """
 
     hessian: Any
@@ -39,11 +47,12 @@ class Program(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     triangle: np.ndarray | None = None
+    smooth: Smooth | None = None
 
     def value(self, x: np.ndarray) -> float:
         """The objective, up to a constant."""
         if self.triangle is None:
-            return float(x @ (self.hessian @ x / 2 + self.linear))
+            return float(x @ (self.hessian @ x / 2 + self.linear)) + (self.smooth.value(x) if self.smooth else 0.0)
         size = self.triangle.shape[1] - 1
         residual = self.triangle[:, :-1] @ x[:size] - self.triangle[:, -1]
         return float(residual @ residual / 2 + self.linear[size:] @ x[size:])
@@ -60,7 +69,7 @@ class Program(NamedTuple):
             hessian, matrix = np.zeros((size, size)), np.zeros((len(rows) + height, size))
             hessian[:width, :width], matrix[: len(rows)], matrix[len(rows) :, :width] = self.hessian, rows, self.matrix
         sides = np.append(lower, self.lower), np.append(upper, self.upper)
-        return Program(hessian, np.append(self.linear, costs), matrix, *sides, self.triangle)
+        return Program(hessian, np.append(self.linear, costs), matrix, *sides, self.triangle, self.smooth)
 
 
 def with_l1(program: Program, size: int, gamma: float) -> Program:
@@ -85,8 +94,10 @@ def solve_program(program: Program) -> np.ndarray | None:
 
 
 def solve_accurately(program: Program) -> tuple[np.ndarray | None, bool]:
-    """The solution of a program with a `triangle`, or None if there is none; and whether that is proven."""
-    if not len(program.linear):
+    """The solution, or None if there is none; and whether that is proven, as far as the program's digits go."""
+    if program.smooth and len(program.linear):
+        return program.smooth.solve(program)
+    if program.triangle is None or not len(program.linear):
         return solve_program(program), True
     problem = _as_inequalities(program)
     start = _by_daqp(program)

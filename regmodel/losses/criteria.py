@@ -1,5 +1,6 @@
-"""Cp, AIC, BIC and adjusted R² of least squares, each as a problem in which the solver chooses the size."""
+"""Cp, AIC, BIC and adjusted R², each as a problem in which the solver chooses the size."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from math import log
 from typing import TYPE_CHECKING
@@ -17,8 +18,36 @@ CRITERIA = ("cp", "aic", "bic", "adjr2")
 CRITERION_GAP = 1e-3
 
 
+class Criterion(ABC):
+    @abstractmethod
+    def shape(self, problem: "Problem") -> "Problem":
+        """The problem whose objective rises and falls with the criterion."""
+
+    @abstractmethod
+    def value(self, objective: float) -> float:
+        """The criterion, in the data's units, at an objective of the shaped problem."""
+
+
 @dataclass(frozen=True)
-class Criterion:
+class DevianceCriterion(Criterion):
+    """unit * loss + penalty * size + constant. `empty` is the loss of the model with no terms."""
+
+    unit: float
+    penalty: float
+    constant: float
+    empty: float
+
+    def shape(self, problem: "Problem") -> "Problem":
+        price = self.penalty / self.unit * np.arange(problem.k + 1)
+        tolerance = min(problem.tolerance, CRITERION_GAP / 2 / (self.unit * (self.empty + price[-1]) or 1.0))
+        return replace(problem, price=price, tolerance=max(tolerance, 1e-10))
+
+    def value(self, objective: float) -> float:
+        return float(self.unit * objective + self.constant)
+
+
+@dataclass(frozen=True)
+class SquaresCriterion(Criterion):
     """`variance` is s² of the full fit, in scaled units."""
 
     name: str
@@ -26,7 +55,7 @@ class Criterion:
     variance: float
 
     @classmethod
-    def of(cls, name: str, design: Design) -> "Criterion":
+    def of(cls, name: str, design: Design) -> "SquaresCriterion":
         if name not in CRITERIA:
             raise unknown_name("criterion", name, CRITERIA)
         freedom = design.freedom - design.rank
@@ -41,7 +70,6 @@ class Criterion:
         return cls(name, design, max(full.rss, EXACT_RSS) / freedom)
 
     def shape(self, problem: "Problem") -> "Problem":
-        """The problem whose objective rises and falls with the criterion."""
         n, freedom = self.design.n, self.design.freedom
         problem = replace(
             problem, k=min(problem.k, freedom - 1), tolerance=min(problem.tolerance, CRITERION_GAP / n / 2)
@@ -58,7 +86,6 @@ class Criterion:
         return 2.0 if self.name == "aic" else float(np.log(self.design.n))
 
     def value(self, objective: float) -> float:
-        """The criterion, in the data's units, at an objective of the shaped problem."""
         design, n = self.design, self.design.n
         if self.name == "cp":
             return 2 * objective / self.variance + 2 * design.has_intercept - n

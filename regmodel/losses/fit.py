@@ -18,6 +18,7 @@ class Fit(NamedTuple):
     """Scaled coefficients of some sorted columns, and the loss plus the penalty at them.
 
     `offset` is the scaled intercept, which least squares leaves at 0. `rss` is set where the fit gave it for free.
+    `bound` is a certified lower bound on the objective, from a loss whose method could stop short of the minimum.
     """
 
     columns: np.ndarray
@@ -25,11 +26,14 @@ class Fit(NamedTuple):
     objective: float = np.nan
     offset: float = 0.0
     rss: float | None = None
+    bound: float | None = None
 
     def on(self, columns: np.ndarray) -> "Fit":
         """The coefficients of other sorted columns, with 0 for those that the fit lacks."""
         beta = np.zeros(len(columns))
-        beta[np.isin(columns, self.columns)] = self.beta[np.isin(self.columns, columns)]
+        places = np.searchsorted(columns, self.columns)
+        is_kept = np.append(columns, -1)[places] == self.columns
+        beta[places[is_kept]] = self.beta[is_kept]
         return Fit(columns, beta, offset=self.offset)
 
     def residuals(self, design: Design, rows: np.ndarray | None = None) -> np.ndarray:

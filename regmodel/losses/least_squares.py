@@ -15,7 +15,7 @@ from regmodel.inference.conditioning import Unit
 from regmodel.inference.outliers import GROSS_BEYOND, count_gross
 from regmodel.losses.base import CoefficientBounds, Loss, LossVariables
 from regmodel.losses.bayes_factor import log_bayes_factor
-from regmodel.losses.criteria import Criterion
+from regmodel.losses.criteria import Criterion, SquaresCriterion
 from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
 from regmodel.losses.quadratic import Quadratic
 
@@ -60,9 +60,11 @@ class LeastSquares(Loss):
         return magnification**0.5
 
     def criterion(self, name: str, design: Design) -> Criterion:
-        return Criterion.of(name, design)
+        return SquaresCriterion.of(name, design)
 
-    def log_bayes_factor(self, design: Design, objective: np.ndarray, size: np.ndarray) -> np.ndarray:
+    def log_bayes_factor(
+        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray
+    ) -> np.ndarray:
         return log_bayes_factor(2 * objective, size, design.freedom)
 
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
@@ -72,6 +74,8 @@ class LeastSquares(Loss):
         return [Test(float(is_saturated or not fit.on(unit.columns).beta.any())) for unit in units]
 
     def notes(self, design: Design, fit: Fit) -> list[str]:
+        if len(np.unique(design.sample.y[:100])) <= 2 and len(np.unique(design.sample.y)) <= 2:
+            return []  # the rarer of two values is no outlier
         gross = count_gross(fit.residuals(design))
         note = (
             f"{gross} of {design.n} residuals are gross outliers, beyond {GROSS_BEYOND:g} robust standard deviations. "

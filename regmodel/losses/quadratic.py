@@ -1,7 +1,7 @@
 """The quadratic that the local search and bnb work on, and its exact minimum on some columns."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -23,12 +23,14 @@ class Quadratic:
     """1/2 (1 - 2 vector' beta + beta' matrix beta): least squares on `design`, plus l2 / 2 |beta|^2.
 
     The constant is 1, since y has unit norm. Where beta is on another design's scale,
-    `stretch` times beta is on this one's.
+    `stretch` times beta is on this one's. Where it stands in for another loss, `anchor` has the columns of the
+    fit near which it does so best.
     """
 
     design: Design
     l2: float = 0.0
     stretch: np.ndarray | None = None
+    anchor: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def reweighted(cls, design: Design, weights: np.ndarray, l2: float = 0.0) -> "Quadratic":
@@ -124,8 +126,16 @@ class Quadratic:
 def _solve_triangle(triangle: np.ndarray) -> np.ndarray:
     """Least squares from R of [X y]. A column that depends on earlier ones gets 0."""
     beta = np.zeros(triangle.shape[1] - 1)
-    kept = np.arange(len(beta))
-    if len(triangle) > len(beta) and len(
+    kept, triangle = independent_columns(triangle)
+    if rank := len(kept):
+        beta[kept] = linalg.lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, -1])[0]
+    return beta
+
+
+def independent_columns(triangle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From R of [X y], the places of the columns that do not depend on earlier ones, and an R that starts with them."""
+    kept = np.arange(triangle.shape[1] - 1)
+    if len(triangle) > len(kept) and len(
         empty := np.flatnonzero(~triangle[:-1].any(axis=1) & ~triangle[:, :-1].any(axis=0))
     ):
         kept, triangle = np.delete(kept, empty), np.delete(np.delete(triangle, empty, 0), empty, 1)  # still triangular
@@ -133,12 +143,9 @@ def _solve_triangle(triangle: np.ndarray) -> np.ndarray:
         rank = min(len(kept), len(triangle))
         weak = (np.abs(triangle.diagonal()[:rank]) < RANK_TOLERANCE).nonzero()[0]
         if not len(weak):
-            break
+            return kept[:rank], triangle
         kept = np.delete(kept, weak[0])
         triangle = np.asarray(np.linalg.qr(np.delete(triangle, weak[0], axis=1), mode="r"))
-    if rank:
-        beta[kept[:rank]] = linalg.lapack.dtrtrs(triangle[:rank, :rank], triangle[:rank, -1])[0]
-    return beta
 
 
 def _is_lasso(triangle: np.ndarray, gamma: float, beta: np.ndarray) -> bool:

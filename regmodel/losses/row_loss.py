@@ -144,7 +144,7 @@ class RowLoss(Loss):
             quadratic = Quadratic.reweighted(design, self._weights(self._residuals(design, pilot(quadratic)), 1.0), l2)
         return quadratic
 
-    def quick_fit(self, design: Design, columns: np.ndarray, l2: float) -> Fit:
+    def quick_fit(self, design: Design, columns: np.ndarray, l2: float, hint: Fit | None = None) -> Fit:
         """By iteratively reweighted least squares."""
         matrix, y = _standardised(design, columns)
         matrix, weights = np.column_stack([matrix, np.full(len(y), design.has_intercept)]), design.shares

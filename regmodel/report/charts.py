@@ -55,7 +55,11 @@ def draw_validation(ax: Axes, path: Plain) -> None:
     if ax.get_ylim()[0] < floor:
         ax.set_ylim(floor, min(ax.get_ylim()[1], max(score.max(), 0) + room))
     _size_axis(ax, path)
-    frame(ax, _SIZE_TITLE, "Evidence" if by_evidence else "Validation R²" + " (optimistic)" * path["optimistic"])
+    frame(
+        ax,
+        _SIZE_TITLE,
+        "Evidence" if by_evidence else f"Validation {path['measure']}" + " (optimistic)" * path["optimistic"],
+    )
     legend(ax)
 
 

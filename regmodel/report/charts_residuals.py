@@ -19,7 +19,11 @@ def draw_residuals(ax: Axes, residuals: Plain) -> None:
     _scatter(ax, residuals, "fitted", "residual")
     ax.axhline(0, color=GREY, linewidth=0.8)
     _name_largest(ax, residuals, "fitted", "residual", by="residual")
-    frame(ax, f"Fitted {label(residuals['target'])}", "Weighted residual" if residuals["weighted"] else "Residual")
+    frame(
+        ax,
+        f"Fitted {label(residuals['target'])}",
+        "Pearson residual" if residuals["is_pearson"] else "Weighted residual" if residuals["weighted"] else "Residual",
+    )
 
 
 def draw_qq(ax: Axes, residuals: Plain) -> None:

@@ -1,16 +1,33 @@
 """Numbers, names, tables and sentences that the text and the HTML share."""
 
+import math
 import re
 import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
 WIDTH = 100
 CRITERION_TITLES = {"cp": "Cp", "aic": "AIC", "bic": "BIC", "adjr2": "Adjusted R²"}
+
+
+class Family(NamedTuple):
+    """The words for a link."""
+
+    kind: str
+    scale: str
+    ratio: str
+    test: str
+
+
+_FAMILIES = {
+    "": Family("linear", "{}", "", "bootstrap"),
+    "logit": Family("logistic", "log odds of {}", "Odds ratio", "likelihood ratio"),
+    "log": Family("Poisson", "log mean of {}", "Rate ratio", "likelihood ratio"),
+}
 
 
 def printable(text: object) -> str:
@@ -73,12 +90,48 @@ def paragraph(text: str, first: str = "", rest: str = "") -> list[str]:
     )
 
 
+def r2_title(model: Mapping[str, Any], rows: str = "") -> str:
+    """Such as "Validation R²", or "Deviance explained"."""
+    title = f"{rows} {model['wording']['measure']}".strip()
+    return title[0].upper() + title[1:]
+
+
 def test_title(model: Mapping[str, Any]) -> str:
-    return "Test R²" + (f" ({model['wording']['r2']})" if model["wording"]["r2"] else "")
+    return r2_title(model, "Test") + (f" ({model['wording']['r2']})" if model["wording"]["r2"] else "")
 
 
 def target_title(model: Mapping[str, Any]) -> str:
+    if model["classes"]:
+        return f"{model['target']} = {model['classes'][1]}"
     return f"{model['target_function']}({model['target']})" if model["target_function"] else str(model["target"])
+
+
+def scale_title(model: Mapping[str, Any]) -> str:
+    """What the terms add up to."""
+    return family(model).scale.format(target_title(model))
+
+
+def family(model: Mapping[str, Any]) -> Family:
+    return _FAMILIES[model["link"]]
+
+
+def ratio(value: float | None) -> float | None:
+    """A coefficient as a ratio of odds or of rates."""
+    return None if value is None else math.exp(value) if value < 709 else math.inf
+
+
+def as_ratio(value: float | None) -> str:
+    """Near 1, with three digits of the difference."""
+    return (
+        number(ratio(value), min(3 - math.floor(math.log10(abs(value))), 12))
+        if value and abs(value) < 0.1
+        else rounded(ratio(value))
+    )
+
+
+def coefficient(model: Mapping[str, Any], name: str) -> float:
+    value = model["coef"][name]
+    return math.copysign(math.inf, value) if name in model["infinite"] else float(value)
 
 
 def term_remarks(model: Mapping[str, Any]) -> list[str]:
@@ -118,7 +171,8 @@ def interval_remarks(model: Mapping[str, Any]) -> list[str]:
     if model["estimates"]:
         remarks = ["The intervals take the choice of terms as given, so they flatter a term that was only just chosen."]
     else:
-        remarks = ["There are no intervals on all rows: they are known only for plain least squares."]
+        plain = "a fit with no penalty and no binding rule" if model["link"] else "plain least squares"
+        remarks = [f"There are no intervals on all rows: they are known only for {plain}."]
     if model["confirmation"]:
         remarks.append("The unseen rows had no part in choosing the terms, so their intervals can be trusted.")
     return remarks
@@ -132,11 +186,27 @@ def fit_remarks(model: Mapping[str, Any]) -> list[str]:
         "higher than the R² of a model with an intercept, and cannot be compared with one."
     )
     ridge = f"The coefficients are shrunk by a ridge term, l2 = {number(model['l2'])}."
+    if model["link"]:
+        return _link_remarks(model) + [ridge] * bool(model["l2"])
     return (
         [scale] * bool(model["target_function"])
         + [no_intercept] * (not model["fit_intercept"])
         + [ridge] * bool(model["l2"])
     )
+
+
+def _link_remarks(model: Mapping[str, Any]) -> list[str]:
+    is_named = model["classes"] and list(model["classes"]) != ["0", "1"]
+    moved = f"the odds of {target_title(model)}" if model["classes"] else f"the mean of {model['target']}"
+    remarks = [f"{model['classes'][1]} counts as 1, and {model['classes'][0]} as 0."] if is_named else []
+    remarks.append(f"A ratio says by how much one more of its column multiplies {moved}.")
+    if model["offset"] is not None:
+        remarks.append(
+            f"The offset{' ' * bool(model['offset'])}{model['offset']} is added to the {scale_title(model)}."
+        )
+    if not model["fit_intercept"]:
+        remarks.append("There is no intercept, so the deviance explained is measured from coefficients that are all 0.")
+    return remarks
 
 
 def proof(model: Mapping[str, Any]) -> str:

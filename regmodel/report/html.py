@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regmodel.report import charts, charts_residuals, formatting
+from regmodel.report import charts, charts_classes, charts_residuals, formatting
 from regmodel.report.charts_style import fitting_height
 from regmodel.report.formatting import condition, count, fixed, number, p_value, printable
 
@@ -21,7 +21,7 @@ MET, MISSED, OFF, OPEN = "Met", "Not met", "Off", "Unproven"
 _MOST_VALUES = 6
 _FILTERS = (
     *("number", "rounded", "fixed", "p_value", "condition", "count", "proof", "test_title", "target_title"),
-    *("fit_remarks", "term_remarks", "interval_remarks"),
+    *("fit_remarks", "term_remarks", "interval_remarks", "r2_title", "scale_title", "family", "as_ratio"),
 )
 _INK = "#22272e"
 _HALF_PAGE, _THIRD_PAGE = 4.7, 3.2
@@ -34,6 +34,8 @@ _CHARTS: dict[str, tuple[Callable[[Axes, Any], None], str, float]] = {
     "residuals": (charts_residuals.draw_residuals, "residuals", _THIRD_PAGE),
     "qq": (charts_residuals.draw_qq, "residuals", _THIRD_PAGE),
     "leverage": (charts_residuals.draw_leverage, "residuals", _THIRD_PAGE),
+    "roc": (charts_classes.draw_roc, "classes", _HALF_PAGE),
+    "calibration": (charts_classes.draw_calibration, "classes", _HALF_PAGE),
 }
 
 
@@ -47,7 +49,8 @@ class Check(NamedTuple):
 
 
 def render_page(data: Plain) -> str:
-    images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items()}
+    unused = "residuals" if data["models"][0]["classes"] else "classes"
+    images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items() if part != unused}
     images |= {
         f"curve {place}": _image(charts.draw_curve, curve, _THIRD_PAGE) for place, curve in enumerate(data["curves"])
     }

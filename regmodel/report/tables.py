@@ -12,19 +12,28 @@ from regmodel.errors import RegmodelError
 from regmodel.files import StrPath
 from regmodel.inference.intervals import INTERCEPT
 from regmodel.report.formatting import (
+    coefficient,
     count,
+    family,
     fit_remarks,
     inert_cell,
     interval_remarks,
     p_value,
     printable,
+    ratio,
     rounded,
     target_title,
     term_remarks,
 )
 
 Plain = Mapping[str, Any]
-_TITLES = {"estimate": "Estimate", "std_error": "Std. error", "lower": "2.5%", "upper": "97.5%", "p_value": "p"}
+_FIGURES = {"estimate": "Estimate", "std_error": "Std. error", "lower": "2.5%", "upper": "97.5%", "p_value": "p"}
+_TITLES = _FIGURES | {
+    "odds_ratio": "Odds ratio",
+    "rate_ratio": "Rate ratio",
+    "ratio_lower": "2.5%",
+    "ratio_upper": "97.5%",
+}
 _TEX_WORDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -38,11 +47,16 @@ _TEX_WORDS = {
 def coefficient_table(model: Plain) -> pd.DataFrame:
     names = [INTERCEPT] * model["fit_intercept"] + list(model["coef"])
     columns = _figures(model["estimates"], len(names))
-    columns["estimate"] = [model["intercept"]] * model["fit_intercept"] + list(model["coef"].values())
-    notes = [f"A linear model of {target_title(model)} on {count(model['n_rows'], 'row')}, with robust 95% intervals."]
+    columns["estimate"] = [model["intercept"]] * model["fit_intercept"] + [
+        coefficient(model, name) for name in model["coef"]
+    ]
+    columns |= _ratios(model, columns)
+    kind, rows = "profile" if model["is_firth"] else "robust", count(model["n_rows"], "row")
+    notes = [f"A {family(model).kind} model of {target_title(model)} on {rows}, with {kind} 95% intervals."]
     unseen = model["confirmation"]["estimates"] if model["confirmation"] else []
     if unseen:
-        columns |= {f"test_{key}": values for key, values in _figures(unseen, len(names)).items()}
+        figures = _figures(unseen, len(names))
+        columns |= {f"test_{key}": values for key, values in (figures | _ratios(model, figures)).items()}
         notes.append(f"The test columns come from {count(model['confirmation']['n_rows'], 'unseen row')} alone.")
     notes += [*interval_remarks(model), *term_remarks(model), *fit_remarks(model)]
     for where, estimates in {"": model["estimates"], " on the test rows": unseen}.items():
@@ -55,7 +69,14 @@ def coefficient_table(model: Plain) -> pd.DataFrame:
 
 
 def _figures(estimates: Sequence[Plain], rows: int) -> dict[str, list[float | None]]:
-    return {key: [item["coef" if key == "estimate" else key] for item in estimates] or [None] * rows for key in _TITLES}
+    return {
+        key: [item["coef" if key == "estimate" else key] for item in estimates] or [None] * rows for key in _FIGURES
+    }
+
+
+def _ratios(model: Plain, figures: Mapping[str, list[float | None]]) -> dict[str, list[float | None]]:
+    names = {family(model).ratio.lower().replace(" ", "_"): "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
+    return {name: list(map(ratio, figures[key])) for name, key in names.items() if model["link"]}
 
 
 def writer_for(path: StrPath) -> Callable[[pd.DataFrame], str]:
@@ -73,7 +94,9 @@ def _csv(table: pd.DataFrame) -> str:
 
 def _cells(table: pd.DataFrame, escape: Callable[[str], str], figure: Callable[[str], str]) -> list[list[str]]:
     """The header and the rows. Of the test rows' figures, the estimate and its interval are enough for a page."""
-    keys = [key for key in table.columns if key not in ("test_std_error", "test_p_value")]
+    left_out = ["test_std_error", "test_p_value"]
+    left_out += ["lower", "upper", "test_estimate", "test_lower", "test_upper"] * ("ratio_lower" in table)
+    keys = [key for key in table.columns if key not in left_out]
     rows = [["Term", *(escape(_TITLES.get(key) or f"Test {_TITLES[key[5:]].lower()}") for key in keys)]]
     for name, values in zip(table.index, table[keys].to_numpy().tolist(), strict=True):
         shown = (
@@ -106,7 +129,9 @@ def _latex(table: pd.DataFrame) -> str:
     header, *rows = (
         " & ".join(row) + r" \\"
         for row in _cells(
-            table, escape, lambda text: "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text) + "$"
+            table,
+            escape,
+            lambda text: "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty") + "$",
         )
     )
     opening = rf"\begin{{tabular}}{{l{'r' * header.count(' & ')}}}"

@@ -8,8 +8,11 @@ from rich.cells import cell_len
 from regmodel.inference.intervals import INTERCEPT
 from regmodel.report.formatting import (
     CRITERION_TITLES,
+    as_ratio,
+    coefficient,
     condition,
     count,
+    family,
     fit_remarks,
     fixed,
     interval_remarks,
@@ -18,6 +21,7 @@ from regmodel.report.formatting import (
     paragraph,
     printable,
     proof,
+    r2_title,
     rounded,
     table,
     target_title,
@@ -33,7 +37,7 @@ _COMMON = 0.2
 
 
 def model_summary(model: Plain, verbose: bool = False) -> str:
-    title = f"Linear model of {target_title(model)} on {count(model['n_rows'], 'row')}"
+    title = f"{family(model).kind.capitalize()} model of {target_title(model)} on {count(model['n_rows'], 'row')}"
     return "\n".join([*paragraph(title), *_opening(model), *_model_lines(model), *_closing(model, verbose)])
 
 
@@ -41,7 +45,8 @@ def fit_summary(fit: Plain, verbose: bool = False) -> str:
     """`fit` has the keys of `FitResult.to_dict()`."""
     best, *others = fit["models"]
     rows = count(fit["fitting_rows"], "fitting row" if fit["test_rows"] else "row")
-    title = f"Linear model of {target_title(best)}, chosen from {count(fit['candidate_terms'], 'term')} on {rows}"
+    title = f"{family(best).kind.capitalize()} model of {target_title(best)}, "
+    title += f"chosen from {count(fit['candidate_terms'], 'term')} on {rows}"
     lines = [
         *paragraph(title + f" by {fit['selection']}" * (not fit["by_evidence"])),
         *_opening(best),
@@ -76,7 +81,12 @@ def _runner_up(place: int, model: Plain, best: Plain) -> str:
         if gained
         else f"without {_few(lost)}"
     )
-    scores = {"R²": model["r2"], "validation R²": model["validation_r2"], "test R²": model["test_r2"]}
+    measure = model["wording"]["measure"]
+    scores = {
+        measure: model["r2"],
+        f"validation {measure}": model["validation_r2"],
+        f"test {measure}": model["test_r2"],
+    }
     figures = [
         f"size {model['size']}",
         *(f"{title} {fixed(value)}" for title, value in scores.items() if value is not None),
@@ -92,6 +102,7 @@ def sizes_summary(models: Sequence[Plain]) -> str:
     if not models:
         return "No model of one or more columns obeys the rules."
     by_objective = models[0]["wording"]["objective"] or models[0]["l2"]
+    titles = ["Objective" if by_objective else _rss_title(models[0]), r2_title(models[0])]
     rows = [
         [
             *(str(model["size"]), str(model["rank"]), number(model["objective" if by_objective else "rss"], 8)),
@@ -99,14 +110,16 @@ def sizes_summary(models: Sequence[Plain]) -> str:
         ]
         for model in models
     ]
-    lines = table(
-        [["Size", "Rank", "Objective" if by_objective else "RSS", "R²", "Status", "Terms"], *rows], left=(4, 5)
-    )
+    lines = table([["Size", "Rank", *titles, "Status", "Terms"], *rows], left=(4, 5))
     title = (
         f"The best models of {printable(target_title(models[0]))} of each size, on {count(models[0]['n_rows'], 'row')}"
     )
     notes = [*fit_remarks(models[0]), *dict.fromkeys(note for model in models for note in model["notes"])]
     return "\n".join([title, "", *lines, *_bullets("Rules", models[0]["rules"]), *_bullets("Notes", notes)])
+
+
+def _rss_title(model: Plain) -> str:
+    return "Deviance" if model["link"] else "RSS"
 
 
 def _bullets(title: str, items: Sequence[str]) -> list[str]:
@@ -141,8 +154,8 @@ def _model_lines(model: Plain) -> list[str]:
     lines += paragraph(f"Status: {proof(model)}", "", "  ")
     if model["fitting_rows"]:
         lines += paragraph(
-            f"Estimates, RSS and R² use all {model['n_rows']:,} rows; p-values, collinearity and status, the "
-            f"{model['fitting_rows']:,} fitting rows."
+            f"Estimates{' and deviance' if model['link'] else ', RSS and R²'} use all {model['n_rows']:,} rows; "
+            f"p-values, collinearity and status, the {model['fitting_rows']:,} fitting rows."
         )
     return lines
 
@@ -150,18 +163,24 @@ def _model_lines(model: Plain) -> list[str]:
 def _coefficients(model: Plain) -> list[str]:
     """A table of blocks side by side. Beside a confirmation there is no room for standard errors."""
     names = [INTERCEPT] * model["fit_intercept"] + list(model["coef"])
-    values = [model["intercept"]] * model["fit_intercept"] + list(model["coef"].values())
+    values = [model["intercept"]] * model["fit_intercept"] + [coefficient(model, name) for name in model["coef"]]
     blocks = [[["", "Estimate"], *([name, number(value)] for name, value in zip(names, values, strict=True))]]
+    title = family(model).ratio
+    if title:
+        blocks.append(_figures(model, [{"coef": value} for value in values], {"coef": title}))
     if model["estimates"]:
-        blocks.append(
-            _figures(model["estimates"], _ENDS if model["confirmation"] else {"std_error": "Std. Error", **_ENDS})
-        )
+        is_brief = model["confirmation"] or title
+        blocks.append(_figures(model, model["estimates"], _ENDS if is_brief else {"std_error": "Std. Error", **_ENDS}))
     if model["p_values"]:
-        blocks.append([["Bootstrap p"], *[[""]] * model["fit_intercept"], *([text] for text in _p_values(model))])
+        heading = "p" if title else "Bootstrap p"
+        blocks.append([[heading], *[[""]] * model["fit_intercept"], *([text] for text in _p_values(model))])
     lines = table([[cell for part in row for cell in part] for row in zip(*blocks, strict=True)])
     unseen = model["confirmation"]["estimates"] if model["confirmation"] else []
     if unseen:
-        width, right = max(map(cell_len, lines)) + 2, table(_figures(unseen, {"coef": "Estimate", **_ENDS}), left=())
+        width, right = (
+            max(map(cell_len, lines)) + 2,
+            table(_figures(model, unseen, {"coef": title or "Estimate", **_ENDS}), left=()),
+        )
         beside = (line + " " * (width - cell_len(line)) + f"|{more}" for line, more in zip(lines, right, strict=True))
         lines = [f"{' ' * width}|  Confirmation on {model['confirmation']['n_rows']} unseen rows", *beside]
     for title, estimates in {"No interval": model["estimates"], "No confirmation": unseen}.items():
@@ -171,8 +190,10 @@ def _coefficients(model: Plain) -> list[str]:
     return lines
 
 
-def _figures(estimates: Sequence[Plain], titles: Mapping[str, str]) -> list[list[str]]:
-    return [list(titles.values()), *([rounded(item[key]) for key in titles] for item in estimates)]
+def _figures(model: Plain, estimates: Sequence[Plain], titles: Mapping[str, str]) -> list[list[str]]:
+    """Under a link, as ratios."""
+    rows = ([(as_ratio if model["link"] else rounded)(item[key]) for key in titles] for item in estimates)
+    return [list(titles.values()), *rows]
 
 
 def _p_values(model: Plain) -> Iterator[str]:
@@ -184,13 +205,18 @@ def _p_values(model: Plain) -> Iterator[str]:
 
 
 def _measures(model: Plain) -> list[str]:
-    fit = [f"Size: {model['size']}", f"RSS: {number(model['rss'], 8)}", f"R²: {fixed(model['r2'])}"]
+    fit = [f"Size: {model['size']}", f"{_rss_title(model)}: {number(model['rss'], 8)}"]
+    fit.append(f"{r2_title(model)}: {fixed(model['r2'])}")
+    if model["dispersion"] is not None:
+        fit.append(f"Dispersion: {number(model['dispersion'], 3)}")
     if title := model["wording"]["objective"]:
         fit.append(f"{title} (objective): {number(model['objective'])}")
-    if model["validation_r2"] is not None:
-        fit.append(f"Validation R²: {fixed(model['validation_r2'])}")
-    if model["test_r2"] is not None:
-        fit.append(f"{test_title(model)}: {fixed(model['test_r2'])}")
+    unseen = {r2_title(model, "Validation"): model["validation_r2"], test_title(model): model["test_r2"]}
+    scores = [f"{title}: {fixed(value)}" for title, value in unseen.items() if value is not None]
+    lines = [fit, scores] if model["link"] else [fit := fit + scores]
+    if model["auc"] is not None:
+        where = "On the test rows" if model["confirmation"] else "In validation"
+        lines.append([f"{where}, AUC: {fixed(model['auc'])}", f"Brier score: {fixed(model['brier'], 4)}"])
     if model["criterion"]:
         fit.append(f"{CRITERION_TITLES[model['criterion']]}: {fixed(model['criterion_value'], 6)}")
     collinearity = [
@@ -198,4 +224,4 @@ def _measures(model: Plain) -> list[str]:
         f"Condition number: {condition(model['condition_number'])}",
     ]
     remarks = [line for remark in fit_remarks(model) for line in paragraph(remark)]
-    return [",  ".join(fit), *remarks, ",  ".join(collinearity)]
+    return [*(",  ".join(line) for line in lines if line), *remarks, ",  ".join(collinearity)]

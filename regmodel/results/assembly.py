@@ -1,5 +1,6 @@
 """From a checked solution to a Model in the data's own units."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import isfinite
@@ -13,11 +14,12 @@ from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.target import TargetScale
 from regmodel.design.terms import Measured, Term, sources
+from regmodel.design.values import level_name
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem, Solution
 from regmodel.inference.conditioning import condition_number, largest_correlation, units_of
 from regmodel.inference.dependence import Dependence
-from regmodel.inference.intervals import Estimate, Spread, robust_estimates
+from regmodel.inference.intervals import Estimate, Spread
 from regmodel.losses.fit import Fit
 from regmodel.results.deferred import Deferred
 from regmodel.results.model import Model
@@ -29,11 +31,16 @@ def assemble(
     """`verdict` is that of the cell `problem`. `shown` has the coefficients to report, and solves `shown_by`."""
     design, solution, columns = shown_by.design, verdict.solution, shown.columns
     (coefficients, intercept), unit = shown.fit.in_units(design), problem.loss.unit(problem.design)
-    (rss, r2), sample, binding = rss_and_r2(design, shown.fit), design.sample, binding_rules(shown_by, shown)
+    measures, sample, binding = (
+        shown_by.loss.measures(design, shown.fit, shown_by.penalty),
+        design.sample,
+        binding_rules(shown_by, shown),
+    )
     recipe = tuple(design.terms[term] for term in shown.z.nonzero()[0].tolist())
     numeric, categorical = sources(recipe)
-    read = {sample.target, *numeric, *categorical}
-    is_least_squares = shown_by.loss.is_quadratic and not any(shown_by.penalty) and not binding
+    read = {sample.target, sample.offset_name, *numeric, *categorical}
+    cautions = (*sample.cautions, *shown_by.loss.cautions(design, shown.fit, shown_by.penalty))
+    has_estimates = (shown_by.loss.is_quadratic or sample.link) and not any(shown_by.penalty) and not binding
     fields: dict[str, Any] = {
         "recipe": recipe,
         "coefficients": tuple(coefficients.tolist()),
@@ -49,31 +56,34 @@ def assemble(
         "fit_intercept": design.has_intercept,
         "k": problem.k,
         "gamma": problem.gamma,
-        "rss": rss,
-        "r2": r2,
+        "link": sample.link.name if sample.link else "",
+        "classes": tuple(map(level_name, sample.classes)),
+        "offset": None if sample.offset is None else sample.offset_name,
         "objective": solution.objective * unit,
         "status": "optimal" if verdict.proves(problem) else "feasible",
         "bound": None if verdict.bound is None else verdict.bound * unit,
         "gap": verdict.gap,
         "backend": verdict.backend,
         "binding": binding,
-        "estimates": deferred_estimates(sample, design.rows, columns, dependence) if is_least_squares else (),
+        "estimates": deferred(
+            shown_by.loss.estimates, sample, design.rows, columns, dependence, measures.get("is_firth", False)
+        )
+        if has_estimates
+        else (),
         "ranges": _ranges(design, recipe),
         "target_scale": _target_scale(design, shown.fit),
-        "spread": Spread.of(design, columns, rss),
+        "spread": None if sample.link else Spread.of(design, columns, measures["rss"]),
         "rules": tuple(map(describe, problem.constraints.rules)),
         "interrupted": verdict.interrupted,
-        "cautions": sample.cautions,
-        "notes": (*sample.cautions, *sample.notes, *verdict.notes),
+        "cautions": cautions,
+        "notes": (*cautions, *sample.notes, *verdict.notes),
     }
-    return Model(**fields | extra)
+    return Model(**fields | measures | extra)
 
 
-def deferred_estimates(
-    sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence
-) -> tuple[Estimate, ...]:
+def deferred(estimate: Callable[..., tuple[Estimate, ...]], *arguments: Any) -> tuple[Estimate, ...]:
     """Most models are never read that closely, such as runners-up and those of `best_subsets`."""
-    return cast(tuple[Estimate, ...], Deferred(partial(robust_estimates, sample, rows, columns, dependence)))
+    return cast(tuple[Estimate, ...], Deferred(partial(estimate, *arguments)))
 
 
 def collinearity(problem: Problem, solution: Solution) -> dict[str, Any]:
@@ -106,11 +116,6 @@ def _target_scale(design: Design, fit: Fit) -> TargetScale | None:
     )
 
 
-def rss_and_r2(design: Design, fit: Fit) -> tuple[float, float]:
-    scaled = float(np.sum(fit.residuals(design) ** 2)) if fit.rss is None else fit.rss
-    return scaled * design.y_norm**2, 0.0 if design.y_is_constant else 1 - scaled / float(design.y @ design.y)
-
-
 def row_labels(sample: Sample, flagged: np.ndarray) -> tuple[Any, ...]:
     return tuple(sample.table.index[flagged].tolist())
 
@@ -128,7 +133,10 @@ def binding_rules(problem: Problem, solution: Solution) -> tuple[str, ...]:
 
     def binds(parts: Any) -> bool:
         freer = replace(problem, constraints=problem.constraints.of(parts)).evaluate(solution.z, solution.fit)
-        return freer is not None and freer.fit.objective < solution.fit.objective * (1 - 1e-9) - 1e-15
+        return (
+            freer is not None
+            and freer.fit.objective < solution.fit.objective - 1e-9 * abs(solution.fit.objective) - 1e-15
+        )
 
     side, parts = problem.constraints.side_parts, problem.constraints.parts
     if not side or not binds([]):

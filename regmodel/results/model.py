@@ -10,9 +10,10 @@ import pandas as pd
 from regmodel.design.codes import frame_without_codes
 from regmodel.design.curves import Curve
 from regmodel.design.frames import name_index
+from regmodel.design.links import LINKS
 from regmodel.design.target import TargetScale
 from regmodel.design.terms import Factor, Measured, Product, Term
-from regmodel.design.vectors import new_weights
+from regmodel.design.vectors import new_offset, new_weights
 from regmodel.errors import RegmodelError, RegmodelWarning
 from regmodel.files import StrPath, write_text
 from regmodel.inference.intervals import Confirmation, Estimate, Spread
@@ -37,7 +38,22 @@ class Model:
     intercept : float
         In the data's own units. It is 0 unless `fit_intercept`.
     rss, r2 : float
-        On the `n_rows` rows that the coefficients come from, and on the scale that was fitted.
+        On the `n_rows` rows that the coefficients come from, and on the scale that was fitted. Under a `link` they are
+        the `deviance` and the share of it that is explained; so are `validation_r2` and `test_r2`.
+    link : {"", "logit", "log"}
+        That of a logistic or a Poisson model.
+    classes : tuple of str
+        In a logistic model, the levels that count as 0 and as 1.
+    offset : str or None
+        The offset's column; "" if it came as an array, and None if there is none.
+    dispersion : float or None
+        In a Poisson model, Pearson's statistic over its degrees of freedom.
+    infinite : tuple of str
+        The columns whose coefficients separation makes infinite. `coef` has large ones in their place.
+    is_firth : bool
+        Whether the coefficients are Firth's, as a fit's are under separation.
+    auc, brier : float or None
+        From a `HolisticClassifier`: the area under the ROC curve and the Brier score, on rows that it never saw.
     fitting_rows : int or None
         If the coefficients come from more rows than chose the terms, the number that did. `status`, `objective`,
         `p_values` and the measures of collinearity describe those.
@@ -120,6 +136,14 @@ class Model:
     unseen: str = "error"
     ranges: tuple[tuple[str, float, float], ...] = ()
     target_scale: TargetScale | None = None
+    link: str = ""
+    classes: tuple[str, ...] = ()
+    offset: str | None = None
+    dispersion: float | None = None
+    infinite: tuple[str, ...] = ()
+    is_firth: bool = False
+    auc: float | None = None
+    brier: float | None = None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -142,8 +166,13 @@ class Model:
         return pd.Series(self.coefficients, index=name_index(self.columns), dtype=float, name="coef")
 
     @property
+    def deviance(self) -> float | None:
+        """Of a logistic or a Poisson model. If some coefficients are `infinite`, it is the infimum."""
+        return self.rss if self.link else None
+
+    @property
     def p_values(self) -> dict[str, float | None]:
-        """Each term's bootstrap p-value on the fitting rows. A term that is exempt from the test has None."""
+        """Each term's p-value on the fitting rows. A term that is exempt from the test has None."""
         return dict(self.significance)
 
     @property
@@ -185,8 +214,8 @@ class Model:
             warnings.warn(note, RegmodelWarning, stacklevel=3)
         return pd.DataFrame(matrix, index=frame.index, columns=name_index(self.columns), copy=False)
 
-    def predict(self, X: Any, *, unseen: str | None = None) -> np.ndarray:
-        """The prediction for each row, in the target's own units.
+    def predict(self, X: Any, *, unseen: str | None = None, offset: Any = None) -> np.ndarray:
+        """The prediction for each row, in the target's own units. For two classes, the probability of the second.
 
         Parameters
         ----------
@@ -195,6 +224,8 @@ class Model:
             these and the fit have names, and then only those in use are needed; otherwise by position.
         unseen : {"error", "reference", "blank"}, optional
             What to do with a level that the fit never saw. By default, what the fit was told.
+        offset : float, array-like or str, optional
+            The rows' offset, for a model that has one. By default, the column that held it in the fit.
 
         Raises
         ------
@@ -207,8 +238,23 @@ class Model:
         RegmodelWarning
             With the number of rows that have an unseen level, or that lie far outside the fitted range.
         """
-        fitted = self._combine(self.design_matrix(X, unseen=unseen).to_numpy(dtype=float))
+        fitted = self.linear_predictor(X, unseen=unseen, offset=offset)
+        if self.link:
+            return np.asarray(LINKS[self.link].mean(fitted))
         return self.target_scale.mean(fitted) if self.target_scale else fitted
+
+    def linear_predictor(self, X: Any, *, unseen: str | None = None, offset: Any = None) -> np.ndarray:
+        """What the intercept, the terms and any offset add up to: the log odds, say, or the log of the mean count.
+
+        Parameters
+        ----------
+        X, unseen, offset
+            As for `predict`.
+        """
+        fitted = self._combine(self.design_matrix(X, unseen=unseen).to_numpy(dtype=float))
+        if self.offset is None and offset is None:
+            return fitted
+        return fitted + new_offset(self.offset, offset, self.read_rows(X), X)
 
     def _combine(self, matrix: np.ndarray) -> np.ndarray:
         # Column by column, so that a row's prediction is the same to the last bit in any batch.
@@ -240,6 +286,11 @@ class Model:
         """
         if not 0 < level < 1:
             raise RegmodelError(f"The level of an interval lies between 0 and 1, such as 0.95, not {level!r}.")
+        if self.link:
+            raise RegmodelError(
+                "Prediction intervals assume normal errors, so a logistic or a Poisson model has none. "
+                "Use predict, and see table() (--table) for the intervals of its coefficients."
+            )
         if self.spread is None:
             raise RegmodelError("The fit left no residual degrees of freedom, so it has no intervals. Fit more rows.")
         frame = self.design_matrix(X, unseen=unseen)
@@ -272,7 +323,8 @@ class Model:
         -------
         DataFrame
             By column: `estimate`, `std_error`, `lower`, `upper` and `p_value`. If there were test rows, the same from
-            those alone, as `test_estimate` and so on. `attrs["note"]` says how to read it.
+            those alone, as `test_estimate` and so on. A logistic model also has `odds_ratio`, `ratio_lower` and
+            `ratio_upper`, and a Poisson model `rate_ratio`. `attrs["note"]` says how to read it.
         """
         table = tables.coefficient_table(self.to_dict())
         if path is not None:
@@ -322,6 +374,7 @@ _REPORTED = (
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
     *("rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
     *("estimates", "confirmation", "fitting_rows", "cautions"),
+    *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier"),
 )
 
 

@@ -27,7 +27,7 @@ def with_fit_names(X: Any, inputs: Sequence[str], named: bool, target: str) -> p
         return frame
     if frame.shape[1] != len(inputs):
         raise RegmodelError(
-            f"X has {frame.shape[1]} features, but HolisticRegressor is expecting {len(inputs)} features "
+            f"X has {frame.shape[1]} features, but the model is expecting {len(inputs)} features "
             "as input. Pass the columns of the fit in their order, or a DataFrame with their names."
         )
     return frame.set_axis(name_index(inputs), axis=1)

@@ -13,13 +13,14 @@ import numpy as np
 import regmodel
 from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.frames import array_names
+from regmodel.design.links import LINKS
 from regmodel.design.terms import FUNCTIONS, Factor, Gap, Measured, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
 from regmodel.report.formatting import CRITERION_TITLES
 from regmodel.wording import Wording
 
-FORMAT = 3
+FORMAT = 4
 _KIND = "regmodel model"
 _TERM_KINDS = {kind.kind: kind for kind in (Numeric, Transform, Factor, Product, Gap, Polynomial, Spline)}
 Record = TypeVar("Record")
@@ -62,7 +63,7 @@ def read(path: StrPath, model_type: type[Record]) -> Record:
         )
     try:
         stored = document["model"]
-        for migrate in (_from_format_1, _from_format_2)[int(document["format"]) - 1 :]:
+        for migrate in (_from_format_1, _from_format_2, _from_format_3)[int(document["format"]) - 1 :]:
             stored = migrate(stored)
         model = _restore(stored, model_type, "model")
         _check_shapes(model)
@@ -94,6 +95,13 @@ def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
     added = {"l2": 0.0, "fit_intercept": True, "wording": plain(wordings[model["loss"]]), "unseen": "error"}
     added |= {"estimates": [], "cautions": [], "ranges": [], "fitting_rows": None, "target_scale": None}
     return model | added | {"recipe": list(map(term, model["recipe"]))}
+
+
+def _from_format_3(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 had only linear models."""
+    added: dict[str, Any] = {"link": "", "classes": [], "infinite": [], "is_firth": False}
+    added |= dict.fromkeys(("offset", "dispersion", "auc", "brier"))
+    return model | added | {"wording": model["wording"] | {"measure": "R²"}}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:
@@ -143,7 +151,10 @@ def _check_values(model: Any) -> None:
         "criterion": (None, *CRITERION_TITLES),
         "status": ("optimal", "feasible"),
         "unseen": ("error", "reference", "blank"),
+        "link": ("", *LINKS),
     }
+    if len(model.classes) != 2 * (model.link == "logit") or not model.wording.measure:
+        raise TypeError("its classes or its words do not match its link")
     if model.target_scale and model.target_scale.function not in ("log", "sqrt"):
         raise TypeError("its target's function is unknown")
     for name, known in words.items():

@@ -83,5 +83,7 @@ class CheckedSearch(LocalSearch):
             return False
         if (key := (point.selected.tobytes(), gamma)) not in self._passes:
             problem = replace(self._problem, gamma=gamma, l2=self.quadratic.l2, checker=self._checker)
+            if (own := self._checker.problem).loss.link:  # the quadratic's intercept and residuals are not the model's
+                problem = replace(problem, loss=own.loss, gamma=0.0, l2=own.l2)
             self._passes[key] = problem.failure(point.solving(problem)) is None
         return self._passes[key]

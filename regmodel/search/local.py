@@ -18,7 +18,7 @@ from regmodel.losses.least_squares import LeastSquares
 from regmodel.losses.quadratic import Quadratic
 from regmodel.search.descent import Workspace, fit_point, make_visits, neighbours, workspace_near
 from regmodel.search.greedy import evident_selection, greedy_points
-from regmodel.search.path import Path, Point, attainable_sizes, new_path
+from regmodel.search.path import Path, Point, new_path
 from regmodel.search.refits import visit_by_refits
 from regmodel.search.schedule import Schedule, affordable, is_better, lone_visit, scan_work, schedules
 from regmodel.search.space import WIDEST_MOVE, search_space
@@ -88,7 +88,7 @@ class LocalSearch:
         It polishes the sizes nearest to `focus`, or else the smallest, as far as `effort` goes. `largest` is the most
         that a later call may ask for as `top`.
         """
-        path = new_path(self.design, len(gammas), attainable_sizes(self.design.widths, top), earlier)
+        path = new_path(self.design, len(gammas), self.design.attainable_sizes(top), earlier)
         centre = None if focus is None else path.place(focus)
         share = _EFFORT_BY_REFITS if self._by_refits else 1
         wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)

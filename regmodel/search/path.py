@@ -67,16 +67,6 @@ class Path(NamedTuple):
         self.size[cell] = widths @ point.selected
 
 
-def attainable_sizes(widths: np.ndarray, top: int) -> np.ndarray:
-    """The sizes up to `top` that some terms add up to. A factor of 300 levels leaves most sizes out."""
-    sums, mask = 1, (2 << top) - 1  # bit s says that s is a sum
-    for width in widths.tolist():
-        sums |= (sums << width) & mask
-        if sums == mask:
-            break
-    return np.array([size for size in range(top + 1) if sums >> size & 1], dtype=np.int64)
-
-
 def new_path(design: Design, levels: int, limits: np.ndarray, earlier: Path | None = None) -> Path:
     """A path that is empty, but for the cells that it shares with an `earlier` one."""
     shape = levels, len(limits)

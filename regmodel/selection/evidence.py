@@ -1,5 +1,7 @@
 """A model's evidence: its Bayes factor, less what the number of models of its size would give by luck alone."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -34,8 +36,14 @@ class Evidence(Scores):
     are_of_selections: ClassVar[bool] = True
 
     def __init__(self, setup: Setup, search: LocalSearch) -> None:
-        self._design, self._loss, self._is_ridged = setup.design, setup.loss, bool(setup.problem.l2)
-        self._search = LocalSearch(setup.constraints) if self._is_ridged or setup.problem.checker else search
+        self._design, self._loss, is_ridged = setup.design, setup.loss, bool(setup.problem.l2)
+        self._anchor, self._problem = (
+            search.quadratic.anchor,
+            replace(setup.problem, k=len(setup.design.columns), l2=0.0),
+        )
+        # The search's objectives are then not those of the plain loss.
+        self._must_refit = is_ridged or not self._loss.is_quadratic
+        self._search = LocalSearch(setup.constraints) if is_ridged or setup.problem.checker else search
         # A group counts as one term, for which its first member stands.
         self._groups = [setup.design.mask_of(group).nonzero()[0] for group in setup.constraints.groups]
         self._is_free = self._by_unit((search.space.state == FREE)[None])[0]
@@ -49,7 +57,7 @@ class Evidence(Scores):
         return -self._design.n / 2 * np.log(error) + 0.0
 
     def of_fits(self, selections: np.ndarray, objectives: np.ndarray) -> np.ndarray:
-        if self._is_ridged:
+        if self._must_refit:
             objectives = self._objectives(selections)
         return -self.in_nats(self._errors(selections, objectives)).round(6)
 
@@ -64,7 +72,7 @@ class Evidence(Scores):
         new = {key: place for place, key in reversed(list(enumerate(keys))) if key not in self._known}
         if places := sorted(new.values()):
             objectives = path.objective[solved][places]
-            penalised = self._is_ridged | (np.array(places) >= solved[0].sum())
+            penalised = self._must_refit | (np.array(places) >= solved[0].sum())
             objectives[penalised] = self._objectives(selections[places][penalised])
             errors = self._errors(selections[places], objectives).tolist()
             self._known.update(zip((keys[place] for place in places), errors, strict=True))
@@ -84,8 +92,21 @@ class Evidence(Scores):
         return units
 
     def _objectives(self, selections: np.ndarray) -> np.ndarray:
+        if not self._loss.is_quadratic:
+            return np.fromiter(self._by_the_loss(selections), float)
         points = self._search.fit_each(selections, len(self._design.columns), 0.0)
         return np.array([point.objective for point in points])
+
+    def _by_the_loss(self, selections: np.ndarray) -> Iterator[float]:
+        """Each fit starts from the one before, which is near it."""
+        quick = None
+        for selected in selections:
+            quick = self._loss.quick_fit(self._design, self._design.columns_of(selected), 0.0, quick)
+            if quick is not None and not self._problem.constraints.side_parts:
+                yield quick.objective
+            else:
+                exact = self._problem.evaluate(selected)
+                yield max(np.inf if exact is None else exact.objective, quick.objective if quick else 0.0)
 
     def _errors(self, selections: np.ndarray, objectives: np.ndarray) -> np.ndarray:
         units = self._by_unit(selections)
@@ -93,7 +114,9 @@ class Evidence(Scores):
         luck = gammaln(free + 1) - gammaln(chosen + 1) - gammaln(free - chosen + 1)
         objectives = np.maximum(objectives, 0.5 * self._design.y_is_constant)
         size = selections @ self._design.widths
-        bayes_factor = partial(self._loss.log_bayes_factor, self._design, objectives)
+        bayes_factor = partial(
+            self._loss.log_bayes_factor, self._design, np.where(objectives < np.inf, objectives, 1), anchor=self._anchor
+        )
         evidence = bayes_factor(size)
         luck += _PRICE_OF_A_BEND * (selections @ self._curves)
         if (levels := np.maximum(size - units @ 2**self._curves, 0)).any():

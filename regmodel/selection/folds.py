@@ -21,6 +21,7 @@ from regmodel.search.path import Cell, Path
 from regmodel.selection.grid import Grid
 from regmodel.selection.scores import SAME_ERROR, Scores
 from regmodel.selection.setup import Setup, on_fewer_rows
+from regmodel.selection.unseen import Unseen
 
 _ERROR_FLOOR = 1e-12
 
@@ -135,12 +136,20 @@ class Validation(Scores):
         design = self.design
         for rows, (path, beta, level, mean, unit, constant, sample) in zip(self.held_out, self.predictors, strict=True):
             used = design.columns_of(np.asarray(path.selected.any(axis=(0, 1))))
-            slopes = np.vstack([beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))]) / design.y_sd
+            slopes = np.vstack([beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))])
             for chunk in row_chunks(rows, max(slopes.shape)):
                 prediction = slopes @ (sample.gather(chunk, used) - mean[used, None])
-                prediction += design.standardised(np.append(level[self._solved], constant))[:, None]
-                losses = self.loss.score(design.standardised(sample.y[chunk]), prediction)
-                yield losses if sample.weights is None else losses * sample.weights[chunk]
+                yield self.loss.row_losses(
+                    design, chunk, prediction + np.append(level[self._solved], constant)[:, None]
+                )
+
+    def unseen(self, cell: Cell) -> Unseen:
+        """Each fold's predictions by its own model of a cell."""
+        fitted = []
+        for rows, (_, beta, level, mean, unit, _, sample) in zip(self.held_out, self.predictors, strict=True):
+            used = beta[cell].nonzero()[0]
+            fitted.append(level[cell] + (beta[cell] * unit)[used] @ (sample.gather(rows, used) - mean[used, None]))
+        return Unseen(np.concatenate(self.held_out), np.concatenate(fitted))
 
     @cached_property
     def _means(self) -> np.ndarray:

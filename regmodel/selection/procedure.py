@@ -25,6 +25,7 @@ from regmodel.selection.reporting import reported
 from regmodel.selection.reruns import assess
 from regmodel.selection.result import FitResult
 from regmodel.selection.setup import Setup, set_up, split_rows
+from regmodel.selection.unseen import class_scores
 from regmodel.solving.budget import Budget, search_seconds
 
 # Of the time limit. The rest is for the folds.
@@ -33,36 +34,50 @@ _DECISION_SHARE, _SHARE_WITH_A_NAMED_SOLVER = 0.7, 0.9
 
 @showing_progress()
 @one_blas_thread()
-def run_procedure(X: Any, y: Any, sample_weight: Any, options: Options) -> FitResult:
+def run_procedure(X: Any, y: Any, sample_weight: Any, options: Options, offset: Any = None) -> FitResult:
     if options.verbose:
         make_way_for_log()
     with within(Budget.of(options.time_limit).call):
-        setup = _set_up(X, y, sample_weight, options)
+        setup = _set_up(X, y, sample_weight, options, offset)
         with open_workers(options.n_jobs, options.scheduler) as workers:
             share = _DECISION_SHARE if options.backend == AUTO else _SHARE_WITH_A_NAMED_SOLVER
             with within(seconds_left() * (share if setup.uses_evidence else 1)):
                 decision = decide(setup, workers)
-            models, shown = reported(decision)
+            models, shown, unseen = reported(decision)
             assessment = None if decision.interrupted and setup.uses_evidence else assess(setup, decision, workers)
             relaxed = []
             if assessment and not decision.interrupted:
                 relaxed = relaxations(setup, decision, assessment, workers)
     if setup.uses_evidence and assessment:
         models = (replace(models[0], validation_r2=assessment.r2), *models[1:])
+    if assessment and not len(setup.split.test):
+        unseen = assessment.unseen
+        models = (replace(models[0], **class_scores(setup.sample, unseen)), *models[1:])
     return FitResult(
-        *(setup, decision.setup, decision.choice, decision.finalists, models),
-        *(decision.winner.refit, shown, decision.inspector.failures, assessment, tuple(relaxed)),
+        start=setup,
+        setup=decision.setup,
+        choice=decision.choice,
+        finalists=decision.finalists,
+        models=models,
+        refit=decision.winner.refit,
+        shown=shown,
+        failures=decision.inspector.failures,
+        assessment=assessment,
+        relaxations=tuple(relaxed),
+        unseen=unseen,
     )
 
 
-def _set_up(X: Any, y: Any, sample_weight: Any, options: Options) -> Setup:
+def _set_up(X: Any, y: Any, sample_weight: Any, options: Options, offset: Any = None) -> Setup:
     announce("Preparing")
     barred = partial(barred_terms, options.constraints, options.interactions) if options.constraints else None
-    sample, dependence = prepare(X, y, sample_weight, options, barred), Independent()
-    split = split_rows(np.arange(len(sample.y)), dependence, options)
+    loss = get_loss(options.loss)
+    sample = prepare(X, y, sample_weight, options, barred, loss.link, offset)
+    dependence = Independent(sample.y if sample.classes else None)
+    split = split_rows(sample, np.arange(len(sample.y)), dependence, options)
     sample = ready_for(sample.learned_on(split.fitting), split.fitting)
     with within(search_seconds(options.backend) / 2):
-        loss = get_loss(options.loss).screened(sample, split, search_without_rules, options.random_state)
+        loss = loss.screened(sample, split, search_without_rules, options.random_state)
     if not isinstance(options.interactions, bool | None):
         pairs = named_pairs(sample, options.interactions)
         sample = ready_for(with_products(sample, pairs, loss.trusted(split.fitting)), split.fitting)

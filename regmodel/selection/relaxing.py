@@ -67,13 +67,16 @@ def _obeys_the_pair_rule(start: Setup, decision: Decision) -> bool:
 
 
 def _unexplained(decision: Decision) -> float:
-    """1 - R² on the fitting rows, by the search's quadratic."""
+    """1 - R² on the fitting rows, by the search's quadratic; or the share of the deviance that is left."""
     return _share(decision, decision.winner.refit.solution.z)
 
 
 def _share(decision: Decision, selected: np.ndarray) -> float:
     search = decision.choice.grid.search
-    return 2 * search.quadratic.value_of(search.design.columns_of(selected))
+    columns, loss = search.design.columns_of(selected), decision.setup.loss
+    if loss.link is None:
+        return 2 * search.quadratic.value_of(columns)
+    return loss.bound(search.design, columns) / (loss.bound(search.design, columns[:0]) or 1.0)
 
 
 def _suspect(decision: Decision) -> Constraint | None:

@@ -14,27 +14,22 @@ from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
 from regmodel.inference.intervals import Confirmation
 from regmodel.losses.base import Refit
-from regmodel.losses.fit import Fit
-from regmodel.results.assembly import assemble, collinearity, deferred_estimates, hurried_notes, row_labels
+from regmodel.results.assembly import assemble, collinearity, deferred, hurried_notes, row_labels
 from regmodel.results.model import Model
 from regmodel.selection.decision import Decision
 from regmodel.selection.ranking import Finalist
 from regmodel.selection.setup import Setup
+from regmodel.selection.unseen import Unseen, class_scores
 
 
-def reported(decision: Decision) -> tuple[tuple[Model, ...], Refit]:
-    """The models, and the fit whose coefficients the first one has."""
+def reported(decision: Decision) -> tuple[tuple[Model, ...], Refit, Unseen | None]:
+    """The models; the fit whose coefficients the first one has; and its predictions of any test rows."""
     whole = _on_every_row(decision.setup, np.any([finalist.selected for finalist in decision.finalists], axis=0))
-    models, fits = zip(*(_model(decision, finalist, whole) for finalist in decision.finalists), strict=True)
-    return models, fits[0]
+    models, fits, unseen = zip(*(_model(decision, finalist, whole) for finalist in decision.finalists), strict=True)
+    return models, fits[0], unseen[0]
 
 
-def r2_on_test_rows(setup: Setup, design: Design, fit: Fit) -> float | None:
-    test = setup.split.test
-    return setup.loss.explained(setup.problem.design, test, fit.predict(design, test)) if len(test) else None
-
-
-def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tuple[Model, Refit]:
+def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tuple[Model, Refit, Unseen | None]:
     setup, inspection = decision.setup, decision.inspector.inspect(finalist.selected)
     refit, test, problem = inspection.refit, setup.split.test, decision.choice.grid.problem(finalist.cell)
     verdict = _verdict(decision, finalist, refit)
@@ -47,7 +42,8 @@ def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tup
         failures += [*decision.choice.failures, *decision.inspector.failures_better_than(refit)]
     is_validated = not (setup.uses_evidence or finalist.is_swap)
     unflagged = test[~refit.outliers[test]]
-    estimates = deferred_estimates(setup.sample, unflagged, tested.solution.columns, setup.dependence)
+    estimates = deferred(setup.loss.estimates, setup.sample, unflagged, tested.solution.columns, setup.dependence)
+    unseen = Unseen(test, tested.solution.fit.predict(tested.problem.design, test)) if len(test) else None
     model = assemble(
         problem,
         verdict,
@@ -55,17 +51,18 @@ def _model(decision: Decision, finalist: Finalist, whole: Problem | None) -> tup
         shown.solution,
         setup.dependence,
         **collinearity(tested.problem, tested.solution),
+        **class_scores(setup.sample, unseen),
         rules=tuple(map(describe, setup.constraints.rules)),
         cuts=tuple(f"{describe(cut)}: {failure.reason}" for failure in dict.fromkeys(failures) for cut in failure.cuts),
         validation_r2=1 - float(decision.choice.error[finalist.cell]) if is_validated else None,
         significance=p_values(inspection.candidate),
         confirmation=Confirmation(len(unflagged), estimates) if len(test) else None,
-        test_r2=r2_on_test_rows(setup, tested.problem.design, tested.solution.fit),
+        test_r2=unseen and setup.loss.explained(setup.problem.design, *unseen),
         outliers=row_labels(setup.sample, shown.outliers),
         fitting_rows=len(setup.split.fitting) if shown is not tested else None,
         unseen=setup.options.unseen,
     )
-    return model, shown
+    return model, shown, unseen
 
 
 def _verdict(decision: Decision, finalist: Finalist, refit: Refit) -> Verdict:

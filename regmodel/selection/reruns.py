@@ -15,6 +15,7 @@ from regmodel.progress import as_one_stage, counted
 from regmodel.selection.decision import Decision, decide
 from regmodel.selection.folds import Validation
 from regmodel.selection.setup import Setup
+from regmodel.selection.unseen import Unseen
 
 # The share of distinct rows in a bootstrap sample, 1 - 1/e.
 SUBSAMPLE = 0.632
@@ -26,6 +27,7 @@ class Assessment(NamedTuple):
 
     r2: float
     fold_terms: tuple[Terms, ...]
+    unseen: Unseen
     losses: np.ndarray | None = None
 
     @property
@@ -37,9 +39,10 @@ class Assessment(NamedTuple):
 
 
 class _Rerun(NamedTuple):
-    """The chosen terms; and for each row that was scored, its loss, and the loss of predicting a constant."""
+    """The chosen terms; and for each row that was scored, its prediction, its loss, and that of a constant."""
 
     terms: Terms
+    fitted: np.ndarray
     losses: np.ndarray
     baseline: np.ndarray
 
@@ -59,12 +62,13 @@ def _in_folds(setup: Setup, workers: Workers) -> Assessment | None:
         done.append(result)
         if len(done) < len(folds) and not seconds_left():
             return None
-    terms, losses, baselines = zip(*done, strict=True)
+    terms, fitted, losses, baselines = zip(*done, strict=True)
+    unseen = Unseen(np.concatenate([held_out for _, held_out in folds]), np.concatenate(fitted))
     if setup.design.y_is_constant or not (total := np.concatenate(baselines).sum()):
-        return Assessment(0.0, terms)
+        return Assessment(0.0, terms, unseen)
     shares = np.zeros(len(setup.sample.y))
-    shares[np.concatenate([held_out for _, held_out in folds])] = np.concatenate(losses) / total
-    return Assessment(float(1 - shares.sum()), terms, shares)
+    shares[unseen.rows] = np.concatenate(losses) / total
+    return Assessment(float(1 - shares.sum()), terms, unseen, shares)
 
 
 def _of_the_winners_cell(decision: Decision) -> Assessment:
@@ -72,7 +76,7 @@ def _of_the_winners_cell(decision: Decision) -> Assessment:
     choice, design = decision.choice, decision.setup.design
     assert isinstance(choice.scores, Validation)
     terms = tuple(design.names_of(fold.path.selected[choice.leaders[0]]) for fold in choice.scores.predictors)
-    return Assessment(1 - float(choice.error[choice.leaders[0]]), terms)
+    return Assessment(1 - float(choice.error[choice.leaders[0]]), terms, choice.scores.unseen(choice.leaders[0]))
 
 
 @one_blas_thread()
@@ -107,12 +111,8 @@ def _rerun(setup: Setup, rows: np.ndarray, scored: np.ndarray, seconds: float) -
             problem, solution, _ = decision.winner.refit
             if not setup.options.refit:
                 problem, solution = decision.setup.problem, decision.choice.grid.start(decision.choice.leaders[0])
-    design, weights = problem.design, setup.sample.weights
-    y, constant = setup.sample.y[scored], np.full(len(scored), design.y_mean)
-    losses, baseline = (
-        setup.loss.score(design.standardised(y), design.standardised(prediction))
-        * design.y_sd**2
-        * (1 if weights is None else weights[scored])
-        for prediction in (solution.fit.predict(design, scored), constant)
-    )
-    return _Rerun(design.names_of(solution.z), losses, baseline)
+    design, fitted = problem.design, solution.fit.predict(problem.design, scored)
+    empty = setup.loss.quick_fit(design, scored[:0], 0.0) if design.sample.link else None
+    constant = np.full(len(scored), empty.in_units(design)[1] if empty else design.y_mean)
+    losses, baseline = (setup.loss.row_losses(design, scored, prediction) for prediction in (fitted, constant))
+    return _Rerun(design.names_of(solution.z), fitted, losses, baseline)

@@ -11,6 +11,7 @@ from regmodel.selection.ranking import Choice, Finalist
 from regmodel.selection.relaxing import Relaxation
 from regmodel.selection.reruns import Assessment, Terms, term_counts
 from regmodel.selection.setup import Setup
+from regmodel.selection.unseen import Unseen
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,8 @@ class FitResult:
 
     `start` is the job as it was given, and `setup` that of the last stage. `models` are those of `finalists`. The
     first one's fit on the fitting rows is `refit`, and its coefficients are those of `shown`. `failures` are by
-    selection. `subsamples` holds the terms of each, once stability has been asked for.
+    selection. `subsamples` holds the terms of each, once stability has been asked for. `unseen` has the
+    predictions of the test rows, or else those of the folds.
     """
 
     start: Setup
@@ -32,6 +34,7 @@ class FitResult:
     failures: Mapping[bytes, Failure]
     assessment: Assessment | None
     relaxations: tuple[Relaxation, ...]
+    unseen: Unseen | None
     verdict: str = ""
     subsamples: tuple[Terms, ...] = ()
 

@@ -28,7 +28,7 @@ from regmodel.solving.conflicts import conflict_error
 FOLDS = 5
 #: With test_size="auto". On fewer rows, those set aside would cost the model more than they tell of it.
 FEWEST_ROWS_TO_TEST, _TEST_SHARE = 400, 0.25
-_FEWEST_ROWS = 4
+_FEWEST_ROWS, _FEWEST_EVENTS_TO_TEST = 4, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,9 @@ class Setup:
     def on(self, rows: np.ndarray) -> "Setup":
         """The same job on some of the fitting rows, with no test rows and no proof."""
         options = replace(self.options, prove="none", test_size=0)
-        split = Split(rows, rows[:0], ()) if self.uses_evidence else split_rows(rows, self.dependence, options)
+        split = (
+            Split(rows, rows[:0], ()) if self.uses_evidence else split_rows(self.sample, rows, self.dependence, options)
+        )
         design = self.design_on(self.loss.trusted(split.fitting))
         constraints, base = on_fewer_rows(self, design)
         size_cap = max(min(self.size_cap, _size_cap(self.loss, split)), int(design.widths @ base))
@@ -125,11 +127,12 @@ def on_fewer_rows(setup: Setup, design: Design) -> tuple[LinearConstraints, np.n
     return constraints, base
 
 
-def split_rows(every: np.ndarray, dependence: Dependence, options: Options) -> Split:
+def split_rows(sample: Sample, every: np.ndarray, dependence: Dependence, options: Options) -> Split:
     """Five folds of the fitting rows, or for "holdout" a training part and a validation part, two to one."""
     rows, share = len(every), options.test_size
     if share == "auto":
-        share = _TEST_SHARE * (rows >= FEWEST_ROWS_TO_TEST or options.selection == "holdout")
+        is_ample = rows >= FEWEST_ROWS_TO_TEST and _events(sample, every) >= _FEWEST_EVENTS_TO_TEST
+        share = _TEST_SHARE * (is_ample or options.selection == "holdout")
     tested = int(np.ceil(share * rows - 1e-9))
     if rows - tested < _FEWEST_ROWS:
         raise RegmodelError(
@@ -140,6 +143,12 @@ def split_rows(every: np.ndarray, dependence: Dependence, options: Options) -> S
         return dependence.split(every, tested, min(FOLDS, rows - tested), options.random_state)
     thirds = dependence.split(every, tested, 3, options.random_state)
     return Split(thirds.folds[-1][0], thirds.test, thirds.folds[-1:])
+
+
+def _events(sample: Sample, rows: np.ndarray) -> int:
+    """The rows of the rarer class, or those with a count above 0."""
+    events = len(rows) if sample.link is None else int(np.count_nonzero(sample.y[rows]))
+    return min(events, len(rows) - events) if sample.classes else events
 
 
 def set_up(sample: Sample, dependence: Dependence, split: Split, loss: Loss, options: Options) -> Setup:

@@ -13,6 +13,8 @@ from regmodel.solving.start import first_solution, searched_solution
 
 def solve_criterion(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """Solve a problem that `Criterion.shape` made. RSS has a floor, so among exact fits the smallest wins."""
+    if not problem.loss.is_quadratic:
+        return solve_cell(problem, start, backend, options)
     verdict = Verdict(start)
     if not _is_exact(start):
         solve = solve_cell if problem.factor is None or Capability.CRITERIA in backend.capabilities else _by_prices

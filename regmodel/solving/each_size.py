@@ -9,11 +9,8 @@ from regmodel.backends.check import Verdict
 from regmodel.constraints.cuts import Cut
 from regmodel.constraints.sparsity import MinSize
 from regmodel.deadline import within
-from regmodel.design.scaling import RANK_TOLERANCE
-from regmodel.design.subsets import minimal_subset
 from regmodel.errors import BackendError
 from regmodel.factory.problem import Problem, Solution
-from regmodel.losses.quadratic import Quadratic
 from regmodel.progress import announce
 from regmodel.solving.ridge import screened
 from regmodel.solving.solve import solve_cell, why_intractable
@@ -38,7 +35,7 @@ def solve_each_size(
         if options.seconds_left:
             verdicts += _one_by_one(replace(problem, k=size), n_best, backend, options)
         elif size in start_of and (solution := problem.evaluate(start_of[size])) and not problem.failure(solution):
-            verdicts += [] if _dependent_terms(problem, solution) else [Verdict(solution)]
+            verdicts += [] if problem.dependent_terms(solution) else [Verdict(solution)]
         if verdicts and verdicts[-1].interrupted:
             break
     return verdicts
@@ -67,7 +64,7 @@ def _one_by_one(problem: Problem, n_best: int, backend: Backend, options: SolveO
         with within(options.seconds_left / 2):
             start = searched_solution(exact, base)
         verdict = solve_cell(exact, start, backend, options)
-        dependent = _dependent_terms(problem, verdict.solution)
+        dependent = problem.dependent_terms(verdict.solution)
         if not dependent:
             verdicts.append(verdict)
         if verdict.interrupted:
@@ -86,26 +83,3 @@ def _first_in_time(problem: Problem, options: SolveOptions) -> Solution | None:
         if options.seconds_left:
             raise
         return None
-
-
-def _dependent_terms(problem: Problem, solution: Solution) -> tuple[str, ...]:
-    """A term that the others make redundant and no rule needs, with the fewest of those others; or nothing."""
-    design = problem.design
-
-    def rank(terms: list[int]) -> int:
-        columns = np.isin(design.column_term, terms).nonzero()[0]
-        return (
-            int(np.linalg.matrix_rank(Quadratic(design, problem.l2).triangle(columns)[:, :-1], tol=RANK_TOLERANCE))
-            if terms
-            else 0
-        )
-
-    terms = solution.z.nonzero()[0].tolist()
-    if rank(terms) == solution.size:
-        return ()
-    for term in reversed(terms):
-        others = [other for other in terms if other != term]
-        if rank(others) == rank(terms) and problem.evaluate(solution.z & (np.arange(len(solution.z)) != term)):
-            needed = minimal_subset(others, lambda kept, term=term: rank(kept) == rank([*kept, term]))  # type: ignore[misc]
-            return tuple(design.terms[position].name for position in sorted([*needed, term]))
-    return ()

@@ -23,7 +23,9 @@ GIVEN_UP = (
 
 def solve_if_tractable(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     """`solve_cell`, unless trials show that it would only sit out its time. The verdict then has the note GIVEN_UP."""
-    if problem.design.is_wide or not problem.loss.is_quadratic:  # `why_intractable` has the say on these
+    if not problem.loss.link and (
+        problem.design.is_wide or not problem.loss.is_quadratic
+    ):  # `why_intractable` has the say on these
         return solve_cell(problem, start, backend, options)
     if Capability.NODE_LIMIT not in backend.capabilities:
         return _after_a_trial_in_z(problem, start, backend, options)

@@ -8,13 +8,14 @@ import numpy as np
 
 from regmodel.constraints.base import describe
 from regmodel.constraints.cuts import Cut
-from regmodel.deadline import while_in_time
+from regmodel.deadline import seconds_left, while_in_time
 from regmodel.design.subsets import distinct_selections
 from regmodel.errors import InfeasibleError, RegmodelError
 from regmodel.factory.feasibility import feasible_selection
 from regmodel.factory.problem import Problem, Solution
 from regmodel.factory.term_constraints import FREE, IN
 from regmodel.search.checked import search_for
+from regmodel.search.descent import ANY_GAIN
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Path
 from regmodel.solving.conflicts import conflict_error
@@ -23,6 +24,7 @@ from regmodel.solving.conflicts import conflict_error
 _OVERSHOOT = 3
 # A fit shares its time among six paths. Here there is one.
 _EFFORT = 6
+_MOVES = 6
 # In the hunt for a first model that passes the checks: a matter of seconds.
 _MOST_BANS, _MOST_TRIES, _TRIES_WHEN_LATE = 50, 50_000, 200
 
@@ -110,7 +112,22 @@ def searched_sizes(problem: Problem, base: Solution) -> list[np.ndarray]:
 
 def searched_solution(problem: Problem, base: Solution) -> Solution:
     """The local search's answer, from the solution `base`."""
-    return _best_of(_searched(problem, base), base) or base
+    best = _best_of(_searched(problem, base), base) or base
+    return _climbed(problem, best) if problem.loss.link else best
+
+
+def _climbed(problem: Problem, best: Solution) -> Solution:
+    """Take moves that a quadratic near the solution suggests, for as long as the exact fit bears one out."""
+    design = problem.design
+    while best.objective and seconds_left():
+        search = LocalSearch(problem.constraints, problem.loss.quadratic(design, problem.l2, lambda _: best.columns))  # noqa: B023
+        point, sizes = search.fit(best.z, problem.k, 0.0), (best.size - 1, best.size, best.size + search.widest)
+        limits = [problem.k] if problem.price is None else [size for size in sizes if 0 <= size <= problem.k]
+        moves = (z for k in limits for _, z in search.neighbours(point, k, 0.0, ANY_GAIN, _MOVES, _MOVES))
+        if (found := _best_of([*while_in_time(map(problem.settle, moves))], best)) is None or found is best:
+            break
+        best = found
+    return best
 
 
 def _searched(problem: Problem, base: Solution) -> list[Solution | None]:
@@ -123,8 +140,9 @@ def _searched(problem: Problem, base: Solution) -> list[Solution | None]:
     path = _path(problem, search, base, problem.k + (0 if problem.checker else _OVERSHOOT), for_each_size=False)
     # The search may not have come to the L1 term at the best size, so the best without it is tried as well.
     cells = [(level, int(np.argmin(_objectives(problem, path, level)))) for level in range(len(path.objective))]
-    if not problem.loss.is_quadratic and problem.checker:  # what passes by the search's fit may fail by the loss's
-        cells += [(0, place) for place in range(path.place(problem.k) + 1) if path.objective[0, place] < np.inf]
+    # The search's fit may pass a check that the loss's fails, and knows nothing of a likelihood's price on size.
+    if problem.loss.link or (problem.checker and not problem.loss.is_quadratic):
+        cells += [(0, place) for place in range(path.place(problem.k), -1, -1) if path.objective[0, place] < np.inf]
     found = map(problem.settle, distinct_selections(path.selected[cell] for cell in reversed(cells)))
     return [*while_in_time(found, 2), own if own and problem.failure(own) is None else None]
 

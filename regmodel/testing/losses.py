@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from regmodel.backends import Backend, Capability, Problem, usable_backends
 from regmodel.constraints import Bounds, Constraint, Group
-from regmodel.estimator import HolisticRegressor
+from regmodel.estimators.regressor import HolisticRegressor
 from regmodel.losses import Loss, get_loss
 from regmodel.losses.fit import Fit
 from regmodel.subset import pose

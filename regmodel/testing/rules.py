@@ -12,7 +12,7 @@ from regmodel.backends import Backend, Capability, Problem, Solution, usable_bac
 from regmodel.constraints import Candidate, Constraint, Cut
 from regmodel.design.encoding import Transforms
 from regmodel.design.scaling import Design
-from regmodel.estimator import HolisticRegressor
+from regmodel.estimators.regressor import HolisticRegressor
 from regmodel.selection.folds import Validation
 from regmodel.subset import pose
 from regmodel.testing.enumeration import example_table, proves_the_optimum, selections

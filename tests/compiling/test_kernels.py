@@ -46,6 +46,7 @@ JOBS = {
         None,
     ),
     "lms": lambda: ([best_subset(X.iloc[:11, :3], y[:11], 1, loss="lms")], None),
+    "logistic": lambda: ([best_subset(X.iloc[:, :4], y > y.median(), 2, loss="logistic", l2=0.01)], None),
     "a criterion": lambda: ([best_subset(FACTOR, y, criterion="aic")], None),
     "dependent columns": lambda: (best_subsets(X.assign(sum=X.x0 + X.x1), y, 4, gamma=0.01), None),
     "more columns than rows": lambda: (best_subsets(*table(9, 14), 5), None),

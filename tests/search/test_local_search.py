@@ -1,6 +1,7 @@
 """The numba kernels against plain twins."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso
 
@@ -9,7 +10,6 @@ from regmodel.losses.gram import fit_columns
 from regmodel.search.descent import ANY_GAIN
 from regmodel.search.greedy import greedy_points
 from regmodel.search.local import LocalSearch
-from regmodel.search.path import attainable_sizes
 from regmodel.solving.start import required_solution
 from regmodel.subset import pose
 from tests.oracles import ON_TERMS, all_objectives, random_rule, random_table, subsets
@@ -111,6 +111,7 @@ def test_each_greedy_point_obeys_the_rules_and_is_the_fit_of_its_terms(seed):
 
 def test_the_attainable_sizes_are_the_sums_of_widths():
     widths = [1, 1, 4, 9, 300]
-    assert attainable_sizes(np.array(widths), 310).tolist() == sorted(
+    X = pd.DataFrame({f"f{at}": pd.Categorical(np.arange(700) % (width + 1)) for at, width in enumerate(widths)})
+    assert pose(X, np.arange(700), 1, 0, ())[0].design.attainable_sizes(310).tolist() == sorted(
         {sum(some) for some in subsets(widths, 5) if sum(some) <= 310}
     )

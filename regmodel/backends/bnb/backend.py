@@ -8,6 +8,7 @@ import numpy as np
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.bnb.checks import Check
+from regmodel.backends.bnb.glm.tree import LikelihoodTree
 from regmodel.backends.bnb.tree import Tree, TreeResult
 from regmodel.constraints.cuts import Cut
 from regmodel.design.scaling import Design
@@ -18,7 +19,9 @@ from regmodel.factory.problem import Problem, Solution
 class BranchAndBound(Backend):
     name = "bnb"
     package = "regmodel"
-    capabilities = frozenset({Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT, Capability.CHECKS})
+    capabilities = frozenset(
+        {Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT, Capability.CHECKS, Capability.LIKELIHOODS}
+    )
 
     def __init__(self) -> None:
         self._trees: dict[tuple[Design, float, float], Tree] = {}
@@ -40,6 +43,11 @@ class BranchAndBound(Backend):
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link != "auto":
             raise UnsupportedError("bnb needs no link between z and beta. Use --link auto.")
+        if problem.loss.link:
+            tree = LikelihoodTree(problem, options, _check(problem, as_listed=False))
+            (answer,) = tree.search([start.z] * options.warm_start)
+            _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
+            return answer
         result = self._tree(problem).best(
             problem.constraints.selection,
             problem.k,
@@ -63,8 +71,12 @@ class BranchAndBound(Backend):
     def solve_each_size(
         self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions
     ) -> list[Answer]:
-        tree = self._tree(problem)
-        results = tree.best_of_each_size(
+        if problem.loss.link:
+            tree = LikelihoodTree(problem, options, _check(problem, as_listed=True), n_best, each_size=True)
+            answers = tree.search(starts)
+            _log(options, f"every size to {problem.k}", tree)
+            return answers
+        results = self._tree(problem).best_of_each_size(
             problem.constraints.selection,
             problem.k,
             problem.gamma,
@@ -99,7 +111,7 @@ def _check(problem: Problem, as_listed: bool) -> Check | None:
     return check
 
 
-def _log(options: SolveOptions, job: str, result: TreeResult) -> None:
+def _log(options: SolveOptions, job: str, result: TreeResult | LikelihoodTree) -> None:
     if options.verbose:
         print(
             f"bnb: {job}: {'finished' if result.finished else 'stopped'} after {result.nodes:,} nodes",

@@ -7,7 +7,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
-from regmodel.backends.highs.covering import Covering
+from regmodel.backends.covering import Covering, Master, Proposal
 from regmodel.backends.highs.outer import OuterApproximation
 from regmodel.errors import UnsupportedError
 from regmodel.factory.formulation import Formulation, formulate
@@ -19,19 +19,19 @@ from regmodel.losses.base import Form
 class Highs(Backend):
     name = "highs"
     package = "highspy"
-    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.LOSSES})
+    capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.LOSSES, Capability.LIKELIHOODS})
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if options.link == "sos1":
             raise UnsupportedError("HiGHS has no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex.")
-        built = formulate(problem, start, Form("omitted", options.link))
+        built = None if problem.loss.link else formulate(problem, start, Form("omitted", options.link))
         method: LinearProblem | OuterApproximation | Covering
-        if built.box.floor is not None:
+        if built and built.box.floor is not None:
             method = OuterApproximation(built, options)
-        elif not problem.loss.is_quadratic and _is_linear(built.model):
+        elif built and not problem.loss.is_quadratic and _is_linear(built.model):
             method = LinearProblem(built, options)
         elif problem.loss.is_convex:
-            method = Covering(problem, options)
+            method = Covering(problem, _Master(problem, options), options)
         else:
             return Answer(note="HiGHS needs proven bounds and no ridge term for this loss. Try scip, gurobi or cplex.")
         began = time.perf_counter()
@@ -40,6 +40,20 @@ class Highs(Backend):
 
 def _is_linear(model: pyo.ConcreteModel) -> bool:
     return pyo.SOSConstraint not in model.collect_ctypes() and model.objective.expr.polynomial_degree() in (0, 1)
+
+
+class _Master(Master):
+    def __init__(self, problem: Problem, options: SolveOptions) -> None:
+        self._milp, self._z = Milp(options.deadline, options.verbose), np.arange(len(problem.design.terms))
+        self._milp.add_compiled(problem.constraints, problem.k)
+
+    def add_rows(self, matrix: np.ndarray, lower: float) -> None:
+        self._milp.add_rows(matrix, lower, np.inf, self._z)
+
+    def propose(self, size: int) -> Proposal:
+        self._milp.set_row_upper(0, size)
+        points, _, finished, interrupted = self._milp.solve()
+        return Proposal(points[0][self._z] > 0.5 if points else None, finished, interrupted)
 
 
 class LinearProblem:

@@ -1,80 +1,60 @@
-"""HolisticRegressor: the procedure as a scikit-learn estimator."""
+"""What the regressor and the classifier share."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from regmodel.design.frames import has_names, name_index
 from regmodel.design.sample import Sample
 from regmodel.design.terms import Factor
-from regmodel.design.vectors import new_weights, read_target, target_values
+from regmodel.design.vectors import new_weights, read_target
 from regmodel.diagnostics.advice import advised
 from regmodel.diagnostics.explanation import explain
 from regmodel.diagnostics.path import path_table
 from regmodel.errors import RegmodelError
 from regmodel.factory.linear import as_rules
 from regmodel.files import StrPath, check_writable, write_text
-from regmodel.losses.base import Refit
-from regmodel.options import DECLARED, Options, require_repeats, with_meanings
+from regmodel.losses import get_loss
+from regmodel.losses.base import Loss, Refit
+from regmodel.options import Options, require_repeats
 from regmodel.parallel import workers
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
+from regmodel.results.model import Model
 from regmodel.selection.procedure import run_procedure
 from regmodel.selection.reruns import on_subsamples, term_counts
 from regmodel.solving.budget import Budget
 
+ATTRIBUTES = """models_ : list of Model
+    Up to three models, best first. `predict` and `save` use the first.
+coef_names_ : ndarray
+    The names of X's columns in order, with a factor's dummies in its place; then the model's other columns.
+feature_importances_ : ndarray
+    For each of X's columns, the standard deviation that its terms add to the fit, over that of the target.
+k_max_ : int
+    The most columns that the pair rule, `max_correlation`, allows.
+fit_index_, test_index_ : pandas.Index
+    The labels of the fitting rows and of the test rows.
+n_features_in_ : int
+    The number of X's columns.
+feature_names_in_ : ndarray
+    Their names, if X had names and all were text."""
 
-class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
-    """The three best linear models that are small, free of collinearity, significant and obedient to the rules.
 
-    A fit searches each size, chooses by evidence among the models that pass the checks, and tries to prove the winner.
-    Five folds repeat that choice, to measure how well it predicts. None turns a rule or a check off. docs/options.md
-    says more on each parameter.
+class HolisticEstimator(BaseEstimator, Options):
+    """What `HolisticRegressor` and `HolisticClassifier` share."""
 
-    Parameters
-    ----------
-    {options}
-
-    Attributes
-    ----------
-    models_ : list of Model
-        Up to three models, best first. `predict` and `save` use the first.
-    coef_, intercept_ : ndarray, float
-        Of the first model. `coef_` has an entry for each of `coef_names_`, which is 0 for a column that is out.
-    coef_names_ : ndarray
-        The names of X's columns in order, with a factor's dummies in its place; then the model's other columns.
-    feature_importances_ : ndarray
-        For each of X's columns, the standard deviation that its terms add to the fit, over that of the target.
-    k_max_ : int
-        The most columns that the pair rule, `max_correlation`, allows.
-    fit_index_, test_index_ : pandas.Index
-        The labels of the fitting rows and of the test rows.
-    n_features_in_ : int
-        The number of X's columns.
-    feature_names_in_ : ndarray
-        Their names, if X had names and all were text.
-
-    Examples
-    --------
-    >>> from regmodel import HolisticRegressor
-    >>> from regmodel.datasets import load_example
-    >>> X, y = load_example()
-    >>> fit = HolisticRegressor(max_size=2).fit(X, y)
-    >>> fit.models_[0].terms
-    ('bmi', 's5')
-    """
-
-    __doc__ = with_meanings(__doc__, DECLARED)
+    intercept_: Any
     # This tells scikit-learn's SelectFromModel to keep every column whose coefficient is not 0, as for a lasso.
     penalty = "l1"
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Choose the models, and fit them.
 
         Parameters
@@ -82,13 +62,15 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         X : DataFrame or array-like
             The candidate columns. Text, categories and bools become factors. An array's columns are "x0", "x1", ...
         y : array-like, optional
-            The target, one number a row. With a `formula` that names a column of X, leave it out.
+            The target, one value a row. With a `formula` that names a column of X, leave it out.
         sample_weight : array-like, optional
             The rows' weights. A row of weight 0 is left out.
+        offset : array-like or str, optional
+            What is added to each row's log rate or log odds, or the name of a column that holds it.
 
         Returns
         -------
-        HolisticRegressor
+        self
             This estimator, fitted.
 
         Raises
@@ -102,7 +84,9 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31)
         given = self.get_params(deep=False) | {"constraints": as_rules(self.constraints), "random_state": seed}
-        self.result_ = advised(run_procedure(X, y, sample_weight, Options.checked(**given)))
+        options = Options.checked(**given)
+        self._require_own_loss(get_loss(options.loss))
+        self.result_ = advised(run_procedure(X, y, sample_weight, options, offset))
         setup, table = self.result_.setup, self.result_.setup.sample.table
         self.models_, self.k_max_ = list(self.result_.models), setup.k_max.columns
         self.fit_index_, self.test_index_ = table.index[setup.split.fitting], table.index[setup.split.test]
@@ -115,7 +99,16 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         self.__dict__.pop("feature_names_in_", None)
         if all(isinstance(name, str) for name in X.columns) if isinstance(X, pd.DataFrame) else has_names(X):
             self.feature_names_in_ = np.array(table.names, dtype=object)
+        self._describe_target()
         return self
+
+    def _require_own_loss(self, loss: Loss) -> None:
+        if bool(loss.link and loss.link.is_binary) != (is_own := is_classifier(self)):
+            other = "HolisticRegressor" if is_own else "HolisticClassifier"
+            raise RegmodelError(f"{type(self).__name__} does not take loss={loss.name!r}. Use {other} for it.")
+
+    def _describe_target(self) -> None:
+        """Set the fitted attributes that only one kind of estimator has."""
 
     @property
     def path_(self) -> pd.DataFrame:
@@ -123,41 +116,31 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
         check_is_fitted(self)
         return path_table(self.result_)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The first model's prediction for each row.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like
-            Raw rows, as for `Model.predict`.
-        """
+    def _checked(self, X: Any) -> Model:
+        """The first model, once scikit-learn's conventions for new rows are met."""
         check_is_fitted(self)
-        prediction = self.models_[0].predict(X, unseen=self.unseen)
-        # scikit-learn's convention for arrays: a gap is refused even in a candidate that the model does not use.
-        if self.missing == "error" and isinstance(X, np.ndarray) and X.dtype.kind == "f" and not np.isfinite(X).all():
+        if not isinstance(X, np.ndarray) or X.ndim != 2:
+            return self.models_[0]
+        if X.shape[1] != self.n_features_in_:
+            raise RegmodelError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} features "
+                "as input. Pass the columns of the fit in their order, or a DataFrame with their names."
+            )
+        # A gap is refused even in a candidate that the model does not use.
+        if self.missing == "error" and X.dtype.kind == "f" and not np.isfinite(X).all():
             table = self.result_.setup.sample.table
             for row, column in np.argwhere(~np.isfinite(X) & [name not in table.left_out for name in table.names]):
                 raise RegmodelError(
                     f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in."
                 )
-        return prediction
+        return self.models_[0]
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """R² of the predictions, with y and the weights read as `fit` reads them.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like
-            Raw rows, as for `predict`.
-        y : array-like, optional
-            Their true values, in the target's own units. With a `formula`, they may be a column of X.
-        sample_weight : array-like, optional
-            Their weights.
-        """
-        prediction = self.predict(X)
+    def _scored_rows(
+        self, X: Any, y: Any, sample_weight: Any, prediction: np.ndarray, read: Callable[[pd.Series], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The target, the prediction and the weights of the rows that have the first two."""
         frame, target = self.models_[0].read_rows(X), self.models_[0].target
-        index, column = frame.index, read_target(y, frame, X, target if self.formula and y is None else None)[1]
-        actual = target_values(target, column, dict(self.models_[0].na_values))
+        index, actual = frame.index, read(read_target(y, frame, X, target if self.formula and y is None else None)[1])
         known = np.isfinite(actual)
         if not known.all() and (self.missing == "error" or not known.any()):
             raise RegmodelError(
@@ -166,8 +149,11 @@ class HolisticRegressor(RegressorMixin, BaseEstimator, Options):
             )
         if not (known := known & ~np.isnan(prediction)).any():
             raise RegmodelError("Every row has an unseen level, so none has a prediction. Set unseen='reference'.")
-        weights = None if sample_weight is None else new_weights(sample_weight, index, X, y)[known]
-        return float(r2_score(actual[known], prediction[known], sample_weight=weights))
+        return (
+            actual[known],
+            prediction[known],
+            None if sample_weight is None else new_weights(sample_weight, index, X, y)[known],
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,50 +1,69 @@
-"""A proof by cuts in z alone, for dependent columns, whose coefficients have no proven bounds.
+"""A proof by cuts in z alone, for dependent columns and for likelihoods, whose coefficients have no proven bounds.
 
 If all the terms of a set T together fit no better than the incumbent, a better model needs a term from outside T.
-HiGHS looks for a selection that meets all such cuts; when there is none, the incumbent is optimal.
+A linear solver looks for a selection that meets all such cuts; when there is none, the incumbent is optimal.
 """
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from regmodel.backends.base import Answer, SolveOptions
-from regmodel.factory.milp import Milp
 from regmodel.factory.problem import ABSOLUTE_GAP, Problem, Solution
 
 _CUTS_A_ROUND = 8
 
 
+class Proposal(NamedTuple):
+    """`z` is None if no selection is left, or if the solver stopped before it had `finished`."""
+
+    z: np.ndarray | None
+    finished: bool = True
+    interrupted: bool = False
+
+
+class Master(ABC):
+    """The rules' rows, without the link between z and beta, in some solver."""
+
+    @abstractmethod
+    def add_rows(self, matrix: np.ndarray, lower: float) -> None:
+        """matrix @ z >= lower."""
+
+    @abstractmethod
+    def propose(self, size: int) -> Proposal:
+        """A selection of at most this many columns."""
+
+
 class Covering:
-    def __init__(self, problem: Problem, options: SolveOptions) -> None:
-        self._problem, self._design, self._options = problem, problem.design, options
-        self._milp = Milp(options.deadline, options.verbose)
-        self._milp.add_compiled(problem.constraints, problem.k)
-        self._positions = np.arange(len(self._design.terms))
+    def __init__(self, problem: Problem, master: Master, options: SolveOptions) -> None:
+        self._problem, self._design, self._master, self._options = problem, problem.design, master, options
         self._order = np.random.default_rng(0)
 
     def run(self, start: Solution) -> Answer:
         """With a price on size, each size has its own threshold. It falls with size, so earlier cuts stay valid."""
-        problem, best = self._problem, start
+        problem, best, unresolved = self._problem, start, np.inf
         for size in [problem.k] if problem.price is None else range(problem.k + 1):
-            self._milp.set_row_upper(0, size)
             while True:
                 target = best.objective * (1 - problem.tolerance / 2) - ABSOLUTE_GAP / 2
                 threshold = target - problem.charge(0.0, size)
                 if self._relaxed(np.ones_like(start.z)) >= threshold:
-                    return Answer(best.z, best.objective, target)
-                result = self._milp.solve()
-                if result.interrupted or not result.finished:
-                    return Answer(best.z, best.objective, interrupted=result.interrupted)
-                if not result.points:
+                    return Answer(best.z, best.objective, min(target, unresolved))
+                z, finished, interrupted = self._master.propose(size)
+                if interrupted or not finished:
+                    return Answer(best.z, best.objective, interrupted=interrupted)
+                if z is None:
                     break
-                z = result.points[0][self._positions] > 0.5
                 if self._relaxed(z) >= threshold:
                     self._cover(z, threshold)
                     continue
-                found = problem.evaluate(z)
-                if found is not None and found.objective < best.objective:
-                    best = found
-                self._milp.exclude(z)
-        return Answer(best.z, best.objective, target)
+                if (found := problem.evaluate(z)) is not None:
+                    best, unresolved = (
+                        found if found.objective < best.objective else best,
+                        min(unresolved, problem.least(found)),
+                    )
+                self._master.add_rows(np.where(z, -1.0, 1.0)[None], 1 - z.sum())
+        return Answer(best.z, best.objective, min(target, unresolved))
 
     def _relaxed(self, z: np.ndarray, quickly: bool = False) -> float:
         """The objective of these terms under no rule: a lower bound for each subset of them."""
@@ -60,7 +79,7 @@ class Covering:
             outsides[grown.tobytes()] = ~grown
             if not self._options.seconds_left:
                 break
-        self._milp.add_rows(np.array(list(outsides.values()), float), 1, np.inf, self._positions)
+        self._master.add_rows(np.array(list(outsides.values()), float), 1)
 
     def _grow(self, z: np.ndarray, order: np.ndarray, threshold: float, quickly: bool) -> np.ndarray:
         grown = z.copy()

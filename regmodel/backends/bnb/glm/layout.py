@@ -1,0 +1,108 @@
+"""The arrays of a search. A *loss* is the objective without any price on size."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regmodel.design.scaling import Design
+from regmodel.losses.fit import Penalty
+from regmodel.losses.glm.likelihood import Likelihood, grain, level_start
+
+# What a column is in a node's fit. A TIED one is in the basis, and some DEPENDENT one could take its place.
+BASIC, TIED, DEPENDENT = range(3)
+# A weaker ridge term is left out of the bounds, which only lowers them.
+_LEAST_RIDGE = 1e-7
+
+
+class Data(NamedTuple):
+    """A `Likelihood` of all columns, with x at `start` for the model with no terms."""
+
+    matrix: np.ndarray
+    y: np.ndarray
+    log_y: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray
+    start: np.ndarray
+    term_start: np.ndarray
+    is_binary: bool
+    gamma: float
+    l2: float
+    grain: float
+    start_loss: float
+
+
+class Nodes(NamedTuple):
+    """The open nodes. An empty slot has an infinite bound."""
+
+    bound: np.ndarray
+    state: np.ndarray  # FREE, IN or OUT, by term
+    x: np.ndarray  # where its fit starts
+    size: np.ndarray  # columns fixed in
+    kept: np.ndarray  # columns not fixed out
+    is_due: np.ndarray  # a single selection that no bound has ruled out
+
+
+class Rows(NamedTuple):
+    """One value a row. A row that is left out of a bound has no pull and no curvature."""
+
+    eta: np.ndarray
+    pull: np.ndarray  # weight * (y - mean)
+    curvature: np.ndarray  # weight * variance
+    falls: np.ndarray  # variance / mean: the share by which the mean falls as eta does by 1
+    rises: np.ndarray  # variance / (1 - mean), the same for its distance from 1; 0 for counts
+    newton: np.ndarray  # Newton's step in eta
+    other: np.ndarray
+    weighted: np.ndarray
+
+
+class Work(NamedTuple):
+    """A node's fit. Its `columns` are any intercept, those fixed in, and then the free ones."""
+
+    columns: np.ndarray
+    kind: np.ndarray
+    swept: np.ndarray  # the information matrix, swept on the basis
+    x: np.ndarray
+    pull: np.ndarray
+    step: np.ndarray
+    shift: np.ndarray  # the L1 term is at least shift' x
+    gain: np.ndarray  # of adding a free column to those fixed in
+    revived: np.ndarray  # the loss that a dependent column's absence would give the rows that are left out
+    multiplier: np.ndarray
+    trial: np.ndarray
+    places: np.ndarray
+    place_of: np.ndarray  # by column
+    score: np.ndarray  # by term
+    chain: np.ndarray  # by term
+    spent: np.ndarray  # multiplications
+
+
+def new_data(design: Design, penalty: Penalty) -> Data:
+    every = np.arange(len(design.columns))
+    likelihood, start = Likelihood.of(design, every), level_start(design, len(every))
+    y = np.array(likelihood.y, float)
+    return Data(
+        *(likelihood.matrix, y, np.log(y + (y == 0)), likelihood.weights, np.array(likelihood.offset, float), start),
+        *(np.array(design.term_start, np.int64), likelihood.link.is_binary),
+        *(float(penalty.gamma), float(penalty.l2) * (penalty.l2 >= _LEAST_RIDGE), grain(design)),
+        float(likelihood.at(start).losses.sum()),
+    )
+
+
+def new_nodes(data: Data, capacity: int) -> Nodes:
+    state, x = (
+        np.zeros((capacity, len(data.term_start) - 1), np.int8),
+        np.zeros((capacity, len(data.start)), np.float32),
+    )
+    size, kept = np.zeros((2, capacity), np.int32)
+    return Nodes(np.full(capacity, np.inf), state, x, size, kept, np.zeros(capacity, bool))
+
+
+def new_rows(data: Data) -> Rows:
+    return Rows._make([*np.zeros((7, len(data.y))), np.zeros((3, len(data.y)))])
+
+
+def new_work(data: Data, capacity: int) -> Work:
+    terms, (columns, kind, places) = len(data.term_start) - 1, np.zeros((3, capacity), np.int64)
+    by_place = [columns, kind, np.zeros((capacity, capacity)), *np.zeros((8, capacity)), places]
+    place_of, spent = np.zeros(len(data.start), np.int64), np.zeros(1, np.int64)
+    return Work._make([*by_place, place_of, np.zeros(terms), np.zeros(terms, np.int8), spent])

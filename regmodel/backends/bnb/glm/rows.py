@@ -1,0 +1,147 @@
+"""The passes over the rows."""
+
+import math
+
+import numpy as np
+
+from regmodel.backends.bnb.glm.layout import Data, Rows, Work
+from regmodel.compiling import inlined, step
+from regmodel.losses.gram import inner, subtract_multiple
+
+# A row with less loss than this is left out. That can only lower a bound, and it takes separated rows away.
+_SETTLED = 1e-7
+_FURTHEST = 300.0
+
+
+@step
+def combine(data: Data, work: Work, count: int, x: np.ndarray, out: np.ndarray) -> None:
+    """out = x @ the node's columns."""
+    matrix, columns = data.matrix, work.columns
+    for row in range(len(out)):
+        out[row] = 0.0
+    for at in range(0, count - 3, 4):
+        a, b, c, d = matrix[columns[at]], matrix[columns[at + 1]], matrix[columns[at + 2]], matrix[columns[at + 3]]
+        u, v, w, z = x[at], x[at + 1], x[at + 2], x[at + 3]
+        for row in range(len(out)):
+            out[row] += u * a[row] + v * b[row] + w * c[row] + z * d[row]
+    for at in range(count - count % 4, count):
+        subtract_multiple(out, -x[at], matrix[columns[at]])
+    work.spent[0] += 2 * count * len(out)
+
+
+@inlined
+def _decay(size: float) -> float:
+    """exp(-size) to 13 digits, from a series and ten squarings, which unlike libm's run several rows at once."""
+    t = -min(size, 40.0) / 1024
+    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t / 5040))))))
+    for _ in range(10):
+        value *= value
+    return value
+
+
+@inlined
+def _log_one_plus(value: float) -> float:
+    """For a value from 0 to 1, by the series of 2 artanh(value / (2 + value))."""
+    ratio = value / (2 + value)
+    square, total = ratio * ratio, 0.0
+    for power in range(13):
+        total = total * square + 1 / (25 - 2 * power)
+    return 2 * ratio * total
+
+
+@step
+def _measure_classes(data: Data, rows: Rows) -> float:
+    eta, y, weights, losses, falls = rows.eta, data.y, data.weights, rows.other, rows.falls
+    for row in range(len(eta)):
+        odds = _decay(abs(eta[row]))
+        losses[row] = _log_one_plus(odds) + max(eta[row], 0.0) - y[row] * eta[row]
+        falls[row] = (odds if eta[row] > 0 else 1.0) / (1 + odds)
+    pull, curvature, rises, total = rows.pull, rows.curvature, rows.rises, 0.0
+    for row in range(len(eta)):
+        rises[row] = 1 - falls[row]
+    for row in range(len(eta)):
+        weight = weights[row] if losses[row] > _SETTLED else 0.0
+        pull[row], curvature[row] = weight * (y[row] - rises[row]), weight * rises[row] * falls[row]
+        total += weight * losses[row]
+    return total
+
+
+@step
+def _measure_counts(data: Data, rows: Rows) -> float:
+    total = 0.0
+    for row in range(len(rows.eta)):
+        y, mean = data.y[row], math.exp(min(max(rows.eta[row], -_FURTHEST), _FURTHEST))
+        ratio = rows.eta[row] - data.log_y[row]
+        loss = y * (math.expm1(ratio) - ratio) if y > 1e4 and abs(ratio) < 1 else mean - y - y * ratio
+        weight = data.weights[row] if y > 0 or mean > _SETTLED * data.grain else 0.0
+        rows.pull[row], rows.curvature[row], rows.falls[row] = weight * (y - mean), weight * mean, 1.0
+        total += weight * loss
+    return total
+
+
+@step
+def measure(data: Data, work: Work, rows: Rows, count: int, x: np.ndarray) -> float:
+    """Expand the likelihood at x. Returns the loss of the rows that are not left out."""
+    combine(data, work, count, x, rows.eta)
+    subtract_multiple(rows.eta, -1.0, data.offset)
+    work.spent[0] += 60 * len(rows.eta)
+    return _measure_classes(data, rows) if data.is_binary else _measure_counts(data, rows)
+
+
+@step
+def information(data: Data, work: Work, rows: Rows, count: int) -> None:
+    """X' diag(curvature) X, in blocks of three by three, which stay in registers; and X' pull."""
+    matrix, columns, out, last = data.matrix, work.columns, work.swept, count - 1
+    a, b, c, curvature = rows.weighted[0], rows.weighted[1], rows.weighted[2], rows.curvature
+    for i in range(0, count, 3):
+        for at in range(3):
+            source, target = matrix[columns[min(i + at, last)]], rows.weighted[at]
+            for row in range(len(target)):
+                target[row] = source[row] * curvature[row]
+            work.pull[min(i + at, last)] = inner(source, rows.pull)
+        for j in range(0, i + 1, 3):
+            d, e, f = matrix[columns[j]], matrix[columns[min(j + 1, last)]], matrix[columns[min(j + 2, last)]]
+            ad = ae = af = bd = be = bf = cd = ce = cf = 0.0
+            for row in range(len(a)):
+                ad, ae, af = ad + a[row] * d[row], ae + a[row] * e[row], af + a[row] * f[row]
+                bd, be, bf = bd + b[row] * d[row], be + b[row] * e[row], bf + b[row] * f[row]
+                cd, ce, cf = cd + c[row] * d[row], ce + c[row] * e[row], cf + c[row] * f[row]
+            sums = ad, ae, af, bd, be, bf, cd, ce, cf
+            for at in range(9):
+                first, second = min(i + at // 3, last), min(j + at % 3, last)
+                out[first, second] = out[second, first] = sums[at]
+    work.spent[0] += (count + 6) * count * len(a) // 2
+
+
+@inlined
+def _excess(share: float) -> float:
+    """At least 2 ((1 + a) ln(1 + a) - a) / a^2, for a share a from -1 up."""
+    below, above = max(-share, 0.0), min(max(share, 0.0), 1.0)
+    return 1 + below * (1 / 3 + below * (1 / 6 + below / 2)) - above * (1 / 3 - above / 6)
+
+
+@step
+def divergence(rows: Rows, share: float) -> float:
+    """At least the weighted sum of KL(q, mean), for q = mean + variance * (newton + share * other).
+
+    It is infinite if some q is out of range.
+    """
+    total, outside = 0.0, 0
+    for row in range(len(rows.eta)):
+        move = rows.newton[row] + share * rows.other[row]
+        low, high = rows.falls[row] * move, -rows.rises[row] * move
+        outside += (min(low, high) < -1) & (rows.curvature[row] > 0)
+        total += rows.curvature[row] * move * move * (rows.falls[row] * _excess(low) + rows.rises[row] * _excess(high))
+    return np.inf if outside else total / 2
+
+
+@step
+def longest_share(rows: Rows) -> float:
+    """How much of `other`, up to all, keeps every q in range."""
+    share = 1.0
+    for row in range(len(rows.eta)):
+        move, rate = rows.other[row], rows.falls[row] if rows.other[row] < 0 else rows.rises[row]
+        room = 1 + rate * (rows.newton[row] if move < 0 else -rows.newton[row])
+        if share * rate * abs(move) > room and rows.curvature[row] > 0:
+            share = room / (rate * abs(move)) * (1 - 1e-9)
+    return max(share, 0.0)

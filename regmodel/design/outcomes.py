@@ -1,0 +1,93 @@
+"""A target of two classes or of counts, and the offset of a model of one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design.codes import without_codes
+from regmodel.design.table import Table, distinct
+from regmodel.design.values import known_spelling, level_name, missing_levels, parse_number
+from regmodel.errors import RegmodelError, listing
+
+# An offset is a logarithm. Exposures that differ by more than e^50 are no exposures.
+_WIDEST_OFFSET = 50
+
+
+class Classes(NamedTuple):
+    """Row i holds labels[codes[i]], or nothing where the code is -1. The labels are sorted, and as they were given."""
+
+    codes: np.ndarray
+    labels: tuple[Any, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [level_name(label) for label in self.labels]
+
+
+def classes_of(column: pd.Series, na_values: Sequence[str] = ()) -> Classes:
+    codes, values = distinct(without_codes(column, na_values))
+    if column.dtype.kind == "f":
+        labels = sorted(value for value in values if np.isfinite(value))
+        place = {label: position for position, label in enumerate(labels)}
+        return Classes(np.array([*(place.get(value, -1) for value in values), -1])[codes], tuple(labels))
+    names = [level_name(value) for value in values]
+    gaps = missing_levels(set(names)) | {"inf", "-inf"}
+    first = {name: value for name, value in zip(names[::-1], values[::-1], strict=True) if name not in gaps}
+    is_text = any(isinstance(value, str) for value in first.values())
+    order = sorted(first, key=str if is_text else lambda name: parse_number(first[name]) or 0.0)
+    place = {name: position for position, name in enumerate(order)}
+    return Classes(
+        np.array([*(place.get(name, -1) for name in names), -1])[codes], tuple(first[name] for name in order)
+    )
+
+
+def coded_classes(
+    target: str, column: pd.Series, na_values: Mapping[str, Sequence[str]], positive: Any
+) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """The target as 0, 1 and NaN, and the labels of 0 and 1. The later label is 1, unless `positive` is the other."""
+    classes = classes_of(column, na_values.get(target, ()))
+    names = classes.names
+    if len(names) > 2:
+        if column.dtype.kind == "f" and any(label % 1 for label in classes.labels):
+            raise RegmodelError(
+                f"Unknown label type: the target {target!r} is continuous, and a logistic model takes two classes. "
+                "Use HolisticRegressor (--loss ls)."
+            )
+        raise RegmodelError(
+            f"Only binary classification is supported. The target {target!r} has {len(names):,} classes: "
+            f"{listing(names)}. Merge them into two, or if some mark a gap, give them as na_values (--na-values)."
+        )
+    if len(names) < 2:
+        raise one_class_error(target, names)
+    values = np.where(classes.codes < 0, np.nan, classes.codes)
+    if positive is None or (chosen := known_spelling(level_name(positive), names)) == names[1]:
+        return values, classes.labels
+    if chosen != names[0]:
+        raise RegmodelError(
+            f"positive (--positive) is {positive!r}, and {target!r} has {listing(names)}. Give one of those."
+        )
+    return 1 - values, classes.labels[::-1]
+
+
+def one_class_error(target: str, names: Sequence[str]) -> RegmodelError:
+    held = f"only one class, {names[0]!r}" if names else "only missing (NaN) or infinite values"
+    return RegmodelError(f"The target {target!r} has {held}, on the rows that can be used. Give rows of two classes.")
+
+
+def require_counts(target: str, y: np.ndarray, table: Table) -> None:
+    if (below := y < 0).any():
+        first = int(np.argmax(below))
+        raise RegmodelError(
+            f"A Poisson model takes counts, and {target!r} is below 0 in {below.sum()} row(s): {table.row_name(first)} "
+            f"has {y[first]:g}. If that marks a gap, give it as na_values (--na-values); or use loss='ls' (--loss ls)."
+        )
+
+
+def require_logarithm(offset: np.ndarray) -> None:
+    if np.abs(offset).max(initial=0) > _WIDEST_OFFSET:
+        raise RegmodelError(
+            f"The offset runs from {offset.min():g} to {offset.max():g}. It is added to the log of the rate or of the "
+            "odds, so give the log of the exposure, and not the exposure itself."
+        )

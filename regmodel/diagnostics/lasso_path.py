@@ -1,0 +1,24 @@
+"""The lasso of a logistic or a Poisson model. scikit-learn's takes no offset, and has none for counts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regmodel.design.scaling import Design
+from regmodel.losses.fit import Fit, Penalty
+from regmodel.losses.glm.loss import GeneralisedLinear
+
+
+def lasso_path(loss: GeneralisedLinear, design: Design, shares: np.ndarray) -> Iterator[Fit]:
+    """The fit at each share of the penalty that makes every coefficient 0. Each is on the columns that it needs."""
+    fit, largest = loss.quick_fit(design, design.rows[:0], 0.0), loss.gamma_max(design)
+    slopes = np.abs(loss.slopes(design, fit))
+    for gamma in (largest * shares).tolist():
+        columns = np.union1d(fit.columns[fit.beta != 0], (slopes > gamma).nonzero()[0])
+        while True:
+            fit = loss.fit(design, columns, Penalty(gamma), hint=fit) or fit
+            slopes = np.abs(loss.slopes(design, fit))
+            if not len(missed := np.setdiff1d((slopes > gamma * (1 + 1e-6)).nonzero()[0], columns)):
+                break
+            columns = np.union1d(columns, missed)
+        yield fit

@@ -1,0 +1,1 @@
+"""The procedure as scikit-learn estimators."""

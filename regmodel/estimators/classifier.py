@@ -1,0 +1,123 @@
+"""HolisticClassifier"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from regmodel.design.outcomes import classes_of
+from regmodel.design.values import known_spelling
+from regmodel.errors import RegmodelError, listing
+from regmodel.estimators.base import ATTRIBUTES, HolisticEstimator
+from regmodel.losses.base import Loss
+from regmodel.options import DECLARED, with_meanings
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class HolisticClassifier(ClassifierMixin, HolisticEstimator):
+    """The three best logistic models that are small, free of collinearity, significant and obey the rules.
+
+    The target has two classes, as numbers or as text. The fit is that of `HolisticRegressor`, and every split keeps
+    the share of each class. docs/classes-and-counts.md is the guide.
+
+    Parameters
+    ----------
+    {options}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The two labels, sorted. The second counts as 1 in `models_`, unless `positive` names the first.
+    coef_, intercept_ : ndarray
+        Of the first model, for the log odds of `classes_[1]`. As in scikit-learn, `coef_` has one row, with an entry
+        for each of `coef_names_`.
+    {attributes}
+
+    Examples
+    --------
+    >>> from regmodel import HolisticClassifier
+    >>> from regmodel.datasets import load_example
+    >>> X, y = load_example()
+    >>> HolisticClassifier(max_size=2).fit(X, y > 140).models_[0].terms
+    ('bmi', 's5')
+    """
+
+    __doc__ = with_meanings(__doc__, DECLARED).replace("{attributes}", ATTRIBUTES).replace("'ls'", "'logistic'")
+    loss: str | Loss = "logistic"
+
+    def _describe_target(self) -> None:
+        labels = self.result_.setup.sample.classes
+        is_mixed = isinstance(labels[0], str) != isinstance(labels[1], str)
+        self._sign = 1 if classes_of(pd.Series(labels, dtype=object)).codes[1] else -1
+        self.classes_ = np.array(labels[:: self._sign], dtype=object if is_mixed else None)
+        self.coef_, self.intercept_ = self._sign * self.coef_[None] + 0.0, np.array([self._sign * self.intercept_])
+
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The first model's log odds of `classes_[1]`, for each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `Model.predict`.
+        offset : float, array-like or str, optional
+            Their offset, if the fit had one. By default, the column that held it.
+        """
+        return np.asarray(self._checked(X).linear_predictor(X, unseen=self.unseen, offset=offset) * self._sign)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """For each row, the probability of each of `classes_`.
+
+        Parameters
+        ----------
+        X, offset
+            As for `decision_function`.
+        """
+        return np.asarray(special.expit(np.outer(self.decision_function(X, offset), [-1, 1])))
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The likelier class of each row. It is None for a row that `unseen="blank"` leaves without a probability.
+
+        Parameters
+        ----------
+        X, offset
+            As for `decision_function`.
+        """
+        odds = self.decision_function(X, offset)
+        labels = self.classes_[(odds > 0).astype(int)]
+        return np.where(np.isnan(odds), np.array(None), labels) if np.isnan(odds).any() else labels
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of the rows whose class is predicted rightly.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `predict`.
+        y : array-like, optional
+            Their true classes. With a `formula`, they may be a column of X.
+        sample_weight : array-like, optional
+            Their weights.
+        offset : float, array-like or str, optional
+            As for `predict`.
+        """
+        actual, odds, weights = self._scored_rows(X, y, sample_weight, self.decision_function(X, offset), self._coded)
+        return float(np.average(actual == (odds > 0), weights=weights))
+
+    def _coded(self, column: pd.Series) -> np.ndarray:
+        model = self.models_[0]
+        found = classes_of(column, dict(model.na_values).get(model.target, ()))
+        names = [known_spelling(name, model.classes) for name in found.names]
+        if unknown := [name for name in names if name not in model.classes]:
+            raise RegmodelError(
+                f"y has {listing(unknown)}, and the fit had {listing(model.classes)}. Use those labels."
+            )
+        return np.array([*map(model.classes[:: self._sign].index, names), np.nan])[found.codes]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,79 @@
+"""HolisticRegressor"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+
+from regmodel.design.vectors import target_values
+from regmodel.estimators.base import ATTRIBUTES, HolisticEstimator
+from regmodel.options import DECLARED, with_meanings
+
+
+class HolisticRegressor(RegressorMixin, HolisticEstimator):
+    """The three best linear or Poisson models that are small, free of collinearity, significant and obey the rules.
+
+    A fit searches each size, chooses by evidence among the models that pass the checks, and tries to prove the winner.
+    Five folds repeat that choice, to measure how well it predicts. None turns a rule or a check off. docs/options.md
+    says more on each parameter.
+
+    Parameters
+    ----------
+    {options}
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray, float
+        Of the first model. `coef_` has an entry for each of `coef_names_`, which is 0 for a column that is out.
+    {attributes}
+
+    Examples
+    --------
+    >>> from regmodel import HolisticRegressor
+    >>> from regmodel.datasets import load_example
+    >>> X, y = load_example()
+    >>> fit = HolisticRegressor(max_size=2).fit(X, y)
+    >>> fit.models_[0].terms
+    ('bmi', 's5')
+    """
+
+    __doc__ = with_meanings(__doc__, DECLARED).replace("{attributes}", ATTRIBUTES)
+
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The first model's prediction for each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `Model.predict`.
+        offset : float, array-like or str, optional
+            Their offset, if the fit had one. By default, the column that held it.
+        """
+        return self._checked(X).predict(X, unseen=self.unseen, offset=offset)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
+        """R² of the predictions, with y and the weights read as `fit` reads them.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `predict`.
+        y : array-like, optional
+            Their true values, in the target's own units. With a `formula`, they may be a column of X.
+        sample_weight : array-like, optional
+            Their weights.
+        offset : float, array-like or str, optional
+            As for `predict`.
+        """
+        prediction, model = self.predict(X, offset), self.models_[0]
+        read = partial(target_values, model.target, codes=dict(model.na_values))
+        actual, prediction, weights = self._scored_rows(X, y, sample_weight, prediction, read)
+        return float(r2_score(actual, prediction, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags

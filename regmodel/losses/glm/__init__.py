@@ -1,0 +1,1 @@
+"""Generalised linear models: the logistic and the Poisson loss."""

@@ -1,0 +1,97 @@
+"""Maximum-likelihood fits of some columns, exact or quick."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from regmodel.design.scaling import Design
+from regmodel.losses.active_set import is_negligible
+from regmodel.losses.convex import Program
+from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
+from regmodel.losses.glm.likelihood import Likelihood, as_fit, as_point, basis_of, level_start
+from regmodel.losses.glm.newton import Minimum, Penalised, SmoothPart, certified, descend, estimated, evaluated
+
+# An objective this small is what is left of complete separation, whose infimum is 0.
+_NOTHING = 1e-13
+# Beforehand, eta has about this standard deviation over the rows (Gelman and others 2008).
+_PRIOR_SPREAD = 2.5
+# Of one row's deviance: a quick fit only estimates what a step of less than this would gain.
+_QUICK = 0.5
+_MOST_KEPT = 2000
+_kept: WeakKeyDictionary[Design, dict[tuple[bytes, Penalty | None], Fit]] = WeakKeyDictionary()
+
+
+def _remembered(design: Design, columns: np.ndarray, penalty: Penalty | None, make: Callable[[], Fit]) -> Fit:
+    """The search, the checks and the proof all ask for the same few fits."""
+    fits, key = _kept.setdefault(design, {}), (columns.tobytes(), penalty)
+    if (fit := fits.get(key)) is None:
+        if len(fits) >= _MOST_KEPT:
+            fits.clear()
+        fit = fits[key] = make()
+    return fit
+
+
+def free_fit(design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY, hint: Fit | None = None) -> Fit:
+    """With a certified `bound`. Without a penalty, a column that depends on earlier ones gets 0."""
+    return _remembered(design, columns, penalty, partial(_free_fit, design, columns, penalty, hint))
+
+
+def _free_fit(design: Design, columns: np.ndarray, penalty: Penalty, hint: Fit | None) -> Fit:
+    kept, basis = (columns, np.eye(len(columns) + design.has_intercept)) if any(penalty) else basis_of(design, columns)
+    likelihood, rest, start = _posed(design, kept, basis, penalty, hint)
+    x, value, bound = certified(likelihood, rest, descend(likelihood, rest, start))
+    value *= value > _NOTHING
+    fit = as_fit(design, kept, basis @ x, value, min(bound, value))
+    return fit._replace(columns=columns, beta=fit.on(columns).beta)
+
+
+def _posed(
+    design: Design, columns: np.ndarray, basis: np.ndarray, penalty: Penalty, hint: Fit | None
+) -> tuple[Likelihood, Penalised, Minimum]:
+    """The problem in v, where x = basis @ v, and a start: the hint, unless that is worse than having no terms."""
+    likelihood, size = Likelihood.of(design, columns), basis.shape[1] - design.has_intercept
+    likelihood, rest = replace(likelihood, matrix=basis.T @ likelihood.matrix), Penalised(penalty, size)
+    if hint is not None and 0 < size == len(columns):
+        start = evaluated(likelihood, rest, np.linalg.solve(basis, as_point(design, hint.on(columns))))
+        if start.value <= steadied_fit(design, columns[:0]).objective:
+            return likelihood, rest, start
+    return likelihood, rest, evaluated(likelihood, rest, level_start(design, size))
+
+
+def constrained_fit(design: Design, columns: np.ndarray, penalty: Penalty, solver: ConstrainedSolver) -> Fit | None:
+    free, likelihood = free_fit(design, columns, penalty), Likelihood.of(design, columns)
+    relaxed = (
+        as_point(design, free)
+        if free.bound is not None and is_negligible(free.objective - free.bound, free.objective)
+        else None
+    )
+    x = solver(relaxed, partial(program_of, likelihood, level_start(design, len(columns)), penalty, len(columns)))
+    if x is None or x is relaxed:
+        return None if x is None else free
+    value = evaluated(likelihood, Penalised(penalty, len(columns)), x).value
+    return as_fit(design, columns, x, value * (value > _NOTHING))
+
+
+def program_of(likelihood: Likelihood, start: np.ndarray, penalty: Penalty, size: int) -> Program:
+    width, none = len(start), np.empty(0)
+    empty = Program(np.zeros((width, width)), np.zeros(width), np.empty((0, width)), none, none)
+    return penalty.added_to(empty._replace(smooth=SmoothPart(likelihood, start)), size)
+
+
+def steadied_fit(design: Design, columns: np.ndarray, hint: Fit | None = None) -> Fit:
+    """A quick fit under a weak normal prior on eta, whose cost is in the objective.
+
+    It stays finite under separation, and a model gains little from separating rows by luck.
+    """
+    return _remembered(design, columns, None, partial(_steadied_fit, design, columns, hint))
+
+
+def _steadied_fit(design: Design, columns: np.ndarray, hint: Fit | None) -> Fit:
+    kept, basis = basis_of(design, columns)
+    prior = Penalty(l2=design.fit_norm**2 / design.total_weight / _PRIOR_SPREAD**2 / design.n)
+    x, value = estimated(*_posed(design, kept, basis, prior, hint), _QUICK / design.n)
+    fit = as_fit(design, kept, basis @ x, value)
+    return fit._replace(columns=columns, beta=fit.on(columns).beta)

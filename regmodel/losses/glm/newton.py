@@ -1,0 +1,211 @@
+"""Newton's method on a likelihood, with a certificate from the dual.
+
+Let q be any means in range. Each row's loss is convex, so at any eta' it is at least its loss at eta, less KL(q, mean),
+plus (q - y) (eta' - eta). With q = mean + variance * (Newton's step in eta), the step minimises the sum of those lines
+with the penalty, under the rules. That minimum bounds the problem from below, whether or not the method has converged.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from regmodel.design.scaling import RANK_TOLERANCE
+from regmodel.losses.active_set import is_negligible
+from regmodel.losses.convex import Program, solve_accurately
+from regmodel.losses.fit import Penalty
+from regmodel.losses.glm.likelihood import Expansion, Likelihood
+from regmodel.losses.gram import fit_columns
+
+_MOST_STEPS, _MOST_HALVINGS, _MOST_DOUBLINGS, _MOST_REPAIRS = 200, 50, 3, 30
+# Of the objective: what a step must promise to gain.
+_EXACT = 1e-12
+_ROUND_OFF = 1e-16
+# Of a column's squared length. Below this a Cholesky factor has too few digits.
+_LEAST_PIVOT = 1e-7
+
+
+class Step(NamedTuple):
+    """`is_exact` says that it minimises the quadratic model, as a certificate needs."""
+
+    change: np.ndarray
+    is_exact: bool = True
+
+
+class Remainder(ABC):
+    """All of a problem but its likelihood."""
+
+    @abstractmethod
+    def value(self, x: np.ndarray) -> float: ...
+
+    @abstractmethod
+    def step(self, matrix: np.ndarray, here: Expansion, x: np.ndarray) -> Step | None:
+        """To the minimum of this plus the likelihood's expansion. None if the rules allow no x."""
+
+
+@dataclass(frozen=True)
+class Penalised(Remainder):
+    """A penalty on the first `size` entries of x."""
+
+    penalty: Penalty
+    size: int
+
+    def value(self, x: np.ndarray) -> float:
+        return self.penalty.at(x[: self.size]) if any(self.penalty) else 0.0
+
+    def step(self, matrix: np.ndarray, here: Expansion, x: np.ndarray) -> Step:
+        if not len(x):
+            return Step(x)
+        ridge, weighted = self.penalty.l2 * (np.arange(len(x)) < self.size), matrix * np.sqrt(here.curvature)
+        hessian, pull = weighted @ weighted.T, matrix @ here.pull - ridge * x
+        hessian.flat[:: len(x) + 1] += ridge
+        if self.penalty.gamma and self.size:
+            return self._lasso_step(hessian, pull, x)
+        upper, change, failed = linalg.lapack.dposv(hessian, pull)
+        if not failed and (upper.diagonal() ** 2 > _LEAST_PIVOT * hessian.diagonal()).all():
+            return Step(change)
+        triangle = _triangle(matrix, here, ridge, x)
+        change = linalg.lstsq(triangle[:, :-1], triangle[:, -1], RANK_TOLERANCE / 100, check_finite=False)[0]
+        return Step(change, bool(np.abs(hessian @ change - pull).max() <= RANK_TOLERANCE))
+
+    def _lasso_step(self, hessian: np.ndarray, pull: np.ndarray, x: np.ndarray) -> Step:
+        """Any intercept is eliminated first. The Gram matrix's kernel takes a diagonal near 1."""
+        size, gamma, target = self.size, self.penalty.gamma, hessian @ x + pull
+        own = np.maximum(hessian.diagonal()[size:], 1e-300)
+        along = hessian[:size, size:] / own
+        gram, xty = hessian[:size, :size] - along @ hessian[size:, :size], target[:size] - along @ target[size:]
+        scale = max(gram.diagonal().max(), 1e-300)
+        beta = fit_columns(gram / scale, xty / scale, np.arange(size), gamma / scale)[1]
+        is_exact = np.abs(xty - gram @ beta).max() <= gamma * (1 + 1e-8) + 1e-14
+        return Step(np.append(beta, target[size:] / own - beta @ along) - x, bool(is_exact))
+
+
+FREE = Penalised(Penalty(), 0)
+
+
+@dataclass(frozen=True)
+class Constrained(Remainder):
+    """A program whose hessian is a ridge term's."""
+
+    program: Program
+
+    def value(self, x: np.ndarray) -> float:
+        return self.program._replace(smooth=None).value(x)
+
+    def step(self, matrix: np.ndarray, here: Expansion, x: np.ndarray) -> Step | None:
+        program, size = self.program, len(matrix)
+        triangle = _triangle(matrix, here, program.hessian.diagonal()[:size], x[:size])
+        root = np.pad(triangle[:, :-1], ((0, 0), (0, len(x) - size)))
+        # In the step, and not in x, so that a direction which changes nothing is left alone.
+        done = np.append(x[: len(program.lower) - len(program.matrix)], program.matrix @ x)
+        sides = program.lower - done, program.upper - done
+        linear = program.linear - triangle[:, -1] @ root
+        change, is_exact = solve_accurately(Program(root.T @ root, linear, program.matrix, *sides, triangle))
+        return None if change is None else Step(change, is_exact)
+
+
+def _triangle(matrix: np.ndarray, here: Expansion, ridge: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """R such that the expansion and the ridge term are 1/2 |R (step, -1)|^2, and a constant."""
+    root = np.sqrt(here.curvature)
+    rows = np.vstack([matrix * root, here.pull / np.where(root > 0, root, 1)])
+    return np.asarray(np.linalg.qr(np.hstack([rows, np.vstack([np.eye(len(x)), -x]) * np.sqrt(ridge)]).T, mode="r"))
+
+
+class Minimum(NamedTuple):
+    """`step` is Newton's from x, if that is known, and `promise` is the fall that the slope along it would give."""
+
+    x: np.ndarray
+    value: float
+    here: Expansion
+    step: Step | None = None
+    promise: float = 0.0
+
+
+def evaluated(likelihood: Likelihood, rest: Remainder, x: np.ndarray) -> Minimum:
+    here = likelihood.at(x)
+    return Minimum(x, float(here.losses.sum()) + rest.value(x), here)
+
+
+def descend(
+    likelihood: Likelihood, rest: Remainder, best: Minimum, tolerance: float = _EXACT, most_steps: int = _MOST_STEPS
+) -> Minimum:
+    """From a point that the rules allow."""
+    for _ in range(most_steps):
+        if (step := rest.step(likelihood.matrix, best.here, best.x)) is None:
+            break
+        along = step.change[: len(likelihood.matrix)] @ likelihood.matrix
+        promise = best.here.pull @ along + rest.value(best.x) - rest.value(best.x + step.change)
+        if promise <= tolerance * best.value + _ROUND_OFF:
+            return best._replace(step=step, promise=promise)
+        if (better := _line_search(likelihood, rest, best, step.change, promise)) is None:
+            return best._replace(step=step)
+        best = better
+    return best
+
+
+def estimated(likelihood: Likelihood, rest: Remainder, start: Minimum, tolerance: float) -> tuple[np.ndarray, float]:
+    """The minimum and its objective, with a last step that is taken on trust."""
+    found = descend(likelihood, rest, start, tolerance)
+    return found.x + found.step.change if found.step and found.promise else found.x, found.value - found.promise / 2
+
+
+def _line_search(
+    likelihood: Likelihood, rest: Remainder, start: Minimum, change: np.ndarray, promise: float
+) -> Minimum | None:
+    for halvings in range(_MOST_HALVINGS):
+        if (found := evaluated(likelihood, rest, start.x + change / 2**halvings)).value < start.value:
+            break
+    else:
+        return None
+    # A quadratic gains half of what its slope promises. Where rows are being separated, a step gains 1 - 1/e of it.
+    if isinstance(rest, Penalised) and start.value - found.value > 0.6 * promise:
+        for doublings in range(1, _MOST_DOUBLINGS + 1):
+            if not (further := evaluated(likelihood, rest, start.x + change * 2**doublings)).value < found.value:
+                break
+            found = further
+    return found
+
+
+def certified(likelihood: Likelihood, rest: Remainder, found: Minimum) -> tuple[np.ndarray, float, float]:
+    """x after its last step, its objective, and a lower bound on the objective of any x.
+
+    A row whose q would leave its range is left out, which can only lower the bound. Those are separated rows.
+    """
+    here, step, bound = found.here, found.step, 0.0
+    for _ in range(_MOST_REPAIRS):
+        if (step := step or rest.step(likelihood.matrix, here, found.x)) is None or not step.is_exact:
+            break
+        along = step.change[: len(likelihood.matrix)] @ likelihood.matrix
+        divergence = likelihood.link.divergence(here.eta, here.curvature / likelihood.weights * along)
+        if np.isfinite(divergence).all():
+            lines = here.losses.sum() - likelihood.weights @ divergence + (here.curvature * along - here.pull) @ along
+            bound = max(float(lines) + rest.value(found.x + step.change), 0.0)
+            break
+        here, step = here.keeping(np.isfinite(divergence)), None
+    # The last step gains less than round-off, and doubles the digits of x.
+    last = evaluated(likelihood, rest, found.x + found.step.change) if found.step else found
+    last = last if last.value <= found.value * (1 + _EXACT) else found
+    return last.x, last.value, min(bound, last.value)
+
+
+@dataclass(frozen=True)
+class SmoothPart:
+    """A likelihood as part of a `Program`, whose first variables are its x."""
+
+    likelihood: Likelihood
+    start: np.ndarray
+
+    def value(self, x: np.ndarray) -> float:
+        return float(self.likelihood.at(x).losses.sum())
+
+    def solve(self, program: Program) -> tuple[np.ndarray | None, bool]:
+        likelihood, rest = self.likelihood, Constrained(program)
+        x = np.pad(self.start, (0, len(program.linear) - len(self.start)))
+        if (step := rest.step(likelihood.matrix, likelihood.at(x), x)) is None:
+            return None, True
+        x, value, bound = certified(
+            likelihood, rest, descend(likelihood, rest, evaluated(likelihood, rest, x + step.change))
+        )
+        return np.where(np.abs(x) < 1e-12, 0.0, x), is_negligible(value - bound, value)

@@ -1,0 +1,33 @@
+"""A model's predictions of rows that had no part in its fit, and a classifier's scores on them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regmodel.design.sample import Sample
+
+
+class Unseen(NamedTuple):
+    """`fitted` is what the terms add up to on each of `rows`."""
+
+    rows: np.ndarray
+    fitted: np.ndarray
+
+
+def roc_curve(sample: Sample, unseen: Unseen) -> tuple[np.ndarray, np.ndarray] | None:
+    """The false and the true positive rates, if the rows hold both of two classes."""
+    from sklearn import metrics
+
+    rows, y = unseen.rows, sample.y[unseen.rows]
+    if not sample.classes or len(np.unique(y)) < 2:
+        return None
+    return metrics.roc_curve(y, unseen.fitted + sample.offset_of(rows), sample_weight=sample.weights_of(rows))[:2]
+
+
+def class_scores(sample: Sample, unseen: Unseen | None) -> dict[str, Any]:
+    """A Model's `auc` and `brier`."""
+    if unseen is None or (curve := roc_curve(sample, unseen)) is None:
+        return {}
+    errors = (sample.y[unseen.rows] - sample.mean_at(*unseen)) ** 2
+    auc = np.diff(curve[0]) @ (curve[1][1:] + curve[1][:-1]) / 2
+    return {"auc": float(auc), "brier": float(np.average(errors, weights=sample.weights_of(unseen.rows)))}
