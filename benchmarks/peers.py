@@ -1,4 +1,4 @@
-"""Other tools: lmSubsets for exact subsets, abess and the lasso for recovery, and the plain big-M model on Gurobi."""
+"""Other tools: lmSubsets and BranchGLM for exact subsets, abess and the lasso for recovery, and plain Gurobi."""
 
 import shutil
 import subprocess
@@ -23,13 +23,13 @@ LASSO_STEPS = 100
 
 @cache
 def installed(peer: str) -> bool:
-    """Whether lmSubsets, or the Python module `peer`, is there. The first time that it is not, say so."""
-    if peer != "lmSubsets":
+    """Whether an R package or a Python module is there. The first time that it is not, say so."""
+    if peer not in ("lmSubsets", "BranchGLM"):
         found = find_spec(peer) is not None
     elif found := shutil.which("Rscript") is not None:
-        found = subprocess.run(["Rscript", "-e", "library(lmSubsets)"], capture_output=True).returncode == 0
+        found = subprocess.run(["Rscript", "-e", f"library({peer})"], capture_output=True).returncode == 0
     else:
-        peer = "R and its package lmSubsets"
+        peer = f"R and its package {peer}"
     if not found:
         print(f"Skipped, as not installed: {peer}.", file=sys.stderr)
     return found
@@ -74,10 +74,30 @@ def lmsubsets(X: Any, y: Any, criterion: str | None, time_limit: float) -> Subse
     return SubsetRun(figures[0], figures[1:])
 
 
-def abess_terms(X: Any, y: Any) -> set[str]:
-    from abess import LinearRegression
+_BRANCHGLM = """
+suppressMessages(library(BranchGLM))
+table <- read.csv(commandArgs(TRUE)[1])
+table[-ncol(table)] <- scale(table[-ncol(table)])
+began <- Sys.time()
+found <- VariableSelection(y ~ ., data = table, family = "binomial", link = "logit", metric = "AIC",
+                           type = "switch branch and bound", showprogress = FALSE)
+cat(format(c(as.numeric(Sys.time() - began, units = "secs"), found$bestmetrics[1]), digits = 17))
+"""
 
-    return set(X.columns[LinearRegression(thread=1).fit(X.to_numpy(), y.to_numpy()).coef_ != 0])
+
+def branchglm(table: Path) -> tuple[float, float]:
+    """The seconds, timed inside R, and the least AIC of a logistic model of y."""
+    with tempfile.TemporaryDirectory() as folder:
+        (script := Path(folder) / "race.R").write_text(_BRANCHGLM)
+        seconds, aic = subprocess.run(["Rscript", script, table], stdout=subprocess.PIPE, check=True).stdout.split()
+    return float(seconds), float(aic)
+
+
+def abess_terms(X: Any, y: Any, loss: str = "ls") -> set[str]:
+    import abess
+
+    kind = {"ls": abess.LinearRegression, "logistic": abess.LogisticRegression, "poisson": abess.PoissonRegression}
+    return set(X.columns[kind[loss](thread=1).fit(X.to_numpy(), y.to_numpy()).coef_ != 0])
 
 
 def lasso_ebic_terms(X: Any, y: Any) -> set[str]:

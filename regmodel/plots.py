@@ -153,7 +153,7 @@ def plot_roc(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
     """
-    return _plot(fit, ax, class_data, charts_classes.draw_roc)
+    return _plot(fit, ax, _classes, charts_classes.draw_roc)
 
 
 def plot_calibration(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
@@ -166,7 +166,13 @@ def plot_calibration(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     ax : matplotlib.axes.Axes, optional
         The axis to draw on and return. By default, that of a new pyplot figure.
     """
-    return _plot(fit, ax, class_data, charts_classes.draw_calibration)
+    return _plot(fit, ax, _classes, charts_classes.draw_calibration)
+
+
+def _classes(result: FitResult) -> Any:
+    if not result.models[0].classes:
+        raise RegmodelError("This plot is of two classes. Pass a fitted HolisticClassifier.")
+    return class_data(result)
 
 
 def _plot(

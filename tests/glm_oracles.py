@@ -34,7 +34,9 @@ def matrix_of(X, terms, intercept=True):
 def glm(loss, A, y, sample_weight=None, offset=None, **options):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        return sm.GLM(y, A, FAMILIES[loss], offset, var_weights=sample_weight).fit(tol=1e-11, maxiter=60, **options)
+        fit = sm.GLM(y, A, FAMILIES[loss], offset, var_weights=sample_weight).fit(tol=1e-11, maxiter=60, **options)
+        assert fit.deviance >= 0
+    return fit
 
 
 def deviance(loss, y, eta, sample_weight=None, offset=None):

@@ -21,7 +21,7 @@ LAYERS = [
     {"errors", "registry", "compiling", "files", "parallel", "progress", "deadline", "context", "options", "wording"},
     *({name} for name in ("design", "inference", "losses", "constraints", "factory", "backends", "search")),
     *({name} for name in ("solving", "report", "results", "selection", "diagnostics")),
-    {"estimator", "subset"},
+    {"estimators", "subset"},
     {"plots", "datasets", "testing", "bench"},
     {"cli", "__init__", "__main__"},
 ]

@@ -14,7 +14,7 @@ from regmodel.errors import BackendError
 from regmodel.factory.formulation import is_continuous
 
 _TOO_LARGE = 1016
-_CONVERGED, _TIME_LIMIT, _INTERRUPTED = (1, 101, 102), (107, 108), (13, 113, 114)
+_COMPLETE, _WITHIN_GAP, _TIME_LIMIT, _INTERRUPTED = (1, 101), 102, (107, 108), (13, 113, 114)
 
 
 class Cplex(GeneralBackend):
@@ -70,8 +70,9 @@ def _solve(solver: _Translator, native: Any, model: pyo.ConcreteModel, gap: floa
     if native.solution.is_primal_feasible():
         objective = native.solution.get_objective_value()
         solver.load_vars()
-    if not continuous and status in (*_CONVERGED, *_TIME_LIMIT, *_INTERRUPTED):
+    # A search that is complete can leave its best bound behind, if the objective is an integer.
+    if not continuous and status in (_WITHIN_GAP, *_TIME_LIMIT, *_INTERRUPTED):
         bound = native.solution.MIP.get_best_objective()
-    elif status in _CONVERGED:
+    elif status in _COMPLETE:
         bound = objective
     return Answer(None, objective, bound, interrupted=status in _INTERRUPTED, solve_seconds=seconds)

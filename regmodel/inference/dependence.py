@@ -52,6 +52,10 @@ class Sandwich(NamedTuple):
 
 
 class Dependence(ABC):
+    def count(self, design: Design) -> int:
+        """How many independent observations the design's rows are."""
+        return design.n
+
     @abstractmethod
     def split(self, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
         """Set about `tested` of these rows aside, and make folds of the others."""

@@ -72,13 +72,14 @@ class RobustFit:
     def design_effects(self, places: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each set of coefficients, their mean robust variance over that for rows of variance 1 / weight.
 
-        Also the least degrees of freedom of those variances.
+        Also that mean's degrees of freedom, by Satterthwaite's rule.
         """
         spans = [linalg.orth(self.mixing[own].T).T if self.mixing[own].any() else self.mixing[own] for own in places]
         error, freedom, _ = self._dependence.sandwich(np.vstack(spans), self.basis, self._residual)
         ends = np.cumsum([len(span) for span in spans])[:-1]
         effects = [np.mean(part) for part in np.split((error * self.design.y_norm) ** 2, ends)]
-        return np.array(effects), np.array([part.min() for part in np.split(freedom, ends)])
+        pooled = [len(part) ** 2 / np.sum(1 / part) for part in np.split(freedom, ends)]
+        return np.array(effects), np.minimum(pooled, self._dependence.count(self.design) - 1)
 
 
 def half_width(sandwich: Sandwich) -> np.ndarray:

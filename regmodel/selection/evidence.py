@@ -1,5 +1,6 @@
 """A model's evidence: its Bayes factor, less what the number of models of its size would give by luck alone."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ from scipy.special import gammaln
 
 from regmodel.design.curves import Curve
 from regmodel.factory.term_constraints import FREE
+from regmodel.losses.fit import Fit
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Cell, Path
 from regmodel.selection.grid import Grid
@@ -22,6 +24,7 @@ _GREATEST_MARGIN, _FEW_TERMS = 3.0, 20
 _GREATEST_PRICE_OF_A_LEVEL = 1.0
 # Beforehand, a column is this much likelier to be straight than to be any one curve.
 _PRICE_OF_A_BEND = 1.0
+_MOST_STARTS = 30
 
 
 class Evidence(Scores):
@@ -51,6 +54,7 @@ class Evidence(Scores):
             [sum(isinstance(leaf, Curve) for leaf in term.leaves()) for term in setup.design.terms], int
         )
         self._known: dict[bytes, float] = {}
+        self._quick: deque[tuple[np.ndarray, Fit | None]] = deque(maxlen=_MOST_STARTS)
 
     def in_nats(self, error: np.ndarray) -> np.ndarray:
         """The evidence that errors stand for."""
@@ -98,10 +102,11 @@ class Evidence(Scores):
         return np.array([point.objective for point in points])
 
     def _by_the_loss(self, selections: np.ndarray) -> Iterator[float]:
-        """Each fit starts from the one before, which is near it."""
-        quick = None
+        """Each fit starts from the nearest of those before it."""
         for selected in selections:
-            quick = self._loss.quick_fit(self._design, self._design.columns_of(selected), 0.0, quick)
+            nearest = min(self._quick, key=lambda known: np.count_nonzero(known[0] != selected), default=(None, None))
+            quick = self._loss.quick_fit(self._design, self._design.columns_of(selected), 0.0, nearest[1])
+            self._quick.append((selected, quick))
             if quick is not None and not self._problem.constraints.side_parts:
                 yield quick.objective
             else:

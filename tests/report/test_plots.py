@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
-from regmodel import HolisticRegressor, RegmodelError, RegmodelWarning, plots
+from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, RegmodelWarning, plots
 from regmodel.datasets import load_example
 from regmodel.diagnostics import report_data as diagnostics
 from regmodel.report.charts_style import label
@@ -25,6 +25,11 @@ def ax():
 def test_plot_draws_on_the_given_axis_and_nowhere_else(diabetes, ax, name, monkeypatch):
     monkeypatch.delattr(diagnostics, "fit_lasso")
     before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()
+    if name in ("plot_roc", "plot_calibration"):
+        with pytest.raises(RegmodelError, match="Pass a fitted HolisticClassifier"):
+            getattr(plots, name)(diabetes, ax)
+        X, y = load_example()
+        diabetes = HolisticClassifier(prove="none").fit(X, y > 140)
     assert getattr(plots, name)(diabetes, ax) is ax and ax.has_data()
     assert (dict(matplotlib.rcParams.copy()), pyplot.get_fignums()) == before
 

@@ -13,13 +13,13 @@ from scipy import linalg
 
 from regmodel.design.scaling import Design
 from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit
-from regmodel.losses.glm.fitting import program_of
-from regmodel.losses.glm.likelihood import Likelihood, as_fit, basis_of, grain, level_start, pearson
+from regmodel.losses.glm.fitting import program_of, remembered, steadied_fit
+from regmodel.losses.glm.likelihood import Likelihood, as_fit, as_point, basis_of, grain, pearson
 from regmodel.losses.glm.newton import FREE, descend, evaluated
 
 _MOST_STEPS = 500
 # In the weight of one event: what a step must gain, for estimates and for a test.
-_FINE, _COARSE = 1e-13, 1e-5
+_FINE, _COARSE = 1e-11, 3e-4
 # From an augmented likelihood and a point, to a point that is better on it.
 Improve = Callable[[Likelihood, np.ndarray], np.ndarray | None]
 
@@ -46,9 +46,9 @@ class Firth:
         """The entries of x whose columns depend on earlier ones."""
         return np.asarray(~self.basis.any(axis=1))
 
-    def maximum(self, x: np.ndarray, is_held: np.ndarray, is_fine: bool = False) -> tuple[np.ndarray, float]:
+    def maximum(self, x: np.ndarray, is_held: np.ndarray, tolerance: float = _COARSE) -> tuple[np.ndarray, float]:
         """The best x that keeps some entries, and its penalised loss. The penalty stays that of all the columns."""
-        found = self.iterated(x, partial(_newton_step, is_held), _FINE if is_fine else _COARSE)
+        found = self.iterated(x, partial(_newton_step, is_held), tolerance)
         assert found is not None
         return found
 
@@ -84,17 +84,25 @@ def _newton_step(is_held: np.ndarray, augmented: Likelihood, x: np.ndarray) -> n
     return x
 
 
-def firth_fit(design: Design, columns: np.ndarray, solver: ConstrainedSolver | None = None) -> Fit | None:
+def firth_fit(design: Design, columns: np.ndarray) -> Fit:
     """Its objective holds the penalty."""
-    firth, size = Firth.of(design, columns), len(columns)
-    free = firth.maximum(level_start(design, size), firth.is_idle, is_fine=True)
 
-    def under_the_rules(augmented: Likelihood, x: np.ndarray) -> np.ndarray | None:
-        assert solver is not None
-        found = solver(x if x is free[0] else None, partial(program_of, augmented, x, NO_PENALTY, size))
-        return None if found is None else found[: len(x)]
+    def make() -> Fit:
+        firth = Firth.of(design, columns)
+        return as_fit(
+            design, columns, *firth.maximum(as_point(design, steadied_fit(design, columns)), firth.is_idle, _FINE)
+        )
 
-    if solver is None or (first := under_the_rules(firth.likelihood, free[0])) is None or (first == free[0]).all():
-        return as_fit(design, columns, *free) if solver is None or first is not None else None
-    found = firth.iterated(free[0].copy(), under_the_rules, _FINE * 1000)
+    return remembered(design, columns, "firth", make)
+
+
+def constrained_firth_fit(design: Design, columns: np.ndarray, solver: ConstrainedSolver) -> Fit | None:
+    def improve(augmented: Likelihood, x: np.ndarray, relaxed: np.ndarray | None = None) -> np.ndarray | None:
+        found = solver(relaxed, partial(program_of, augmented, x, NO_PENALTY, len(columns)))
+        return found if found is None or found is relaxed else found[: len(x)]
+
+    firth, free = Firth.of(design, columns), firth_fit(design, columns)
+    if improve(firth.likelihood, start := as_point(design, free), start) is start:
+        return free
+    found = firth.iterated(start, improve, _FINE)
     return None if found is None else as_fit(design, columns, *found)

@@ -21,12 +21,12 @@ _PRIOR_SPREAD = 2.5
 # Of one row's deviance: a quick fit only estimates what a step of less than this would gain.
 _QUICK = 0.5
 _MOST_KEPT = 2000
-_kept: WeakKeyDictionary[Design, dict[tuple[bytes, Penalty | None], Fit]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[Design, dict[tuple[bytes, Penalty | str], Fit]] = WeakKeyDictionary()
 
 
-def _remembered(design: Design, columns: np.ndarray, penalty: Penalty | None, make: Callable[[], Fit]) -> Fit:
+def remembered(design: Design, columns: np.ndarray, kind: Penalty | str, make: Callable[[], Fit]) -> Fit:
     """The search, the checks and the proof all ask for the same few fits."""
-    fits, key = _kept.setdefault(design, {}), (columns.tobytes(), penalty)
+    fits, key = _kept.setdefault(design, {}), (columns.tobytes(), kind)
     if (fit := fits.get(key)) is None:
         if len(fits) >= _MOST_KEPT:
             fits.clear()
@@ -36,7 +36,7 @@ def _remembered(design: Design, columns: np.ndarray, penalty: Penalty | None, ma
 
 def free_fit(design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY, hint: Fit | None = None) -> Fit:
     """With a certified `bound`. Without a penalty, a column that depends on earlier ones gets 0."""
-    return _remembered(design, columns, penalty, partial(_free_fit, design, columns, penalty, hint))
+    return remembered(design, columns, penalty, partial(_free_fit, design, columns, penalty, hint))
 
 
 def _free_fit(design: Design, columns: np.ndarray, penalty: Penalty, hint: Fit | None) -> Fit:
@@ -86,7 +86,7 @@ def steadied_fit(design: Design, columns: np.ndarray, hint: Fit | None = None) -
 
     It stays finite under separation, and a model gains little from separating rows by luck.
     """
-    return _remembered(design, columns, None, partial(_steadied_fit, design, columns, hint))
+    return remembered(design, columns, "steadied", partial(_steadied_fit, design, columns, hint))
 
 
 def _steadied_fit(design: Design, columns: np.ndarray, hint: Fit | None) -> Fit:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -14,13 +14,13 @@ from regmodel.inference.dependence import Dependence
 from regmodel.inference.intervals import INTERCEPT, LEVEL, Estimate, RobustFit, robust_estimates
 from regmodel.losses.fit import Fit
 from regmodel.losses.glm.firth import Firth, firth_fit
-from regmodel.losses.glm.fitting import free_fit
+from regmodel.losses.glm.fitting import free_fit, steadied_fit
 from regmodel.losses.glm.likelihood import Likelihood, as_point, level_start, pearson, working_design
 from regmodel.losses.glm.newton import FREE, estimated, evaluated
 from regmodel.losses.glm.separation import Separation, separation
 
 _MOST_TRIALS = 40
-# Of one row's deviance.
+# Of one row's deviance, and of a likelihood ratio: a refit only estimates what a step of less would gain.
 _TEST_TOLERANCE = 0.01
 
 
@@ -50,13 +50,9 @@ def ratio_tests(design: Design, columns: np.ndarray, units: Sequence[Unit], depe
     fit, places = free_fit(design, columns), [np.searchsorted(columns, unit.columns) for unit in units]
     held = [np.isin(np.arange(len(columns) + design.has_intercept), own) for own in places]
     if separation(design, fit) is None:
-        likelihood, x = Likelihood.of(design, columns), as_point(design, fit)
-        rises = [
-            _least(likelihood.holding(own, 0 * x), x[~own], level_start(design, len(columns))[~own]) - fit.objective
-            for own in held
-        ]
+        rises = _rises(design, fit, held)
     else:
-        fit, firth = _firth(design, columns)
+        fit, firth = firth_fit(design, columns), Firth.of(design, columns)
         rises = [firth.maximum(as_point(design, fit) * ~own, own | firth.is_idle)[1] - fit.objective for own in held]
     counts = [np.count_nonzero(fit.beta[own]) for own in places]
     usual = inflation(design, fit)
@@ -67,21 +63,23 @@ def ratio_tests(design: Design, columns: np.ndarray, units: Sequence[Unit], depe
     ]
 
 
-def _least(likelihood: Likelihood, x: np.ndarray, otherwise: np.ndarray) -> float:
-    """From x, unless that is far off."""
-    start = evaluated(likelihood, FREE, x)
-    start = (
-        start
-        if start.value < 0.5
-        else min(start, evaluated(likelihood, FREE, otherwise), key=lambda point: point.value)
-    )
-    return estimated(likelihood, FREE, start, _TEST_TOLERANCE / len(likelihood.y))[1]
-
-
-def _firth(design: Design, columns: np.ndarray) -> tuple[Fit, Firth]:
-    fit = firth_fit(design, columns)
-    assert fit is not None
-    return fit, Firth.of(design, columns)
+def _rises(design: Design, fit: Fit, held: Sequence[np.ndarray]) -> list[float]:
+    """Of the loss, when each set of coefficients is held at 0. Each refit starts where Wald's test would put it."""
+    likelihood, x, rises = Likelihood.of(design, fit.columns), as_point(design, fit), []
+    covariance = linalg.pinvh(likelihood.matrix * likelihood.at(x).curvature @ likelihood.matrix.T)
+    for own in held:
+        multiplier, fewer = (
+            np.linalg.lstsq(covariance[own][:, own], x[own], rcond=None)[0],
+            likelihood.holding(own, 0 * x),
+        )
+        start = evaluated(fewer, FREE, (x - covariance[:, own] @ multiplier)[~own])
+        if not start.value < steadied_fit(design, fit.columns[:0]).objective:
+            start = evaluated(fewer, FREE, level_start(design, len(fit.columns))[~own])
+        tolerance = _TEST_TOLERANCE * (
+            1 / design.n + min(x[own] @ multiplier, start.value - fit.objective, 50 / design.n)
+        )
+        rises.append(estimated(fewer, FREE, start, tolerance)[1] - fit.objective)
+    return rises
 
 
 def _p_value(statistic: float, count: int, freedom: float) -> float:
@@ -142,7 +140,7 @@ def _of_the_overlap(
 def _profiled(design: Design, names: list[str], dependence: Dependence) -> tuple[Estimate, ...]:
     """Each interval holds the values that the penalised likelihood ratio does not reject (Heinze and Schemper 2002)."""
     every = np.arange(len(design.columns))
-    fit, firth = _firth(design, every)
+    fit, firth = firth_fit(design, every), Firth.of(design, every)
     usual = robust_estimates(working_design(design, fit).sample, design.rows, every, dependence)
     (slopes, intercept), x = fit.in_units(design), as_point(design, fit)
     places = [-1] * design.has_intercept + every.tolist()

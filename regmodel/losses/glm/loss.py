@@ -21,7 +21,7 @@ from regmodel.losses.bayes_factor import log_bayes_factor, log_bayes_factor_of_d
 from regmodel.losses.criteria import DevianceCriterion
 from regmodel.losses.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
 from regmodel.losses.glm import inference
-from regmodel.losses.glm.firth import firth_fit
+from regmodel.losses.glm.firth import constrained_firth_fit, firth_fit
 from regmodel.losses.glm.fitting import constrained_fit, free_fit, steadied_fit
 from regmodel.losses.glm.likelihood import Likelihood, as_point, pearson, working_design
 from regmodel.losses.glm.separation import separation
@@ -60,7 +60,7 @@ class GeneralisedLinear(Loss):
         hint: Fit | None = None,
     ) -> Fit | None:
         if self.is_firth:
-            return firth_fit(design, columns, solver)
+            return firth_fit(design, columns) if solver is None else constrained_firth_fit(design, columns, solver)
         return (
             free_fit(design, columns, penalty, hint)
             if solver is None

@@ -154,8 +154,11 @@ def estimated(likelihood: Likelihood, rest: Remainder, start: Minimum, tolerance
 def _line_search(
     likelihood: Likelihood, rest: Remainder, start: Minimum, change: np.ndarray, promise: float
 ) -> Minimum | None:
+    """A step must gain a quarter of its promise, or it could leap to and fro over the minimum."""
     for halvings in range(_MOST_HALVINGS):
-        if (found := evaluated(likelihood, rest, start.x + change / 2**halvings)).value < start.value:
+        if (
+            found := evaluated(likelihood, rest, start.x + change / 2**halvings)
+        ).value < start.value - promise / 2**halvings / 4:
             break
     else:
         return None

@@ -17,7 +17,7 @@ def table(loss, rows=150):
         {"a": rng.normal(2, 1, rows), "rare": 1.0 * (np.arange(rows) < 15), "noise": rng.normal(size=rows)}
     )
     y = rng.logistic(X.a - 2) > 0 if loss == "logistic" else rng.poisson(np.exp(0.5 * X.a - 1))
-    return X, (y * (1 - X.rare)).to_numpy()
+    return X, np.array(y * (1 - X.rare))
 
 
 def fitted(loss, X, y, rules=(), **options):

@@ -8,7 +8,15 @@ loss(x) + l2 / 2 (|x|^2 - |d|^2) + x' (u + m) - KL(q, mean).
 import numpy as np
 
 from regmodel.backends.bnb.glm.layout import BASIC, DEPENDENT, TIED, Data, Rows, Work
-from regmodel.backends.bnb.glm.rows import combine, divergence, information, longest_share, measure
+from regmodel.backends.bnb.glm.rows import (
+    combine,
+    divergence,
+    has_flat_row,
+    information,
+    longest_share,
+    measure,
+    safe_share,
+)
 from regmodel.compiling import inlined, step
 from regmodel.losses.gram import inner, subtract_multiple
 
@@ -18,6 +26,8 @@ _LEAST_PIVOT, _EXACT_PIVOT = 1e-10, 1e-20
 _NO_PART = 1e-10
 # A fit that cannot close its node stops once its gap is this share of what is missing.
 _ENOUGH = 0.2
+# Of what its slope promises. Steps that need only gain something can leap to and fro over the minimum.
+_LEAST_GAIN = 0.25
 
 
 @inlined
@@ -142,11 +152,17 @@ def _dependence_is_exact(data: Data, work: Work, rows: Rows, count: int) -> bool
 @step
 def _line_search(data: Data, work: Work, rows: Rows, count: int, value: float) -> float:
     """The loss at the new x. It is NaN, and the rows are as they were, if no step gains."""
+    for at in range(count):
+        work.trial[at] = work.x[at] + work.step[at]
+    promise = (
+        inner(rows.pull, rows.newton) + _penalty(data, work, count, work.x) - _penalty(data, work, count, work.trial)
+    )
+    share = safe_share(data, rows)
     for halvings in range(_MOST_HALVINGS):
         for at in range(count):
-            work.trial[at] = work.x[at] + work.step[at] / 2**halvings
+            work.trial[at] = work.x[at] + work.step[at] * share / 2**halvings
         loss = measure(data, work, rows, count, work.trial)
-        if loss + _penalty(data, work, count, work.trial) < value:
+        if loss + _penalty(data, work, count, work.trial) < value - _LEAST_GAIN * promise * share / 2**halvings:
             for at in range(count):
                 work.x[at] = work.trial[at]
             return loss
@@ -160,7 +176,7 @@ def fit_node(data: Data, work: Work, rows: Rows, count: int, fixed: int, limit: 
     for at in range(count):
         work.kind[at], work.shift[at] = BASIC, 0.0
     loss, bound = measure(data, work, rows, count, work.x), -np.inf
-    if not loss <= data.start_loss:
+    if not loss <= data.start_loss or has_flat_row(rows):
         for at in range(count):
             work.x[at] = data.start[work.columns[at]]
         loss = measure(data, work, rows, count, work.x)

@@ -10,7 +10,7 @@ from regmodel.losses.gram import inner, subtract_multiple
 
 # A row with less loss than this is left out. That can only lower a bound, and it takes separated rows away.
 _SETTLED = 1e-7
-_FURTHEST = 300.0
+_FURTHEST, _LONGEST_FALL = 300.0, 6.0
 
 
 @step
@@ -145,3 +145,24 @@ def longest_share(rows: Rows) -> float:
         if share * rate * abs(move) > room and rows.curvature[row] > 0:
             share = room / (rate * abs(move)) * (1 - 1e-9)
     return max(share, 0.0)
+
+
+@step
+def safe_share(data: Data, rows: Rows) -> float:
+    """How much of Newton's step takes no row so much further from its y that its curvature would vanish."""
+    share = 1.0
+    for row in range(len(rows.eta)):
+        side = 1.0 if data.y[row] > 0 else -1.0
+        room = _LONGEST_FALL + max(side * (rows.eta[row] - data.log_y[row]), 0.0)
+        if -side * share * rows.newton[row] > room:
+            share = room / abs(rows.newton[row])
+    return share
+
+
+@step
+def has_flat_row(rows: Rows) -> bool:
+    """Whether a row is fitted so badly that Newton's method cannot see how to mend it."""
+    count = 0
+    for row in range(len(rows.eta)):
+        count += rows.curvature[row] < 1e-7 * abs(rows.pull[row])
+    return count > 0
