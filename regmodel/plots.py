@@ -27,6 +27,7 @@ __all__ = [
     "plot_residuals",
     "plot_roc",
     "plot_term_entry",
+    "plot_time",
     "plot_validation",
 ]
 
@@ -141,6 +142,19 @@ def plot_leverage(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
         The axis to draw on and return. By default, that of a new pyplot figure.
     """
     return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_leverage)
+
+
+def plot_time(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
+    """Residuals against time, for a fit that has one.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor or HolisticClassifier
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
+    return _plot(fit, ax, report_data.residual_data, charts_residuals.draw_against_time)
 
 
 def plot_roc(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:

@@ -19,6 +19,16 @@ def fit(
     table: TableFlags,
     rules: RuleFlags,
     options: dict[str, Any],
+    groups: Annotated[
+        str | None,
+        option("A column that marks rows which belong together.  [default: an id, if needed]", metavar="COL|none"),
+    ] = None,
+    time: Annotated[
+        str | None,
+        option(
+            "A column of dates or numbers that orders the rows.  [default: dates, if needed]", metavar="COL|rows|none"
+        ),
+    ] = None,
     product: Annotated[
         list[str] | None, option("Offer the product of two terms. Repeat for more.", metavar="A,B")
     ] = None,
@@ -45,11 +55,15 @@ def fit(
     from regmodel.cli.inputs import chosen_loss, gather_rules, load_inputs
 
     constraints = gather_rules(rules)
-    X, y, row_weights, left_out = load_inputs(table, file, rules.include, options["na_values"], options["formula"])
+    X, y, row_weights, left_out = load_inputs(
+        table, file, rules.include, options["na_values"], options["formula"], [groups, time]
+    )
     y, options = chosen_loss(X, y, options)
     estimator = (HolisticClassifier if options["loss"] == "logistic" else HolisticRegressor)(constraints, **options)
     with guarding_stdout():
-        estimator.fit(X, y, row_weights, offset=table.offset)
+        estimator.fit(
+            X, y, row_weights, _key(groups, X, none=False), _key(time, X, none=False, rows=True), table.offset
+        )
     # Files come first, since a pipe into `head` can end the command; and a failure in them must not lose the summary.
     try:
         if save:
@@ -79,3 +93,8 @@ def fit(
             print("", *explanations.values(), sep="\n")
     if estimator.result_.interrupted:
         raise typer.Exit(INTERRUPTED)
+
+
+def _key(text: str | None, X: Any, **words: bool) -> str | bool | None:
+    """A column of that very name comes before a word."""
+    return text if text is None or text in X.columns else words.get(text.lower(), text)

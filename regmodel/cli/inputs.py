@@ -1,7 +1,7 @@
 """From a command's flags to X, y, weights and rules."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,7 +37,9 @@ def load_inputs(
     include: list[str] | None = None,
     na_values: NaValues = None,
     formula: str | None = None,
+    keys: Sequence[str | None] = (),
 ) -> Inputs:
+    """`keys` are the columns given as the groups and the time."""
     data, target, example, drop, categorical, weights, offset = table
     dropped, factors = names(drop), names(categorical)
     parsed = None if formula is None else parse_formula(formula)
@@ -55,6 +57,10 @@ def load_inputs(
             raise RegmodelError(
                 f"{name!r} is given to {role}, so it must stay as numbers. Take it out of --drop and --categorical."
             )
+    for name in set(filter(None, keys)) & {*dropped, target, weights}:
+        raise RegmodelError(
+            f"{name!r} is given to --groups or --time, so it cannot be dropped, the target or the weights."
+        )
     left_out: dict[str, str] = {}
     if data is None:
         X, y = load_example(str(example))
@@ -72,7 +78,15 @@ def load_inputs(
         for text in loaded.notes:
             note(text)
         frame = loaded.frame
-        if loaded.row_number and loaded.row_number not in (target, weights, offset, *factors, *names(include), *named):
+        if loaded.row_number and loaded.row_number not in (
+            target,
+            weights,
+            offset,
+            *keys,
+            *factors,
+            *names(include),
+            *named,
+        ):
             left_out = {loaded.row_number: Role.ROW_NUMBER.value}
     if target is None:
         raise RegmodelError(f"Name the column to predict with --target. The last column is {frame.columns[-1]!r}.")

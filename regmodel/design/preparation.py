@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,26 @@ from regmodel.design.table import Table, sort_columns
 from regmodel.design.target import transformed
 from regmodel.design.terms import Gap
 from regmodel.design.values import level_name
-from regmodel.design.vectors import offset_values, read_target, refuse_weights, target_values, weight_values
+from regmodel.design.vectors import offset_values, own_column, read_target, refuse_weights, target_values, weight_values
 from regmodel.errors import RegmodelError, listing, unknown_name
 from regmodel.options import Options
 
 # From a sample with stand-ins for its gaps, and each column's gaps, to the terms that the rules keep out.
 Barred = Callable[[Sample, Mapping[str, np.ndarray]], Collection[str]]
 _UNLISTED = "it is not on the right side of the formula"
+
+
+class SetAside(NamedTuple):
+    """Columns that are no predictors, each with the reason; and other values that a row needs, by their titles."""
+
+    columns: Mapping[str, str] = {}
+    required: Mapping[str, np.ndarray | None] = {}
+
+
+def asked_for(options: Options) -> set[str]:
+    """A column that is asked for by name is a predictor, even if it looks like an id or a date."""
+    names = names_in([options.constraints, list(options.transforms) if isinstance(options.transforms, Mapping) else ()])
+    return names | (parse_formula(options.formula).named if options.formula is not None else set())
 
 
 def prepare(
@@ -37,6 +50,7 @@ def prepare(
     barred: Barred | None = None,
     link: Link | None = None,
     offset: Any = None,
+    aside: SetAside = SetAside(),  # noqa: B008
 ) -> Sample:
     """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows.
 
@@ -50,21 +64,20 @@ def prepare(
     left = formula.target if formula else None
     target, column = read_target(y, frame, X, left.source if left else None)
     codes = codes_by_column(options.na_values, [*frame.columns.tolist(), target])
-    # A column that is asked for by name is a predictor, even if it looks like an id or a date.
-    asked = names_in([options.constraints, list(options.transforms) if isinstance(options.transforms, Mapping) else ()])
-    roles = {offset: "it is the offset"} if isinstance(offset, str) else {}
+    asked, offset = asked_for(options), own_column(offset, frame) or offset
+    roles = dict(aside.columns) | ({offset: "it is the offset"} if isinstance(offset, str) else {})
     table, no_columns = _table(frame, codes, formula, asked, roles), np.empty((len(frame), 0))
     response, classes = _response(target, column, codes, link, options.positive)
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y).copy()
     has_intercept = options.fit_intercept and (formula is None or formula.has_intercept)
     sample = Sample(table, (), no_columns, response, weights, target, {}, (), has_names(X), codes, has_intercept)
-    sample = _with_link(replace(sample, classes=classes), link, left, offset, frame, X)
+    sample = _with_link(replace(sample, classes=classes, positions=np.arange(len(frame))), link, left, offset, frame, X)
     offer = Offer(transforms_by_column(table, options.transforms), formula, options.missing == "impute")
     if gaps := table.gaps():
         sample = _without_idle_gaps(sample, gaps, offer, barred, asked)
     gaps = {} if offer.imputes else {name: rows for name, rows in gaps.items() if name not in sample.table.left_out}
     others = {f"the target {target!r}": response, "the column of weights": weights, "the offset": sample.offset}
-    keep, dropped = complete_rows(table, gaps, others, options.missing)
+    keep, dropped = complete_rows(table, gaps, others | dict(aside.required), options.missing)
     sample = _encoded(_taking(sample, keep if weights is None else _weighted_rows(table, weights, keep)), offer)
     _require_outcomes(sample)
     cautions = (*undeclared_code_notes(sample.table, target, sample.y), *dropped)
@@ -130,7 +143,7 @@ def _table(
     refuse_beyond_limits(len(frame), listed.shape[1], "")
     blanked = frame_without_codes(listed, codes)
     if formula:
-        blanked, asked = blanked.astype(dict.fromkeys(formula.categorical, "category")), asked | formula.named
+        blanked = blanked.astype(dict.fromkeys(formula.categorical, "category"))
     table = sort_columns(blanked, listed, asked)
     return replace(table, names=tuple(frame.columns.tolist()), left_out=table.left_out | unlisted)
 

@@ -12,7 +12,7 @@ class Role(Enum):
     """The value says why such a column is no predictor."""
 
     DATE = "it holds dates or times; to use them, add a column such as the days elapsed"
-    ID = "it is an id; if it marks groups, give it the category dtype (--categorical)"
+    ID = "it is an id; to use it, give it as groups (--groups) or the category dtype (--categorical)"
     NAME = "it has another value in nearly every row, like an id"
     ROW_NUMBER = "it is a row number"
 

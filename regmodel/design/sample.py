@@ -1,10 +1,10 @@
 """The checked rows of one job: terms, their unscaled columns, the target and the weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,14 @@ SAME_VALUE = 1e-14
 _LEAST_SPREAD = 1e-140
 
 
+class Layout(NamedTuple):
+    """The columns that gave the groups and the times: "" for an array, None for none. Dated times are in seconds."""
+
+    groups: str | None = None
+    time: str | None = None
+    is_dated: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """`left_out` gives, for each term or column that no model can hold, the reason.
@@ -32,6 +40,8 @@ class Sample:
     `companions` are the forms that the rules want beside another form of the same column.
     With a `link`, the terms and the `offset` add up to that function of y's mean. `offset_name` is the offset's
     column, if it has one. `classes` are the labels of a y of 0 and of 1.
+    `positions` are the rows' places in X. `groups` numbers their groups. With `times` they are sorted by those, and
+    with an `autocorrelation` least squares is fitted to the `whitened` ones.
     """
 
     table: Table
@@ -52,6 +62,11 @@ class Sample:
     classes: tuple[Any, ...] = ()
     offset: np.ndarray | None = None
     offset_name: str = ""
+    positions: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    layout: Layout = field(default_factory=Layout)
+    autocorrelation: float | None = None
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
@@ -65,8 +80,41 @@ class Sample:
 
     def taking(self, rows: np.ndarray) -> "Sample":
         """With all that it holds for each row on some rows alone, but for the table and the matrix."""
-        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
-        return replace(self, y=self.y[rows], weights=weights, offset=offset)
+        held = {name: getattr(self, name) for name in ("y", "weights", "offset", "positions", "groups", "times")}
+        return replace(self, **{name: values[rows] for name, values in held.items() if values is not None})
+
+    def reordered(self, order: np.ndarray) -> "Sample":
+        if (np.diff(order) > 0).all():
+            return self
+        return replace(self.taking(order), table=self.table.take(order), matrix=self.gather(order).T)
+
+    @property
+    def whitened(self) -> "Sample":
+        """Each row less the autocorrelation r times the mean row of the time before, over 1 - r (Prais and Winsten).
+
+        The coefficients and the intercept keep their meaning, and AR(1) errors become independent. The first time has
+        none before it, and is weighed by (1 + r) / (1 - r) instead.
+        """
+        return self._whitened if self.autocorrelation else self
+
+    @cached_property
+    def _whitened(self) -> "Sample":
+        assert self.times is not None and self.autocorrelation
+        r, starts = self.autocorrelation, np.flatnonzero(np.diff(self.times, prepend=-np.inf))
+        sizes, weights = np.diff(starts, append=len(self.y)), self.weights_of(np.arange(len(self.y)))
+
+        def differenced(values: np.ndarray) -> np.ndarray:
+            before = values[..., :-1]
+            if len(starts) < len(self.y):
+                before = np.repeat((np.add.reduceat(values, starts, axis=-1) / sizes)[..., :-1], sizes[1:], axis=-1)
+            found = np.array(values, order="C")
+            found[..., sizes[0] :] += r / (1 - r) * (values[..., sizes[0] :] - before)
+            return found
+
+        weights[: sizes[0]] *= (1 + r) / (1 - r)
+        return replace(
+            self, matrix=differenced(self.matrix.T).T, y=differenced(self.y), weights=weights, autocorrelation=None
+        )
 
     @property
     def target_title(self) -> str:
@@ -136,9 +184,9 @@ class Sample:
         return replace(self, terms=terms, matrix=np.vstack([self.matrix.T, added.T]).T) if more else self
 
     def narrowed(self, rows: np.ndarray, columns: np.ndarray) -> "Sample":
-        """A copy of some rows and columns, each column a term of its own. It cannot replay raw rows."""
+        """A copy of some rows and columns, as they are fitted, and each column a term. It cannot replay raw rows."""
         terms = tuple(Numeric(self.columns[column], (self.columns[column],), "") for column in columns)
-        return replace(self.taking(rows), terms=terms, matrix=self.gather(rows, columns).T)
+        return replace(self.whitened.taking(rows), terms=terms, matrix=self.whitened.gather(rows, columns).T)
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
         """Which columns vary on `rows`, or without an intercept are not all 0. Too small to square is an error."""

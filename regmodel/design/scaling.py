@@ -59,7 +59,7 @@ def _cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 class Design:
-    """The terms, and X and y centred and scaled to unit norm on `rows`, with any weights taken in.
+    """The terms, and X and y centred and scaled to unit norm on `rows`, with any weights and whitening taken in.
 
     `gram` is X'X, which is the columns' correlation matrix, and `xty` is X'y. A column that is constant on
     these rows is all zeros. A scaled coefficient times `unit` is one in the data's own units.
@@ -68,7 +68,7 @@ class Design:
 
     def __init__(self, sample: Sample, rows: np.ndarray | None = None, within: "Design | None" = None) -> None:
         """`within` is a design on more rows, which may spare this one some work."""
-        self.sample = sample
+        self.sample, self._fitted = sample, sample.whitened
         self.rows = np.arange(len(sample.y)) if rows is None else rows
         self.n, self.has_intercept = len(self.rows), sample.has_intercept
         self.terms = sample.terms
@@ -77,7 +77,7 @@ class Design:
         self.term_start = sample.term_start
         self.widths = np.diff(self.term_start)
         self.column_term = np.repeat(np.arange(len(self.terms)), self.widths)
-        self.weights = None if sample.weights is None else sample.weights[self.rows]
+        self.weights = None if self._fitted.weights is None else self._fitted.weights[self.rows]
         self.total_weight = float(self.n if self.weights is None else self.weights.sum())
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure(within)
@@ -89,14 +89,14 @@ class Design:
         self._has_own_moments = True
 
     def _measure(self, within: "Design | None") -> None:
-        self.y_mean = float(np.average(self.sample.y[self.rows], weights=self.weights)) if self.has_intercept else 0.0
-        spread = float(np.linalg.norm(self._weighted(self.sample.y[self.rows] - self.y_mean, self.rows)))
+        self.y_mean = float(np.average(self._fitted.y[self.rows], weights=self.weights)) if self.has_intercept else 0.0
+        spread = float(np.linalg.norm(self._weighted(self._fitted.y[self.rows] - self.y_mean, self.rows)))
         self._require_finite(np.array([spread]), [self.sample.target])
         self.y_is_constant = spread <= SAME_VALUE * abs(self.y_mean) * np.sqrt(self.total_weight)
         self.y_norm = 1.0 if self.y_is_constant else spread
         first, *rest = row_chunks(self.rows, len(self.columns))
         # Sums are taken about the first chunk's mean, so that no digits cancel.
-        block = self.sample.gather(first)
+        block = self._fitted.gather(first)
         self.mean = np.zeros(len(block))
         if self.has_intercept:
             weights = None if self.weights is None else self.weights[: len(first)]
@@ -116,7 +116,7 @@ class Design:
         self.xty = block @ self.scaled_y(first)
         drift = np.zeros(len(self.columns))
         for chunk in rest:
-            block = self._weighted(self.sample.gather(chunk) - self.mean[:, None], chunk)
+            block = self._weighted(self._fitted.gather(chunk) - self.mean[:, None], chunk)
             _plus_products(self.gram, block)
             self.xty += block @ self.scaled_y(chunk)
             drift += block @ self._weighted(np.ones(len(chunk)), chunk) / self.total_weight * self.has_intercept
@@ -159,12 +159,12 @@ class Design:
         return other
 
     def _weighted(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return values if self.sample.weights is None else values * np.sqrt(self.sample.weights[rows])
+        return values if self._fitted.weights is None else values * np.sqrt(self._fitted.weights[rows])
 
     def scaled_y(self, rows: np.ndarray) -> np.ndarray:
         if self.y_is_constant:
             return np.zeros(len(rows))
-        return self._weighted((self.sample.y[rows] - self.y_mean) / self.y_norm, rows)
+        return self._weighted((self._fitted.y[rows] - self.y_mean) / self.y_norm, rows)
 
     def standardised(self, values: Any) -> Any:
         """Values in y's units, as standard deviations from its mean."""
@@ -177,7 +177,7 @@ class Design:
     def scaled(self, columns: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The scaled values of some columns, rows by columns."""
         rows = self.rows if rows is None else rows
-        block = self.sample.gather(rows, columns)
+        block = self._fitted.gather(rows, columns)
         block -= self.mean[columns, None]
         block *= self._inverse_norm[columns, None]
         return self._weighted(block, rows).T

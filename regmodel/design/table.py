@@ -12,7 +12,7 @@ from regmodel.design.roles import Role, numeric_roles, role_of_text
 from regmodel.design.values import holds_codes, is_missing, level_name, missing_levels, mostly_numbers, parse_number
 from regmodel.errors import RegmodelError, listing
 
-_DATE_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
+DATE_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def sort_columns(frame: pd.DataFrame, raw: pd.DataFrame, asked: Collection[str] 
     for name, dtype in zip(names, frame.dtypes.tolist(), strict=True):
         if dtype.kind in "iuf":
             numeric.append(name)
-        elif dtype.kind in "Mm" or pd.api.types.infer_dtype(frame[name]) in _DATE_TYPES:
+        elif dtype.kind in "Mm" or pd.api.types.infer_dtype(frame[name]) in DATE_TYPES:
             unusable[name] = Role.DATE
         elif dtype.kind == "c" or _holds_numbers(frame[name], raw[name]):
             numeric.append(name)

@@ -54,10 +54,19 @@ def _is_number(name: str) -> bool:
 def named_or_given(given: Any, role: str, frame: pd.DataFrame, X: Any) -> pd.Series:
     """One value a row: the column of X's `frame` that `given` names, or else `given` itself."""
     if not isinstance(given, str):
-        return as_series(np.full(len(frame), given) if np.isscalar(given) else given, role, len(frame), X)
+        return as_series(
+            np.full(len(frame), given) if np.isscalar(given) and role == "offset" else given, role, len(frame), X
+        )
     if given not in frame.columns:
         raise unknown_name("column", given, frame.columns)
     return frame[given]
+
+
+def own_column(given: Any, frame: pd.DataFrame) -> str:
+    """The name of the column of X that `given` names, or is. Otherwise nothing."""
+    if isinstance(given, pd.Series) and given.name in frame.columns and given.equals(frame[given.name]):
+        return str(given.name)
+    return given if isinstance(given, str) else ""
 
 
 def offset_values(given: Any, frame: pd.DataFrame, X: Any) -> np.ndarray:

@@ -6,13 +6,14 @@ import numpy as np
 
 from regmodel.constraints.base import describe
 from regmodel.design.pairs import correlated_terms
+from regmodel.diagnostics.order import order_notes
 from regmodel.diagnostics.outcomes import family_notes, few_events
 from regmodel.diagnostics.symptoms import curvature_notes, has_heavy_tails, skew_notes, wild_cell_notes
 from regmodel.errors import listing
 from regmodel.selection.result import FitResult
 from regmodel.selection.setup import Setup
 
-SMALL_TABLE = 60
+SMALL_TABLE, _FEW_GROUPS = 60, 20
 _MOST_NAMED = 6
 _RULE_TITLES = {
     "max_correlation": "the pair rule (no two terms may correlate strongly)",
@@ -26,7 +27,9 @@ def advised(result: FitResult) -> FitResult:
     setup, (best, *others), verdict = result.setup, result.models, _verdict(result)
     design, fit = result.shown.problem.design, result.shown.solution.fit
     linear, of_loss = setup.loss.linearised(design, fit), setup.loss.notes(design, fit)
+    of_order = [] if result.arguments.get("time") == "False" else order_notes(*linear)
     first = [
+        *of_order,
         *family_notes(design, fit),
         *best.cautions,
         *filter(None, [verdict, few_events(setup.problem.design, best.size)]),
@@ -42,6 +45,8 @@ def advised(result: FitResult) -> FitResult:
     if result.assessment is None and not result.interrupted:
         rest.append("The time limit left no time to validate the model. Raise time_limit (--time-limit).")
     models = (replace(best, cautions=tuple(first), notes=(*first, *rest)), *others)
+    if of_order:
+        models = tuple(replace(model, rows=replace(model.rows, are_doubted=True)) for model in models)
     if setup is not result.start and not setup.uses_evidence:
         measure, remedy = best.wording.measure, "Set test_size (--test-size) above 0 for a fair measure."
         note = f"The fitting rows chose which products to try, so validation {measure} would flatter them and is "
@@ -73,6 +78,9 @@ def _unreliable(result: FitResult) -> list[str]:
                 "In validation the choice predicted no better than the mean: "
                 f"its {model.wording.measure} is {assessment.r2:.3f}."
             )
+    count = result.setup.dependence.count(result.setup.sample, split.fitting)
+    if count < _FEW_GROUPS and len(split.fitting) >= SMALL_TABLE:
+        notes.append(f"The fitting rows are in only {count} groups, so only strong effects can be told from chance.")
     if len(split.fitting) < SMALL_TABLE:
         remedy = " Fit them all with test_size=0 (--test-size 0)." if len(split.test) else ""
         notes.append(

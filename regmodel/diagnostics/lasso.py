@@ -1,6 +1,7 @@
 """The lasso on a fit's own split and candidate columns, for comparison."""
 
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ class LassoFit(NamedTuple):
 def fit_lasso(setup: Setup) -> LassoFit:
     """The fit's folds choose the penalty, on LassoCV's own grid."""
     sample, split = setup.sample, setup.split
-    design = setup.design if setup.design.n == len(split.fitting) else Design(sample, split.fitting)
+    is_plain = setup.design.n == len(split.fitting) and not sample.autocorrelation
+    design = setup.design if is_plain else Design(replace(sample, autocorrelation=None), split.fitting)
     if isinstance(setup.loss, GeneralisedLinear):
         return _generalised(setup, setup.loss)
     if not design.xty.any():
@@ -36,8 +38,8 @@ def fit_lasso(setup: Setup) -> LassoFit:
     table, weights = np.vstack(blocks), np.concatenate(block_weights)
     X, y = table[:, :-1], table[:, -1]
     part_of = np.repeat(np.arange(len(parts)), [len(block) for block in blocks])
-    scored = [1] if split.holdout else range(len(parts))
-    folds = [((part_of != part).nonzero()[0], (part_of == part).nonzero()[0]) for part in scored]
+    firsts = [part[0] for part in parts]
+    folds = [tuple(np.isin(firsts, rows)[part_of].nonzero()[0] for rows in fold) for fold in split.folds]
     penalties = abs(design.xty).max() * np.geomspace(1, 1e-3, 100)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)

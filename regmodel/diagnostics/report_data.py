@@ -37,6 +37,7 @@ def report_data(result: FitResult) -> dict[str, Any]:
     setup = result.setup
     return result.to_dict() | {
         "candidate_columns": len(setup.design.columns),
+        "arguments": dict(result.arguments),
         "weighted": setup.sample.weights is not None,
         "size_limit": min(setup.size_cap, setup.k_max.columns),
         "rule_checks": rule_data(result),
@@ -184,9 +185,10 @@ def residual_data(result: FitResult) -> dict[str, Any]:
     ranked = np.argsort(standardised, kind="stable")[: defined.sum()]
     quantile[ranked] = special.ndtri((np.arange(len(ranked)) + 0.5) / len(ranked))
     cook = np.nan_to_num(standardised**2 * leverage / (max(rank, 1) * np.where(defined, residual_share, 1)))
+    times = np.full(len(rows), np.nan) if sample.times is None else sample.times[rows]
     shown = _thinned(len(rows), [standardised, -standardised, fitted, -fitted, leverage, cook, abs(residual)])
     series = {"fitted": fitted, "residual": np.where(exact & ~outlier, 0.0, residual), "standardised": standardised}
-    series |= {"quantile": quantile, "leverage": leverage, "cook": cook, "outlier": outlier}
+    series |= {"quantile": quantile, "leverage": leverage, "cook": cook, "outlier": outlier, "time": times}
     return plain(
         {name: values[shown].tolist() for name, values in series.items()}
         | {"labels": [str(label) for label in sample.table.index[rows[shown]]], "rows": len(rows), "rank": max(rank, 1)}
@@ -195,6 +197,8 @@ def residual_data(result: FitResult) -> dict[str, Any]:
             "is_pearson": bool(model.link),
             "weighted": sample.weights is not None,
             "exact": exact,
+            "time_name": sample.layout.time,
+            "is_dated": sample.layout.is_dated,
         }
         | {"undefined": np.sum(residual_share <= LEAST_RESIDUAL_SHARE), "outliers": outlier.sum()}
     )

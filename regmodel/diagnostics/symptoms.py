@@ -30,7 +30,7 @@ def wild_cell_notes(setup: Setup, design: Design, fit: Fit) -> list[str]:
     lone = ((name, values, row) for name, values in cells if (row := _lone_extreme(values)) is not None)
     by_row: dict[int, list[tuple[str, np.ndarray]]] = {}
     for name, values, row in islice(lone, _MOST_WILD_COLUMNS):
-        if _pull(design, fit, values, row) > _WILD_PULL:
+        if _pull(design, fit, whole.sample.whitened.matrix[rows, whole.sample.column_position[name]], row) > _WILD_PULL:
             by_row.setdefault(row, []).append((name, values))
     notes = []
     for row, ((name, values), *more) in islice(by_row.items(), 3):
@@ -59,11 +59,12 @@ def curvature_notes(setup: Setup, design: Design, fit: Fit) -> list[str]:
     residual, y = fit.residuals(design, rows), design.scaled_y(rows)
     along, length = (squares @ residual) ** 2, np.einsum("ij,ij->i", squares, squares)
     gains = along / np.maximum(length, 1e-9 * spread[:, 0] ** 2 / len(rows) + 1e-300) / max(y @ y, 1e-300)
-    # Scaled by the rows' own products, so that no single row can pass the test.
+    # Scaled by the rows' own products, so that no single row or group can pass the test.
+    labels = np.arange(len(rows)) if design.sample.groups is None else design.sample.groups[rows]
     suspects = [
         place
         for place in (gains >= NOTABLE_COST).nonzero()[0]
-        if along[place] > (2 * np.log(len(names)) + 9) * np.sum((squares[place] * residual) ** 2)
+        if along[place] > (2 * np.log(len(names)) + 9) * np.sum(np.bincount(labels, squares[place] * residual) ** 2)
         and names[place] not in curved
     ]
     if not (bent := [names[place] for place in sorted(suspects, key=lambda place: -gains[place])]):

@@ -54,7 +54,9 @@ class HolisticEstimator(BaseEstimator, Options):
     # This tells scikit-learn's SelectFromModel to keep every column whose coefficient is not 0, as for a lasso.
     penalty = "l1"
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None, offset: Any = None
+    ) -> Self:
         """Choose the models, and fit them.
 
         Parameters
@@ -65,6 +67,12 @@ class HolisticEstimator(BaseEstimator, Options):
             The target, one value a row. With a `formula` that names a column of X, leave it out.
         sample_weight : array-like, optional
             The rows' weights. A row of weight 0 is left out.
+        groups : array-like, str or False, optional
+            Each row's group, such as its patient or firm, or the name of a column that holds it. By default a column
+            that is named as an id is used if the residuals call for it, and so are copied rows. False declines.
+        time : array-like, str or bool, optional
+            Each row's date or number, or the name of a column that holds it. True is the order of the rows. By default
+            a column of dates is used if the residuals call for it. False declines.
         offset : array-like or str, optional
             What is added to each row's log rate or log odds, or the name of a column that holds it.
 
@@ -86,7 +94,7 @@ class HolisticEstimator(BaseEstimator, Options):
         given = self.get_params(deep=False) | {"constraints": as_rules(self.constraints), "random_state": seed}
         options = Options.checked(**given)
         self._require_own_loss(get_loss(options.loss))
-        self.result_ = advised(run_procedure(X, y, sample_weight, options, offset))
+        self.result_ = advised(run_procedure(X, y, sample_weight, options, groups, time, offset))
         setup, table = self.result_.setup, self.result_.setup.sample.table
         self.models_, self.k_max_ = list(self.result_.models), setup.k_max.columns
         self.fit_index_, self.test_index_ = table.index[setup.split.fitting], table.index[setup.split.test]

@@ -10,7 +10,7 @@ from scipy import linalg, special
 
 from regmodel.design.scaling import EXACT_RSS, Design
 from regmodel.inference.conditioning import Unit
-from regmodel.inference.dependence import RESAMPLES, Dependence, Resample
+from regmodel.inference.dependence import RESAMPLES, Dependence, Resample, pooled_freedom
 
 # Below this level, which the resamples cannot resolve, the normal limit stands in.
 _LEAST_ALPHA = 0.005
@@ -56,7 +56,10 @@ class Bootstrap:
             return [Test(1.0)] * len(units)
         place = {column: position for position, column in enumerate(columns.tolist())}
         places = [[place[column] for column in unit.columns.tolist() if column in place] for unit in units]
-        covariance, usual, resample = self.dependence.resampling(design, columns, beta, self.kind, self.seed)
+        covariance, usual, resample, freedom = self.dependence.resampling(design, columns, beta, self.kind, self.seed)
+        if freedom is not None:
+            count = self.dependence.count(design.sample, design.rows)
+            return [_by_groups(covariance, usual, beta, some, freedom, count, design.n) for some in places]
         resample = None if self.alpha < _LEAST_ALPHA else resample
         return [self._test(covariance, usual, beta, some, resample) for some in places]
 
@@ -77,6 +80,24 @@ class Bootstrap:
             return int((((whitener.T @ resample(places)) ** 2).sum(axis=0) >= distance).sum())
 
         return Test(limit, count_beyond, inflation, at_most)
+
+
+def _by_groups(
+    covariance: np.ndarray,
+    usual: np.ndarray,
+    beta: np.ndarray,
+    places: list[int],
+    freedom: np.ndarray,
+    groups: int,
+    rows: int,
+) -> Test:
+    """The usual F over the mean design effect (Rao and Scott 1984), which holds with fewer groups than columns."""
+    if not places:
+        return Test(1.0)
+    whitener, distance = _distance(usual, beta, places)
+    effect = max(float(np.trace(whitener.T @ covariance[np.ix_(places, places)] @ whitener)) / len(places), 1e-300)
+    p_value = special.fdtrc(len(places), pooled_freedom(freedom[places], groups), distance / len(places) / effect)
+    return Test(float(p_value), None, effect * groups / rows)
 
 
 def usual_p_values(design: Design, columns: np.ndarray, units: Sequence[Unit]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Rows that are independent, with variances that may differ."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -8,8 +7,9 @@ from scipy import linalg
 
 from regmodel.compiling import allocating_entry
 from regmodel.compiling.plain import with_twin
+from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
-from regmodel.inference.dependence import RESAMPLES, Dependence, Resampling, Sandwich, Split
+from regmodel.inference.dependence import RESAMPLES, Dependence, Resampling, Sandwich, Split, dealt, folds_of
 from regmodel.inference.freedom import bell_mccaffrey
 
 # Where 1 - leverage is below this, a row is fitted exactly and has no residual of its own.
@@ -22,23 +22,9 @@ _HIGH_LEVERAGE = 0.04
 _LARGE_TEST, _TAME_WHITENER = 1e8, 30
 
 
-@dataclass(frozen=True, eq=False)
 class Independent(Dependence):
-    """With `classes`, one for each row of the sample, every part of a split has its share of each class."""
-
-    classes: np.ndarray | None = None
-
-    def split(self, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
-        # Part -1 is the test rows; the others take their turns, so that their sizes differ by at most one.
-        part, order = np.full(len(rows), -1, np.int8), np.random.default_rng(seed).permutation(len(rows))
-        if self.classes is None:
-            order = order[tested:]
-        else:
-            order = order[np.argsort(self.classes[rows[order]], kind="stable")]
-            order = np.delete(order, (2 * np.arange(tested) + 1) * len(rows) // max(2 * tested, 1))
-        part[order] = np.arange(len(rows) - tested) % folds
-        pairs = ((rows[(part >= 0) & (part != fold)], rows[part == fold]) for fold in range(folds))
-        return Split(rows[part >= 0], rows[part < 0], tuple(pairs))
+    def split(self, sample: Sample, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
+        return folds_of(rows, dealt(len(rows), tested, folds, seed, sample.y[rows] if sample.classes else None), folds)
 
     def resampling(self, design: Design, columns: np.ndarray, beta: np.ndarray, kind: str, seed: int) -> Resampling:
         whitener = design.whitener(columns)
@@ -72,7 +58,7 @@ class Independent(Dependence):
         draws = pool[np.random.default_rng(seed).integers(len(pool), size=(design.n, RESAMPLES))]
         return Resampling(covariance, usual, lambda places: whitener[places] @ basis.T @ draws)
 
-    def sandwich(self, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
+    def sandwich(self, design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
         """HC3, A diag(e^2 / (1 - h)^2) A' with A = pinv(X), on Bell and McCaffrey's degrees of freedom."""
         residual_share = 1 - np.einsum("ij,ij->i", basis, basis)
         lone = residual_share < LEAST_RESIDUAL_SHARE

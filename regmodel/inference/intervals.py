@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import linalg, special
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.inference.dependence import Dependence, Sandwich
+from regmodel.inference.dependence import Dependence, Sandwich, pooled_freedom
+
+if TYPE_CHECKING:
+    from regmodel.losses.fit import Fit
 
 INTERCEPT = "(intercept)"
 LEVEL = 0.95
@@ -65,21 +68,23 @@ class RobustFit:
     def sandwich(self, contrasts: np.ndarray | None = None) -> Sandwich:
         """Of each coefficient, or of each of some weighted sums of them."""
         if contrasts is not None:
-            return self._dependence.sandwich((contrasts * self._unit) @ self.mixing, self.basis, self._residual)
-        found = self._dependence.sandwich(self.mixing, self.basis, self._residual)
+            return self._dependence.sandwich(
+                self.design, (contrasts * self._unit) @ self.mixing, self.basis, self._residual
+            )
+        found = self._dependence.sandwich(self.design, self.mixing, self.basis, self._residual)
         return found._replace(error=found.error * self._unit)
 
     def design_effects(self, places: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each set of coefficients, their mean robust variance over that for rows of variance 1 / weight.
 
-        Also that mean's degrees of freedom, by Satterthwaite's rule.
+        Also that mean's degrees of freedom.
         """
         spans = [linalg.orth(self.mixing[own].T).T if self.mixing[own].any() else self.mixing[own] for own in places]
-        error, freedom, _ = self._dependence.sandwich(np.vstack(spans), self.basis, self._residual)
+        error, freedom, _ = self._dependence.sandwich(self.design, np.vstack(spans), self.basis, self._residual)
         ends = np.cumsum([len(span) for span in spans])[:-1]
         effects = [np.mean(part) for part in np.split((error * self.design.y_norm) ** 2, ends)]
-        pooled = [len(part) ** 2 / np.sum(1 / part) for part in np.split(freedom, ends)]
-        return np.array(effects), np.minimum(pooled, self._dependence.count(self.design) - 1)
+        count = self._dependence.count(self.design.sample, self.design.rows)
+        return np.array(effects), np.array([pooled_freedom(part, count) for part in np.split(freedom, ends)])
 
 
 def half_width(sandwich: Sandwich) -> np.ndarray:
@@ -96,7 +101,7 @@ def robust_estimates(
         reason = f"{len(rows)} rows are too few for {len(names) - first} coefficients"
         return tuple(Estimate(name, reason=reason) for name in names[first:])
     fit = RobustFit(sample, rows, columns, dependence)
-    errors, freedom, rests_on_one_row = sandwich = fit.sandwich()
+    errors, freedom, is_lone = sandwich = fit.sandwich()
     t = np.divide(np.abs(fit.coefficients), errors, out=np.where(fit.coefficients, np.inf, 0.0), where=errors > 0)
     figures = np.array(
         [fit.coefficients, errors, 2 * special.stdtr(freedom, -t), half_width(sandwich), freedom]
@@ -105,8 +110,12 @@ def robust_estimates(
         Estimate(name, coef, error, coef - half, coef + half, p_value, freedom=degrees)
         for name, (coef, error, p_value, half, degrees) in zip(names, figures, strict=True)
     ]
-    for place in rests_on_one_row.nonzero()[0].tolist():
-        estimates[place] = Estimate(names[place], estimates[place].coef, reason="it rests on a single row")
+    for place in is_lone.nonzero()[0].tolist():
+        estimates[place] = Estimate(
+            names[place],
+            estimates[place].coef,
+            reason=f"it rests on a single {'row' if sample.groups is None else 'group'}",
+        )
     for place in _undetermined(fit.design, fit.whitener):
         constant = place and fit.design.gram[place - 1, place - 1] == 0
         estimates[place] = Estimate(names[place], reason=f"{'constant' if constant else 'collinear'} on these rows")
@@ -134,15 +143,25 @@ class Spread:
     total_weight: float
     centre: tuple[float, ...]
     whitener: tuple[tuple[float, ...], ...]
+    mean_weight: float
 
     @classmethod
-    def of(cls, design: Design, columns: np.ndarray, rss: float) -> "Spread | None":
+    def of(cls, design: Design, fit: "Fit", rss: float, dependence: Dependence) -> "Spread | None":
+        """`rss` is that of the raw rows. Where those depend on one another, they tell less of the coefficients."""
+        sample, columns, worth = design.sample, fit.columns, float(design.n)
         whitener = design.whitener(columns) / design.norm[columns, None]
-        freedom = design.freedom - whitener.shape[1]
-        if freedom < 1:
+        if (freedom := design.freedom - whitener.shape[1]) < 1:
             return None
-        centre, rows = tuple(design.mean[columns].tolist()), tuple(map(tuple, whitener.tolist()))
-        return cls(rss / freedom, freedom, design.total_weight, centre, rows)
+        variance, inflation = rss / freedom, 1.0
+        if sample.groups is not None or sample.autocorrelation:
+            residual, r = fit.residuals(design), sample.autocorrelation or 0.0
+            worth = dependence.worth(design, residual)
+            inflation = design.n / worth * (residual @ residual * design.y_norm**2 / rss if rss else 1.0)
+            variance = rss / max(freedom - max(inflation - 1, 0), freedom / 2)  # their mean takes more of the RSS
+            worth *= min((1 - r * r) / (1 + r * r), 1)
+        centre, rows = tuple(design.mean[columns].tolist()), tuple(map(tuple, (whitener * inflation**0.5).tolist()))
+        freedom, mean_weight = max(round(freedom * worth / design.n), 1), float(np.mean(sample.weights_of(design.rows)))
+        return cls(variance, freedom, design.total_weight / inflation, centre, rows, mean_weight)
 
     def half_width(self, matrix: np.ndarray, level: float, weights: np.ndarray | float, has_intercept: bool) -> Any:
         leverage = (

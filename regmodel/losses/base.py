@@ -249,11 +249,11 @@ class Loss(ABC):
         raise RegmodelError(f"No criterion is defined for loss={self.name!r}. Give k instead, or use loss='ls'.")
 
     def log_bayes_factor(
-        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray
+        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray, rows: float
     ) -> np.ndarray:
         """Of each model against the one with no terms, from its unpenalised objective and its number of columns.
 
-        `anchor` has the columns of a good model.
+        `anchor` has the columns of a good model, and `rows` is how many independent rows the design's are worth.
         """
         raise NotImplementedError
 
@@ -293,22 +293,27 @@ class Loss(ABC):
         losses = self.score(design.standardised(design.sample.y[rows]), design.standardised(prediction))
         return losses * (design.y_sd**2 * design.sample.weights_of(rows))
 
+    def constant(self, design: Design) -> float:
+        """What `Fit.predict` gives for the model with no terms, which R² compares others with."""
+        fit = self.fit(design, design.rows[:0])
+        assert fit is not None
+        return fit.in_units(design)[1]
+
     def explained(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> float | None:
         """1 - the loss on `rows`, over that of the design's best constant. For least squares that is R²."""
-        constant = self.fit(design, rows[:0])
-        assert constant is not None
-        loss, baseline = (
-            self.row_losses(design, rows, values).sum() for values in (prediction, constant.predict(design, rows))
-        )
+        constant = np.full(len(rows), self.constant(design))
+        loss, baseline = (self.row_losses(design, rows, values).sum() for values in (prediction, constant))
         return float(1 - loss / baseline) if baseline and not design.y_is_constant else None
 
     def measures(self, design: Design, fit: Fit, penalty: Penalty = NO_PENALTY) -> dict[str, Any]:
-        """The fields of a Model that say how well it fits: at least `rss` and `r2`."""
+        """The fields of a Model that say how well it fits the raw rows: at least `rss` and `r2`."""
+        if design.sample.autocorrelation:
+            rows, prediction = design.rows, fit.predict(design, design.rows)
+            rss = design.sample.weights_of(rows) @ (design.sample.y[rows] - prediction) ** 2
+            return {"rss": float(rss), "r2": self.explained(design, rows, prediction) or 0.0}
         scaled = float(np.sum(fit.residuals(design) ** 2)) if fit.rss is None else fit.rss
-        return {
-            "rss": scaled * design.y_norm**2,
-            "r2": 0.0 if design.y_is_constant else 1 - scaled / float(design.y @ design.y),
-        }
+        r2 = 0.0 if design.y_is_constant else 1 - scaled / float(design.y @ design.y)
+        return {"rss": scaled * design.y_norm**2, "r2": r2}
 
     def linearised(self, design: Design, fit: Fit) -> tuple[Design, Fit]:
         """The fit as one of weighted least squares, whose residuals and leverages can be read in the usual way."""

@@ -13,7 +13,7 @@ _STEP = 0.125
 _NODES = np.arange(-5, 5 + _STEP, _STEP)
 
 
-def log_bayes_factor(unexplained: np.ndarray, size: np.ndarray, freedom: int) -> np.ndarray:
+def log_bayes_factor(unexplained: np.ndarray, size: np.ndarray, freedom: float) -> np.ndarray:
     """Of least squares, for each 1 - R² and number of columns p.
 
     With m = n - 1 degrees of freedom, the factor at one g is (1 + g)^((m - p) / 2) (1 + g (1 - R²))^(-m / 2).
@@ -23,7 +23,7 @@ def log_bayes_factor(unexplained: np.ndarray, size: np.ndarray, freedom: int) ->
     return _over_g(lambda g: (m - p) / 2 * np.log1p(g) - m / 2 * np.log1p(g * r), statistic, p, m + 1)
 
 
-def log_bayes_factor_of_deviance(explained: np.ndarray, size: np.ndarray, rows: int) -> np.ndarray:
+def log_bayes_factor_of_deviance(explained: np.ndarray, size: np.ndarray, rows: float) -> np.ndarray:
     """For each fall z in deviance and number of columns p (Held, Sabanés Bové and Gravestock 2015).
 
     The factor at one g is (1 + g)^(-p / 2) exp(z / 2 * g / (1 + g)).
@@ -32,7 +32,9 @@ def log_bayes_factor_of_deviance(explained: np.ndarray, size: np.ndarray, rows: 
     return _over_g(lambda g: z / 2 * g / (1 + g) - p / 2 * np.log1p(g), z, p, rows)
 
 
-def _over_g(log_factor: Callable[[np.ndarray], np.ndarray], statistic: np.ndarray, p: np.ndarray, n: int) -> np.ndarray:
+def _over_g(
+    log_factor: Callable[[np.ndarray], np.ndarray], statistic: np.ndarray, p: np.ndarray, n: float
+) -> np.ndarray:
     # In ln g the peak is about this wide, and lies near F - 1. Nodes at sinh(u) resolve it, and reach its long tails.
     width = np.sqrt(2 / (p + 1))
     peak = np.maximum(statistic / (p + 1) - 1, 0) + width

@@ -50,6 +50,10 @@ class LeastSquares(Loss):
         fit = Quadratic(design, penalty.l2).minimise(columns, penalty.gamma, quickly=quickly)
         return fit.objective if fit else 0.0
 
+    def constant(self, design: Design) -> float:
+        sample = design.sample
+        return float(np.average(sample.y[design.rows], weights=sample.weights_of(design.rows))) * design.has_intercept
+
     def gamma_max(self, design: Design) -> float:
         return Quadratic(design).gamma_max
 
@@ -63,9 +67,9 @@ class LeastSquares(Loss):
         return SquaresCriterion.of(name, design)
 
     def log_bayes_factor(
-        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray
+        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray, rows: float
     ) -> np.ndarray:
-        return log_bayes_factor(2 * objective, size, design.freedom)
+        return log_bayes_factor(2 * objective, size, rows - design.has_intercept)
 
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
         if fit.objective > EXACT_RSS / 2:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -24,6 +25,19 @@ def draw_residuals(ax: Axes, residuals: Plain) -> None:
         f"Fitted {label(residuals['target'])}",
         "Pearson residual" if residuals["is_pearson"] else "Weighted residual" if residuals["weighted"] else "Residual",
     )
+
+
+def draw_against_time(ax: Axes, residuals: Plain) -> None:
+    if residuals["time_name"] is None:
+        return nothing_to_draw(ax, "The rows have no time.")
+    time, residual = _series(residuals, "time", "residual")
+    shown = time.astype("datetime64[s]") if residuals["is_dated"] else time
+    is_series = len(np.unique(time)) == len(time) == residuals["rows"]
+    ax.plot(shown, residual, "o-" if is_series else "o", color=BLUE, markersize=3, linewidth=0.6, markeredgewidth=0)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    if residuals["is_dated"]:
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    frame(ax, label(residuals["time_name"] or "Time"), "Pearson residual" if residuals["is_pearson"] else "Residual")
 
 
 def draw_qq(ax: Axes, residuals: Plain) -> None:

@@ -173,9 +173,27 @@ def interval_remarks(model: Mapping[str, Any]) -> list[str]:
     else:
         plain = "a fit with no penalty and no binding rule" if model["link"] else "plain least squares"
         remarks = [f"There are no intervals on all rows: they are known only for {plain}."]
-    if model["confirmation"]:
+    rows = model["rows"]
+    if rows["are_doubted"]:
+        remarks.append("They also take the rows as independent, which is in doubt, so all may be too narrow.")
+    elif model["confirmation"] and None not in (rows["groups"], rows["time"]):
+        remarks.append("The unseen rows are later ones of the same groups, so they may repeat the luck of the choice.")
+    elif model["confirmation"]:
         remarks.append("The unseen rows had no part in choosing the terms, so their intervals can be trusted.")
     return remarks
+
+
+def rows_remark(model: Mapping[str, Any]) -> str:
+    """What was assumed of the rows. It follows "The rows are"."""
+    rows, parts = model["rows"], []
+    if rows["time"] is not None:
+        parts.append(f"in order of {rows['time'] or 'time'}")
+    if rows["autocorrelation"]:
+        parts.append(f"whitened for an autocorrelation of {fixed(rows['autocorrelation'], 2)} in the residuals")
+    if rows["n_groups"]:
+        source = ", one for each time" if rows["groups"] is None else f" by {rows['groups']}" * bool(rows["groups"])
+        parts.append(f"in {count(rows['n_groups'], 'group')}{source}, which the tests and intervals count")
+    return "; ".join(parts) or "taken as independent"
 
 
 def fit_remarks(model: Mapping[str, Any]) -> list[str]:

@@ -21,7 +21,16 @@ MET, MISSED, OFF, OPEN = "Met", "Not met", "Off", "Unproven"
 _MOST_VALUES = 6
 _FILTERS = (
     *("number", "rounded", "fixed", "p_value", "condition", "count", "proof", "test_title", "target_title"),
-    *("fit_remarks", "term_remarks", "interval_remarks", "r2_title", "scale_title", "family", "as_ratio"),
+    *(
+        "fit_remarks",
+        "term_remarks",
+        "interval_remarks",
+        "r2_title",
+        "rows_remark",
+        "scale_title",
+        "family",
+        "as_ratio",
+    ),
 )
 _INK = "#22272e"
 _HALF_PAGE, _THIRD_PAGE = 4.7, 3.2
@@ -51,6 +60,8 @@ class Check(NamedTuple):
 def render_page(data: Plain) -> str:
     unused = "residuals" if data["models"][0]["classes"] else "classes"
     images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items() if part != unused}
+    if data["residuals"]["time_name"] is not None:
+        images["time"] = _image(charts_residuals.draw_against_time, data["residuals"], 2 * _HALF_PAGE)
     images |= {
         f"curve {place}": _image(charts.draw_curve, curve, _THIRD_PAGE) for place, curve in enumerate(data["curves"])
     }

@@ -22,6 +22,7 @@ from regmodel.report.formatting import (
     printable,
     ratio,
     rounded,
+    rows_remark,
     target_title,
     term_remarks,
 )
@@ -58,7 +59,12 @@ def coefficient_table(model: Plain) -> pd.DataFrame:
         figures = _figures(unseen, len(names))
         columns |= {f"test_{key}": values for key, values in (figures | _ratios(model, figures)).items()}
         notes.append(f"The test columns come from {count(model['confirmation']['n_rows'], 'unseen row')} alone.")
-    notes += [*interval_remarks(model), *term_remarks(model), *fit_remarks(model)]
+    notes += [
+        f"The rows are {rows_remark(model)}.",
+        *interval_remarks(model),
+        *term_remarks(model),
+        *fit_remarks(model),
+    ]
     for where, estimates in {"": model["estimates"], " on the test rows": unseen}.items():
         notes += [f"{item['name']} has no interval{where}: {item['reason']}." for item in estimates if item["reason"]][
             :5

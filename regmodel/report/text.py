@@ -23,6 +23,7 @@ from regmodel.report.formatting import (
     proof,
     r2_title,
     rounded,
+    rows_remark,
     table,
     target_title,
     term_remarks,
@@ -151,6 +152,7 @@ def _model_lines(model: Plain) -> list[str]:
     if model["outliers"]:
         labels = ", ".join(map(str, model["outliers"][:40])) + (", ..." if len(model["outliers"]) > 40 else "")
         lines += paragraph(f"Outliers ({count(len(model['outliers']), 'row')}): {labels}", "", "  ")
+    lines += paragraph(f"Rows: {rows_remark(model)}.", "", "  ")
     lines += paragraph(f"Status: {proof(model)}", "", "  ")
     if model["fitting_rows"]:
         lines += paragraph(
@@ -172,7 +174,7 @@ def _coefficients(model: Plain) -> list[str]:
         is_brief = model["confirmation"] or title
         blocks.append(_figures(model, model["estimates"], _ENDS if is_brief else {"std_error": "Std. Error", **_ENDS}))
     if model["p_values"]:
-        heading = "p" if title else "Bootstrap p"
+        heading = "p" if title or model["rows"]["n_groups"] else "Bootstrap p"
         blocks.append([[heading], *[[""]] * model["fit_intercept"], *([text] for text in _p_values(model))])
     lines = table([[cell for part in row for cell in part] for row in zip(*blocks, strict=True)])
     unseen = model["confirmation"]["estimates"] if model["confirmation"] else []

@@ -23,6 +23,7 @@ from regmodel.inference.intervals import Estimate, Spread
 from regmodel.losses.fit import Fit
 from regmodel.results.deferred import Deferred
 from regmodel.results.model import Model
+from regmodel.results.rows import Rows
 
 
 def assemble(
@@ -56,6 +57,7 @@ def assemble(
         "fit_intercept": design.has_intercept,
         "k": problem.k,
         "gamma": problem.gamma,
+        "rows": Rows.of(sample),
         "link": sample.link.name if sample.link else "",
         "classes": tuple(map(level_name, sample.classes)),
         "offset": None if sample.offset is None else sample.offset_name,
@@ -72,7 +74,7 @@ def assemble(
         else (),
         "ranges": _ranges(design, recipe),
         "target_scale": _target_scale(design, shown.fit),
-        "spread": None if sample.link else Spread.of(design, columns, measures["rss"]),
+        "spread": None if sample.link else Spread.of(design, shown.fit, measures["rss"], dependence),
         "rules": tuple(map(describe, problem.constraints.rules)),
         "interrupted": verdict.interrupted,
         "cautions": cautions,

@@ -22,9 +22,10 @@ from regmodel.report import tables
 from regmodel.report.text import model_summary
 from regmodel.results import saved
 from regmodel.results.new_rows import replay, with_fit_names, with_fit_truths
+from regmodel.results.rows import Rows
 from regmodel.wording import Wording
 
-_LEAST_SQUARES = Wording("least squares")
+_LEAST_SQUARES, _INDEPENDENT = Wording("least squares"), Rows()
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +41,8 @@ class Model:
     rss, r2 : float
         On the `n_rows` rows that the coefficients come from, and on the scale that was fitted. Under a `link` they are
         the `deviance` and the share of it that is explained; so are `validation_r2` and `test_r2`.
+    rows : Rows
+        What was assumed of the rows: their `groups` and `n_groups`, their `time` and `autocorrelation`.
     link : {"", "logit", "log"}
         That of a logistic or a Poisson model.
     classes : tuple of str
@@ -144,6 +147,7 @@ class Model:
     is_firth: bool = False
     auc: float | None = None
     brier: float | None = None
+    rows: Rows = _INDEPENDENT
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -295,8 +299,7 @@ class Model:
             raise RegmodelError("The fit left no residual degrees of freedom, so it has no intervals. Fit more rows.")
         frame = self.design_matrix(X, unseen=unseen)
         matrix = frame.to_numpy(dtype=float)
-        average = self.spread.total_weight / self.n_rows
-        weights = average if sample_weight is None else new_weights(sample_weight, frame.index, X)
+        weights = self.spread.mean_weight if sample_weight is None else new_weights(sample_weight, frame.index, X)
         with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
             half_width = self.spread.half_width(matrix, level, weights, self.fit_intercept)
         fitted = self._combine(matrix)
@@ -374,7 +377,7 @@ _REPORTED = (
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
     *("rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
     *("estimates", "confirmation", "fitting_rows", "cautions"),
-    *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier"),
+    *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier", "rows"),
 )
 
 

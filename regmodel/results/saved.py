@@ -18,6 +18,7 @@ from regmodel.design.terms import FUNCTIONS, Factor, Gap, Measured, Numeric, Pro
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
 from regmodel.report.formatting import CRITERION_TITLES
+from regmodel.results.rows import Rows
 from regmodel.wording import Wording
 
 FORMAT = 4
@@ -98,10 +99,12 @@ def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_3(model: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 had only linear models."""
+    """Format 3 had only linear models of independent rows."""
     added: dict[str, Any] = {"link": "", "classes": [], "infinite": [], "is_firth": False}
     added |= dict.fromkeys(("offset", "dispersion", "auc", "brier"))
-    return model | added | {"wording": model["wording"] | {"measure": "R²"}}
+    if spread := model["spread"]:
+        added["spread"] = spread | {"mean_weight": spread["total_weight"] / (model["n_rows"] or 1)}
+    return model | added | {"rows": plain(Rows()), "wording": model["wording"] | {"measure": "R²"}}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:
@@ -161,7 +164,12 @@ def _check_values(model: Any) -> None:
         if getattr(model, name) not in known:
             raise TypeError(f"its {name} {getattr(model, name)!r:.40} is unknown")
     spread = model.spread
-    if spread and not (spread.variance >= 0 and spread.freedom > 0 and spread.total_weight > 0 and model.n_rows > 0):
+    if spread and not (
+        spread.variance >= 0
+        and spread.freedom > 0
+        and min(spread.total_weight, spread.mean_weight) > 0
+        and model.n_rows > 0
+    ):
         raise TypeError("its intervals rest on a negative variance, or on no rows")
 
 

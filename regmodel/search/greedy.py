@@ -39,7 +39,7 @@ def greedy_points(
     return forward.points()
 
 
-def evident_selection(space: Space, base: np.ndarray, largest: int, rows: int) -> np.ndarray:
+def evident_selection(space: Space, base: np.ndarray, largest: int, rows: float) -> np.ndarray:
     """How far the greedy pass gets while each move gains more than the luckiest column of noise would."""
     forward, luck = _Forward(space, base, largest), 2 * np.log(len(space.xty) + 2)
     while (rss := forward.rss) > EXACT_RSS and (move := forward.best_move(largest, lambda _: True)) is not None:

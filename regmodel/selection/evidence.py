@@ -15,6 +15,7 @@ from regmodel.losses.fit import Fit
 from regmodel.search.local import LocalSearch
 from regmodel.search.path import Cell, Path
 from regmodel.selection.grid import Grid
+from regmodel.selection.pilot import observations
 from regmodel.selection.scores import Scores
 from regmodel.selection.setup import Setup
 
@@ -44,6 +45,7 @@ class Evidence(Scores):
             search.quadratic.anchor,
             replace(setup.problem, k=len(setup.design.columns), l2=0.0),
         )
+        self._rows = observations(search.quadratic, search.space, setup.dependence)
         # The search's objectives are then not those of the plain loss.
         self._must_refit = is_ridged or not self._loss.is_quadratic
         self._search = LocalSearch(setup.constraints) if is_ridged or setup.problem.checker else search
@@ -120,7 +122,11 @@ class Evidence(Scores):
         objectives = np.maximum(objectives, 0.5 * self._design.y_is_constant)
         size = selections @ self._design.widths
         bayes_factor = partial(
-            self._loss.log_bayes_factor, self._design, np.where(objectives < np.inf, objectives, 1), anchor=self._anchor
+            self._loss.log_bayes_factor,
+            self._design,
+            np.where(objectives < np.inf, objectives, 1),
+            anchor=self._anchor,
+            rows=self._rows,
         )
         evidence = bayes_factor(size)
         luck += _PRICE_OF_A_BEND * (selections @ self._curves)

@@ -11,6 +11,7 @@ from regmodel.deadline import seconds_left, within
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design, row_chunks
 from regmodel.factory.problem import Problem
+from regmodel.inference.dependence import Dependence
 from regmodel.losses.base import Loss
 from regmodel.losses.criteria import sparse_score
 from regmodel.parallel import Workers
@@ -50,7 +51,7 @@ class Predictors(NamedTuple):
                 np.full(path.size.shape, guide.y_mean),
                 guide.mean,
                 design.unit,
-                guide.y_mean,
+                problem.loss.constant(design) if design.sample.autocorrelation else guide.y_mean,
                 design.sample,
             )
         beta, offset, fits = np.zeros_like(path.beta), np.zeros(path.size.shape), {}
@@ -91,6 +92,7 @@ class Validation(Scores):
 
     design: Design
     loss: Loss
+    dependence: Dependence
     held_out: Sequence[np.ndarray]
     predictors: Sequence[Predictors]
     focus: int | None = None
@@ -119,7 +121,7 @@ class Validation(Scores):
 
     @cached_property
     def _count(self) -> int:
-        return sum(map(len, self.held_out))
+        return sum(self.dependence.count(self.design.sample, rows) for rows in self.held_out)
 
     @cached_property
     def _solved(self) -> np.ndarray:
@@ -132,15 +134,21 @@ class Validation(Scores):
         return table
 
     def _losses(self) -> Iterator[np.ndarray]:
-        """For one run of rows at a time, each solved cell's loss on each row; the last of all is the constant's."""
+        """For a run of rows at a time, each solved cell's loss on each row or group; and last, the constant's."""
         design = self.design
         for rows, (path, beta, level, mean, unit, constant, sample) in zip(self.held_out, self.predictors, strict=True):
             used = design.columns_of(np.asarray(path.selected.any(axis=(0, 1))))
             slopes = np.vstack([beta[:, :, used][self._solved] * unit[used], np.zeros(len(used))])
-            for chunk in row_chunks(rows, max(slopes.shape)):
-                prediction = slopes @ (sample.gather(chunk, used) - mean[used, None])
-                yield self.loss.row_losses(
-                    design, chunk, prediction + np.append(level[self._solved], constant)[:, None]
+            labels = self.dependence.labels(sample, rows)
+            order = np.arange(len(rows)) if labels is None else np.argsort(labels, kind="stable")
+            for chunk in row_chunks(order, max(slopes.shape)):
+                prediction = slopes @ (sample.gather(rows[chunk], used) - mean[used, None])
+                prediction += np.append(level[self._solved], constant)[:, None]
+                losses = self.loss.row_losses(design, rows[chunk], prediction)
+                yield (
+                    losses
+                    if labels is None
+                    else np.add.reduceat(losses, np.flatnonzero(np.diff(labels[chunk], prepend=-1)), axis=1)
                 )
 
     def unseen(self, cell: Cell) -> Unseen:
@@ -207,6 +215,8 @@ def validate(
         ]
         stage = f"Searching sizes {f'up to {top}' if focus is None else f'near {focus}'}"
         predictors = list(counted(stage, workers.run(tasks), len(tasks)))
-        return Validation(setup.design, setup.loss, [held_out for _, held_out in folds], predictors, focus)
+        return Validation(
+            setup.design, setup.loss, setup.dependence, [held_out for _, held_out in folds], predictors, focus
+        )
 
     return search

@@ -10,7 +10,6 @@ from regmodel.backends.choice import AUTO
 from regmodel.deadline import seconds_left, within
 from regmodel.design.aliasing import ready_for
 from regmodel.design.preparation import prepare
-from regmodel.inference.independent import Independent
 from regmodel.losses import get_loss
 from regmodel.options import Options
 from regmodel.parallel import one_blas_thread
@@ -20,6 +19,8 @@ from regmodel.search.local import search_without_rules
 from regmodel.selection.barred import barred_terms
 from regmodel.selection.cross_terms import named_pairs, with_products
 from regmodel.selection.decision import decide
+from regmodel.selection.dependent_rows import with_dependence
+from regmodel.selection.pilot import whitened
 from regmodel.selection.relaxing import relaxations
 from regmodel.selection.reporting import reported
 from regmodel.selection.reruns import assess
@@ -34,11 +35,13 @@ _DECISION_SHARE, _SHARE_WITH_A_NAMED_SOLVER = 0.7, 0.9
 
 @showing_progress()
 @one_blas_thread()
-def run_procedure(X: Any, y: Any, sample_weight: Any, options: Options, offset: Any = None) -> FitResult:
+def run_procedure(
+    X: Any, y: Any, sample_weight: Any, options: Options, groups: Any = None, time: Any = None, offset: Any = None
+) -> FitResult:
     if options.verbose:
         make_way_for_log()
     with within(Budget.of(options.time_limit).call):
-        setup = _set_up(X, y, sample_weight, options, offset)
+        setup = _set_up(X, y, sample_weight, options, groups, time, offset)
         with open_workers(options.n_jobs, options.scheduler) as workers:
             share = _DECISION_SHARE if options.backend == AUTO else _SHARE_WITH_A_NAMED_SOLVER
             with within(seconds_left() * (share if setup.uses_evidence else 1)):
@@ -65,15 +68,23 @@ def run_procedure(X: Any, y: Any, sample_weight: Any, options: Options, offset: 
         assessment=assessment,
         relaxations=tuple(relaxed),
         unseen=unseen,
+        arguments=_as_typed(groups=groups, time=time, offset=offset),
     )
 
 
-def _set_up(X: Any, y: Any, sample_weight: Any, options: Options, offset: Any = None) -> Setup:
+def _as_typed(**arguments: Any) -> dict[str, str]:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return {name: repr(value) if isinstance(value, str | int | float) else name for name, value in given.items()}
+
+
+def _set_up(
+    X: Any, y: Any, sample_weight: Any, options: Options, groups: Any = None, time: Any = None, offset: Any = None
+) -> Setup:
     announce("Preparing")
     barred = partial(barred_terms, options.constraints, options.interactions) if options.constraints else None
     loss = get_loss(options.loss)
-    sample = prepare(X, y, sample_weight, options, barred, loss.link, offset)
-    dependence = Independent(sample.y if sample.classes else None)
+    prepared = partial(prepare, X, y, sample_weight, options, barred, loss.link, offset)
+    sample, dependence = with_dependence(prepared, X, groups, time, loss, options)
     split = split_rows(sample, np.arange(len(sample.y)), dependence, options)
     sample = ready_for(sample.learned_on(split.fitting), split.fitting)
     with within(search_seconds(options.backend) / 2):
@@ -81,4 +92,6 @@ def _set_up(X: Any, y: Any, sample_weight: Any, options: Options, offset: Any = 
     if not isinstance(options.interactions, bool | None):
         pairs = named_pairs(sample, options.interactions)
         sample = ready_for(with_products(sample, pairs, loss.trusted(split.fitting)), split.fitting)
+    if sample.times is not None and sample.layout.groups is None and loss.is_quadratic:
+        sample = whitened(sample, split.fitting)
     return set_up(sample, dependence, split, loss, options)

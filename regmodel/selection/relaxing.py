@@ -51,7 +51,7 @@ def relaxations(start: Setup, decision: Decision, known: Assessment, workers: Wo
                 gone.remove("max_correlation")
                 decision = decide(start.without(gone), workers)
             relaxed = assess(start.without(gone), decision, workers)
-            if relaxed and _is_clearly_better(relaxed, known):
+            if relaxed and _is_clearly_better(relaxed, known, start.sample.groups):
                 # A proof may improve on the search's model. Only the default one is sure to be short.
                 options = start.options
                 is_proven = options.prove != "none" and options.backend == options.time_limit == AUTO
@@ -103,9 +103,11 @@ def _pair_rule_may_cost(decision: Decision) -> bool:
     return bool((2 * free < 2 * ruled - NOTABLE_COST / 2).any())
 
 
-def _is_clearly_better(relaxed: Assessment, known: Assessment) -> bool:
-    """By the notable cost, and by two standard errors of the row-by-row differences where those are known."""
+def _is_clearly_better(relaxed: Assessment, known: Assessment, groups: np.ndarray | None) -> bool:
+    """By the notable cost, and by two standard errors of the differences by row or group, where those are known."""
     error = 0.0
     if relaxed.losses is not None and known.losses is not None:
-        error = float(np.std(relaxed.losses - known.losses) * np.sqrt(len(known.losses)))
+        differences = relaxed.losses - known.losses
+        differences = differences if groups is None else np.bincount(groups, differences)
+        error = float(np.std(differences) * np.sqrt(len(differences)))
     return relaxed.r2 - known.r2 > max(NOTABLE_COST, 2 * error)

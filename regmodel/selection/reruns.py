@@ -97,7 +97,7 @@ def term_counts(runs: Sequence[Terms], chosen: Terms) -> dict[str, int]:
 
 
 def _on_subsample(setup: Setup, rows: np.ndarray, left_out: int, seed: int, seconds: float) -> Terms:
-    return _rerun(setup, setup.dependence.split(rows, left_out, 1, seed).fitting, rows[:0], seconds).terms
+    return _rerun(setup, setup.dependence.subsample(setup.sample, rows, left_out, seed), rows[:0], seconds).terms
 
 
 def _rerun(setup: Setup, rows: np.ndarray, scored: np.ndarray, seconds: float) -> _Rerun:
@@ -112,7 +112,6 @@ def _rerun(setup: Setup, rows: np.ndarray, scored: np.ndarray, seconds: float) -
             if not setup.options.refit:
                 problem, solution = decision.setup.problem, decision.choice.grid.start(decision.choice.leaders[0])
     design, fitted = problem.design, solution.fit.predict(problem.design, scored)
-    empty = setup.loss.quick_fit(design, scored[:0], 0.0) if design.sample.link else None
-    constant = np.full(len(scored), empty.in_units(design)[1] if empty else design.y_mean)
+    constant = np.full(len(scored), setup.loss.constant(design))
     losses, baseline = (setup.loss.row_losses(design, scored, prediction) for prediction in (fitted, constant))
     return _Rerun(design.names_of(solution.z), fitted, losses, baseline)

@@ -21,7 +21,8 @@ class FitResult:
     `start` is the job as it was given, and `setup` that of the last stage. `models` are those of `finalists`. The
     first one's fit on the fitting rows is `refit`, and its coefficients are those of `shown`. `failures` are by
     selection. `subsamples` holds the terms of each, once stability has been asked for. `unseen` has the
-    predictions of the test rows, or else those of the folds.
+    predictions of the test rows, or else those of the folds. `arguments` are those of `fit` that describe the
+    rows, as they would be typed.
     """
 
     start: Setup
@@ -35,6 +36,7 @@ class FitResult:
     assessment: Assessment | None
     relaxations: tuple[Relaxation, ...]
     unseen: Unseen | None
+    arguments: Mapping[str, str]
     verdict: str = ""
     subsamples: tuple[Terms, ...] = ()
 

@@ -18,7 +18,7 @@ from regmodel.factory.checks import Checker
 from regmodel.factory.feasibility import feasible_selection, smallest_selection
 from regmodel.factory.linear import LinearConstraints, compile_rules
 from regmodel.factory.problem import Problem
-from regmodel.inference.dependence import Dependence, Split
+from regmodel.inference.dependence import FEWEST_GROUPS, Dependence, Split
 from regmodel.losses.base import Loss
 from regmodel.options import Options
 from regmodel.selection.implied import implied_rules, with_companions
@@ -129,9 +129,9 @@ def on_fewer_rows(setup: Setup, design: Design) -> tuple[LinearConstraints, np.n
 
 def split_rows(sample: Sample, every: np.ndarray, dependence: Dependence, options: Options) -> Split:
     """Five folds of the fitting rows, or for "holdout" a training part and a validation part, two to one."""
-    rows, share = len(every), options.test_size
+    rows, share, count = len(every), options.test_size, dependence.count(sample, every)
     if share == "auto":
-        is_ample = rows >= FEWEST_ROWS_TO_TEST and _events(sample, every) >= _FEWEST_EVENTS_TO_TEST
+        is_ample = count >= FEWEST_ROWS_TO_TEST and _events(sample, every) >= _FEWEST_EVENTS_TO_TEST
         share = _TEST_SHARE * (is_ample or options.selection == "holdout")
     tested = int(np.ceil(share * rows - 1e-9))
     if rows - tested < _FEWEST_ROWS:
@@ -139,9 +139,16 @@ def split_rows(sample: Sample, every: np.ndarray, dependence: Dependence, option
             f"The table has {rows} sample(s), of which {rows - tested} would be fitted, and choosing a model takes at "
             f"least {_FEWEST_ROWS}. Give more rows{', or set test_size=0 (--test-size 0)' * (rows >= _FEWEST_ROWS)}."
         )
+    if sample.groups is not None and rows == len(sample.y) and round(count * (1 - share)) < FEWEST_GROUPS:
+        kind = "different times" if sample.layout.groups is None else "groups"
+        raise RegmodelError(
+            f"The rows are in {count} {kind}, and choosing a model takes at least {FEWEST_GROUPS}"
+            f"{' beside the test rows' * bool(tested)}. With so few, leave them out as {kind.split()[-1]}, and Include "
+            "their column as a category instead (--categorical, --include)."
+        )
     if options.selection != "holdout":
-        return dependence.split(every, tested, min(FOLDS, rows - tested), options.random_state)
-    thirds = dependence.split(every, tested, 3, options.random_state)
+        return dependence.split(sample, every, tested, min(FOLDS, rows - tested), options.random_state)
+    thirds = dependence.split(sample, every, tested, 3, options.random_state)
     return Split(thirds.folds[-1][0], thirds.test, thirds.folds[-1:])
 
 

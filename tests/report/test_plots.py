@@ -21,7 +21,7 @@ def ax():
     return Figure().add_subplot()
 
 
-@pytest.mark.parametrize("name", sorted(set(plots.__all__) - {"plot_curve"}))
+@pytest.mark.parametrize("name", sorted(set(plots.__all__) - {"plot_curve", "plot_time"}))
 def test_plot_draws_on_the_given_axis_and_nowhere_else(diabetes, ax, name, monkeypatch):
     monkeypatch.delattr(diagnostics, "fit_lasso")
     before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()

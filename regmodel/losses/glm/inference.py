@@ -55,7 +55,7 @@ def ratio_tests(design: Design, columns: np.ndarray, units: Sequence[Unit], depe
         fit, firth = firth_fit(design, columns), Firth.of(design, columns)
         rises = [firth.maximum(as_point(design, fit) * ~own, own | firth.is_idle)[1] - fit.objective for own in held]
     counts = [np.count_nonzero(fit.beta[own]) for own in places]
-    usual = inflation(design, fit)
+    usual = inflation(design, fit) * design.n / dependence.count(design.sample, design.rows)
     scales, freedoms = _scales(design, fit, places, dependence)
     return [
         Test(_p_value(2 * rise * pearson(design) / scale, int(count), freedom), None, scale / usual)
@@ -98,7 +98,7 @@ def _scales(
     Unless the likelihood can be taken at its word, it is at least Rao and Scott's (1984) mean design effect.
     """
     usual = inflation(design, fit)
-    if not places or (design.sample.classes and design.weights is None):
+    if not places or (design.sample.classes and design.weights is None and design.sample.groups is None):
         return np.full(len(places), usual), np.full(len(places), np.inf)
     working = working_design(
         Design(design.sample.narrowed(design.rows, fit.columns)), fit._replace(columns=np.arange(len(fit.columns)))

@@ -152,17 +152,17 @@ class GeneralisedLinear(Loss):
         )
 
     def log_bayes_factor(
-        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray
+        self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray, rows: float
     ) -> np.ndarray:
         """Counts have an unknown dispersion, as least squares has a variance. So their deviance is made into an RSS."""
         good, unit = steadied_fit(design, anchor), self.unit(design)
         empty, scale = steadied_fit(design, anchor[:0]).objective, inference.inflation(design, good)
         if self.link.is_binary:
-            return log_bayes_factor_of_deviance((empty - objective) * unit / scale, size, design.n)
+            return log_bayes_factor_of_deviance((empty - objective) * unit / scale * rows / design.n, size, rows)
         # It is 1 at the anchor, where it falls by one part in its degrees of freedom for each dispersion of deviance.
         excess = (np.append(objective, empty) - good.objective) * unit / scale / max(design.freedom - len(anchor), 1)
         rss = np.where(excess > 0, 1 + excess, np.exp(np.minimum(excess, 0)))
-        return log_bayes_factor(rss[:-1] / rss[-1], size, design.freedom)
+        return log_bayes_factor(rss[:-1] / rss[-1], size, rows - design.has_intercept)
 
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
         return inference.ratio_tests(design, fit.columns, units, bootstrap.dependence)

@@ -1,0 +1,73 @@
+"""The columns that say which rows belong together, and in what order: groups and times."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design.dates import holds_dates
+from regmodel.design.roles import DATE_WORDS, WORD
+from regmodel.design.table import to_labels
+from regmodel.design.vectors import named_or_given, own_column
+
+_UNIT = r"subject|subj|patient|participant"
+_OWNER = rf"{_UNIT}|person|respondent|customer|client|user|firm|company|household|school|student|store|site|cluster"
+_ID = re.compile(rf"{_UNIT}|({_OWNER})(id|no|nr|num|number)")
+
+
+class Key(NamedTuple):
+    """`name` is that of X's column or index, or "" for an array."""
+
+    name: str
+    column: pd.Series
+
+    def title(self, role: str) -> str:
+        return repr(self.name) if self.name else f"the {role}"
+
+
+def given_key(given: Any, role: str, frame: pd.DataFrame, X: Any) -> Key:
+    return Key(own_column(given, frame), named_or_given(given, role, frame, X))
+
+
+def group_codes(column: pd.Series) -> np.ndarray:
+    """A number for each row's group, in the order of the labels, and NaN for a gap."""
+    if column.dtype.kind in "iufbMm":
+        codes = pd.factorize(column, sort=True)[0]
+    else:
+        codes = to_labels(column, read_marks=True).codes
+    return np.where(codes < 0, np.nan, codes)
+
+
+def likely_keys(frame: pd.DataFrame, taken: Collection[str]) -> tuple[list[Key], list[Key]]:
+    """The columns and levels of the index that are named as ids and repeat, and those that hold dates."""
+    ids, dates = [], []
+    for name, column in _suspects(frame, taken):
+        if holds_dates(name, column):
+            dates.append(Key(name, column))
+        elif _is_named_as_id(name) and column.nunique() < column.count() and not _has_fractions(column):
+            ids.append(Key(name, column))
+    return ids, dates
+
+
+def _suspects(frame: pd.DataFrame, taken: Collection[str]) -> Iterator[tuple[str, pd.Series]]:
+    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+        if name not in taken and (dtype.kind not in "iufbc" or _HINT.search(name)):
+            yield name, frame[name]
+    for level, name in enumerate(() if isinstance(frame.index, pd.RangeIndex) else frame.index.names):
+        if name not in frame.columns:
+            yield "index" if name is None else str(name), pd.Series(frame.index.get_level_values(level))
+
+
+# Numbers are ids or dates only by their name. This spares a wide table a look at each.
+_HINT = re.compile("|".join(["id", _OWNER, *sorted(DATE_WORDS)]), re.IGNORECASE)
+
+
+def _is_named_as_id(name: str) -> bool:
+    words = [word.lower() for word in WORD.findall(name)] or [""]
+    return "id" in (words[0], words[-1]) or words[-1] == "uuid" or bool(_ID.fullmatch("".join(words)))
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column.dropna() % 1).any())
