@@ -70,6 +70,7 @@ def german(targets: Targets) -> None:
         model.status,
         f"{seconds:.0f}",
     )
+    print("\nIts terms:", *model.terms)
 
 
 def table(loss: str, seed: int) -> tuple[pd.DataFrame, pd.Series, set[str]]:

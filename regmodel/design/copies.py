@@ -5,8 +5,8 @@ import pandas as pd
 
 from regmodel.design.sample import Sample
 
-# Fewer copies than this share of the rows change no result.
-_LEAST_SHARE = 0.02
+# Fewer copies than these hardly change a result, and are often chance.
+_LEAST_SHARE, _FEWEST = 0.05, 10
 _BEYOND_CHANCE, _MOST_TRIED, _COMMON, _MOSTLY = 10, 20, 0.05, 0.25
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -19,13 +19,13 @@ def copy_groups(sample: Sample) -> np.ndarray | None:
     """
     table, rows = sample.table, len(sample.y)
     columns = [sample.y, *table.numbers.T, *(labels.codes for labels in table.labels.values())]
-    total = np.zeros(rows, np.uint64)
+    total, most_distinct = np.zeros(rows, np.uint64), rows - max(_LEAST_SHARE * rows, _FEWEST)
     for place, column in enumerate(columns):
         total += _hashed(column, place)
-        if not place & (place + 1) and len(pd.unique(total)) > rows * (1 - _LEAST_SHARE):
+        if not place & (place + 1) and len(pd.unique(total)) > most_distinct:
             return None
     codes = pd.factorize(total)[0]
-    if codes.max() + 1 > rows * (1 - _LEAST_SHARE):
+    if codes.max() + 1 > most_distinct:
         return None
     (_, first, counts), pairs = np.unique(codes, return_index=True, return_counts=True), _pairs(codes)
     for place in range(0, len(columns), len(columns) // _MOST_TRIED + 1):

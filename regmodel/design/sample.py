@@ -24,11 +24,15 @@ _LEAST_SPREAD = 1e-140
 
 
 class Layout(NamedTuple):
-    """The columns that gave the groups and the times: "" for an array, None for none. Dated times are in seconds."""
+    """The columns that gave the groups and the times: "" for an array, None for none. Dated times are in seconds.
+
+    `is_doubted` says that the rows depend on one another in some way that the fit cannot allow for.
+    """
 
     groups: str | None = None
     time: str | None = None
     is_dated: bool = False
+    is_doubted: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,9 @@ from regmodel.design.scaling import Design
 from regmodel.inference.dependence import Dependence, Resampling, Sandwich, Split, dealt, folds_of
 
 # A group with less leverage than this in all is left out by a series, and not by a factorisation of its own.
-_LIGHT, _ACCURACY, _LONE = 0.01, 1e-7, 1e-8
+_LIGHT, _LONE = 0.01, 1e-8
+# What that series may leave out, of an interval's error and of a test's.
+_FINE, _COARSE = 1e-7, 2e-3
 
 
 class Grouped(Dependence):
@@ -18,11 +20,13 @@ class Grouped(Dependence):
 
     def labels(self, sample: Sample, rows: np.ndarray) -> np.ndarray:
         assert sample.groups is not None
-        is_present = np.bincount(codes := sample.groups[rows]) > 0
-        return (np.cumsum(is_present) - 1)[codes]
+        is_present = np.zeros(sample.groups.max() + 1, int)
+        is_present[codes := sample.groups.take(rows)] = 1
+        return np.asarray((np.cumsum(is_present) - 1).take(codes))
 
     def count(self, sample: Sample, rows: np.ndarray) -> int:
-        return int(self.labels(sample, rows).max(initial=-1)) + 1
+        assert sample.groups is not None
+        return int(np.count_nonzero(np.bincount(sample.groups[rows])))
 
     def worth(self, design: Design, residual: np.ndarray) -> float:
         """The rows over Kish's design effect, which is that of a column that is constant within each group."""
@@ -42,13 +46,13 @@ class Grouped(Dependence):
         whitener, residual = design.whitener(columns), design.residuals(columns, beta)
         basis = np.column_stack([np.sqrt(design.intercept_leverage), design.scaled(columns) @ whitener])
         mixing = np.pad(whitener, ((0, 0), (1, 0)))
-        found = _jackknife(self.labels(design.sample, design.rows), mixing, basis, residual)
+        found = _jackknife(self.labels(design.sample, design.rows), mixing, basis, residual, _COARSE)
         usual = residual @ residual / max(design.freedom - whitener.shape[1], 1) * whitener @ whitener.T
         return Resampling(found.root @ found.root.T, usual, None, found.freedom)
 
     def sandwich(self, design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
         """CR3: the sum, over the groups, of the squared change in a coefficient when that group is left out."""
-        root, freedom, is_lone = _jackknife(self.labels(design.sample, design.rows), mixing, basis, residual)
+        root, freedom, is_lone = _jackknife(self.labels(design.sample, design.rows), mixing, basis, residual, _FINE)
         return Sandwich(np.linalg.norm(root, axis=1), freedom, is_lone)
 
 
@@ -60,7 +64,9 @@ class _Jackknife(NamedTuple):
     is_lone: np.ndarray
 
 
-def _jackknife(labels: np.ndarray, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> _Jackknife:
+def _jackknife(
+    labels: np.ndarray, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray, accuracy: float
+) -> _Jackknife:
     """Without group g, the coefficients on the basis B fall by inv(I - B_g' B_g) B_g' e_g."""
     rows, sizes = np.arange(len(labels) + 1), np.bincount(labels)
 
@@ -71,8 +77,8 @@ def _jackknife(labels: np.ndarray, mixing: np.ndarray, basis: np.ndarray, residu
     leverage, scores = np.bincount(labels, np.einsum("ij,ij->i", basis, basis)), totals(basis, residual)
     is_light = leverage < _LIGHT
     shifts, term = scores.copy(), scores * is_light[:, None]
-    for _ in range(int(np.log(_ACCURACY) / np.log(leverage[is_light].max(initial=1e-300)))):
-        shifts += (term := totals(basis, np.einsum("ij,ij->i", basis, term[labels])))
+    for _ in range(int(np.log(accuracy) / np.log(leverage[is_light].max(initial=1e-300)))):
+        shifts += (term := totals(basis, np.einsum("ij,ij->i", basis, term.take(labels, axis=0))))
     lone = _add_heavy_groups(shifts, scores, labels, basis, ~is_light) @ mixing.T
     # A direction that one group alone decides has no residual. It gets the usual variance of a group's mean.
     typical = np.sum(np.bincount(labels, residual) ** 2 / sizes) / max(len(sizes) - len(lone) - 1, 1)
@@ -91,6 +97,8 @@ def _add_heavy_groups(
     shifts: np.ndarray, scores: np.ndarray, labels: np.ndarray, basis: np.ndarray, is_heavy: np.ndarray
 ) -> np.ndarray:
     """Completes their `shifts`, all groups of a size at once. Returns the directions that one group decides."""
+    if not is_heavy.any():
+        return basis[:0]
     rows, sizes, lone = is_heavy[labels].nonzero()[0], np.bincount(labels) * is_heavy, [basis[:0]]
     rows, starts = rows[np.argsort(labels[rows], kind="stable")], np.cumsum(sizes) - sizes
     for size in np.unique(sizes[is_heavy]).tolist():

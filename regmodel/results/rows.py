@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from regmodel.design.sample import Sample
 
 
@@ -31,7 +29,5 @@ class Rows:
 
     @classmethod
     def of(cls, sample: Sample) -> "Rows":
-        groups, time, _ = sample.layout
-        count = None if sample.groups is None else len(np.unique(sample.groups))
-        is_unwhitened = time is not None and groups is None and sample.autocorrelation is None
-        return cls(groups, count, time, sample.autocorrelation, is_unwhitened)
+        layout, count = sample.layout, None if sample.groups is None else int(sample.groups.max()) + 1
+        return cls(layout.groups, count, layout.time, sample.autocorrelation, layout.is_doubted)

@@ -29,6 +29,8 @@ from regmodel.selection.pilot import pilot_residuals
 
 # For all the ids together, and again for all the dates.
 _LEVEL = 0.005
+# Groups or times: enough to spare a quarter as test rows.
+_FEWEST = FEWEST_GROUPS + 2
 _GROUPS, _TIME = "it marks the groups", "it is the time"
 
 
@@ -64,6 +66,7 @@ def with_dependence(
             key.name: role for key, role in ((found_groups, _GROUPS), (found_time, _TIME)) if key and key.name in tried
         }
         sample = prepare(SetAside(reasons, required)) if tried else sample
+        sample = replace(sample, layout=Layout(is_doubted=len(cautions) > bool(found_groups) + bool(found_time)))
     sample = replace(sample, cautions=(*cautions, *sample.cautions))
     if grouping is None and timing is None and groups is None:
         sample = _with_copies(sample)
@@ -115,7 +118,7 @@ def _likeliest_groups(
 ) -> tuple[_Groups | None, list[str]]:
     findings = {name: within_groups(residual, own) for name, own in labels.items()}
     shown = [key for key in ids if findings[key.name].p_value < _LEVEL / len(ids)]
-    ample = [key for key in shown if labels[key.name].max() + 1 >= 2 * FEWEST_GROUPS]
+    ample = [key for key in shown if labels[key.name].max() + 1 >= _FEWEST]
     if not ample:
         return None, [
             f"Rows with the same {key.name!r} are alike, and its {labels[key.name].max() + 1} values are too few to "
@@ -137,7 +140,7 @@ def _likeliest_time(dates: list[Key], positions: np.ndarray, residual: np.ndarra
             times = read_times(key.column, repr(key.name))
             readings = [values[positions] for values in (times.values, times.otherwise) if values is not None]
             known = np.isfinite(readings[0])
-            if len(np.unique(readings[0][known])) >= 2 * FEWEST_GROUPS:
+            if len(np.unique(readings[0][known])) >= _FEWEST:
                 p_value = min(in_time(residual[known], values[known]).p_value for values in readings)
                 shown += [(p_value, key.name, times, int(np.sum(~known)))] * (p_value < _LEVEL / len(dates))
     if not shown:
@@ -161,18 +164,22 @@ def _labels(codes: np.ndarray) -> np.ndarray:
 
 
 def _with_copies(sample: Sample) -> Sample:
-    if (copies := copy_groups(sample)) is None or copies.max() + 1 < 2 * FEWEST_GROUPS:
+    if (copies := copy_groups(sample)) is None or copies.max() + 1 < _FEWEST:
         return sample
     note = (
         f"{len(copies) - copies.max() - 1:,} of the {len(copies):,} rows are exact copies of others. Each set "
         "counts as one group. If they are separate observations, set groups=False (--groups none)."
     )
-    return replace(sample, groups=copies, layout=Layout(groups=""), cautions=(note, *sample.cautions))
+    return replace(sample, groups=copies, layout=sample.layout._replace(groups=""), cautions=(note, *sample.cautions))
 
 
 def _arranged(sample: Sample, grouping: _Groups | None, timing: _Time | None, loss: Loss) -> tuple[Sample, Dependence]:
     if grouping:
-        sample = replace(sample, groups=_labels(grouping.codes[sample.positions]), layout=Layout(grouping.name))
+        sample = replace(
+            sample,
+            groups=_labels(grouping.codes[sample.positions]),
+            layout=sample.layout._replace(groups=grouping.name),
+        )
     if timing is None:
         return sample, Independent() if sample.groups is None else Grouped()
     times = timing.times.values[sample.positions]
@@ -185,7 +192,7 @@ def _arranged(sample: Sample, grouping: _Groups | None, timing: _Time | None, lo
             f"With loss={loss.name!r}, the time orders the test rows and the folds, and no more. The tests and "
             "intervals do not allow for one time being like the next, so they may flatter the model."
         )
-        sample = replace(sample, cautions=(*sample.cautions, note))
+        sample = replace(sample, cautions=(*sample.cautions, note), layout=layout._replace(is_doubted=True))
     if (labels := _labels(np.sort(times))).max() + 1 == len(labels):
         return sample, Ordered(Independent())
     return replace(sample, groups=labels), Ordered(Grouped())

@@ -49,13 +49,14 @@ def observations(quadratic: Quadratic, space: Space, dependence: Dependence) -> 
 
     The first pilot counts groups alone, since one that counted rows could fit the groups' own effects away.
     """
-    design, worths = quadratic.design, []
-    if (rows := float(dependence.count(design.sample, design.rows))) == design.n:
-        return rows
-    for _ in range(2):
-        fit = _fitted(design, _evident(quadratic, int(rows / 2), rows, space))
-        worths.append(rows := dependence.worth(design, fit.residuals(design)))
-    return min(worths)
+    design = quadratic.design
+    if (count := dependence.count(design.sample, design.rows)) == design.n:
+        return count
+    first = _evident(quadratic, count // 2, count, space)
+    worth = dependence.worth(design, _fitted(design, first).residuals(design))
+    if np.array_equal(second := _evident(quadratic, int(worth / 2), worth, space), first):
+        return worth
+    return min(worth, dependence.worth(design, _fitted(design, second).residuals(design)))
 
 
 def whitened(sample: Sample, rows: np.ndarray) -> Sample:

@@ -193,6 +193,13 @@ def test_an_id_is_used_as_the_groups_only_where_the_residuals_call_for_it(dress)
     assert HolisticRegressor([Include(["firmId"])]).fit(X, y).models_[0].rows.groups is None
 
 
+def test_an_id_of_few_values_is_only_pointed_out():
+    X, _, _ = panel()
+    site = np.random.default_rng(0).integers(4, size=len(X))
+    model = first(X.assign(site_id=site), X.x0 + site + np.random.default_rng(1).normal(size=len(X)))
+    assert "its 4 values are too few" in model.cautions[0] and model.rows.are_doubted and model.rows.groups is None
+
+
 def test_dates_are_used_as_the_time_only_where_the_residuals_call_for_it():
     X, y, dates = series()
     for rows in (X.assign(day=dates), X.assign(day=dates.strftime("%b %d, %Y")), X.set_index(dates.rename("day"))):

@@ -173,3 +173,12 @@ def test_format_3_keeps_curves_filled_gaps_and_the_targets_scale():
 def test_an_older_least_median_model_gains_its_words(tmp_path):
     (tmp_path / "model.json").write_text(damaged(loss="lms"))
     assert "Median residual (objective)" in regmodel.load(tmp_path / "model.json").summary()
+
+
+def test_format_4_keeps_a_link_an_offset_and_groups():
+    model = regmodel.load(FORMAT_1.with_name("format_4.json"))
+    rows = pd.DataFrame({"dose": [1.0, 7.0], "site": ["north", "south"], "log_years": [0.0, 0.7]})
+    odds = np.exp(model.intercept + model.coef["dose"] * rows.dose + [0, model.coef["site[south]"]] + rows.log_years)
+    np.testing.assert_allclose(model.predict(rows), odds / (1 + odds))
+    assert (model.classes, model.rows.groups, model.rows.n_groups) == (("no", "yes"), "clinic", 50)
+    assert f"AUC: {model.auc:.3f}" in model.summary() and model.table().test_odds_ratio.notna().all()
