@@ -14,8 +14,6 @@ from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError
 from regmodel.constraints import Include
 from regmodel.testing import example_table
 
-# Repeating a row changes the random split, which a weight does not.
-RANDOM_SPLITS = "check_sample_weight_equivalence_on_"
 ESTIMATORS = {"ls": HolisticRegressor(), "poisson": HolisticRegressor(loss="poisson"), "logistic": HolisticClassifier()}
 CHECKS = [
     pytest.param(*pair, id=f"{name}-{pair[1].func.__name__}")
@@ -25,10 +23,8 @@ CHECKS = [
 
 
 @pytest.mark.parametrize(("estimator", "check"), CHECKS)
-def test_scikit_learn_check(estimator, check, request, monkeypatch):
+def test_scikit_learn_check(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    if check.func.__name__.startswith(RANDOM_SPLITS):
-        request.applymarker(pytest.mark.xfail(reason="the split is random"))
     check(clone(estimator))
 
 

@@ -28,13 +28,15 @@ def advised(result: FitResult) -> FitResult:
     design, fit = result.shown.problem.design, result.shown.solution.fit
     linear, of_loss = setup.loss.linearised(design, fit), setup.loss.notes(design, fit)
     of_order = [] if result.arguments.get("time") == "False" else order_notes(*linear)
+    grave_costs, costs = _costs(result)
     first = [
+        *grave_costs,
         *of_order,
         *family_notes(design, fit),
         *best.cautions,
         *filter(None, [verdict, few_events(setup.problem.design, best.size)]),
     ]
-    first += [*_costs(result), *wild_cell_notes(setup, *linear), *_unreliable(result), *curvature_notes(setup, *linear)]
+    first += [*costs, *wild_cell_notes(setup, *linear), *_unreliable(result), *curvature_notes(setup, *linear)]
     first += of_loss if of_loss and not best.link and has_heavy_tails(design, fit) else []
     rest = [note for note in (*best.notes, *of_loss) if note not in first]
     rest += [*([] if best.link else skew_notes(design, fit)), *_kept_out(result)]
@@ -134,8 +136,9 @@ def _kept_out(result: FitResult) -> list[str]:
     )
 
 
-def _costs(result: FitResult) -> list[str]:
-    notes = []
+def _costs(result: FitResult) -> tuple[list[str], list[str]]:
+    """Those of rules that take more than half of what could be explained, and those of the others."""
+    grave, mild = list[str](), list[str]()
     for rules, terms, r2 in result.relaxations:
         assert result.assessment is not None
         titles = " and ".join(_RULE_TITLES[rule] if isinstance(rule, str) else describe(rule) for rule in rules[::-1])
@@ -147,5 +150,5 @@ def _costs(result: FitResult) -> list[str]:
         if options := [rule for rule in rules if isinstance(rule, str)]:
             flags = " ".join(f"--{option.replace('_', '-')} none" for option in options)
             note += f" To get it, pass {', '.join(f'{option}=None' for option in options)} ({flags})."
-        notes.append(note)
-    return notes
+        (grave if r2 > 2 * result.assessment.r2 else mild).append(note)
+    return grave, mild
