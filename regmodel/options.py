@@ -1,7 +1,7 @@
 """Every option, declared once. The estimator, the functions, the flags and their help are all made from this."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import wraps
 from math import inf
@@ -105,7 +105,13 @@ class Options:
     unseen: str = option(
         "error", "What predict does with a level that the fit never saw.", Choice(("error", "reference", "blank"))
     )
-    backend: "str | Backend" = option("auto", "The solver; `regmodel backends` lists them.", "NAME")
+    backend: "str | Backend" = option("auto", "The solver: one that `regmodel backends` lists, or pyomo:NAME.", "NAME")
+    solver_options: Mapping[str, Any] | None = option(
+        None, "The named backend's own options, by its own names.", "KEY=VALUE", "--solver-option"
+    )
+    gap: float | None = option(
+        None, "Stop a proof once the bound is within this share of the objective.", Number(0, 0.99, words=OFF)
+    )
     prove: str = option("best", "Which sizes to prove.", Choice(("best", "all", "none")))
     time_limit: TimeLimit = option("auto", "Seconds for the whole call.", Number(0, words=("auto", None)))
     n_jobs: int | None = option(None, "Processes to use; -1 for one a core.", Number(whole=True, words=OFF))
@@ -125,12 +131,22 @@ class Options:
         for name, value in given.items():
             if not isinstance(values := DECLARED[name].metadata["values"], str):
                 values.require(name, value)
+        _require_solver_options(given.get("solver_options"), given.get("backend"))
         return Options(**given)
+
+
+def _require_solver_options(settings: Any, backend: Any) -> None:
+    if settings is not None and not (isinstance(settings, Mapping) and all(isinstance(key, str) for key in settings)):
+        raise RegmodelError(f"solver_options must map names to values, as in {{'Seed': 1}}, not {settings!r}.")
+    if settings and backend == "auto":
+        raise RegmodelError("Each solver has its own options. With solver_options, name the backend (--backend).")
 
 
 DECLARED = {item.name: item for item in fields(Options)}
 #: Those that define a problem, and so serve `best_subset` and `build_model` as they do a fit.
 PROBLEM_OPTIONS = ("formula", "loss", "positive", "l2", "fit_intercept", "transforms", "missing", "na_values")
+#: Those that say how it is solved, beside the backend and the time.
+SOLVER_OPTIONS = ("solver_options", "gap", "verbose")
 
 
 def require_repeats(repeats: Any) -> None:

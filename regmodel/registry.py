@@ -42,7 +42,7 @@ BACKENDS = Registry(
     "regmodel.backends",
     {
         "bnb": "regmodel.backends.bnb.backend:BranchAndBound",
-        "highs": "regmodel.backends.highs.backend:Highs",
+        "highs": "regmodel.backends.highs:Highs",
         "scip": "regmodel.backends.scip:Scip",
         "gurobi": "regmodel.backends.gurobi:Gurobi",
         "cplex": "regmodel.backends.cplex:Cplex",

@@ -27,7 +27,7 @@ from regmodel.factory.problem import Problem
 from regmodel.inference.independent import Independent
 from regmodel.losses import get_loss
 from regmodel.losses.criteria import CRITERION_GAP, Criterion
-from regmodel.options import PROBLEM_OPTIONS, Options, TimeLimit, takes_options
+from regmodel.options import PROBLEM_OPTIONS, SOLVER_OPTIONS, Options, TimeLimit, takes_options
 from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.assembly import assemble, collinearity, hurried_notes, row_labels
@@ -45,7 +45,7 @@ DEFAULT_SIZE = 5
 _ENUMERABLE_UNLIMITED = 1e11
 
 
-@takes_options(*PROBLEM_OPTIONS, "verbose")
+@takes_options(*PROBLEM_OPTIONS, *SOLVER_OPTIONS)
 @showing_progress()
 @one_blas_thread()
 def best_subset(
@@ -112,7 +112,7 @@ def best_subset(
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
         problem, measure = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, **options)
-        solver, base = choose_backend(backend, problem), required_solution(problem)
+        solver, base = choose_backend(backend, problem, given.solver_options), required_solution(problem)
         announce("Searching")
         with within(search_seconds(backend)):
             start = searched_solution(problem, base)
@@ -137,7 +137,7 @@ def best_subset(
     )
 
 
-@takes_options(*PROBLEM_OPTIONS, "verbose")
+@takes_options(*PROBLEM_OPTIONS, *SOLVER_OPTIONS)
 @showing_progress()
 @one_blas_thread()
 def best_subsets(
@@ -194,7 +194,7 @@ def best_subsets(
         problem = replace(
             problem, k=min(problem.k, len(problem.design.columns) if problem.l2 else problem.design.freedom)
         )
-        solver, base = choose_backend(backend, problem), required_solution(problem)
+        solver, base = choose_backend(backend, problem, given.solver_options), required_solution(problem)
         announce("Solving each size")
         with within(search_seconds(backend)):
             starts = searched_sizes(problem, base)
@@ -303,7 +303,9 @@ def _solve_options(given: Options) -> SolveOptions:
         make_way_for_log()
     seconds = proof_seconds(Budget.of(given.time_limit).proofs)
     most_selections = None if given.backend != AUTO else _ENUMERABLE_UNLIMITED if seconds == np.inf else np.inf
-    return timed_options(seconds, SolveOptions(verbose=given.verbose, most_selections=most_selections))
+    return timed_options(
+        seconds, SolveOptions(verbose=given.verbose, most_selections=most_selections, gap=given.gap or 0.0)
+    )
 
 
 def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:

@@ -3,6 +3,7 @@
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.choice import get_backend, usable_backends
 from regmodel.backends.general import PYOMO_LOCK
+from regmodel.backends.linear import LinearBackend
 from regmodel.factory.formulation import Formulation, formulate
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
@@ -14,6 +15,7 @@ __all__ = [
     "Capability",
     "Form",
     "Formulation",
+    "LinearBackend",
     "Problem",
     "Solution",
     "SolveOptions",

@@ -1,13 +1,15 @@
 """The interface of a backend."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from enum import Enum
 from importlib import metadata
 from importlib.util import find_spec
 from math import inf
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -43,6 +45,8 @@ class SolveOptions:
         Whether to show the solver's log.
     warm_start : bool
         Whether the solver is told of the start.
+    gap : float
+        The solver may stop once its bound is within this share of its objective.
     link : {"auto", "bounds", "sos1"}
         How z is linked to the coefficients, as in `Form`.
     node_limit : int or None
@@ -62,6 +66,7 @@ class SolveOptions:
     cutoff: float = inf
     #: If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
     most_selections: float | None = None
+    gap: float = 0.0
 
     @property
     def seconds_left(self) -> float:
@@ -118,9 +123,16 @@ class Backend(ABC):
         The package that holds the solver, if it needs one.
     remark : str
         A sentence for `regmodel backends`.
+    settings : mapping
+        The user's `solver_options`, which `check_settings` has accepted.
+    harmless_settings : str
+        A regular expression for the names of those that only steer or stop the search. A proof that was made under
+        any other is made again without it.
     """
 
-    name: ClassVar[str]
+    name: str
+    settings: Mapping[str, Any] = {}
+    harmless_settings = ""
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     #: The package that holds the solver, if it needs one.
     package: ClassVar[str | None] = None
@@ -151,6 +163,30 @@ class Backend(ABC):
     ) -> list[Answer]:
         """With ALL_SIZES: the `n_best` best selections of each size up to k. A bound leaves out those listed."""
         raise NotImplementedError
+
+    def check_settings(self) -> None:
+        """Raise a BackendError unless the solver takes each of `settings`. By default it takes none."""
+        raise BackendError(
+            f"The backend {self.name!r} has no options, so it cannot take {', '.join(map(repr, self.settings))}. "
+            "Leave out solver_options (--solver-option), or choose another backend."
+        )
+
+    def configured(self, settings: Mapping[str, Any]) -> Self:
+        """A copy that has these `settings`."""
+        twin = copy(self)
+        twin.settings = dict(settings)
+        return twin
+
+    def doubtful_settings(self) -> list[str]:
+        """The names of those `settings` that might make the solver's bound wrong."""
+        return [name for name in self.settings if not re.fullmatch(self.harmless_settings, name, re.IGNORECASE)]
+
+    def refusal(self, name: str, reason: object) -> BackendError:
+        """The error for one of `settings`."""
+        return BackendError(
+            f"The backend {self.name!r} does not take the option {name}={self.settings[name]!r}: "
+            f"{str(reason).strip().rstrip('.')}. See the solver's own list of options."
+        )
 
     def version(self) -> str | None:
         """The installed version of `package`, or None."""

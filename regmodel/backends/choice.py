@@ -1,32 +1,44 @@
 """Which backend serves a problem."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from regmodel.backends.base import Backend, Capability
 from regmodel.constraints.base import describe
 from regmodel.errors import RegmodelError, UnsupportedError
 from regmodel.factory.problem import Problem
 from regmodel.registry import BACKENDS
 
-AUTO = "auto"
+AUTO, THROUGH_PYOMO = "auto", "pyomo:"
 
 
-def get_backend(backend: str | Backend) -> Backend:
+def get_backend(backend: str | Backend, solver_options: Mapping[str, Any] | None = None) -> Backend:
     """The backend of that name, ready to run.
 
     Parameters
     ----------
     backend : str or Backend
-        A name that `regmodel backends` lists, or a backend itself.
+        A name that `regmodel backends` lists, "pyomo:NAME" for any solver that Pyomo knows, or a backend itself.
+    solver_options : mapping, optional
+        The solver's own options, by its own names.
 
     Raises
     ------
     RegmodelError
-        If the name is unknown, or as a BackendError if the solver is not installed.
+        If the name is unknown, or as a BackendError if the solver is not installed or refuses an option.
     """
+    if isinstance(backend, str) and backend.startswith(THROUGH_PYOMO):
+        from regmodel.backends.pyomo_solvers import pyomo_backend
+
+        backend = pyomo_backend(backend.removeprefix(THROUGH_PYOMO))
     found = BACKENDS.load(backend) if isinstance(backend, str) else backend
     found = found() if isinstance(found, type) else found
     if not isinstance(found, Backend):
         raise RegmodelError(f"backend must be 'auto', a Backend or one of {BACKENDS.names()}, not {backend!r}.")
     found.require()
+    if solver_options:
+        found = found.configured(solver_options)
+        found.check_settings()
     return found
 
 
@@ -43,7 +55,9 @@ def usable_backends(*capabilities: Capability) -> list[str]:
     return names
 
 
-def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
+def choose_backend(
+    backend: str | Backend, problem: Problem, solver_options: Mapping[str, Any] | None = None
+) -> Backend:
     """`auto` is bnb where it can serve, and otherwise highs. A backend asked for by name is never replaced."""
     needs = {}
     if problem.constraints.side_parts:
@@ -60,7 +74,7 @@ def choose_backend(backend: str | Backend, problem: Problem) -> Backend:
         )
         needs[capability] = f"loss={problem.loss.name!r}: it lacks the capability {capability.name}"
     chosen = get_backend(
-        ("highs" if needs.keys() - {Capability.LIKELIHOODS} else "bnb") if backend == AUTO else backend
+        ("highs" if needs.keys() - {Capability.LIKELIHOODS} else "bnb") if backend == AUTO else backend, solver_options
     )
     for capability, request in needs.items():
         if capability not in chosen.capabilities:

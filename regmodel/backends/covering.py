@@ -45,7 +45,7 @@ class Covering:
         problem, best, unresolved = self._problem, start, np.inf
         for size in [problem.k] if problem.price is None else range(problem.k + 1):
             while True:
-                target = best.objective * (1 - problem.tolerance / 2) - ABSOLUTE_GAP / 2
+                target = best.objective * (1 - max(problem.tolerance / 2, self._options.gap)) - ABSOLUTE_GAP / 2
                 threshold = target - problem.charge(0.0, size)
                 if self._relaxed(np.ones_like(start.z)) >= threshold:
                     return Answer(best.z, best.objective, min(target, unresolved))

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from math import inf
+from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, TextIO
 
 import pyomo.core as pyo
@@ -13,14 +14,37 @@ from regmodel.backends.general import GeneralBackend
 from regmodel.errors import BackendError
 from regmodel.factory.formulation import is_continuous
 
+_SETTINGS = {"threads": 1, "mip.tolerances.integrality": 0.0, "mip.tolerances.absmipgap": 0.0}
 _TOO_LARGE = 1016
-_COMPLETE, _WITHIN_GAP, _TIME_LIMIT, _INTERRUPTED = (1, 101), 102, (107, 108), (13, 113, 114)
+# The limits are on solutions, nodes and time.
+_COMPLETE, _WITHIN_GAP, _AT_A_LIMIT, _INTERRUPTED = (1, 101), 102, range(104, 109), (13, 113, 114)
 
 
 class Cplex(GeneralBackend):
     name = "cplex"
     package = "cplex"
     remark = "The licence that comes with the cplex package allows 1,000 variables and 1,000 rows."
+
+    harmless_settings = (
+        r"randomseed|threads|parallel|timelimit|emphasis\.mip|mip\.(strategy|cuts)\.\w+|mip\.limits\.(nodes|solutions)"
+        r"|mip\.tolerances\.mipgap|preprocessing\.(presolve|symmetry)"
+    )
+
+    def check_settings(self) -> None:
+        from cplex import Cplex as Native
+        from cplex.exceptions import CplexError
+
+        with Native() as native:
+            native.set_error_stream(None)
+            for name, value in self.settings.items():
+                try:
+                    _set(native, name, value)
+                except AttributeError:
+                    raise self.refusal(
+                        name, "it is unknown, and a name is a path such as mip.strategy.search"
+                    ) from None
+                except (CplexError, TypeError, ValueError) as error:
+                    raise self.refusal(name, error) from error
 
     def run(self, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
         from cplex.exceptions import CplexError
@@ -29,7 +53,8 @@ class Cplex(GeneralBackend):
         try:
             solver._set_instance(model, {})
             with solver._solver_model as native:
-                return _solve(solver, native, model, gap, options)
+                _configure(native, gap, options, self.settings)
+                return _solve(solver, native, model, options)
         except CplexError as error:
             if _TOO_LARGE in error.args:
                 raise self.licence_error(model) from error
@@ -50,14 +75,17 @@ class _Translator(CPLEXDirect):
         super()._add_block(block)
 
 
-def _solve(solver: _Translator, native: Any, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
-    tolerances = native.parameters.mip.tolerances
-    tolerances.integrality.set(0.0)
-    tolerances.absmipgap.set(0.0)
-    tolerances.mipgap.set(gap)
-    native.parameters.threads.set(1)
-    if options.deadline < inf:
-        native.parameters.timelimit.set(options.seconds_left)
+def _set(native: Any, name: str, value: Any) -> None:
+    attrgetter(name)(native.parameters).set(value)
+
+
+def _configure(native: Any, gap: float, options: SolveOptions, given: Mapping[str, Any]) -> None:
+    for name, value in (*_SETTINGS.items(), ("mip.tolerances.mipgap", gap), *given.items()):
+        _set(native, name, value)
+    _set(native, "timelimit", min(native.parameters.timelimit.get(), options.seconds_left))
+
+
+def _solve(solver: _Translator, native: Any, model: pyo.ConcreteModel, options: SolveOptions) -> Answer:
     # Pyomo gives every variable a type, which makes CPLEX take any model for a mixed-integer one.
     continuous, kinds = is_continuous(model), native.problem_type
     if continuous:
@@ -71,7 +99,7 @@ def _solve(solver: _Translator, native: Any, model: pyo.ConcreteModel, gap: floa
         objective = native.solution.get_objective_value()
         solver.load_vars()
     # A search that is complete can leave its best bound behind, if the objective is an integer.
-    if not continuous and status in (_WITHIN_GAP, *_TIME_LIMIT, *_INTERRUPTED):
+    if not continuous and status in (_WITHIN_GAP, *_AT_A_LIMIT, *_INTERRUPTED):
         bound = native.solution.MIP.get_best_objective()
     elif status in _COMPLETE:
         bound = objective

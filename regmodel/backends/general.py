@@ -3,7 +3,7 @@
 import threading
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
@@ -25,7 +25,7 @@ class GeneralBackend(Backend):
     capabilities = frozenset(
         {Capability.SIDE_ROWS, Capability.LMS, Capability.LOSSES, Capability.LIKELIHOODS, Capability.SOS1}
     )
-    quadratic: ClassVar[Any] = "gram"
+    quadratic: Any = "gram"
 
     @abstractmethod
     def run(self, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
@@ -45,7 +45,7 @@ class GeneralBackend(Backend):
                 "so this is the local search's answer. The backends bnb and highs can prove such a problem."
             )
         answer = (
-            self.run(built.model, problem.tolerance / 10, options)
+            self.run(built.model, max(problem.tolerance / 10, options.gap), options)
             if options.seconds_left
             else Answer(solve_seconds=0.0)
         )

@@ -1,6 +1,7 @@
 """Gurobi, through Pyomo's `gurobi_persistent`."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import pyomo.core as pyo
@@ -19,6 +20,25 @@ class Gurobi(GeneralBackend):
     package = "gurobipy"
     remark = "The licence that comes with gurobipy allows 200 variables with a quadratic objective, else 2,000."
 
+    harmless_settings = (
+        r"seed|threads|\w*heur\w*|\w*cuts|cutpasses|mipfocus|\w*method|varbranch|branchdir|symmetry|presolve|preqlinearize"
+        r"|(time|work|node|solution)limit|mipgap|logfile|displayinterval"
+    )
+
+    def check_settings(self) -> None:
+        import gurobipy
+
+        with _environment() as environment, gurobipy.Model(env=environment) as native:
+            for name, value in self.settings.items():
+                try:
+                    if "*" in name or "?" in name or (known := native.getParamInfo(name)) is None:
+                        raise self.refusal(name, "it is unknown")
+                    if known[1] is not str and not known[3] <= float(value) <= known[4]:
+                        raise self.refusal(name, f"it goes from {known[3]:g} to {known[4]:g}")
+                    native.setParam(name, value)
+                except (gurobipy.GurobiError, TypeError, ValueError) as error:
+                    raise self.refusal(name, error) from error
+
     def require(self) -> None:
         super().require()
         _environment().close()
@@ -32,7 +52,7 @@ class Gurobi(GeneralBackend):
                 with PYOMO_LOCK:
                     translator.set_instance(model)
                 with translator._solver_model as native:
-                    return _solve(translator, native, gap, options)
+                    return _solve(translator, native, gap, options, self.settings)
         except gurobipy.GurobiError as error:
             if error.errno == _TOO_LARGE:
                 raise self.licence_error(model) from error
@@ -66,26 +86,29 @@ def _environment() -> Any:
         raise LicenceError(f"Gurobi has no usable licence: {error}. Renew it, or choose --backend auto.") from error
 
 
-def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptions) -> Answer:
+def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptions, given: Mapping[str, Any]) -> Answer:
     from gurobipy import GRB
 
     def log(running: Any, where: int) -> None:
         if where == GRB.Callback.MESSAGE:
             sys.stderr.write(running.cbGet(GRB.Callback.MSG_STRING))
 
-    settings = _SETTINGS | {"MIPGap": gap, "TimeLimit": options.seconds_left}
+    settings = _SETTINGS | {"MIPGap": gap}
     if options.warm_start:
         translator._mipstart()
         settings["Heuristics"] = 0  # with the local search's start, they double the time and find nothing
-    for name, value in (settings | {"OutputFlag": int(options.verbose)}).items():
+    for name, value in (*settings.items(), *given.items()):
         native.setParam(name, value)
+    native.Params.TimeLimit = min(native.Params.TimeLimit, options.seconds_left)
+    native.Params.OutputFlag = int(options.verbose or bool(native.Params.LogFile))
     native.optimize(log if options.verbose else None)
     objective, bound = None, None
+    stopped = GRB.TIME_LIMIT, GRB.NODE_LIMIT, GRB.SOLUTION_LIMIT, GRB.WORK_LIMIT, GRB.INTERRUPTED
     if native.SolCount:
         objective = native.ObjVal
         for variable, twin in translator._pyomo_gurobi_var_iter():
             variable.set_value(twin.X, skip_validation=True)
-    if native.IsMIP and native.Status in (GRB.OPTIMAL, GRB.TIME_LIMIT, GRB.INTERRUPTED):
+    if native.IsMIP and native.Status in (GRB.OPTIMAL, *stopped):
         bound = getattr(native, "ObjBound", None)
     elif native.Status == GRB.OPTIMAL:
         bound = objective

@@ -3,6 +3,7 @@
 import csv
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -109,6 +110,8 @@ def _flag(name: str, default: Any) -> inspect.Parameter:
         kind, shown = bool, None
     elif shown == "LIST":
         kind, default, shown = list[str] | None, None, "A,B|COL=A"
+    elif shown == "KEY=VALUE":
+        kind, meaning = list[str] | None, f"{meaning} Repeat for more."
     elif name == "loss":  # which `inputs.chosen_loss` settles
         kind, default, meaning = str | None, None, f"{meaning}  [default: logistic for two values, else ls]"
     elif default is None and isinstance(shown, str):
@@ -129,7 +132,26 @@ def read_option(name: str, text: Any) -> Any:
     if isinstance(values, Number):
         word = text.strip().lower()
         return word if word in values.words else number_or_none(flag, text, int if values.whole else float)
+    if values == "KEY=VALUE":
+        return settings_in(text or ()) or None
     return _for_all_or_by_column(flag, text) or DECLARED[name].default if values == "LIST" else text
+
+
+def settings_in(pairs: Iterable[str]) -> dict[str, Any]:
+    """A solver's options. A value that reads as a number, true or false is one."""
+    settings = {}
+    for name, sign, text in (pair.partition("=") for pair in pairs):
+        if not sign or not name.strip():
+            raise RegmodelError(f"A solver's option is written KEY=VALUE, as in Seed=1, not {name + sign + text!r}.")
+        settings[name.strip()] = _typed(text.strip())
+    return settings
+
+
+def _typed(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def names(values: Iterable[str] | None) -> list[str]:

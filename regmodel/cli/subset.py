@@ -9,14 +9,14 @@ from regmodel.cli import flags
 from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError
-from regmodel.options import PROBLEM_OPTIONS
+from regmodel.options import PROBLEM_OPTIONS, SOLVER_OPTIONS
 
 
 @with_flags(
     table=TableFlags,
     rules=RuleFlags,
     posing=option_flags(*PROBLEM_OPTIONS, max_correlation=None),
-    solving=option_flags("backend", "verbose", time_limit=None),
+    solving=option_flags("backend", *SOLVER_OPTIONS, time_limit=None),
     file=FileOptions,
 )
 def subset(

@@ -1,22 +1,19 @@
-"""A mixed-integer linear problem in HiGHS, to which rows can be added between solves."""
+"""HiGHS as a linear solver."""
 
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import highspy
 import numpy as np
-import pyomo.core as pyo
-from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
 from regmodel.compiling.clock import clock
-from regmodel.deadline import checkpoint
 from regmodel.errors import BackendError
-from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.linear_solver import LinearSolver, MilpResult
 
 # With a good start in hand, HiGHS's heuristics, restarts and strong branching cost ten times what they save.
 _SETTINGS = {
@@ -37,25 +34,20 @@ _SETTINGS = {
     "log_to_console": False,
 }
 _Status = highspy.HighsModelStatus
+_STOPPED = (
+    *(_Status.kTimeLimit, _Status.kInterrupt, _Status.kSolutionLimit, _Status.kIterationLimit),
+    *(_Status.kObjectiveBound, _Status.kObjectiveTarget),
+)
 
 
-class MilpResult(NamedTuple):
-    """`points` are the solutions found, best first. `bound` is infinite if there is none."""
-
-    points: list[np.ndarray]
-    bound: float
-    finished: bool
-    interrupted: bool
-
-
-class Milp:
+class Milp(LinearSolver):
     """`deadline` is a value of `clock()`."""
 
     def __init__(self, deadline: float = np.inf, verbose: bool = False, **settings: Any) -> None:
-        self._deadline = deadline
+        self._deadline, self._most_seconds = deadline, float(settings.get("time_limit", np.inf))
         self._highs = highspy.Highs()
         self._has_integers = False
-        self.configure(output_flag=verbose, **_SETTINGS | settings)
+        self.configure(**{"output_flag": verbose} | _SETTINGS | settings)
         if verbose:
             self._highs.cbLogging.subscribe(lambda event: print(event.message, end="", file=sys.stderr))
         self._stop = stop = threading.Event()
@@ -66,32 +58,18 @@ class Milp:
         for name, value in settings.items():
             _checked(self._highs.setOptionValue(name, value), f"the option {name}")
 
-    @property
-    def width(self) -> int:
-        return self._highs.getNumCol()
-
-    def add_variables(self, cost: Any, lower: Any, upper: Any, integer: Any = False) -> np.ndarray:
-        """Add one variable for each entry of `cost`, and return their positions."""
-        cost, lower, upper, integer = (
-            np.array(part, float) for part in np.broadcast_arrays(cost, lower, upper, integer)
-        )
-        positions = np.arange(self.width, self.width + len(cost), dtype=np.int32)
-        none = np.empty(0, np.int32)
+    def _append_variables(self, cost: np.ndarray, lower: np.ndarray, upper: np.ndarray, integer: np.ndarray) -> None:
+        positions, none = np.arange(self.width, self.width + len(cost), dtype=np.int32), np.empty(0, np.int32)
         _checked(self._highs.addCols(len(cost), cost, lower, upper, 0, none, none, np.empty(0)), "the variables")
         self._highs.changeColsIntegrality(len(cost), positions, integer.astype(np.uint8))
         self._has_integers |= bool(integer.any())
-        return positions
 
-    def add_rows(self, matrix: Any, lower: Any, upper: Any, positions: np.ndarray | None = None) -> None:
-        """Add lower <= matrix @ x[positions] <= upper."""
-        rows = sparse.csr_array(matrix)
-        count, indices = rows.shape[0], rows.indices if positions is None else positions[rows.indices]
-        lower, upper = (np.array(np.broadcast_to(side, count), float) for side in (lower, upper))
-        _checked(self._highs.addRows(count, lower, upper, rows.nnz, rows.indptr[:-1], indices, rows.data), "the rows")
+    def _append_rows(self, rows: sparse.csr_array, lower: np.ndarray, upper: np.ndarray) -> None:
+        status = self._highs.addRows(len(lower), lower, upper, rows.nnz, rows.indptr[:-1], rows.indices, rows.data)
+        _checked(status, "the rows")
 
-    def exclude(self, chosen: np.ndarray) -> None:
-        """Ban one pattern of the leading binaries."""
-        self.add_rows(np.where(chosen, 1.0, -1.0)[None], -np.inf, chosen.sum() - 1)
+    def _set_constant(self, constant: float) -> None:
+        self._highs.changeObjectiveOffset(constant)
 
     def set_bounds(self, lower: np.ndarray, upper: np.ndarray) -> None:
         self._highs.changeColsBounds(len(lower), np.arange(len(lower), dtype=np.int32), lower, upper)
@@ -99,40 +77,8 @@ class Milp:
     def set_row_upper(self, row: int, upper: float) -> None:
         self._highs.changeRowBounds(row, -np.inf, upper)
 
-    def add_compiled(self, constraints: LinearConstraints, k: int, size_cost: float = 0.0) -> None:
-        """Start with the rules' variables and rows, with no link between z and beta. Row 0 limits the size."""
-        lower, upper, integer = constraints.variable_bounds()
-        widths = np.zeros(len(lower))
-        widths[: len(constraints.design.terms)] = constraints.design.widths
-        self.add_variables(size_cost * widths, lower, upper, integer)
-        self.add_rows(widths[None], -np.inf, k)
-        self.add_rows(constraints.matrix, constraints.lower, constraints.upper)
-
-    def add_pyomo(self, model: pyo.ConcreteModel, leading: Sequence[Any]) -> list[Any]:
-        """Start with a linear Pyomo model. Returns its variables in HiGHS's order, which begins with `leading`."""
-        variables = list({id(item): item for item in (*leading, *model.component_data_objects(pyo.Var))}.values())
-        position = {id(variable): place for place, variable in enumerate(variables)}
-        # Never quadratic=False: Pyomo keeps that setting in a global, which other threads read.
-        objective = generate_standard_repn(model.objective.expr)
-        cost = np.zeros(len(variables))
-        cost[[position[id(variable)] for variable in objective.linear_vars]] = objective.linear_coefs
-        lower, upper = _sides([variable.bounds for variable in variables])
-        self.add_variables(cost, lower, upper, [variable.is_integer() for variable in variables])
-        self._highs.changeObjectiveOffset(objective.constant)
-        rows = list(model.component_data_objects(pyo.Constraint))
-        bodies = []
-        for row in rows:
-            checkpoint()
-            bodies.append(generate_standard_repn(row.body))
-        weights = np.array([weight for body in bodies for weight in body.linear_coefs], float)
-        indices = np.array([position[id(variable)] for body in bodies for variable in body.linear_vars], int)
-        starts = np.cumsum([0, *(len(body.linear_vars) for body in bodies)])
-        sides = _sides([(row.lb, row.ub) for row in rows]) - [body.constant for body in bodies]
-        self.add_rows(sparse.csr_array((weights, indices, starts), (len(rows), len(variables))), *sides)
-        return variables
-
     def suggest(self, positions: np.ndarray, values: np.ndarray) -> None:
-        """A warm start: values of the integers, which HiGHS completes. It takes no cutoff in any other form."""
+        """HiGHS takes no cutoff in any other form."""
         if len(positions):
             self._highs.setSolution(len(positions), positions.astype(np.int32), values.astype(float))
 
@@ -140,13 +86,13 @@ class Milp:
         highs = self._highs
         if (seconds := self._deadline - clock()) <= 0:
             return MilpResult([], -np.inf, False, False)
-        self.configure(time_limit=seconds)
+        self.configure(time_limit=min(seconds, self._most_seconds))
         with _deferring_ctrl_c(self._stop):
             highs.run()
         status, info, interrupted = highs.getModelStatus(), highs.getInfo(), self._stop.is_set()
         if status == _Status.kInfeasible:
             return MilpResult([], np.inf, True, interrupted)
-        if status not in (_Status.kOptimal, _Status.kTimeLimit, _Status.kInterrupt):
+        if status not in (_Status.kOptimal, *_STOPPED):
             raise BackendError(f"HiGHS failed: {highs.modelStatusToString(status)}. Try another --backend.")
         finished, points = status == _Status.kOptimal, []
         if info.primal_solution_status == highspy.kSolutionStatusFeasible:
@@ -154,11 +100,6 @@ class Milp:
             points = [np.array(solution.col_value) for solution in [highs.getSolution(), *earlier]]
         bound = info.mip_dual_bound if self._has_integers else info.objective_function_value if finished else -np.inf
         return MilpResult(points, bound, finished, interrupted)
-
-
-def _sides(pairs: list[tuple[float | None, float | None]]) -> np.ndarray:
-    sides = np.array(pairs, dtype=float).reshape(-1, 2)
-    return np.where(np.isnan(sides), [-np.inf, np.inf], sides).T
 
 
 def _checked(status: Any, subject: str) -> None:

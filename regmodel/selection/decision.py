@@ -55,7 +55,7 @@ def decide(setup: Setup, workers: Workers) -> Decision:
 
 def _one_stage(setup: Setup, workers: Workers, expected: int | None = None) -> Decision:
     options, inspector = setup.options, Inspector(setup)
-    prover = Prover(choose_backend(options.backend, setup.problem), options, workers)
+    prover = Prover(choose_backend(options.backend, setup.problem, options.solver_options), options, workers)
     with within(search_seconds(options.backend if options.prove != "none" else AUTO)):
         grid, scores = search_grid(setup, workers, expected)
     choice = check_and_prove(setup, grid, scores, inspector, prover)

@@ -37,6 +37,7 @@ class Prover:
     def __init__(self, backend: Backend, options: Options, workers: Workers) -> None:
         self._backend, self._workers, self._options = backend, workers, options
         self._allowance = Budget.of(options.time_limit).proofs
+        self._solving = SolveOptions(verbose=options.verbose, gap=options.gap or 0.0)
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
 
@@ -52,7 +53,7 @@ class Prover:
         if grid.largest.checker:  # a node limit says little of the time that checks take
             return grid
         announce("Proving the easy sizes")
-        options = SolveOptions(verbose=self._options.verbose, node_limit=nodes)
+        options = replace(self._solving, node_limit=nodes)
         # A node's fit takes the cube of the size, which the count of nodes leaves out.
         small = [cell for cell in grid if path.polished[cell] and path.size[cell] <= _MOST_QUICK_COLUMNS]
         favoured = path.limits[scores.error_of(grid).min(axis=0).argmin()]
@@ -83,7 +84,7 @@ class Prover:
         cells = [cell for cell in wanted if self._tried.get(cell) != grid.path.selected[cell].tobytes()]
         if self._is_over or not cells:
             return grid
-        options = SolveOptions(verbose=self._options.verbose, most_selections=self._most_selections(grid.largest))
+        options = replace(self._solving, most_selections=self._most_selections(grid.largest))
         solve, verdicts = solve_if_tractable if self._is_default else solve_cell, {}
         announce("Proving", 0, len(cells) if len(cells) > 1 else None)
         with self._spending() as seconds:
@@ -110,7 +111,7 @@ class Prover:
         if not failed or not failed[0].proves(grid.largest) or self._is_over:
             return tried
         known, problem = tried.verdicts[cell], replace(grid.problem(cell), checker=inspector.checker)
-        options = SolveOptions(verbose=self._options.verbose)
+        options = self._solving
         if self._is_default:
             if inspector.must_economise:
                 return tried

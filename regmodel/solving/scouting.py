@@ -60,4 +60,5 @@ def _after_a_trial_in_z(problem: Problem, start: Solution, backend: Backend, opt
 
 def _is_open(problem: Problem, verdict: Verdict, options: SolveOptions) -> bool:
     has_ended = verdict.notes or verdict.interrupted or not options.seconds_left
-    return not has_ended and not verdict.proves(problem)
+    is_near = options.gap and verdict.gap is not None and verdict.gap <= options.gap + problem.tolerance
+    return not has_ended and not is_near and not verdict.proves(problem)

@@ -55,6 +55,20 @@ def solve_cell(problem: Problem, start: Solution, backend: Backend, options: Sol
 
 
 def _solve(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
+    """No bound is believed that a user's option may have spoiled. The times stay those of the first run."""
+    verdict = _checked_run(problem, start, backend, options)
+    if not (doubtful := backend.doubtful_settings()):
+        return verdict
+    doubt = f"The option {doubtful[0]} may change what {backend.name} takes for a proof, so"
+    if not verdict.proves(problem) or verdict.interrupted:
+        return replace(verdict, bound=None, notes=(*verdict.notes, f"{doubt} its bound is not used."))
+    harmless = {name: value for name, value in backend.settings.items() if name not in doubtful}
+    again = _checked_run(problem, verdict.solution, backend.configured(harmless), options)
+    notes = (*again.notes, f"{doubt} the problem was solved again without it.")
+    return replace(again, notes=notes, build_seconds=verdict.build_seconds, solve_seconds=verdict.solve_seconds)
+
+
+def _checked_run(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
     began, solve_seconds, narrowed = time.perf_counter(), 0.0, problem
     while True:
         answer, verdict, asked = Answer(), Verdict(start), time.perf_counter()

@@ -59,6 +59,20 @@ def test_each_shipped_rule(kind, setting):
     assert_all_agree(X, y, 3, gamma, rules, BACKENDS if kind in ON_TERMS else GENERAL)
 
 
+COLUMNS = ("full rank", "dependent", "ill-conditioned")
+
+
+@pytest.mark.parametrize(
+    ("kind", "columns"), sweep(product(KINDS, COLUMNS), quick=set(zip(KINDS[::3], cycle(COLUMNS))))
+)
+def test_each_shipped_rule_on_cbc(cbc, kind, columns):
+    rng = np.random.default_rng(seed := sum(kind.encode()))
+    X, y = random_table(seed, dependent=columns == "dependent")
+    if columns == "ill-conditioned":
+        X[X.columns[1]] = X.iloc[:, 0] + 1e-3 * X.iloc[:, 1]
+    assert_all_agree(X, y, 3, 0.0, [random_rule(kind, rng, X)], [cbc])
+
+
 @pytest.mark.parametrize("seed", sweep(range(40), quick=range(15)))
 def test_random_mixes_of_rules_factors_and_gamma(seed):
     rng = np.random.default_rng(seed)

@@ -58,6 +58,7 @@ class BranchAndBound(Backend):
             seconds=options.seconds_left,
             node_limit=options.node_limit,
             cutoff=options.cutoff,
+            gap=options.gap,
             check=_check(problem, as_listed=False),
         )
         _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
@@ -83,6 +84,7 @@ class BranchAndBound(Backend):
             n_best,
             starts,
             seconds=options.seconds_left,
+            gap=options.gap,
             check=_check(problem, as_listed=True),
         )
         _log(options, f"every size to {problem.k}", results[0])

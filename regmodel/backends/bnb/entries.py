@@ -7,7 +7,7 @@ from regmodel.backends.bnb.fixing import never_needed
 from regmodel.backends.bnb.forward import shrunk
 from regmodel.backends.bnb.inverse import raise_dual
 from regmodel.backends.bnb.layout import COST, NO_INVERSE, Data, Inverses, Pool, Stack
-from regmodel.backends.bnb.pool import offer, to_beat, update_limits
+from regmodel.backends.bnb.pool import offer, sought_below, update_limits
 from regmodel.backends.bnb.refresh import refresh, seal
 from regmodel.backends.bnb.search import explore, plant
 from regmodel.compiling import entry, merged, step
@@ -94,7 +94,7 @@ def _report_bounds(data: Data, pool: Pool, stack: Stack, inverses: Inverses) -> 
     """For each list of the pool, the least value that an unlisted selection can have."""
     goal, bounds, cost = pool.goal[0], pool.bounds, inverses.scratch[COST]
     for slot in range(len(bounds)):
-        bounds[slot] = to_beat(min(pool.values[slot, pool.values.shape[1] - 1], goal["cutoff"]))
+        bounds[slot] = sought_below(pool, slot)
     for size in range(goal["max_size"] + 1):
         slot = size if goal["each_size"] else 0
         bounds[slot] = min(bounds[slot], pool.factor[size] * pool.unresolved[size] / 2 + pool.price[size])

@@ -60,6 +60,7 @@ GOAL = np.dtype(
         ("max_size", np.int64),
         ("each_size", np.int64),
         ("cutoff", np.float64),  # no value above it is sought
+        ("gap", np.float64),  # nor one that is within this share of a listed value
         ("checking", np.int64),  # whether a selection must wait for the checks before it is listed
         ("n_pending", np.int64),
     ]

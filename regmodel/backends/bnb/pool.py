@@ -18,13 +18,19 @@ def to_beat(value: float) -> float:
 
 
 @step
+def sought_below(pool: Pool, slot: int) -> float:
+    goal, worst = pool.goal[0], pool.values[slot, pool.values.shape[1] - 1]
+    return to_beat(min(worst if worst == np.inf else worst * (1 - goal["gap"]), goal["cutoff"]))
+
+
+@step
 def update_limits(pool: Pool) -> None:
     """Turn the worst listed value into a loss for each size. A size that is ruled out keeps its -inf."""
     goal = pool.goal[0]
     for size in range(goal["max_size"] + 1):
         if pool.limit[size] > -np.inf:
-            worst = min(pool.values[size if goal["each_size"] else 0, pool.values.shape[1] - 1], goal["cutoff"])
-            pool.limit[size] = 2 * (to_beat(worst) - pool.price[size]) / pool.factor[size]
+            sought = sought_below(pool, size if goal["each_size"] else 0)
+            pool.limit[size] = 2 * (sought - pool.price[size]) / pool.factor[size]
 
 
 @allocating

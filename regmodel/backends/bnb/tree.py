@@ -60,17 +60,19 @@ class Tree:
         seconds: float = np.inf,
         node_limit: int | None = None,
         cutoff: float = np.inf,
+        gap: float = 0.0,
         check: Check | None = None,
     ) -> TreeResult:
         """Minimise factor[size] * objective + price[size] over the selections that obey `rules`.
 
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
-        A selection must also beat `cutoff`, which then caps the bound, and pass `check`.
+        A selection must also beat `cutoff`, which then caps the bound, and pass `check`. One that gains less than
+        the share `gap` may be missed.
         """
         pool, max_size = self._single, min(max_size, self._workspace.n_columns)
         pool.factor[: max_size + 1] = 1.0 if factor is None else factor[: max_size + 1]
         pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
-        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff, check is not None, 0
+        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff, gap, check is not None, 0
         starts = [] if start is None else [start]
         ending = self._search(rules, pool, max_size, gamma, starts, seconds, node_limit, check)
         if ending is None:
@@ -88,6 +90,7 @@ class Tree:
         starts: Sequence[np.ndarray],
         *,
         seconds: float = np.inf,
+        gap: float = 0.0,
         check: Check | None = None,
     ) -> list[TreeResult]:
         """The `n_best` best selections of each size from 0 to `max_size`.
@@ -97,7 +100,7 @@ class Tree:
         workspace = self._workspace
         largest = min(max_size, workspace.largest_irredundant_size(rules))
         pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
-        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf, check is not None, 0
+        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf, gap, check is not None, 0
         ending = self._search(rules, pool, largest, gamma, starts, seconds, None, check) or (False, True, 0)
         return [
             TreeResult(list(members[values < np.inf]), float(bound), *ending)

@@ -131,7 +131,8 @@ class LikelihoodTree:
     def _limits(self) -> np.ndarray:
         """By size, the loss that a selection must be below. Half of the gap that a proof may leave is given away."""
         worst = [listed[-1].objective if len(listed) == self._n_best else np.inf for listed in self._lists]
-        target = np.minimum(worst, self._options.cutoff) * (1 - self._problem.tolerance / 2) - ABSOLUTE_GAP / 2
+        sought = np.minimum(np.multiply(worst, 1 - self._options.gap), self._options.cutoff)
+        target = sought * (1 - self._problem.tolerance / 2) - ABSOLUTE_GAP / 2
         return np.where(self._is_attainable, target - self._price, -np.inf)
 
     def _bounds(self) -> np.ndarray:

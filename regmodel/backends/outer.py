@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.factory.formulation import Formulation
-from regmodel.factory.milp import Milp
+from regmodel.factory.linear_solver import LinearSolver
 from regmodel.factory.problem import Solution
 from regmodel.factory.term_constraints import FREE, IN
 
@@ -18,10 +18,9 @@ _DIAGONAL_SHARE = 0.98
 
 
 class OuterApproximation:
-    def __init__(self, built: Formulation, options: SolveOptions) -> None:
-        self._built, self._problem, self._options = built, built.problem, options
+    def __init__(self, built: Formulation, milp: LinearSolver, options: SolveOptions) -> None:
+        self._built, self._problem, self._milp, self._options = built, built.problem, milp, options
         design, box = built.problem.design, built.box
-        self._milp = Milp(options.deadline, options.verbose, mip_rel_gap=built.problem.tolerance / 4)
         self._milp.add_pyomo(built.model, [*built.model.z.values(), *built.steps])
         self._free_terms = (built.state == FREE).nonzero()[0]
         self._steps = len(self._free_terms) + np.arange(len(box.columns))
@@ -96,7 +95,8 @@ class OuterApproximation:
                 if found is None and (is_new or place == 0):
                     self._milp.exclude(z[free])
             bound = min(bound, best.objective)
-            if problem.is_closed(best.objective, bound) or not result.finished or result.interrupted:
+            is_enough = problem.is_closed(best.objective, bound) or bound >= best.objective * (1 - self._options.gap)
+            if is_enough or not result.finished or result.interrupted:
                 return Answer(best.z, best.objective, bound, interrupted=result.interrupted)
             self._touch(result.points[0][self._steps])
 

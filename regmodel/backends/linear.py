@@ -1,4 +1,4 @@
-"""The backend `highs`."""
+"""What the solvers of mixed-integer linear problems share: tangents or cuts stand in for the loss."""
 
 import time
 from dataclasses import replace
@@ -8,32 +8,58 @@ import pyomo.core as pyo
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.covering import Covering, Master, Proposal
-from regmodel.backends.highs.outer import OuterApproximation
+from regmodel.backends.outer import OuterApproximation
+from regmodel.backends.pyomo_milp import PyomoMilp
 from regmodel.errors import UnsupportedError
 from regmodel.factory.formulation import Formulation, formulate
-from regmodel.factory.milp import Milp
+from regmodel.factory.linear_solver import LinearSolver
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
 
+_FINEST_GAP = 1e-8
 
-class Highs(Backend):
-    name = "highs"
-    package = "highspy"
+
+class LinearBackend(Backend):
+    """A solver of mixed-integer linear problems. A subclass sets `name`, and implements `run`.
+
+    It then proves every problem that the backend highs does, by the same outer approximation.
+    """
+
     capabilities = frozenset({Capability.SIDE_ROWS, Capability.LMS, Capability.LOSSES, Capability.LIKELIHOODS})
 
+    def run(self, model: pyo.ConcreteModel, gap: float, options: SolveOptions) -> Answer:
+        """Minimise a linear Pyomo model to this relative gap. It comes again with more rows.
+
+        Returns
+        -------
+        Answer
+            With an `objective`, once the solution is loaded into the model. The `bound` of an infeasible model is inf.
+        """
+        raise NotImplementedError
+
+    def linear_solver(self, gap: float, options: SolveOptions, is_strict: bool = False) -> LinearSolver:
+        """An empty problem, which goes to `run`. Rows with a big M need the `is_strict` tolerances."""
+        return PyomoMilp(self.run, gap, options)
+
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        """Prove the problem by a sequence of linear ones."""
         if options.link == "sos1":
-            raise UnsupportedError("HiGHS has no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex.")
+            raise UnsupportedError(
+                f"{self.name} is given no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex."
+            )
         built = None if problem.loss.link else formulate(problem, start, Form("omitted", options.link))
         method: LinearProblem | OuterApproximation | Covering
         if built and built.box.floor is not None:
-            method = OuterApproximation(built, options)
+            milp = self.linear_solver(max(problem.tolerance / 4, options.gap / 2), options)
+            method = OuterApproximation(built, milp, options)
         elif built and not problem.loss.is_quadratic and _is_linear(built.model):
-            method = LinearProblem(built, options)
+            method = LinearProblem(built, self.linear_solver(max(_FINEST_GAP, options.gap), options, True), options)
         elif problem.loss.is_convex:
-            method = Covering(problem, _Master(problem, options), options)
+            method = Covering(problem, _Master(problem, self.linear_solver(_FINEST_GAP, options)), options)
         else:
-            return Answer(note="HiGHS needs proven bounds and no ridge term for this loss. Try scip, gurobi or cplex.")
+            return Answer(
+                note=f"{self.name} needs proven bounds and no ridge term for this loss. Try scip, gurobi or cplex."
+            )
         began = time.perf_counter()
         return replace(method.run(start), solve_seconds=time.perf_counter() - began)
 
@@ -43,8 +69,8 @@ def _is_linear(model: pyo.ConcreteModel) -> bool:
 
 
 class _Master(Master):
-    def __init__(self, problem: Problem, options: SolveOptions) -> None:
-        self._milp, self._z = Milp(options.deadline, options.verbose), np.arange(len(problem.design.terms))
+    def __init__(self, problem: Problem, milp: LinearSolver) -> None:
+        self._milp, self._z = milp, np.arange(len(problem.design.terms))
         self._milp.add_compiled(problem.constraints, problem.k)
 
     def add_rows(self, matrix: np.ndarray, lower: float) -> None:
@@ -57,11 +83,10 @@ class _Master(Master):
 
 
 class LinearProblem:
-    """A loss that is linear already, so that HiGHS takes the factory's model as it is."""
+    """A loss that is linear already, so that the solver takes the factory's model as it is."""
 
-    def __init__(self, built: Formulation, options: SolveOptions) -> None:
-        self._built, self._options = built, options
-        self._milp = Milp(options.deadline, options.verbose, mip_feasibility_tolerance=1e-9)
+    def __init__(self, built: Formulation, milp: LinearSolver, options: SolveOptions) -> None:
+        self._built, self._milp, self._options = built, milp, options
         self._variables = self._milp.add_pyomo(built.model, ())
 
     def run(self, start: Solution) -> Answer:

@@ -1,0 +1,26 @@
+"""HiGHS, through its own interface, which keeps the problem between solves."""
+
+from regmodel.backends.base import SolveOptions
+from regmodel.backends.linear import LinearBackend
+from regmodel.errors import BackendError
+from regmodel.factory.milp import Milp
+
+
+class Highs(LinearBackend):
+    name = "highs"
+    package = "highspy"
+    harmless_settings = (
+        r"random_seed|time_limit|log_\w+|mip_heuristic_\w+|mip_max_(nodes|leaves|stall_nodes|improving_sols)"
+        r"|mip_rel_gap|mip_pscost_minreliable|mip_detect_symmetry|mip_allow_cut_separation_at_nodes"
+    )
+
+    def check_settings(self) -> None:
+        for name, value in self.settings.items():
+            try:
+                Milp().configure(**{name: value})
+            except (BackendError, TypeError):
+                raise self.refusal(name, "it is unknown, or has no such value") from None
+
+    def linear_solver(self, gap: float, options: SolveOptions, is_strict: bool = False) -> Milp:
+        settings = {"mip_rel_gap": gap} | ({"mip_feasibility_tolerance": 1e-9} if is_strict else {})
+        return Milp(options.deadline, options.verbose, **{**settings, **self.settings})

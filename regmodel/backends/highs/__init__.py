@@ -1,1 +1,0 @@
-"""HiGHS solves linear problems only, so least squares reaches it as a sequence of them."""

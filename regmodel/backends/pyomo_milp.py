@@ -1,0 +1,65 @@
+"""A linear problem that grows as a Pyomo model, and is handed whole to a solver each time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+from scipy import sparse
+
+from regmodel.backends.base import Answer, SolveOptions
+from regmodel.factory.linear_solver import LinearSolver, MilpResult
+from regmodel.losses.least_squares import weighted_sum
+
+Run = Callable[[pyo.ConcreteModel, float, SolveOptions], Answer]
+# Solvers write their figures to about eight digits.
+_ROUNDING = 1e-7
+
+
+class PyomoMilp(LinearSolver):
+    def __init__(self, run: Run, gap: float, options: SolveOptions) -> None:
+        self._run, self._gap, self._options = run, gap, options
+        self._model = model = pyo.ConcreteModel()
+        model.x, model.rows, model.objective = pyo.VarList(), pyo.ConstraintList(), pyo.Objective(expr=0)
+        self._x: list[Any] = []
+        # An empty row can only be met, or not; a writer would refuse it.
+        self._zero = pyo.Var(bounds=(0, 0))
+        model.zero = self._zero
+        self._rows: list[Any] = []
+
+    def _append_variables(self, cost: np.ndarray, lower: np.ndarray, upper: np.ndarray, integer: np.ndarray) -> None:
+        added = [self._model.x.add() for _ in cost]
+        for variable, least, most, is_integer in zip(added, lower.tolist(), upper.tolist(), integer, strict=True):
+            variable.domain, variable.bounds = pyo.Integers if is_integer else pyo.Reals, (least, most)
+            variable.value = min(max(0, least), most)  # a solver never sees one that is in no row
+        self._x += added
+        self._model.objective.expr += self._sum(cost[cost != 0], [added[at] for at in cost.nonzero()[0]])
+
+    def _append_rows(self, rows: sparse.csr_array, lower: np.ndarray, upper: np.ndarray) -> None:
+        for row, (least, most) in enumerate(zip(lower.tolist(), upper.tolist(), strict=True)):
+            own = slice(*rows.indptr[row : row + 2])
+            body = self._sum(rows.data[own], [self._x[at] for at in rows.indices[own]])
+            self._rows.append(self._model.rows.add(body == least if least == most else (least, body, most)))
+
+    def _sum(self, weights: np.ndarray, variables: list[Any]) -> Any:
+        return weighted_sum(weights, variables) if weights.any() else self._zero
+
+    def _set_constant(self, constant: float) -> None:
+        self._model.objective.expr += constant
+
+    def set_row_upper(self, row: int, upper: float) -> None:
+        self._rows[row].set_value(self._rows[row].body <= upper)
+
+    def suggest(self, positions: np.ndarray, values: np.ndarray) -> None:
+        for position, value in zip(positions.tolist(), values.tolist(), strict=True):
+            self._x[position].set_value(float(value), skip_validation=True)
+
+    def solve(self) -> MilpResult:
+        answer = self._run(self._model, self._gap, self._options) if self._options.seconds_left else Answer()
+        bound = -np.inf if answer.bound is None else answer.bound
+        if answer.objective is None:
+            return MilpResult([], bound, bound == np.inf, answer.interrupted)
+        finished = answer.objective - bound <= (self._gap + _ROUNDING) * max(abs(answer.objective), 1)
+        return MilpResult(
+            [np.array([variable.value for variable in self._x], float)], bound, finished, answer.interrupted
+        )
