@@ -11,10 +11,17 @@ from regmodel.design.dates import holds_dates
 from regmodel.design.roles import DATE_WORDS, WORD
 from regmodel.design.table import to_labels
 from regmodel.design.vectors import named_or_given, own_column
+from regmodel.errors import RegmodelError
 
 _UNIT = r"subject|subj|patient|participant"
-_OWNER = rf"{_UNIT}|person|respondent|customer|client|user|firm|company|household|school|student|store|site|cluster"
-_ID = re.compile(rf"{_UNIT}|({_OWNER})(id|no|nr|num|number)")
+_OWNER = (
+    rf"{_UNIT}|person|respondent|customer|client|user|firm|company|household|hh|school|student|store|site|cluster"
+    "|family|employee|emp|account|member|clinic|hospital|center|centre|animal|village"
+)
+# Many words end in "id", so what comes before it must be known.
+_ID = re.compile(
+    rf"{_UNIT}|({_OWNER})(id|no|nr|num|number|code|key)|([cfpsu]|pt|case|class|group|usubj)id|id(code|no|num)"
+)
 
 
 class Key(NamedTuple):
@@ -28,6 +35,10 @@ class Key(NamedTuple):
 
 
 def given_key(given: Any, role: str, frame: pd.DataFrame, X: Any) -> Key:
+    if isinstance(given, str) and given not in frame.columns and given in frame.index.names:
+        return Key(given, pd.Series(frame.index.get_level_values(given)))
+    if isinstance(given, list | tuple) and len(given) != len(frame) and set(map(str, given)) <= set(frame.columns):
+        raise RegmodelError(f"{role} takes one column, not a list of them. Join them into one, and give that.")
     return Key(own_column(given, frame), named_or_given(given, role, frame, X))
 
 

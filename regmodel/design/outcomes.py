@@ -62,6 +62,10 @@ def coded_classes(
     if len(names) < 2:
         raise one_class_error(target, names)
     values = np.where(classes.codes < 0, np.nan, classes.codes)
+    if isinstance(classes.labels[0], bool | np.bool_) and isinstance(positive, int) and positive in (0, 1):
+        positive = bool(positive)
+    if positive is None and getattr(column.dtype, "ordered", False):
+        positive = max(classes.labels, key=list(column.cat.categories).index)
     if positive is None or (chosen := known_spelling(level_name(positive), names)) == names[1]:
         return values, classes.labels
     if chosen != names[0]:

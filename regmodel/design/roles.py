@@ -20,9 +20,12 @@ class Role(Enum):
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d(?::?\d\d)?))?"
+_YEAR = r"(?:19|20)\d\d"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 DATE = re.compile(
-    r"(?:[a-z]{3,9}, )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|(?:19|20)\d\d-(?:0\d|1[0-2])"
-    rf"|(?:{_DAY}\.?[- ]?)?{_MONTH}[- ]?(?:\d\d){{1,2}}|{_MONTH} {_DAY},? \d{{4}})(?:,?[ t]{_TIME})?",
+    rf"(?:{WEEKDAY})?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?(?:[-/]|\. ?)\d\d?(?:[-/]|\. ?)(?:\d\d){{1,2}}"
+    rf"|{_YEAR}[-/](?:0\d|1[0-2])|(?:0?[1-9]|1[0-2])[-/]{_YEAR}|{_YEAR}[-/ ]{_MONTH}(?:[-/ ]\d\d?)?"
+    rf"|(?:{_DAY}\.?[-/ ]?)?{_MONTH}[-/ ]?(?:\d\d){{1,2}}|{_MONTH}[-/ ]{_DAY},?[-/ ]\d{{4}})(?:,?[ t:]{_TIME})?",
     re.IGNORECASE,
 )
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}

@@ -36,7 +36,7 @@ def target_values(name: str, column: pd.Series, codes: Mapping[str, Sequence[str
         and not any(map(_is_number, names))
     ):
         remedy = (
-            "use HolisticClassifier, or loss='logistic' (--loss logistic)"
+            "use HolisticClassifier, or in best_subset loss='logistic' (--loss logistic)"
             if len(names) == 2
             else "merge them into two for a logistic model"
         )

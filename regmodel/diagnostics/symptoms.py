@@ -47,7 +47,7 @@ def curvature_notes(setup: Setup, design: Design, fit: Fit) -> list[str]:
     curved = {term.source for term in setup.sample.terms if isinstance(term, Curve)}
     names, columns = _numeric(setup)
     rows = design.rows[:: -(-design.n // _MOST_ROWS)]
-    if not names or design.y_is_constant:
+    if not names or setup.design.y_is_constant:
         return []
     x = setup.sample.gather(rows, columns)
     x -= x.mean(axis=1, keepdims=True)

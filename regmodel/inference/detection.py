@@ -51,3 +51,14 @@ def in_time(residual: np.ndarray, times: np.ndarray) -> Finding:
     serial = in_sequence(means_by_time(residual, times))
     shared = within_groups(residual, np.unique(times, return_inverse=True)[1])
     return serial if shared.p_value == 1 else serial._replace(p_value=2 * min(serial.p_value, shared.p_value))
+
+
+def innovations(residual: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """What the time before leaves unexplained, if no time repeats. So a stretch of time does not pass for a group."""
+    order = np.argsort(times)
+    if not (np.diff(times[order]) > 0).all():
+        return residual
+    found, r = residual.copy(), in_sequence(residual[order]).strength
+    found[order[1:]] -= r * residual[order[:-1]]
+    found[order[0]] *= np.sqrt(1 - r * r)
+    return found

@@ -1,7 +1,6 @@
 """Which groups and times a fit has: those that it was given, and those that its residuals call for."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from regmodel.design.preparation import SetAside, asked_for
 from regmodel.design.sample import Layout, Sample
 from regmodel.errors import RegmodelError
 from regmodel.inference.dependence import FEWEST_GROUPS, Dependence
-from regmodel.inference.detection import in_time, within_groups
+from regmodel.inference.detection import in_time, innovations, within_groups
 from regmodel.inference.grouped import Grouped
 from regmodel.inference.independent import Independent
 from regmodel.inference.ordered import Ordered
@@ -60,7 +59,7 @@ def with_dependence(
     tried = {key.name: "" for key in (*ids, *dates) if key.name in frame.columns}
     sample, cautions = prepare(SetAside(reasons | tried, required)), list[str]()
     if ids or dates:
-        found_groups, found_time, cautions = _detected(sample, loss, ids, dates)
+        found_groups, found_time, cautions = _detected(sample, loss, ids, dates, timing)
         grouping, timing = grouping or found_groups, timing or found_time
         reasons |= {
             key.name: role for key, role in ((found_groups, _GROUPS), (found_time, _TIME)) if key and key.name in tried
@@ -68,8 +67,8 @@ def with_dependence(
         sample = prepare(SetAside(reasons, required)) if tried else sample
         sample = replace(sample, layout=Layout(is_doubted=len(cautions) > bool(found_groups) + bool(found_time)))
     sample = replace(sample, cautions=(*cautions, *sample.cautions))
-    if grouping is None and timing is None and groups is None:
-        sample = _with_copies(sample)
+    if grouping is None and groups is None:
+        sample = _with_copies(sample, timing)
     return _arranged(sample, grouping, timing, loss)
 
 
@@ -102,14 +101,16 @@ def _given(groups: Any, time: Any, frame: pd.DataFrame, X: Any) -> tuple[_Groups
 
 
 def _detected(
-    sample: Sample, loss: Loss, ids: list[Key], dates: list[Key]
+    sample: Sample, loss: Loss, ids: list[Key], dates: list[Key], given: _Time | None
 ) -> tuple[_Groups | None, _Time | None, list[str]]:
     labels = {key.name: _labels(group_codes(key.column)[sample.positions]) for key in ids}
     # A pilot with about as many columns as there are groups could fit their effects away.
     largest = min([len(sample.y) // 5, *(max(own.max() // 3, 3) for own in labels.values())])
     residual = pilot_residuals(sample, loss, int(largest))
-    grouping, of_groups = _likeliest_groups(ids, labels, residual)
     timing, of_time = _likeliest_time(dates, sample.positions, residual)
+    if (known := given or timing) and loss.is_quadratic:
+        residual = innovations(residual, known.times.values[sample.positions])
+    grouping, of_groups = _likeliest_groups(ids, labels, residual)
     return grouping, timing, of_groups + of_time
 
 
@@ -134,17 +135,20 @@ def _likeliest_groups(
 
 
 def _likeliest_time(dates: list[Key], positions: np.ndarray, residual: np.ndarray) -> tuple[_Time | None, list[str]]:
-    shown = []
+    shown, unread = [], []
     for key in dates:
-        with suppress(RegmodelError):  # such a column stays what it was: left out, with a note
+        try:
             times = read_times(key.column, repr(key.name))
-            readings = [values[positions] for values in (times.values, times.otherwise) if values is not None]
-            known = np.isfinite(readings[0])
-            if len(np.unique(readings[0][known])) >= _FEWEST:
-                p_value = min(in_time(residual[known], values[known]).p_value for values in readings)
-                shown += [(p_value, key.name, times, int(np.sum(~known)))] * (p_value < _LEVEL / len(dates))
+        except RegmodelError as error:
+            unread.append(f"Whether the rows depend on {key.name!r} could not be tested. {error}")
+            continue
+        readings = [values[positions] for values in (times.values, *times.otherwise)]
+        known = np.isfinite(readings[0])
+        if len(np.unique(readings[0][known])) >= _FEWEST:
+            p_value = min(in_time(residual[known], values[known]).p_value for values in readings)
+            shown += [(p_value, key.name, times, int(np.sum(~known)))] * (p_value < _LEVEL / len(dates))
     if not shown:
-        return None, []
+        return None, unread[:1]
     _, name, times, gaps = min(shown, key=lambda found: found[0])
     alike = f"Rows that are near in {name!r} are alike beyond what the terms explain"
     if gaps:
@@ -163,9 +167,13 @@ def _labels(codes: np.ndarray) -> np.ndarray:
     return np.asarray(pd.factorize(codes, sort=True)[0])
 
 
-def _with_copies(sample: Sample) -> Sample:
+def _with_copies(sample: Sample, timing: _Time | None) -> Sample:
     if (copies := copy_groups(sample)) is None or copies.max() + 1 < _FEWEST:
         return sample
+    if timing:  # which allows for copies that are next to one another
+        runs = np.count_nonzero(np.diff(copies[np.lexsort([copies, timing.times.values[sample.positions]])]))
+        if runs - copies.max() < (len(copies) - copies.max()) / 2:
+            return sample
     note = (
         f"{len(copies) - copies.max() - 1:,} of the {len(copies):,} rows are exact copies of others. Each set "
         "counts as one group. If they are separate observations, set groups=False (--groups none)."
@@ -185,7 +193,7 @@ def _arranged(sample: Sample, grouping: _Groups | None, timing: _Time | None, lo
     times = timing.times.values[sample.positions]
     layout = sample.layout._replace(time=timing.name, is_dated=timing.times.is_dated)
     sample = replace(sample, times=times, layout=layout).reordered(np.argsort(times, kind="stable"))
-    if grouping:
+    if sample.groups is not None:
         return sample, Ordered(Grouped(), looks_ahead=False)
     if not loss.is_quadratic:
         note = (

@@ -65,14 +65,16 @@ def whitened(sample: Sample, rows: np.ndarray) -> Sample:
     for _ in range(_MOST_ROUNDS):
         design = Design(sample, rows)
         fit = _fitted(design, _evident(Quadratic(design), design.n // 3, design.n))
-        residual = (sample.y[rows] - fit.predict(design, rows)) * np.sqrt(sample.weights_of(rows))
-        residual = means_by_time(residual, sample.times[rows]) if sample.groups is not None else residual
+        residual, weights = sample.y[rows] - fit.predict(design, rows), sample.weights_of(rows)
+        if sample.groups is not None:
+            residual, weights = (means_by_time(values, sample.times[rows]) for values in (residual, weights))
         if residual.std() <= EXACT_RSS**0.5 * sample.y[rows].std() or (
             sample.groups is not None and in_sequence(residual).p_value > _LEVEL_WITH_GROUPS
         ):
             return replace(sample, autocorrelation=0.0)
-        before, after = residual[:-1] - residual[:-1].mean(), residual[1:] - residual[1:].mean()
-        slope = before @ after / (before @ before or np.inf)
+        # The weights are those of the whitened rows, as in the fit.
+        before, after = (part - np.average(part, weights=weights[1:]) for part in (residual[:-1], residual[1:]))
+        slope = weights[1:] * before @ after / (weights[1:] * before @ before or np.inf)
         # Kendall's (1954) correction for the slope's bias towards 0.
         found = float(np.clip(slope + (1 + 3 * slope) / len(residual), _LOWEST, _HIGHEST))
         is_settled, sample = (

@@ -39,9 +39,10 @@ class Assessment(NamedTuple):
 
 
 class _Rerun(NamedTuple):
-    """The chosen terms; and for each row that was scored, its prediction, its loss, and that of a constant."""
+    """The chosen terms; and for each of the scored `rows`, its prediction, its loss, and that of a constant."""
 
     terms: Terms
+    rows: np.ndarray
     fitted: np.ndarray
     losses: np.ndarray
     baseline: np.ndarray
@@ -62,8 +63,8 @@ def _in_folds(setup: Setup, workers: Workers) -> Assessment | None:
         done.append(result)
         if len(done) < len(folds) and not seconds_left():
             return None
-    terms, fitted, losses, baselines = zip(*done, strict=True)
-    unseen = Unseen(np.concatenate([held_out for _, held_out in folds]), np.concatenate(fitted))
+    terms, rows, fitted, losses, baselines = zip(*done, strict=True)
+    unseen = Unseen(np.concatenate(rows), np.concatenate(fitted))
     if setup.design.y_is_constant or not (total := np.concatenate(baselines).sum()):
         return Assessment(0.0, terms, unseen)
     shares = np.zeros(len(setup.sample.y))
@@ -111,7 +112,10 @@ def _rerun(setup: Setup, rows: np.ndarray, scored: np.ndarray, seconds: float) -
             problem, solution, _ = decision.winner.refit
             if not setup.options.refit:
                 problem, solution = decision.setup.problem, decision.choice.grid.start(decision.choice.leaders[0])
-    design, fitted = problem.design, solution.fit.predict(problem.design, scored)
+    design = problem.design
+    if setup.loss.link and design.y_is_constant:
+        scored = scored[:0]  # after rows with no event, any event has an infinite deviance, by any model
+    fitted = solution.fit.predict(design, scored)
     constant = np.full(len(scored), setup.loss.constant(design))
     losses, baseline = (setup.loss.row_losses(design, scored, prediction) for prediction in (fitted, constant))
-    return _Rerun(design.names_of(solution.z), fitted, losses, baseline)
+    return _Rerun(design.names_of(solution.z), scored, fitted, losses, baseline)

@@ -141,10 +141,15 @@ def split_rows(sample: Sample, every: np.ndarray, dependence: Dependence, option
         )
     if sample.groups is not None and rows == len(sample.y) and round(count * (1 - share)) < FEWEST_GROUPS:
         kind = "different times" if sample.layout.groups is None else "groups"
+        remedy = (
+            "Set test_size=0 (--test-size 0)."
+            if count >= FEWEST_GROUPS
+            else f"With so few, do not give them as the {'time' if sample.layout.groups is None else 'groups'}, and "
+            "Include their column as a category instead (--categorical, --include)."
+        )
         raise RegmodelError(
             f"The rows are in {count} {kind}, and choosing a model takes at least {FEWEST_GROUPS}"
-            f"{' beside the test rows' * bool(tested)}. With so few, leave them out as {kind.split()[-1]}, and Include "
-            "their column as a category instead (--categorical, --include)."
+            f"{' beside the test rows' * bool(tested)}. {remedy}"
         )
     if options.selection != "holdout":
         return dependence.split(sample, every, tested, min(FOLDS, rows - tested), options.random_state)

@@ -72,7 +72,7 @@ def test_a_group_is_never_split(options, monkeypatch):
     fit = estimator(test_size=0.25, **options).fit(X.assign(shop=firm), y, groups="shop")
     split, subsamples = fit.result_.setup.split, []
     monkeypatch.setattr(
-        reruns, "_rerun", lambda _, rows, *others: subsamples.append(rows) or reruns._Rerun((), *[rows] * 3)
+        reruns, "_rerun", lambda _, rows, *others: subsamples.append(rows) or reruns._Rerun((), *[rows] * 4)
     )
     fit.stability(2)
     for rows in (split.test, *(rows for fold in split.folds for rows in fold), *subsamples):
@@ -245,6 +245,16 @@ def test_copies_are_one_group_and_chance_repeats_are_not():
         ["2024-01-01T12:00+02:00", "2024-01-01T11:00Z", "2024-01-01T07:00-05:00"],
         ["01/01/2024", "01/02/2024", "01/03/2024"],
         ["9", "10", "11.5"],
+        *(["12.2005", "01.2006", "10.2006"], [12.2005, 1.2006, 10.201], ["31122018", "27052019", "01062019"]),
+        *(
+            ["12/2005", "1/2006", "09-2006"],
+            ["2005 Dec", "2006/01", "2006-May-27"],
+            ["31. 12. 2018", "2. 1. 2019", "1. 2. 2019"],
+        ),
+        *(
+            ["31/Dec/2018", "May-27-2019", "28Mar2020:20:00:00"],
+            ["Mon 31/12/2018", "Tue, 05/02/2019", "Fri 01/03/2019"],
+        ),
     ],
 )
 def test_times_as_people_write_them(cells):
@@ -264,8 +274,8 @@ EITHER = [f"{1 + at % 12}/{1 + at // 12}/2020" for at in range(144)]
         (X, {"groups": "firm"}, "no column named 'firm'"),
         (X, {"groups": [1, 2]}, "groups has 2 values"),
         (X, {"groups": np.where(X.index == 7, np.nan, X.index % 20)}, "groups has 1 missing .* row 7"),
-        (X, {"time": EITHER}, "day first or with the month first"),
-        (X.assign(date=EITHER), {}, "day first or with the month first"),
+        (X, {"time": EITHER}, "day first, or with the month"),
+        (X.assign(date=EITHER), {}, "day first, or with the month"),
         (X, {"time": ["13/1/2020", "1/13/2020"] * 72}, "the day first in '13/1/2020'"),
         (X, {"time": ["March", "May"] * 72}, "'March' in the time is no date"),
         (X.assign(date=DATES.where(X.index != 3)), {}, "1 row.s. have no date"),
@@ -314,3 +324,64 @@ def test_the_command_line(command, tmp_path, monkeypatch):
     assert rows("--groups", "none", "--time", "rows") == (None, "")
     assert "in 40 groups by firm_id" in regmodel.load("model.json").summary()
     assert "cannot be dropped" in command("fit", "panel.csv", "--target", "y", "--groups", "year", "--drop", "year")[2]
+
+
+def test_dates_whose_year_may_come_first_are_refused_and_the_usual_ones_are_not():
+    for freq, rows in (("D", 200), ("7D", 150), ("MS", 200), ("B", 600)):
+        dates = pd.Series(pd.date_range("2001-01-01", periods=rows, freq=freq))
+        assert (np.diff(read_times(dates.dt.strftime("%d.%m.%y"), "t").certain("t").values) > 0).all()
+        with pytest.raises(RegmodelError, match="the year first"):
+            read_times(dates.dt.strftime("%y/%m/%d"), "t").certain("t")
+
+
+def test_a_date_that_cannot_be_read_is_a_caution():
+    model = first(X.assign(date=DATES.strftime("day %j of %Y")), Y)
+    assert any("depend on 'date' could not be tested" in note for note in model.cautions) and model.rows.are_doubted
+
+
+def test_a_panel_that_is_given_only_its_time_is_doubted():
+    X, y, firm = panel()
+    wave = pd.Series(firm).groupby(firm).cumcount().to_numpy()
+    model = first(X, y, time=wave)
+    assert "groups=" in model.cautions[0] and model.rows.are_doubted
+    mixed = np.random.default_rng(0).permutation(len(y))
+    assert not first(X.iloc[mixed], y.iloc[mixed], time=wave[mixed]).rows.are_doubted
+
+
+def test_copies_far_apart_in_time_are_one_group():
+    X, y = table(np.tile(np.random.default_rng(0).normal(size=(60, 21)), (4, 1)))
+    model = first(X, y, time=True)
+    assert model.terms == ("x0",) and "exact copies" in model.cautions[0]
+
+
+@pytest.mark.parametrize("name", ["hhid", "PID", "USUBJID", "idcode", "clinic_no", "firm_code", "paid", "acid"])
+def test_ids_in_one_word(name):
+    X, y, firm = panel()
+    assert (first(X.assign(**{name: firm}), y).rows.groups == name) == (name not in ("paid", "acid"))
+
+
+def test_groups_may_be_a_level_of_the_index_but_not_a_list():
+    X, y, firm = panel()
+    index = pd.MultiIndex.from_arrays([firm, range(len(y))], names=["firm", "row"])
+    assert first(X.set_axis(index), y.set_axis(index), groups="firm").rows.groups == "firm"
+    with pytest.raises(RegmodelError, match="Join them"):
+        first(X, y, groups=["x1", "x2"])
+
+
+def test_uneven_weights_do_not_hide_the_autocorrelation():
+    weights = np.exp(np.random.default_rng(0).normal(size=1000))
+    model = first(*series(rows=1000)[:2], sample_weight=weights, time=True)
+    assert model.rows.autocorrelation == pytest.approx(0.9, abs=0.04)
+
+
+def test_stretches_of_a_series_do_not_pass_for_groups():
+    rows = first(X.assign(date=DATES, batch_id=np.arange(len(Y)) // 12), Y).rows
+    assert (rows.groups, rows.time) == (None, "date") and rows.autocorrelation > 0.7
+
+
+@pytest.mark.parametrize("time", [None, True])
+def test_folds_that_follow_no_event_do_not_inflate_validation(time):
+    rng, row = np.random.default_rng(0), np.arange(200)
+    y = (row > 110) & (rng.random(200) < 0.4) if time else row == 3
+    fit = HolisticClassifier().fit(rng.normal(size=(200, 5)), y, time=time)
+    assert fit.models_[0].validation_r2 < 0.01 and "<svg" in fit._page().replace("image/svg", "<svg")

@@ -25,6 +25,8 @@ _EXACT = 1e-12
 _ROUND_OFF = 1e-16
 # Of a column's squared length. Below this a Cholesky factor has too few digits.
 _LEAST_PIVOT = 1e-7
+# A row's variance over its residual, where it is fitted very badly.
+_FAR = 1e-7
 
 
 class Step(NamedTuple):
@@ -175,18 +177,24 @@ def certified(likelihood: Likelihood, rest: Remainder, found: Minimum) -> tuple[
     """x after its last step, its objective, and a lower bound on the objective of any x.
 
     A row whose q would leave its range is left out, which can only lower the bound. Those are separated rows.
+    One that is fitted very badly has too much loss to leave out, so its q first gets a `nudge` from the edge.
     """
-    here, step, bound = found.here, found.step, 0.0
+    here, step, bound, nudge = found.here, found.step, 0.0, np.zeros(len(found.here.eta))
     for _ in range(_MOST_REPAIRS):
         if (step := step or rest.step(likelihood.matrix, here, found.x)) is None or not step.is_exact:
             break
         along = step.change[: len(likelihood.matrix)] @ likelihood.matrix
-        divergence = likelihood.link.divergence(here.eta, here.curvature / likelihood.weights * along)
+        divergence = likelihood.link.divergence(here.eta, (here.curvature * along + nudge) / likelihood.weights)
         if np.isfinite(divergence).all():
             lines = here.losses.sum() - likelihood.weights @ divergence + (here.curvature * along - here.pull) @ along
             bound = max(float(lines) + rest.value(found.x + step.change), 0.0)
             break
-        here, step = here.keeping(np.isfinite(divergence)), None
+        is_kept, is_far, step = np.isfinite(divergence), here.curvature < _FAR * np.abs(here.pull), None
+        if (is_far & ~is_kept).any() and not nudge.any():
+            nudge = here.curvature * np.sign(here.pull) * is_far
+            here = here._replace(pull=here.pull - nudge)
+        else:
+            here, nudge = here.keeping(is_kept), nudge * is_kept
     # The last step gains less than round-off, and doubles the digits of x.
     last = evaluated(likelihood, rest, found.x + found.step.change) if found.step else found
     last = last if last.value <= found.value * (1 + _EXACT) else found

@@ -15,6 +15,7 @@ from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_
 from regmodel.constraints import Constraint, Violation
 from regmodel.diagnostics.lasso_path import lasso_path
 from regmodel.subset import pose
+from regmodel.testing import example_table
 from tests.glm_oracles import glm, matrix_of
 
 
@@ -239,3 +240,20 @@ def test_the_command_line(command, tmp_path, monkeypatch):
             np.array(command("predict", "m.json", "counts.csv", *more)[1].split()[1:], float), reference / divisor
         )
     assert "Rate ratio" in (tmp_path / "m.md").read_text() and "Dispersion" in (tmp_path / "m.html").read_text()
+
+
+def test_the_later_level_of_an_ordered_category_counts_as_1_and_so_may_1_for_true():
+    X, y = example_table()
+    ordered = pd.Series(pd.Categorical(np.where(y > 0, "high", "low"), ["low", "high"], ordered=True))
+    assert best_subset(X, ordered, 1, loss="logistic").classes == ("low", "high")
+    assert best_subset(X, y > 0, 1, loss="logistic", positive=0).classes == ("True", "False")
+
+
+def test_a_row_that_is_fitted_very_badly_does_not_cost_the_proof():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(100, 3))).add_prefix("x")
+    y = rng.poisson(np.exp(6 + X.x0))
+    for far in (-60, -150, -900):
+        X.loc[0, "x0"] = far
+        model = best_subset(X, y * (X.index > 0) + (X.index == 0), 2, loss="poisson")
+        assert model.status == "optimal"
