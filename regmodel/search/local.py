@@ -29,6 +29,7 @@ _SLICE_WORK = 5e7
 _EFFORT_BY_REFITS = 0.3
 # One refit under side rows can take any time, so there even the greedy pass has a limit.
 _LEAST_GREEDY_SECONDS = 0.05
+_LONGEST_LEAP = 8
 
 
 class LocalSearch:
@@ -165,6 +166,12 @@ class LocalSearch:
 
         with abandoned_when_late(), within(max(seconds_left(), effort * _LEAST_GREEDY_SECONDS)):
             greedy_points(self.space, base, top, largest, gains)
+            # Under a row such as sum(beta) = 0 no term gains alone, so try several that would without the side rows.
+            while (size := int(self.design.widths @ (last := points[-1].selected))) < top:
+                leaps = greedy_points(self.space, last, min(size + _LONGEST_LEAP, top), largest)[2:]
+                if not any(gains(leap.selected) for leap in leaps):
+                    break
+                greedy_points(self.space, points[-1].selected, top, largest, gains)
         return points
 
     def _workspace(self, k: int, selected: np.ndarray, beta: np.ndarray) -> Workspace:

@@ -11,7 +11,7 @@ from scipy import integrate, optimize
 
 from benchmarks.data import everyday_tables
 from regmodel import HolisticRegressor, RegmodelError, best_subset
-from regmodel.constraints import Bounds, Constraint, Exclude, Significant, Violation
+from regmodel.constraints import Bounds, Constraint, Exclude, Linear, Significant, Violation
 from regmodel.datasets import load_example, make_synthetic
 from regmodel.losses.bayes_factor import log_bayes_factor
 from regmodel.testing import example_table
@@ -203,3 +203,11 @@ def test_the_summary_of_a_small_model_fits_one_screen_and_has_no_jargon():
     lines = fit.summary().splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 100
     assert not [word for word in ("gamma", "cell", "bnb") if word in fit.summary().lower()]
+
+
+def test_a_rule_under_which_no_term_helps_alone_still_gets_its_model():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 30))).add_prefix("x")
+    y = 2 * X.x3 - X.x7 - X.x20 + rng.normal(size=200)
+    fit = HolisticRegressor([Linear(dict.fromkeys(X, 1.0), 0, 0)]).fit(X, y)
+    assert fit.models_[0].terms == ("x3", "x7", "x20") and fit.models_[0].validation_r2 > 0.8
