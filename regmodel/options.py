@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import wraps
 from math import inf
@@ -107,7 +108,7 @@ class Options:
     )
     backend: "str | Backend" = option("auto", "The solver: one that `regmodel backends` lists, or pyomo:NAME.", "NAME")
     solver_options: Mapping[str, Any] | None = option(
-        None, "The named backend's own options, by its own names.", "KEY=VALUE", "--solver-option"
+        None, "The named backend's own options, by its own names.", "KEY=VALUE", "--solver-option", "--solver-options"
     )
     gap: float | None = option(
         None, "Stop a proof once the bound is within this share of the objective.", Number(0, 0.99, words=OFF)
@@ -147,6 +148,23 @@ DECLARED = {item.name: item for item in fields(Options)}
 PROBLEM_OPTIONS = ("formula", "loss", "positive", "l2", "fit_intercept", "transforms", "missing", "na_values")
 #: Those that say how it is solved, beside the backend and the time.
 SOLVER_OPTIONS = ("solver_options", "gap", "verbose")
+
+
+def settings_in(pairs: Iterable[str]) -> dict[str, Any]:
+    """A solver's options. A value that reads as a number, true or false is one."""
+    settings = {}
+    for name, sign, text in (pair.partition("=") for pair in pairs):
+        if not sign or not name.strip():
+            raise RegmodelError(f"A solver's option is written KEY=VALUE, as in Seed=1, not {name + sign + text!r}.")
+        settings[name.strip()] = _typed(text.strip())
+    return settings
+
+
+def _typed(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def require_repeats(repeats: Any) -> None:

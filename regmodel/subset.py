@@ -244,7 +244,8 @@ def build_model(
     Returns
     -------
     pyomo.ConcreteModel
-        It has `z` by term, the scaled `beta` by column, and a block for each rule.
+        It has `z` by term, the scaled `beta` by column, and a block for each rule. The expressions `coef`, by
+        column, and `intercept` are in the data's units.
     """
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")

@@ -49,6 +49,8 @@ class SolveOptions:
         The solver may stop once its bound is within this share of its objective.
     link : {"auto", "bounds", "sos1"}
         How z is linked to the coefficients, as in `Form`.
+    fixing : bool
+        Whether binaries that the bounds decide are fixed before the solver starts, as in `Form`.
     node_limit : int or None
         With NODE_LIMIT: the most nodes to visit.
     cutoff : float
@@ -67,6 +69,7 @@ class SolveOptions:
     #: If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
     most_selections: float | None = None
     gap: float = 0.0
+    fixing: bool = True
 
     @property
     def seconds_left(self) -> float:
@@ -97,6 +100,8 @@ class Answer:
         The solver's own time, without building its model.
     note : str, default=""
         A sentence for the model's notes.
+    nodes, free_binaries : int, optional
+        For `regmodel bench`: the nodes searched, and the terms that were left for the solver to decide.
     """
 
     z: Any = None
@@ -106,6 +111,8 @@ class Answer:
     interrupted: bool = False
     solve_seconds: float | None = None
     note: str = ""
+    nodes: int | None = None
+    free_binaries: int | None = None
 
 
 class Backend(ABC):
@@ -196,6 +203,10 @@ class Backend(ABC):
             return metadata.version(self.package)
         except metadata.PackageNotFoundError:
             return None
+
+    def solver_version(self) -> str | None:
+        """The solver's own version, where that is not its package's."""
+        return self.version()
 
     def require(self) -> None:
         """Raise a BackendError, with the remedy, unless the solver can run here."""

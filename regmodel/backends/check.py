@@ -1,6 +1,6 @@
 """The check of a backend's answer, outside the solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,20 @@ class Verdict:
     fault: str = ""
     build_seconds: float = 0.0
     solve_seconds: float = 0.0
+    nodes: int | None = None
+    free_binaries: int | None = None
+
+    def after(self, earlier: "Verdict | None") -> "Verdict":
+        """With the effort of an earlier solve added."""
+        if earlier is None:
+            return self
+        return replace(
+            self,
+            build_seconds=self.build_seconds + earlier.build_seconds,
+            solve_seconds=self.solve_seconds + earlier.solve_seconds,
+            nodes=self.nodes if earlier.nodes is None else earlier.nodes + (self.nodes or 0),
+            free_binaries=earlier.free_binaries,
+        )
 
     @property
     def gap(self) -> float | None:

@@ -30,6 +30,12 @@ class Cplex(GeneralBackend):
         r"|mip\.tolerances\.mipgap|preprocessing\.(presolve|symmetry)"
     )
 
+    def solver_version(self) -> str:
+        import cplex
+
+        with cplex.Cplex() as native:
+            return str(native.get_version())
+
     def check_settings(self) -> None:
         from cplex import Cplex as Native
         from cplex.exceptions import CplexError
@@ -103,4 +109,5 @@ def _solve(solver: _Translator, native: Any, model: pyo.ConcreteModel, options: 
         bound = native.solution.MIP.get_best_objective()
     elif status in _COMPLETE:
         bound = objective
-    return Answer(None, objective, bound, interrupted=status in _INTERRUPTED, solve_seconds=seconds)
+    nodes = 0 if continuous else native.solution.progress.get_num_nodes_processed()
+    return Answer(None, objective, bound, interrupted=status in _INTERRUPTED, solve_seconds=seconds, nodes=nodes)

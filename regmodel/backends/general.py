@@ -37,8 +37,10 @@ class GeneralBackend(Backend):
 
     def solve(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
         if problem.loss.link:
-            return Covering(problem, _Master(self, problem, options), options).run(start)
-        built = formulate(problem, start, Form(self.quadratic, options.link))
+            master = _Master(self, problem, options)
+            answer = Covering(problem, master, options).run(start)
+            return replace(answer, nodes=master.nodes, free_binaries=len(start.z))
+        built = formulate(problem, start, Form(self.quadratic, options.link, options.fixing))
         if built.box.floor is None and not problem.design.gram_is_faithful:
             return Answer(
                 note=f"Some columns are so nearly dependent that no bound from {self.name} could be trusted, "
@@ -49,7 +51,8 @@ class GeneralBackend(Backend):
             if options.seconds_left
             else Answer(solve_seconds=0.0)
         )
-        answer = replace(answer, bound=None if answer.bound is None else answer.bound / built.magnification)
+        bound = None if answer.bound is None else answer.bound / built.magnification
+        answer = replace(answer, bound=bound, free_binaries=len(built.model.z))
         if answer.objective is None:
             return answer
         z, fit, objective = built.read_z(), built.read_fit(), answer.objective / built.magnification
@@ -77,6 +80,7 @@ class _Master(Master):
 
     def __init__(self, backend: GeneralBackend, problem: Problem, options: SolveOptions) -> None:
         self._backend, self._options, constraints = backend, replace(options, warm_start=False), problem.constraints
+        self.nodes: int | None = None
         lower, upper, integer = (values.tolist() for values in constraints.variable_bounds())
         self._model = model = pyo.ConcreteModel()
         model.x = pyo.Var(
@@ -105,6 +109,7 @@ class _Master(Master):
             expr=weighted_sum(self._widths, self._z) - int(self._widths.sum()) * model.idle <= size
         )
         answer = self._backend.run(model, 0.0, self._options) if self._options.seconds_left else Answer()
+        self.nodes = self.nodes if answer.nodes is None else answer.nodes + (self.nodes or 0)
         if answer.objective is not None and answer.objective < 0.5:
             return Proposal(np.array([z.value > 0.5 for z in self._z]), True, answer.interrupted)
         return Proposal(None, (answer.bound or 0.0) > 0.5, answer.interrupted)

@@ -112,4 +112,5 @@ def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptio
         bound = getattr(native, "ObjBound", None)
     elif native.Status == GRB.OPTIMAL:
         bound = objective
-    return Answer(None, objective, bound, interrupted=native.Status == GRB.INTERRUPTED, solve_seconds=native.Runtime)
+    nodes = int(native.NodeCount) if native.IsMIP else 0
+    return Answer(None, objective, bound, None, native.Status == GRB.INTERRUPTED, native.Runtime, nodes=nodes)

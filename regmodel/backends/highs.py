@@ -1,5 +1,7 @@
 """HiGHS, through its own interface, which keeps the problem between solves."""
 
+import highspy
+
 from regmodel.backends.base import SolveOptions
 from regmodel.backends.linear import LinearBackend
 from regmodel.errors import BackendError
@@ -13,6 +15,9 @@ class Highs(LinearBackend):
         r"random_seed|time_limit|log_\w+|mip_heuristic_\w+|mip_max_(nodes|leaves|stall_nodes|improving_sols)"
         r"|mip_rel_gap|mip_pscost_minreliable|mip_detect_symmetry|mip_allow_cut_separation_at_nodes"
     )
+
+    def solver_version(self) -> str:
+        return highspy.Highs().version()
 
     def check_settings(self) -> None:
         for name, value in self.settings.items():

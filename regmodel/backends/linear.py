@@ -47,21 +47,24 @@ class LinearBackend(Backend):
             raise UnsupportedError(
                 f"{self.name} is given no SOS1 links. Use --link auto, or the backend scip, gurobi or cplex."
             )
-        built = None if problem.loss.link else formulate(problem, start, Form("omitted", options.link))
+        built = None if problem.loss.link else formulate(problem, start, Form("omitted", options.link, options.fixing))
         method: LinearProblem | OuterApproximation | Covering
         if built and built.box.floor is not None:
             milp = self.linear_solver(max(problem.tolerance / 4, options.gap / 2), options)
             method = OuterApproximation(built, milp, options)
         elif built and not problem.loss.is_quadratic and _is_linear(built.model):
-            method = LinearProblem(built, self.linear_solver(max(_FINEST_GAP, options.gap), options, True), options)
+            milp = self.linear_solver(max(_FINEST_GAP, options.gap), options, is_strict=True)
+            method = LinearProblem(built, milp, options)
         elif problem.loss.is_convex:
-            method = Covering(problem, _Master(problem, self.linear_solver(_FINEST_GAP, options)), options)
+            milp, built = self.linear_solver(_FINEST_GAP, options), None
+            method = Covering(problem, _Master(problem, milp), options)
         else:
             return Answer(
                 note=f"{self.name} needs proven bounds and no ridge term for this loss. Try scip, gurobi or cplex."
             )
         began = time.perf_counter()
-        return replace(method.run(start), solve_seconds=time.perf_counter() - began)
+        answer, free = method.run(start), len(built.model.z if built else start.z)
+        return replace(answer, solve_seconds=time.perf_counter() - began, nodes=milp.nodes, free_binaries=free)
 
 
 def _is_linear(model: pyo.ConcreteModel) -> bool:

@@ -56,6 +56,7 @@ class PyomoMilp(LinearSolver):
 
     def solve(self) -> MilpResult:
         answer = self._run(self._model, self._gap, self._options) if self._options.seconds_left else Answer()
+        self.nodes = self.nodes if answer.nodes is None else answer.nodes + (self.nodes or 0)
         bound = -np.inf if answer.bound is None else answer.bound
         if answer.objective is None:
             return MilpResult([], bound, bound == np.inf, answer.interrupted)

@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from math import inf, isfinite
 from typing import Any, NamedTuple
@@ -78,6 +79,10 @@ class _ThroughPyomo(Backend):
             if options.seconds_left:
                 raise
             return Answer()  # Pyomo kills a program that outstays its limit
+        nodes = results.solver.statistics.branch_and_bound.number_of_created_subproblems
+        return replace(self._read(model, results, gap), nodes=nodes if isinstance(nodes, int) else None)
+
+    def _read(self, model: pyo.ConcreteModel, results: Any, gap: float) -> Answer:
         ending = str(results.solver.termination_condition)
         if ending == "infeasible":
             return Answer(bound=inf)

@@ -27,6 +27,15 @@ class Scip(GeneralBackend):
         r"|(separating|presolving)/(\w+/)?(freq|maxrounds\w*)"
     )
 
+    def solver_version(self) -> str:
+        from pyscipopt import Model
+
+        with PYOMO_LOCK, capture_output() as banner:  # older releases of pyscipopt tell it in no other way
+            native = Model()
+            native.redirectOutput()
+            native.printVersion()
+        return str(banner.getvalue().split()[2])
+
     def check_settings(self) -> None:
         from pyscipopt import Model
 
@@ -74,4 +83,5 @@ class Scip(GeneralBackend):
         )
         bound = results.incumbent_objective if converged and is_continuous(model) else bound
         seconds = results.timing_info.timer.get_total_time("optimize")
-        return Answer(None, results.incumbent_objective, bound, interrupted=interrupted, solve_seconds=seconds)
+        nodes = results.extra_info["NNodes"]
+        return Answer(None, results.incumbent_objective, bound, None, interrupted, seconds, nodes=nodes)

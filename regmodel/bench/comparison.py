@@ -1,7 +1,7 @@
 """What a benchmark's rows say: a table, a performance profile, and proofs that contradict each other."""
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import cycle, permutations
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,9 @@ from regmodel.bench.runs import Row
 from regmodel.factory.problem import ABSOLUTE_GAP, RELATIVE_GAP
 from regmodel.files import replacing
 from regmodel.report.formatting import paragraph, table
+
+_SHIFT = 1.0
+_DASHES = ("-", "--", "-.", ":")
 
 
 def _by_problem(rows: Sequence[Row]) -> list[list[Row]]:
@@ -30,7 +33,7 @@ def disagreements(rows: Sequence[Row]) -> list[str]:
                 continue
             if prover.bound > finder.objective * (1 + RELATIVE_GAP) + ABSOLUTE_GAP:
                 found[prover.key] = (
-                    f"On {prover.instance} at k = {prover.k}, {prover.backend} proves that nothing is below "
+                    f"On {prover.instance} at {prover.goal}, {prover.backend} proves that nothing is below "
                     f"{prover.bound:.9g}, and {finder.backend} found {finder.objective:.9g}."
                 )
     return list(found.values())
@@ -38,35 +41,53 @@ def disagreements(rows: Sequence[Row]) -> list[str]:
 
 def comparison(rows: Sequence[Row]) -> str:
     backends = list(dict.fromkeys(row.backend for row in rows))
-    lines = [["Instance", "k", "Best objective", *backends]]
+    lines = [["Instance", "Goal", "Best objective", *backends]]
     for group in _by_problem(rows):
         objectives = [row.objective for row in group if row.objective is not None]
         best = f"{min(objectives):.8g}" if objectives else "-"
-        cells = {row.backend: _cell(row) for row in group}
-        lines.append([group[0].instance, str(group[0].k), best, *(cells.get(name, "-") for name in backends)])
+        cells = {name: _cell(row) for name, row in _typical(group).items()}
+        lines.append([group[0].instance, group[0].goal, best, *(cells.get(name, "-") for name in backends)])
     own = [[row for row in rows if row.backend == name] for name in backends]
     lines.append(
         ["Proven", "", "", *(f"{sum(row.status == 'optimal' for row in mine)} of {len(mine)}" for mine in own)]
     )
-    lines.append(["Seconds in all", "", "", *(f"{sum(row.seconds for row in mine):.3f}" for mine in own)])
-    messages = dict.fromkeys(f"{row.backend}: {row.message}" for row in rows if row.message)
+    for title, part in (("Mean build", 0), ("Mean solve", 1)):
+        lines.append([title, "", "", *(f"{shifted_mean([_charged(row)[part] for row in mine]):.3f}" for mine in own)])
+    means = f"Means are geometric, shifted by {_SHIFT:g} s. A run with no proof counts as the whole time limit."
+    messages = dict.fromkeys([means, *(f"{row.backend}: {row.message}" for row in rows if row.message)])
     notes = [line for message in messages for line in ["", *paragraph(message, "", "  ")]]
-    return "\n".join(
-        ["Seconds to a proof, building included, or the gap left at the time limit", "", *table(lines), *notes]
-    )
+    return "\n".join(["Seconds to build + to prove, or the gap left at the time limit", "", *table(lines), *notes])
+
+
+def shifted_mean(seconds: Sequence[float]) -> float:
+    """Neither the easiest nor the hardest problems decide it (Achterberg 2007)."""
+    return float(np.exp(np.mean(np.log(np.add(seconds, _SHIFT)))) - _SHIFT)
+
+
+def _charged(row: Row) -> tuple[float, float]:
+    built, solved = row.build_time or 0.0, row.solve_time or 0.0
+    return built, solved if row.status == "optimal" else max(solved, row.time_limit - built)
+
+
+def _typical(group: Sequence[Row]) -> dict[str, Row]:
+    """For each backend, the median one of its repeats."""
+    repeats: dict[str, list[Row]] = {}
+    for row in sorted(group, key=lambda row: (row.status != "optimal", row.seconds)):
+        repeats.setdefault(row.backend, []).append(row)
+    return {name: rows[len(rows) // 2] for name, rows in repeats.items()}
 
 
 def _cell(row: Row) -> str:
     if row.status == "feasible":
         return "no bound" if row.gap is None else f"gap {row.gap:.2%}"
-    return f"{row.seconds:.3f}" if row.status == "optimal" else row.status
+    return f"{row.build_time:.3f} + {row.solve_time:.3f}" if row.status == "optimal" else row.status
 
 
 def profile(rows: Sequence[Row]) -> dict[str, np.ndarray]:
     """For each backend, its time on each problem over the fastest proof's; infinite where it has no proof."""
     ratios: dict[str, list[float]] = {row.backend: [] for row in rows}
     for group in _by_problem(rows):
-        seconds = {row.backend: max(row.seconds, 1e-6) for row in group if row.status == "optimal"}
+        seconds = {name: max(row.seconds, 1e-6) for name, row in _typical(group).items() if row.status == "optimal"}
         for name, values in ratios.items():
             values.append(seconds[name] / min(seconds.values()) if name in seconds else np.inf)
     return {name: np.sort(values) for name, values in ratios.items()}
@@ -74,14 +95,17 @@ def profile(rows: Sequence[Row]) -> dict[str, np.ndarray]:
 
 def draw_profile(rows: Sequence[Row], path: Path) -> None:
     """Dolan and Moré's performance profile."""
-    figure = Figure(figsize=(6.5, 4), layout="constrained")
+    figure = Figure(figsize=(8, 4), layout="constrained")
     axis, ratios = figure.subplots(), profile(rows)
     edge = 2 * max((ratio for values in ratios.values() for ratio in values if ratio < np.inf), default=1.0)
-    for name, values in ratios.items():
+    # Each line is thinner than the last, and has other dashes, so that one shows under another.
+    looks = zip(np.linspace(4, 1.2, len(ratios)), cycle(_DASHES))
+    for (name, values), (width, dashes) in zip(ratios.items(), looks, strict=True):
         steps = np.concatenate([[1], values[values < np.inf], [edge]])
-        axis.step(steps, [np.mean(values <= step) for step in steps], where="post", label=name.replace("$", r"\$"))
+        shares, label = [np.mean(values <= step) for step in steps], name.replace("$", r"\$")
+        axis.step(steps, shares, where="post", label=label, linewidth=width, linestyle=dashes)
     axis.set(xscale="log", xlim=(1, edge), ylim=(-0.02, 1.02), title="Performance profile")
     axis.set(xlabel="Time, as a multiple of the fastest backend's", ylabel="Share of problems proven")
-    axis.legend(loc="lower right")
+    figure.legend(loc="outside right upper", handlelength=4)
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=130)

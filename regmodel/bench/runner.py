@@ -1,45 +1,55 @@
 """Plans the runs, and records each as it ends."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from regmodel.backends.choice import AUTO, get_backend, usable_backends
+from regmodel.backends.choice import usable_backends
+from regmodel.bench.processes import run_apart, stop_processes
 from regmodel.bench.runs import Instance, Row, Run, read_rows, write_rows
-from regmodel.bench.worker import run_apart
+from regmodel.bench.variants import Variant
 from regmodel.constraints.base import require_number
 from regmodel.errors import RegmodelError
 from regmodel.parallel import workers
 from regmodel.progress import announce, showing_progress
-from regmodel.subset import pose
 
 
 def plan_runs(
     instances: Sequence[Instance],
-    sizes: Sequence[int],
+    goals: Sequence[int | str],
+    losses: Sequence[str],
     backends: Sequence[str],
-    time_limit: float,
-    gamma: float = 0.0,
-    warm_start: bool = True,
-    link: str = "auto",
+    repeats: int,
+    common: Row,
 ) -> list[Run]:
-    """Every instance by size by backend. Bad input is refused here, once, rather than in each run."""
-    require_number("--time-limit", time_limit, least=0, most=1e6)
-    if link not in ("auto", "bounds", "sos1"):
-        raise RegmodelError(f"--link must be auto, bounds or sos1, not {link!r}.")
-    if not instances or not sizes:
+    """Every instance by loss by size or criterion by backend. Bad input is refused here, rather than in each run."""
+    require_number("--time-limit", common.time_limit, least=0, most=1e6)
+    require_number("--repeats", repeats, least=1, most=1000, whole=True)
+    if common.link not in ("auto", "bounds", "sos1"):
+        raise RegmodelError(f"--link must be auto, bounds or sos1, not {common.link!r}.")
+    if not instances or not goals:
         raise RegmodelError("There is nothing to run. Give at least one instance, one seed and one size.")
-    for size in sizes:
-        require_number("Each of --sizes", size, least=0, whole=True)
-    for name in set(backends) - {AUTO}:
-        get_backend(name)
+    variants = {name: Variant.named(name) for name in backends or usable_backends()}
+    solvers = [
+        {"backend": name, "options": json.dumps(variant.settings), "versions": variant.versions()}
+        for name, variant in variants.items()
+    ]
+    problems = []
     for instance in instances:
-        pose(instance.X, instance.y, sizes[0], gamma, instance.constraints, missing=instance.missing)
+        for loss in dict.fromkeys(losses):
+            for goal in dict.fromkeys(goals):
+                k, criterion = (None, goal) if isinstance(goal, str) else (goal, "")
+                row = replace(common, instance=instance.name, fingerprint=instance.fingerprint)
+                problems.append(Run(instance, replace(row, k=k, criterion=criterion, loss=loss)))
+                problems[-1].posed()
     return [
-        Run(instance, Row(instance.name, instance.fingerprint, k, gamma, backend, time_limit, warm_start, link))
-        for instance in instances
-        for k in dict.fromkeys(sizes)
-        for backend in dict.fromkeys(backends or usable_backends())
+        Run(problem.instance, replace(problem.row, repeat=repeat, **solver))  # type: ignore[arg-type]
+        for repeat in range(1, repeats + 1)
+        for problem in problems
+        for solver in solvers
     ]
 
 
@@ -47,13 +57,31 @@ def plan_runs(
 def run_all(
     runs: Sequence[Run], path: Path, n_jobs: int | None = None, scheduler: str | None = None
 ) -> tuple[list[Row], list[Row]]:
-    """Do the runs that `path` lacks, or that failed. Returns the rows of `runs`, and all the rows in the file."""
+    """Do the runs that `path` lacks, or has as failed or from other versions.
+
+    Returns the rows of `runs`, and all the rows in the file that today's versions made.
+    """
     rows = {row.key: row for row in read_rows(path)}
-    pending = [run for run in runs if run.row.key not in rows or rows[run.row.key].status == "error"]
-    with workers(n_jobs, scheduler) as pool:
-        announce("Running", 0, len(pending))
-        for done, row in enumerate(pool.run([partial(run_apart, run) for run in pending]), start=1):
-            rows[row.key] = row
-            write_rows(path, list(rows.values()))
-            announce("Running", done, len(pending))
-    return [rows[run.row.key] for run in runs], list(rows.values())
+    pending = [
+        run
+        for run in runs
+        if (known := rows.get(run.row.key)) is None or known.status == "error" or known.versions != run.row.versions
+    ]
+    try:
+        with workers(n_jobs, scheduler) as pool:
+            announce("Running", 0, len(pending))
+            for done, row in enumerate(pool.run([partial(run_apart, run) for run in pending]), start=1):
+                rows[row.key] = row
+                write_rows(path, list(rows.values()))
+                announce("Running", done, len(pending))
+    finally:
+        stop_processes()
+    current = {run.row.backend: run.row.versions for run in runs}
+    for name in {row.backend for row in rows.values()} - current.keys():
+        # A name in a file must not start a program, as pyomo:NAME would, nor pass it options.
+        if (backend := name.partition(":")[0]) != "pyomo":
+            with suppress(RegmodelError):
+                current[name] = Variant(backend, {}).versions()
+    return [rows[run.row.key] for run in runs], [
+        row for row in rows.values() if row.versions == current.get(row.backend)
+    ]

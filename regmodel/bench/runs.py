@@ -11,8 +11,13 @@ from typing import Any
 import pandas as pd
 
 from regmodel.errors import RegmodelError
+from regmodel.factory.problem import Problem
 from regmodel.files import write_text
+from regmodel.losses.criteria import Criterion
 from regmodel.report.formatting import inert_cell
+from regmodel.subset import pose
+
+_FEWEST_COLUMNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +39,11 @@ class Instance:
 
 @dataclass(frozen=True)
 class Row:
-    """The fields up to `link` say what was run. `status` is optimal, feasible, licence limit, unsupported or error."""
+    """`key` says what was run. `status` is optimal, feasible, licence limit, unsupported or error."""
 
     instance: str
     fingerprint: str
-    k: int
+    k: int | None
     gamma: float
     backend: str
     time_limit: float
@@ -52,14 +57,28 @@ class Row:
     solve_time: float | None = None
     versions: str = ""
     message: str = ""
+    loss: str = "ls"
+    criterion: str = ""
+    fixing: bool = True
+    repeat: int = 1
+    options: str = ""
+    criterion_value: float | None = None
+    free_binaries: int | None = None
+    nodes: int | None = None
+    cpu_time: float | None = None
+    terms: str = ""
 
     @property
     def problem(self) -> tuple[Any, ...]:
-        return self.fingerprint, self.k, self.gamma
+        return self.fingerprint, self.k, self.gamma, self.loss, self.criterion
+
+    @property
+    def goal(self) -> str:
+        return (self.criterion or f"k = {self.k}") + f", {self.loss}" * (self.loss != "ls")
 
     @property
     def key(self) -> tuple[Any, ...]:
-        return *self.problem, self.backend, self.time_limit, self.warm_start, self.link
+        return *self.problem, self.backend, self.time_limit, self.warm_start, self.link, self.fixing, self.repeat
 
     @property
     def seconds(self) -> float:
@@ -70,6 +89,19 @@ class Row:
 class Run:
     instance: Instance
     row: Row
+
+    def posed(self) -> tuple[Problem, Criterion | None]:
+        table, row = self.instance, self.row
+        return pose(
+            table.X,
+            table.y,
+            row.k,
+            row.gamma,
+            table.constraints,
+            row.criterion or None,
+            loss=row.loss,
+            missing=table.missing,
+        )
 
 
 def write_rows(path: Path, rows: list[Row]) -> None:
@@ -84,13 +116,16 @@ def read_rows(path: Path) -> list[Row]:
     readers: dict[Any, Any] = {
         bool: lambda text: text.lower() == "true",
         float | None: lambda text: float(text) if text else None,
+        int | None: lambda text: int(text) if text else None,
     }
     try:
         lines = list(csv.reader(io.StringIO(path.read_text(encoding="utf-8-sig")))) if path.exists() else []
-        if lines and lines[0] != [item.name for item in fields(Row)]:
+        # Later columns have defaults, so a file with fewer still opens.
+        held = fields(Row)[: max(len(lines[0]), _FEWEST_COLUMNS)] if lines else ()
+        if lines and lines[0] != [item.name for item in held]:
             raise ValueError("its header is another")
         return [
-            Row(*(readers.get(item.type, item.type)(text) for item, text in zip(fields(Row), line, strict=True)))
+            Row(*(readers.get(item.type, item.type)(text) for item, text in zip(held, line, strict=True)))
             for line in filter(None, lines[1:])
         ]
     except (OSError, ValueError, csv.Error) as error:

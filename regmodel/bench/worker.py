@@ -1,92 +1,90 @@
-"""Solves one run in a process of its own, so that no solver's crash, threads or state reach another."""
+"""Measures runs, one after another. As a program it reads them from its input, and writes their rows to its output."""
 
+import json
 import os
 import pickle
-import platform
-import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import replace
-from importlib.metadata import version
-from pathlib import Path
+from functools import cache
 
 from regmodel.backends.base import SolveOptions
-from regmodel.backends.choice import choose_backend
+from regmodel.backends.choice import choose_backend, get_backend
 from regmodel.bench.runs import Instance, Row, Run
+from regmodel.bench.variants import Variant
 from regmodel.compiling.clock import seconds_lost
 from regmodel.compiling.entries import compiled
 from regmodel.datasets import make_synthetic
 from regmodel.errors import LicenceError, RegmodelError, UnsupportedError
+from regmodel.solving.criteria import solve_criterion
 from regmodel.solving.solve import solve_cell, timed_options
 from regmodel.solving.start import required_solution, searched_solution
-from regmodel.subset import pose
 
-# Time to import, and on a new machine to compile, before a run that overstays its limit is stopped.
-_GRACE_SECONDS = 300
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_WARM_UP_SECONDS = 1.0
 
 
-def run_apart(run: Run) -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-        exchange = Path(folder) / "run"
-        exchange.write_bytes(pickle.dumps(run))
-        try:
-            process = subprocess.run(
-                [sys.executable, "-m", __name__, str(exchange)],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                env=os.environ | _ONE_THREAD,
-                timeout=2 * run.row.time_limit + _GRACE_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            return replace(run.row, status="error", message="It ran far past its time limit, and was stopped.")
-        if process.returncode:
-            last_words = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            return replace(
-                run.row, status="error", message=f"Its process ended with code {process.returncode}. {last_words}"
-            )
-        return pickle.loads(exchange.read_bytes())
+def _cpu_seconds() -> float:
+    """With that of a solver which is a program of its own."""
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system
 
 
-def _measure(instance: Instance, row: Row) -> Row:
+def _measure(run: Run) -> Row:
     """Building covers the design, the rules, the local search and the solver's model."""
-    began = time.perf_counter()
-    problem, _ = pose(instance.X, instance.y, row.k, row.gamma, instance.constraints, missing=instance.missing)
-    backend = choose_backend(row.backend, problem)
-    options = timed_options(row.time_limit, SolveOptions(warm_start=row.warm_start, link=row.link))  # type: ignore[arg-type]
-    start = required_solution(problem)
+    row, variant = run.row, Variant.named(run.row.backend)
+    asked = get_backend(*variant) if variant.settings else variant.backend
+    began, cpu = time.perf_counter(), _cpu_seconds()
+    problem, criterion = run.posed()
+    backend = choose_backend(asked, problem)
+    options = SolveOptions(warm_start=row.warm_start, link=row.link, fixing=row.fixing)  # type: ignore[arg-type]
+    options, start = timed_options(row.time_limit, options), required_solution(problem)
     start = searched_solution(problem, start) if row.warm_start else start
     prepared = time.perf_counter() - began
-    verdict = solve_cell(problem, start, backend, options)
-    objective, bound = verdict.solution.objective, verdict.bound
-    packages = ", ".join(f"{name} {version(name)}" for name in ("regmodel", "pyomo"))
+    verdict = (solve_criterion if criterion else solve_cell)(problem, start, backend, options)
     return replace(
         row,
-        status="error" if verdict.fault else "optimal" if problem.is_closed(objective, bound) else "feasible",
-        objective=objective,
-        bound=bound,
+        status="error" if verdict.fault else "optimal" if verdict.proves(problem) else "feasible",
+        objective=verdict.solution.objective,
+        bound=verdict.bound,
         gap=verdict.gap,
         build_time=round(prepared + verdict.build_seconds, 6),
         solve_time=round(verdict.solve_seconds, 6),
-        versions=f"{row.backend} {backend.version() or '?'}, {packages}, Python {platform.python_version()}",
         message=" ".join(verdict.notes),
+        criterion_value=criterion.value(verdict.solution.objective) if criterion else None,
+        free_binaries=verdict.free_binaries,
+        nodes=verdict.nodes,
+        cpu_time=round(_cpu_seconds() - cpu, 6),
+        terms=json.dumps(problem.design.names_of(verdict.solution.z), ensure_ascii=False),
     )
 
 
-def _run_here(run: Run) -> Row:
-    X, y, _ = make_synthetic(rows=30, columns=6, n_true=3)
+@cache
+def _warm_up(backend: str, loss: str) -> None:
+    """So that imports and compiled kernels are not timed. Every loss takes a target of 0 and 1."""
+    X, y, _ = make_synthetic(rows=30, columns=6, n_true=3, noise_variance=9)
+    row = Row("", "", 2, 0.0, backend, _WARM_UP_SECONDS, True, "auto", loss=loss)
+    _measure(Run(Instance("warm-up", X, 1.0 * (y > y.median())), row))
+
+
+def run_here(run: Run) -> Row:
     try:
         with compiled():
-            _measure(Instance("warm-up", X, y), replace(run.row, k=2))  # imports and compiled kernels are not timed
-            lost, row = seconds_lost(), _measure(run.instance, run.row)
+            _warm_up(run.row.backend, run.row.loss)
+            lost, row = seconds_lost(), _measure(run)
             # The instance may have needed a kernel that the warm-up did not.
-            return row if seconds_lost() == lost else _measure(run.instance, run.row)
+            return row if seconds_lost() == lost else _measure(run)
     except RegmodelError as error:
         statuses: dict[type, str] = {LicenceError: "licence limit", UnsupportedError: "unsupported"}
         return replace(run.row, status=statuses.get(type(error), "error"), message=str(error))
 
 
+def _serve() -> None:
+    rows = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a solver prints goes to the log
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        pickle.dump(run_here(pickle.load(sys.stdin.buffer)), rows)
+        rows.flush()
+
+
 if __name__ == "__main__":
-    path = Path(sys.argv[1])
-    path.write_bytes(pickle.dumps(_run_here(pickle.loads(path.read_bytes()))))
+    _serve()

@@ -9,10 +9,11 @@ from regmodel.cli import flags
 from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, number_or_none, option, option_flags, with_flags
 from regmodel.cli.terminal import INTERRUPTED, note
 from regmodel.errors import RegmodelError
+from regmodel.options import Number
 
 
 @with_flags(
-    ["weights", "offset"],
+    ["data", "target", "weights", "offset"],
     table=TableFlags,
     rules=RuleFlags,
     options=option_flags("missing", "n_jobs", "scheduler"),
@@ -20,10 +21,12 @@ from regmodel.errors import RegmodelError
 )
 def bench(
     *,
-    table: TableFlags,
-    instances: Annotated[
-        list[str] | None, option("Synthetic settings to run instead of a file.", metavar="T1,T3")
+    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA]...", help="Tables, as `fit` reads them.")] = None,
+    target: Annotated[
+        list[str] | None, option("The column to predict: one for all the tables, or repeated for each.", metavar="COL")
     ] = None,
+    table: TableFlags,
+    instances: Annotated[list[str] | None, option("Synthetic settings to run.", metavar="T1,T3")] = None,
     rows: Annotated[int | None, option("Override the settings' rows.", metavar="N")] = None,
     columns: Annotated[int | None, option("Override the settings' columns.", metavar="N")] = None,
     rho: Annotated[float | None, option("Override the correlation of neighbouring columns.", metavar="X")] = None,
@@ -31,14 +34,20 @@ def bench(
     noise_variance: Annotated[float, option("The noise in a synthetic instance.", metavar="X")] = 1.0,
     seeds: Annotated[int, option("Instances to draw from each setting.", metavar="N")] = 1,
     sizes: Annotated[
-        list[str] | None, option("The values of k.  [default: 5,10]", "--sizes", "-k", metavar="LIST")
+        list[str] | None,
+        option("The values of k.  [default: 5,10, or none with --criteria]", "--sizes", "-k", metavar="LIST"),
     ] = None,
+    criteria: Annotated[list[str] | None, option("Criteria that choose the size.", metavar="aic,bic")] = None,
+    losses: Annotated[list[str] | None, option("The losses.  [default: ls]", metavar="A,B")] = None,
     backends: Annotated[
-        list[str] | None, option("Backends to compare.  [default: all that are usable]", metavar="A,B")
+        list[str] | None,
+        option("Backends, or variants such as gurobi:Seed=1.  [default: all that are usable]", metavar="A,B"),
     ] = None,
+    repeats: Annotated[int, option("How often to do each run.", metavar="N")] = 1,
     time_limit: Annotated[float, option("Seconds for each run.", metavar="X")] = 10.0,
     gamma: Annotated[float, option("The weight of the L1 term.", metavar="X")] = 0.0,
     warm_start: Annotated[bool, option("Start from the local search's answer.")] = True,
+    fixing: Annotated[bool, option("Fix the binaries that the bounds decide, before the solver starts.")] = True,
     link: Annotated[str, option("How z switches beta off.", metavar="auto|bounds|sos1")] = "auto",
     output: Annotated[
         Path, option("The results; a run that is there is not repeated.", "--output", "-o", metavar="FILE.csv")
@@ -50,21 +59,29 @@ def bench(
     options: dict[str, Any],
     file: FileOptions,
 ) -> None:
-    """Time instances by sizes by backends, each run in its own process."""
+    """Time instances by sizes by backends, each backend in its own process."""
     profile = profile or output.parent / f"{output.stem}.png"
-    flags.check_outputs([output, profile], [table.data, rules.rules])
+    flags.check_outputs([output, profile], [*(data or ()), rules.rules])
     if profile.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise RegmodelError(f"--profile draws a .png, .svg or .pdf file, not {profile.name!r}.")
     from regmodel.bench.comparison import comparison, disagreements, draw_profile
     from regmodel.bench.runner import plan_runs, run_all
-    from regmodel.bench.runs import Instance
+    from regmodel.bench.runs import Instance, Row
     from regmodel.cli.inputs import gather_rules, load_inputs
     from regmodel.datasets import make_synthetic
 
     constraints, tables = tuple(gather_rules(rules)), []
-    if table.data is not None or table.example is not None:
+    paths, targets = data or [], target or []
+    if len(targets) not in (0, 1, len(paths)):
+        raise RegmodelError(f"There are {len(paths)} table(s). Give --target once for all, or once for each.")
+    for place, path in enumerate(paths):
+        own = table._replace(data=path, target=targets[place % len(targets)] if targets else None, example=None)
+        is_distinct = [Path(other).name for other in paths].count(Path(path).name) == 1
+        X, y, _, _ = load_inputs(own, file, rules.include)
+        tables.append(Instance(Path(path).name if is_distinct else path, X, y, constraints, options["missing"]))
+    if table.example is not None:
         X, y, _, _ = load_inputs(table, file, rules.include)
-        tables.append(Instance(table.example or Path(str(table.data)).name, X, y, constraints, options["missing"]))
+        tables.append(Instance(table.example, X, y, constraints, options["missing"]))
     for setting in flags.names(instances) or ([] if tables else ["T1"]):
         for seed in range(seeds):
             X, y, _ = make_synthetic(
@@ -77,8 +94,13 @@ def bench(
                 n_true=n_true,
             )
             tables.append(Instance(f"{setting} {X.shape[0]}x{X.shape[1]} seed {seed}", X, y, constraints))
-    ks = [number_or_none("--sizes", size, int) for size in flags.names(sizes or ["5,10"])]
-    runs = plan_runs(tables, ks, flags.names(backends), time_limit, gamma, warm_start, link)
+    goals = [number_or_none("--sizes", size, int) for size in flags.names(sizes or ([] if criteria else ["5,10"]))]
+    for size in goals:
+        Number(0, whole=True).require("Each of --sizes", size)
+    common = Row("", "", None, gamma, "", time_limit, warm_start, link, fixing=fixing)
+    runs = plan_runs(
+        tables, goals + flags.names(criteria), flags.names(losses) or ["ls"], flags.names(backends), repeats, common
+    )
     try:
         asked, everything = run_all(runs, output, options["n_jobs"], options["scheduler"])
     except KeyboardInterrupt:

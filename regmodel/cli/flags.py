@@ -3,7 +3,6 @@
 import csv
 import inspect
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -13,7 +12,7 @@ import typer
 
 from regmodel.errors import RegmodelError
 from regmodel.files import check_writable
-from regmodel.options import DECLARED, SWITCH, Choice, Number
+from regmodel.options import DECLARED, SWITCH, Choice, Number, settings_in
 
 Command = Callable[..., Any]
 
@@ -135,23 +134,6 @@ def read_option(name: str, text: Any) -> Any:
     if values == "KEY=VALUE":
         return settings_in(text or ()) or None
     return _for_all_or_by_column(flag, text) or DECLARED[name].default if values == "LIST" else text
-
-
-def settings_in(pairs: Iterable[str]) -> dict[str, Any]:
-    """A solver's options. A value that reads as a number, true or false is one."""
-    settings = {}
-    for name, sign, text in (pair.partition("=") for pair in pairs):
-        if not sign or not name.strip():
-            raise RegmodelError(f"A solver's option is written KEY=VALUE, as in Seed=1, not {name + sign + text!r}.")
-        settings[name.strip()] = _typed(text.strip())
-    return settings
-
-
-def _typed(text: str) -> Any:
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(text)
-    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def names(values: Iterable[str] | None) -> list[str]:

@@ -33,7 +33,8 @@ def subset(
     export: Annotated[
         Path | None,
         option(
-            "Write the problem for another solver; it is solved only with --json, --save or --table.", metavar="FILE.lp"
+            "Write the problem as .lp or .mps, and its key; it is solved only with --json, --save or --table.",
+            metavar="FILE",
         ),
     ] = None,
     coefficients: flags.Table = None,
@@ -42,7 +43,8 @@ def subset(
     file: FileOptions,
 ) -> None:
     """Find the best subset of one size, of each size, or by a criterion."""
-    flags.check_outputs([export, save, coefficients], [table.data, rules.rules])
+    key = export and export.parent / f"{export.stem}.key.json"
+    flags.check_outputs([export, key, save, coefficients], [table.data, rules.rules])
     flags.check_table(coefficients)
     for flag, given in {"--criterion": criterion, "--export": export, "--save": save, "--table": coefficients}.items():
         if all_sizes and given:
@@ -51,11 +53,11 @@ def subset(
         raise RegmodelError("Say what to look for: a size with -k, a --criterion that chooses it, or --all-sizes.")
     if n_best != 1 and not all_sizes:
         raise RegmodelError("--n-best lists several models of each size. Add --all-sizes.")
-    if export and export.suffix.lower() != ".lp":
-        raise RegmodelError(f"--export writes the LP format. Give a name that ends in .lp, not {export.name!r}.")
+    if export and export.suffix.lower() not in (".lp", ".mps"):
+        raise RegmodelError(f"--export writes LP or MPS. Give a name that ends in .lp or .mps, not {export.name!r}.")
     from regmodel.cli.inputs import chosen_loss, gather_rules, load_inputs
     from regmodel.constraints import MaxCorrelation
-    from regmodel.factory.export import write_lp
+    from regmodel.factory.export import write_problem
     from regmodel.report.text import sizes_summary
     from regmodel.subset import best_subset, best_subsets, build_model
 
@@ -64,9 +66,9 @@ def subset(
     X, y, row_weights, _ = load_inputs(table, file, rules.include, posing["na_values"], posing["formula"])
     y, posing = chosen_loss(X, y, posing)
     posing |= {"offset": table.offset, "constraints": constraints, "gamma": gamma, "sample_weight": row_weights}
-    if export:
-        write_lp(build_model(X, y, k, criterion=criterion, **posing), export)
-        note(f"Wrote the problem to {export}.")
+    if export and key:
+        write_problem(build_model(X, y, k, criterion=criterion, **posing), export, key)
+        note(f"Wrote the problem to {export}, and the key to its names and units to {key}.")
         if not (as_json or save or coefficients):
             return
     with guarding_stdout():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regmodel.design.codes import codes_by_column, frame_without_codes, undeclared_code_notes
+from regmodel.design.codes import codes_by_column, frame_without_codes, undeclared_code_notes, without_codes
 from regmodel.design.encoding import Offer, encode, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
@@ -71,7 +71,12 @@ def prepare(
     weights = None if sample_weight is None else weight_values(sample_weight, len(frame), X, y).copy()
     has_intercept = options.fit_intercept and (formula is None or formula.has_intercept)
     sample = Sample(table, (), no_columns, response, weights, target, {}, (), has_names(X), codes, has_intercept)
-    sample = _with_link(replace(sample, classes=classes, positions=np.arange(len(frame))), link, left, offset, frame, X)
+    for_rules = {
+        name: without_codes(frame[name], codes.get(name, ())).to_numpy(copy=True)
+        for name in names_in(options.constraints).intersection(frame.columns)
+    }
+    sample = replace(sample, classes=classes, positions=np.arange(len(frame)), for_rules=for_rules)
+    sample = _with_link(sample, link, left, offset, frame, X)
     offer = Offer(transforms_by_column(table, options.transforms), formula, options.missing == "impute")
     if gaps := table.gaps():
         sample = _without_idle_gaps(sample, gaps, offer, barred, asked)

@@ -71,6 +71,8 @@ class Sample:
     times: np.ndarray | None = None
     layout: Layout = field(default_factory=Layout)
     autocorrelation: float | None = None
+    #: The columns of X that the rules name, on all of X's rows, whether or not they are candidates.
+    for_rules: dict[str, np.ndarray] = field(default_factory=dict)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]

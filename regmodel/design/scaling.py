@@ -166,6 +166,24 @@ class Design:
             return np.zeros(len(rows))
         return self._weighted((self._fitted.y[rows] - self.y_mean) / self.y_norm, rows)
 
+    @property
+    def sd(self) -> np.ndarray:
+        """Each column's standard deviation, over n rather than n - 1, and 0 if it is constant."""
+        centred = self.centred
+        return np.asarray(centred.norm * (centred._inverse_norm > 0) / np.sqrt(self.total_weight))
+
+    def values(self, name: str) -> np.ndarray:
+        """On these rows, in its own units: one of `columns`, or as it was given, a column of X that a rule names."""
+        sample = self.sample
+        if name in sample.column_position:
+            return np.asarray(sample.gather(self.rows, np.array([sample.column_position[name]]))[0])
+        if name not in sample.for_rules:
+            raise RegmodelError(
+                f"A rule reads {name!r}, which is no candidate's column. It must be a column of X, so not one given to "
+                "--drop, and the rule must be a dataclass that holds its name in a field."
+            )
+        return np.asarray(sample.for_rules[name][sample.positions[self.rows]])
+
     def standardised(self, values: Any) -> Any:
         """Values in y's units, as standard deviations from its mean."""
         return (values - self.y_mean) / self.y_sd

@@ -1,32 +1,59 @@
-"""A Pyomo model as an LP file, with names that a person can read and any solver accepts."""
+"""A Pyomo model as an LP or MPS file, with names that any solver accepts, and a key from those to the user's."""
 
+import json
 import re
+from pathlib import Path
 from typing import Any
 
 import pyomo.core as pyo
+from pyomo.repn import generate_standard_repn
 from pyomo.repn.plugins.lp_writer import LPWriter
+from pyomo.repn.plugins.mps import ProblemWriter_mps
 
 from regmodel.errors import RegmodelError
-from regmodel.files import StrPath, replacing
+from regmodel.files import replacing, write_text
 
 
-def write_lp(model: pyo.ConcreteModel, path: StrPath) -> None:
+class _Labels:
+    def __init__(self) -> None:
+        self._given: dict[int, str] = {}
+        self._taken: set[str] = set()
+
+    def __call__(self, item: Any) -> str:
+        if id(item) not in self._given:
+            owner, index = item.parent_component().name, item.index()
+            name = stem = _plain(owner) + ("" if index is None else f"({_plain(index)})")
+            while name in self._taken:
+                name = f"{stem}_{len(self._taken)}{'_' * (len(name) - len(stem))}"
+            self._taken.add(self._given.setdefault(id(item), name))
+        return self._given[id(item)]
+
+
+def write_problem(model: pyo.ConcreteModel, path: Path, key_path: Path) -> None:
+    """`model` is one that `build_model` gave."""
     if model.objective.expr.polynomial_degree() is None:
         raise RegmodelError(
-            "The LP format cannot hold this loss's exp and log. Take the Pyomo model from build_model instead."
+            "The MPS or LP format cannot hold this loss's exp and log. Take the Pyomo model from build_model instead."
         )
-    taken: set[str] = set()
+    label = _Labels()
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".mps":
+            ProblemWriter_mps(int_marker=True)(model, str(scratch), lambda _: True, {"labeler": label})
+        else:
+            with scratch.open("w", encoding="ascii") as stream:
+                LPWriter().write(model, stream, labeler=label)
 
-    def label(item: Any) -> str:
-        owner, index = item.parent_component().name, item.index()
-        name = stem = re.sub(r"[^A-Za-z0-9]", "_", owner) + ("" if index is None else f"({_plain(index)})")
-        while name in taken:
-            name = f"{stem}_{len(taken)}{'_' * (len(name) - len(stem))}"
-        taken.add(name)
-        return name
+    def affine(expression: Any) -> dict[str, Any]:
+        parts = generate_standard_repn(expression)
+        weights = zip(map(label, parts.linear_vars), parts.linear_coefs, strict=True)
+        return {"constant": parts.constant, "weights": dict(weights)}
 
-    with replacing(path) as scratch, scratch.open("w", encoding="ascii") as stream:
-        LPWriter().write(model, stream, labeler=label)
+    key = {
+        "terms": {name: label(variable) for name, variable in model.z.items()},
+        "coef": {name: affine(expression) for name, expression in model.coef.items()},
+        "intercept": affine(model.intercept),
+    }
+    write_text(key_path, json.dumps(key, indent=1) + "\n")
 
 
 def _plain(index: object) -> str:

@@ -88,7 +88,7 @@ def formulate(problem: Problem, start: Solution, form: Form) -> Formulation:
     """
     constraints = problem.constraints.adding([Sparsity(problem.k)])
     ceiling = start.objective * (1 + problem.tolerance) + ABSOLUTE_GAP
-    state, box = _narrow(problem, constraints, start, ceiling, fixing=form.link != "sos1")
+    state, box = _narrow(problem, constraints, start, ceiling, form)
     magnification = _MAGNIFIED_GAP / problem.tolerance / ceiling
     loose = problem.loss.step_scale(magnification) * (box.upper - box.lower) > _WIDEST_SAFE_RANGE
     if loose.any() and form.link == "auto" and form.quadratic != "omitted" and problem.loss.is_quadratic:
@@ -110,7 +110,12 @@ def formulate_plainly(problem: Problem, start: Solution) -> Formulation:
     else:
         box = CoefficientBounds(columns, np.inf, centre, centre - np.inf, centre + np.inf)
     state = np.full(len(design.terms), FREE, np.int8)
-    return _Builder(problem, problem.constraints.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
+    built = _Builder(problem, problem.constraints.adding([Sparsity(problem.k)]), start, Form(), state, box, 1.0).build()
+    model, slopes = built.model, (unit * step for unit, step in zip(design.unit.tolist(), built.steps, strict=True))
+    model.coef = pyo.Expression(design.columns, initialize=dict(zip(design.columns, slopes, strict=True)))
+    at_the_means = weighted_sum(design.mean * design.unit, built.steps)
+    model.intercept = pyo.Expression(expr=problem.loss.level(model.loss, design) - at_the_means)
+    return built
 
 
 def _always_allows_zero(constraints: LinearConstraints) -> bool:
@@ -126,7 +131,7 @@ def _always_allows_zero(constraints: LinearConstraints) -> bool:
 
 
 def _narrow(
-    problem: Problem, constraints: LinearConstraints, start: Solution, ceiling: float, fixing: bool
+    problem: Problem, constraints: LinearConstraints, start: Solution, ceiling: float, form: Form
 ) -> tuple[np.ndarray, CoefficientBounds]:
     """A term whose bounds leave out 0 is in. The rules then put others out, which tightens the bounds again."""
     design = problem.design
@@ -137,7 +142,9 @@ def _narrow(
         columns = design.columns_of(state != OUT)
         allowance = ceiling - problem.charge(0.0, design.widths[state == IN].sum())
         box = problem.loss.enclose(problem, columns, allowance, start.fit.on(columns))
-        if not fixing:
+        if form.link != "sos1" and not form.fixing:
+            return state, replace(box, lower=np.minimum(box.lower, 0), upper=np.maximum(box.upper, 0))
+        if form.link == "sos1":
             return state, replace(box, lower=np.full(len(columns), -np.inf), upper=np.full(len(columns), np.inf))
         state[design.column_term[columns[(box.lower > 0) | (box.upper < 0)]]] = IN
         propagate(constraints.selection, state)

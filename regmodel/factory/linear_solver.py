@@ -25,6 +25,8 @@ class MilpResult(NamedTuple):
 class LinearSolver(ABC):
     #: The number of variables.
     width = 0
+    #: Those of all its solves, if the solver tells.
+    nodes: int | None = None
 
     @abstractmethod
     def _append_variables(

@@ -90,6 +90,7 @@ class Milp(LinearSolver):
         with _deferring_ctrl_c(self._stop):
             highs.run()
         status, info, interrupted = highs.getModelStatus(), highs.getInfo(), self._stop.is_set()
+        self.nodes = (self.nodes or 0) + max(info.mip_node_count, 0)
         if status == _Status.kInfeasible:
             return MilpResult([], np.inf, True, interrupted)
         if status not in (_Status.kOptimal, *_STOPPED):

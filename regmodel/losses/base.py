@@ -58,10 +58,13 @@ class Form:
         Least squares as one quadratic form, as a sum of squared variables, or left for the solver to add.
     link : {"auto", "bounds", "sos1"}, default="auto"
         How z is linked to the coefficients: by proven bounds, by SOS1, or for "auto" by bounds where there are any.
+    fixing : bool, default=True
+        Whether a term whose bounds leave out 0 is fixed in. Without it, the bounds are widened to hold 0.
     """
 
     quadratic: Literal["gram", "squares", "omitted"] = "gram"
     link: Literal["auto", "bounds", "sos1"] = "auto"
+    fixing: bool = True
 
 
 class LossVariables(NamedTuple):
@@ -232,6 +235,10 @@ class Loss(ABC):
     def read_offset(self, block: pyo.Block, scale: float) -> float:
         """The scaled intercept in a solved block."""
         return 0.0
+
+    def level(self, block: pyo.Block, design: Design) -> Any:
+        """What is fitted at the columns' means, in the data's units, from a block that was built unmagnified."""
+        return design.y_mean
 
     def require(self, design: Design) -> None:  # noqa: B027
         """Raise a RegmodelError if the loss means nothing on these rows."""

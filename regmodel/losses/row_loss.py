@@ -104,6 +104,9 @@ class RowLoss(Loss):
             losses.append(self.build_row(block.rows[row], block.residual[row]))
         return sum(share * loss for share, loss in zip(v.design.shares.tolist(), losses, strict=True))
 
+    def level(self, block: pyo.Block, design: Design) -> Any:
+        return design.y_mean + float(design.y_sd) * block.offset
+
     def step_scale(self, magnification: float) -> float:
         return 1.0
 

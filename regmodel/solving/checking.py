@@ -22,9 +22,9 @@ def solve_by_cuts(
     problem: Problem, start: Solution, solve: Callable[[Problem, Solution], Verdict], options: SolveOptions
 ) -> Verdict:
     """The cuts ban only models that fail, so every round's bound holds for those that pass."""
-    relaxed, best, bounds = replace(problem, checker=None), start, []
+    relaxed, best, bounds, verdict = replace(problem, checker=None), start, [], None
     while True:
-        verdict = solve(relaxed, best)
+        verdict = solve(relaxed, best).after(verdict)
         bounds += [] if verdict.bound is None else [verdict.bound]
         if verdict.solution is best or problem.failure(verdict.solution) is None:
             best = verdict.solution

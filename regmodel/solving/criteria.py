@@ -32,13 +32,13 @@ def _by_prices(problem: Problem, best: Solution, backend: Backend, options: Solv
     So price each size that way, at the incumbent's v. If nothing then beats the incumbent it is optimal.
     """
     assert problem.factor is not None
-    floor = max(problem.loss.floor(problem), EXACT_FIT)
+    floor, verdict = max(problem.loss.floor(problem), EXACT_FIT), None
     while True:
         # Sizes at which even the full fit cannot win are left out.
         factor = problem.factor[: max(np.searchsorted(problem.factor * floor, best.objective), best.size + 1)]
         price, tolerance = best.objective * (1 - 1 / factor), max(problem.tolerance / factor[-1], 1e-10)
         priced = replace(problem, k=len(factor) - 1, factor=None, price=price, tolerance=tolerance)
-        verdict = solve_cell(priced, best, backend, options)
+        verdict = solve_cell(priced, best, backend, options).after(verdict)
         found = replace(
             verdict.solution, objective=problem.charge(verdict.solution.fit.objective, verdict.solution.size)
         )

@@ -65,7 +65,14 @@ def _solve(problem: Problem, start: Solution, backend: Backend, options: SolveOp
     harmless = {name: value for name, value in backend.settings.items() if name not in doubtful}
     again = _checked_run(problem, verdict.solution, backend.configured(harmless), options)
     notes = (*again.notes, f"{doubt} the problem was solved again without it.")
-    return replace(again, notes=notes, build_seconds=verdict.build_seconds, solve_seconds=verdict.solve_seconds)
+    return replace(
+        verdict,
+        solution=again.solution,
+        bound=again.bound,
+        interrupted=again.interrupted,
+        notes=notes,
+        fault=again.fault,
+    )
 
 
 def _checked_run(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
@@ -93,9 +100,8 @@ def _checked_run(problem: Problem, start: Solution, backend: Backend, options: S
     if not verdict.fault and not bound and not problem.is_closed(solution.objective, 0.0):
         bound = min(problem.loss.floor(problem), solution.objective) or bound
     solution, notes = earliest_tie(problem, _sharpened(problem, solution)), tuple(filter(None, [refusal, answer.note]))
-    return Verdict(
-        solution, bound, backend.name, answer.interrupted, notes, verdict.fault, build_seconds, solve_seconds
-    )
+    effort = build_seconds, solve_seconds, answer.nodes, answer.free_binaries
+    return Verdict(solution, bound, backend.name, answer.interrupted, notes, verdict.fault, *effort)
 
 
 def _sharpened(problem: Problem, solution: Solution) -> Solution:

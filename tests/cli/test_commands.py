@@ -135,19 +135,45 @@ def test_subset_lists_sizes_and_takes_a_criterion(command):
     assert chosen["criterion_value"] == best_subset(*load_example(), criterion="bic").criterion_value
 
 
+def from_the_key(model, path):
+    """The terms, coefficients and intercept of a solved Gurobi model."""
+    key, values = json.loads(path.read_text()), {variable.VarName: variable.X for variable in model.getVars()}
+
+    def value(entry):
+        return entry["constant"] + sum(weight * values[name] for name, weight in entry["weights"].items())
+
+    terms = [term for term, name in key["terms"].items() if values[name] > 0.5]
+    return terms, [value(key["coef"][term]) for term in terms], value(key["intercept"])
+
+
+def test_the_key_gives_the_intercept_of_another_loss(command, tmp_path):
+    import gurobipy
+
+    X, y = example_table()
+    X.iloc[:13, :2].assign(y=y + 5).to_csv(tmp_path / "table.csv", index=False)
+    arguments = [tmp_path / "table.csv", "--target", "y", "-k", 1, "--loss", "lms", "--backend", "gurobi", "--json"]
+    expected = models(command("subset", *arguments, "--export", tmp_path / "model.mps"))[0]
+    (model := gurobipy.read(str(tmp_path / "model.mps"))).optimize()
+    assert from_the_key(model, tmp_path / "model.key.json")[2] == pytest.approx(expected["intercept"], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["model.lp", "model.mps"])
 @pytest.mark.parametrize("dependent", [False, True])
-def test_another_solver_finds_the_same_optimum_in_the_export(command, tmp_path, dependent):
+def test_another_solver_finds_the_same_optimum_in_the_export(command, tmp_path, dependent, name):
     import gurobipy
 
     X, y = example_table()
     X = X.assign(g=X.f if dependent else X.g).set_axis(["a b", "a_b", "größe", "x[1]", "e+5", "体重", "身長"], axis=1)
     X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
     arguments = [tmp_path / "table.csv", "--target", "y", "-k", 3, "--gamma", 0.01, "--exclude", "a_b"]
-    expected = models(command("subset", *arguments, "--export", tmp_path / "model.lp", "--json"))[0]
-    model = gurobipy.read(str(tmp_path / "model.lp"))
+    expected = models(command("subset", *arguments, "--export", tmp_path / name, "--json"))[0]
+    model = gurobipy.read(str(tmp_path / name))
     model.optimize()
     assert model.ObjVal == pytest.approx(expected["objective"], rel=1e-5)
     assert round(model.getVarByName("z(a_b)").X) == 1
+    terms, coef, intercept = from_the_key(model, tmp_path / "model.key.json")
+    assert terms == list(expected["terms"]) and coef == pytest.approx(list(expected["coef"].values()), rel=1e-4)
+    assert intercept == pytest.approx(expected["intercept"], abs=1e-4)
 
 
 def test_predict_writes_a_row_for_each_row_in_order(command, file):

@@ -83,7 +83,7 @@ def test_without_proven_bounds_sos1_proves_and_highs_says_that_it_cannot():
     for backend in GENERAL:
         model = best_subset(X, y, 3, loss="lms", backend=backend)
         assert model.objective == pytest.approx(expected, rel=1e-6)
-        assert (model.status == "optimal") != ("HiGHS needs proven bounds" in model.summary())
+        assert (model.status == "optimal") != ("highs needs proven bounds" in model.summary())
         assert model.status == "optimal" or backend == "highs"
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class BranchAndBound(Backend):
             tree = LikelihoodTree(problem, options, _check(problem, as_listed=False))
             (answer,) = tree.search([start.z] * options.warm_start)
             _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
-            return answer
+            return replace(answer, nodes=tree.nodes, free_binaries=len(start.z))
         result = self._tree(problem).best(
             problem.constraints.selection,
             problem.k,
@@ -62,12 +63,15 @@ class BranchAndBound(Backend):
             check=_check(problem, as_listed=False),
         )
         _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
+        answer = Answer(
+            bound=result.bound, interrupted=result.interrupted, nodes=result.nodes, free_binaries=len(start.z)
+        )
         if not result.selections:
-            return Answer(bound=result.bound, interrupted=result.interrupted)
+            return answer
         # The tree's bound leaves out its own answer.
         z = result.selections[0]
         found = start if (z == start.z).all() else problem.evaluate(z)
-        return Answer(z, None, min(result.bound, (found or start).objective), interrupted=result.interrupted)
+        return replace(answer, z=z, bound=min(result.bound, (found or start).objective))
 
     def solve_each_size(
         self, problem: Problem, n_best: int, starts: Sequence[np.ndarray], options: SolveOptions

@@ -133,6 +133,9 @@ class GeneralisedLinear(Loss):
             weight * (self._cumulant(eta) - self._cumulant(0) - y * eta + level) for weight, y, level, eta in rows
         )
 
+    def level(self, block: pyo.Block, design: Design) -> Any:
+        return block.offset
+
     def _cumulant(self, eta: Any) -> Any:
         return pyo.log(1 + pyo.exp(eta)) if self.link.is_binary else pyo.exp(eta)
 

@@ -153,5 +153,8 @@ class LeastMedian(Loss):
             block.within.add(-residual <= room)
         return block.median / scale
 
+    def level(self, block: pyo.Block, design: Design) -> Any:
+        return design.y_mean + design.y_norm * block.offset
+
     def read_offset(self, block: pyo.Block, scale: float) -> float:
         return float(block.offset.value / scale)
