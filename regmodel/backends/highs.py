@@ -12,7 +12,7 @@ class Highs(LinearBackend):
     name = "highs"
     package = "highspy"
     harmless_settings = (
-        r"random_seed|time_limit|log_\w+|mip_heuristic_\w+|mip_max_(nodes|leaves|stall_nodes|improving_sols)"
+        r"random_seed|threads|time_limit|log_\w+|mip_heuristic_\w+|mip_max_(nodes|leaves|stall_nodes|improving_sols)"
         r"|mip_rel_gap|mip_pscost_minreliable|mip_detect_symmetry|mip_allow_cut_separation_at_nodes"
     )
 
@@ -28,4 +28,6 @@ class Highs(LinearBackend):
 
     def linear_solver(self, gap: float, options: SolveOptions, is_strict: bool = False) -> Milp:
         settings = {"mip_rel_gap": gap} | ({"mip_feasibility_tolerance": 1e-9} if is_strict else {})
+        if "threads" in self.settings:  # HiGHS keeps the number of its first solve, and fails on another
+            highspy.Highs.resetGlobalScheduler(True)
         return Milp(options.deadline, options.verbose, **{**settings, **self.settings})

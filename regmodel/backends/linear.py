@@ -16,7 +16,7 @@ from regmodel.factory.linear_solver import LinearSolver
 from regmodel.factory.problem import Problem, Solution
 from regmodel.losses.base import Form
 
-_FINEST_GAP = 1e-8
+_FINEST_GAP, _RESCALE_BEYOND = 1e-8, 100
 
 
 class LinearBackend(Backend):
@@ -64,6 +64,14 @@ class LinearBackend(Backend):
             )
         began = time.perf_counter()
         answer, free = method.run(start), len(built.model.z if built else start.z)
+        if built and answer.objective is not None and answer.objective < start.objective / _RESCALE_BEYOND:
+            # The model's scale came from a far worse start, so this objective is lost in the solver's tolerances.
+            answer, better = replace(answer, bound=0.0), problem.evaluate(answer.z, answer.fit)
+            is_open = better and better.objective < start.objective / 2 and not problem.is_closed(better.objective, 0)
+            if better and is_open and options.seconds_left and not answer.interrupted:
+                again = self.solve(problem, better, options)
+                answer = again if again.z is not None else replace(answer, bound=again.bound)
+                milp.nodes = milp.nodes and milp.nodes + (again.nodes or 0)
         return replace(answer, solve_seconds=time.perf_counter() - began, nodes=milp.nodes, free_binaries=free)
 
 

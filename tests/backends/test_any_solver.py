@@ -15,7 +15,7 @@ from regmodel.solving.solve import solve_cell
 from regmodel.solving.start import required_solution
 from regmodel.subset import pose
 from regmodel.testing import check_backend, example_table
-from tests.oracles import BACKENDS, best_objective
+from tests.oracles import BACKENDS, best_objective, random_table
 from tests.sweeps import sweep
 
 
@@ -153,3 +153,18 @@ def test_a_gap_with_criteria_sizes_likelihoods_and_a_fit():
     assert all(ours.bound < theirs.objective for ours, theirs in zip(rough, exact, strict=True))
     assert np.max([model.gap for model in rough]) <= 0.05 + 1e-6
     assert HolisticRegressor(gap=0.01).fit(*load_example()).models_[0].status == "feasible"
+
+
+def test_highs_takes_another_number_of_threads_after_a_solve():
+    for threads in (2, 1):
+        assert best_subset(*load_example(), 4, backend="highs", solver_options={"threads": threads}).status == "optimal"
+
+
+def test_cbc_proves_a_nearly_exact_fit_from_a_poor_start(cbc):
+    for seed in (6, 13, 57):
+        X, y = random_table(seed, 6, 12)
+        X = X.assign(b=X.a + 1e-4 * X.b)
+        y = X.a - 2 * X.c + 1e-4 * np.random.default_rng(seed).normal(size=len(y))
+        problem, _ = pose(X, y, 4, 0.0, [])
+        verdict = solve_cell(problem, required_solution(problem), get_backend(cbc), SolveOptions(warm_start=False))
+        assert verdict.proves(problem) and verdict.bound <= best_subset(X, y, 4).objective + 1e-12
