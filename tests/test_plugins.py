@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from regmodel import best_subset
+from regmodel.backends import get_backend
 from regmodel.testing import check_backend, check_loss, check_rule, example_table
+from regmodel.testing.enumeration import proves_the_optimum
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +36,17 @@ def test_the_plugin_keeps_every_contract(plugin):
     check_rule(PanelBudget(panels, 1), lambda terms, _: sum(bool(terms & set(p)) for p in panels.values()) <= 1)
     check_backend("enumerate")
     check_loss("lad")
+
+
+def test_cbc_equals_enumeration_under_the_plugins_rule_and_loss(plugin, cbc):
+    from regmodel_example_plugin import PanelBudget
+
+    X, y = example_table()
+    rule = PanelBudget({"one": ["a", "f"], "two": ["b", "g"], "three": ["c", "d"]}, 2)
+    for table in (X, X.assign(f=X.a - X.b), X.assign(f=X.a + 1e-3 * X.f)):
+        proves_the_optimum(get_backend(cbc), table, y, 3, 0.0, [rule])
+    ours, plain = (best_subset(X, y, 3, 0.0, [rule], backend, loss="lad") for backend in (cbc, "enumerate"))
+    assert (ours.status, ours.terms) == ("optimal", plain.terms)
 
 
 def test_the_command_line_finds_each_by_name(plugin, command, tmp_path):
