@@ -1,7 +1,9 @@
 """Gurobi, through Pyomo's `gurobi_persistent`."""
 
 import sys
+import threading
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import pyomo.core as pyo
@@ -10,6 +12,7 @@ from pyomo.contrib.solver.solvers.gurobi.gurobi_persistent import GurobiPersiste
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.backends.general import PYOMO_LOCK, GeneralBackend
 from regmodel.errors import BackendError, LicenceError
+from regmodel.factory.milp import deferring_ctrl_c
 
 _SETTINGS = {"Threads": 1, "IntFeasTol": 1e-9, "FeasibilityTol": 1e-8, "MIPGapAbs": 0, "LogToConsole": 0}
 _TOO_LARGE = 10010
@@ -89,10 +92,6 @@ def _environment() -> Any:
 def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptions, given: Mapping[str, Any]) -> Answer:
     from gurobipy import GRB
 
-    def log(running: Any, where: int) -> None:
-        if where == GRB.Callback.MESSAGE:
-            sys.stderr.write(running.cbGet(GRB.Callback.MSG_STRING))
-
     settings = _SETTINGS | {"MIPGap": gap}
     if options.warm_start:
         translator._mipstart()
@@ -101,7 +100,10 @@ def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptio
         native.setParam(name, value)
     native.Params.TimeLimit = min(native.Params.TimeLimit, options.seconds_left)
     native.Params.OutputFlag = int(options.verbose or bool(native.Params.LogFile))
-    native.optimize(log if options.verbose else None)
+    if options.verbose:
+        _optimize_aloud(native)
+    else:
+        native.optimize()
     objective, bound = None, None
     stopped = GRB.TIME_LIMIT, GRB.NODE_LIMIT, GRB.SOLUTION_LIMIT, GRB.WORK_LIMIT, GRB.INTERRUPTED
     if native.SolCount:
@@ -114,3 +116,23 @@ def _solve(translator: _Translator, native: Any, gap: float, options: SolveOptio
         bound = objective
     nodes = int(native.NodeCount) if native.IsMIP else 0
     return Answer(None, objective, bound, None, native.Status == GRB.INTERRUPTED, native.Runtime, nodes=nodes)
+
+
+def _optimize_aloud(native: Any) -> None:
+    """Gurobi's own handler of Ctrl-C prints, which is unsafe amid a callback, so the first one replaces it."""
+    from gurobipy import GRB
+
+    pressed, is_taken_over = threading.Event(), False
+
+    def log(running: Any, where: int) -> None:
+        nonlocal is_taken_over
+        if not is_taken_over:
+            handlers.enter_context(deferring_ctrl_c(pressed))
+            is_taken_over = True
+        if where == GRB.Callback.MESSAGE:
+            sys.stderr.write(running.cbGet(GRB.Callback.MSG_STRING))
+        elif pressed.is_set():
+            running.terminate()
+
+    with ExitStack() as handlers:
+        native.optimize(log)

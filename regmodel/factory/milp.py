@@ -87,7 +87,7 @@ class Milp(LinearSolver):
         if (seconds := self._deadline - clock()) <= 0:
             return MilpResult([], -np.inf, False, False)
         self.configure(time_limit=min(seconds, self._most_seconds))
-        with _deferring_ctrl_c(self._stop):
+        with deferring_ctrl_c(self._stop):
             highs.run()
         status, info, interrupted = highs.getModelStatus(), highs.getInfo(), self._stop.is_set()
         self.nodes = (self.nodes or 0) + max(info.mip_node_count, 0)
@@ -109,8 +109,8 @@ def _checked(status: Any, subject: str) -> None:
 
 
 @contextmanager
-def _deferring_ctrl_c(pressed: threading.Event) -> Iterator[None]:
-    """Turn Ctrl-C into a flag that HiGHS polls, so that it stops with its incumbent and bound."""
+def deferring_ctrl_c(pressed: threading.Event) -> Iterator[None]:
+    """Turn Ctrl-C into a flag that a solver polls, so that it stops with its incumbent and bound."""
     usual = signal.getsignal(signal.SIGINT)
     ours = usual is signal.default_int_handler and threading.current_thread() is threading.main_thread()
     if ours:
