@@ -106,6 +106,6 @@ def draw_profile(rows: Sequence[Row], path: Path) -> None:
         axis.step(steps, shares, where="post", label=label, linewidth=width, linestyle=dashes)
     axis.set(xscale="log", xlim=(1, edge), ylim=(-0.02, 1.02), title="Performance profile")
     axis.set(xlabel="Time, as a multiple of the fastest backend's", ylabel="Share of problems proven")
-    figure.legend(loc="outside right upper", handlelength=4)
+    axis.legend(loc="upper left", bbox_to_anchor=(1.01, 1), handlelength=4)
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=130)
