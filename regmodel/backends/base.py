@@ -115,6 +115,11 @@ class Answer:
     free_binaries: int | None = None
 
 
+def total_nodes(first: int | None, second: int | None) -> int | None:
+    """None only if neither solve told its count."""
+    return first if second is None else second + (first or 0)
+
+
 class Backend(ABC):
     """A solver. A subclass sets `name`, and implements `solve`.
 

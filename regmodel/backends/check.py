@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regmodel.backends.base import Answer
+from regmodel.backends.base import Answer, total_nodes
 from regmodel.factory.problem import ABSOLUTE_GAP, RELATIVE_GAP, Problem, Solution
 
 _INTEGRALITY = 1e-5
@@ -38,7 +38,7 @@ class Verdict:
             self,
             build_seconds=self.build_seconds + earlier.build_seconds,
             solve_seconds=self.solve_seconds + earlier.solve_seconds,
-            nodes=self.nodes if earlier.nodes is None else earlier.nodes + (self.nodes or 0),
+            nodes=total_nodes(earlier.nodes, self.nodes),
             free_binaries=earlier.free_binaries,
         )
 

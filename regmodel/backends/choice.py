@@ -65,13 +65,10 @@ def choose_backend(
             f"{describe(problem.constraints.side_parts[0].rule)}: it takes only rules written in v.z alone"
         )
     if not problem.loss.is_quadratic:
-        capability = (
-            Capability.LIKELIHOODS
-            if problem.loss.link
-            else Capability.LOSSES
-            if problem.loss.is_convex
-            else Capability.LMS
-        )
+        if problem.loss.link:
+            capability = Capability.LIKELIHOODS
+        else:
+            capability = Capability.LOSSES if problem.loss.is_convex else Capability.LMS
         needs[capability] = f"loss={problem.loss.name!r}: it lacks the capability {capability.name}"
     chosen = get_backend(
         ("highs" if needs.keys() - {Capability.LIKELIHOODS} else "bnb") if backend == AUTO else backend, solver_options

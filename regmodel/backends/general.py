@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions, total_nodes
 from regmodel.backends.covering import Covering, Master, Proposal
 from regmodel.errors import LicenceError
 from regmodel.factory.formulation import formulate
@@ -109,7 +109,7 @@ class _Master(Master):
             expr=weighted_sum(self._widths, self._z) - int(self._widths.sum()) * model.idle <= size
         )
         answer = self._backend.run(model, 0.0, self._options) if self._options.seconds_left else Answer()
-        self.nodes = self.nodes if answer.nodes is None else answer.nodes + (self.nodes or 0)
+        self.nodes = total_nodes(self.nodes, answer.nodes)
         if answer.objective is not None and answer.objective < 0.5:
             return Proposal(np.array([z.value > 0.5 for z in self._z]), True, answer.interrupted)
         return Proposal(None, (answer.bound or 0.0) > 0.5, answer.interrupted)

@@ -7,7 +7,7 @@ import numpy as np
 import pyomo.core as pyo
 from scipy import sparse
 
-from regmodel.backends.base import Answer, SolveOptions
+from regmodel.backends.base import Answer, SolveOptions, total_nodes
 from regmodel.factory.linear_solver import LinearSolver, MilpResult
 from regmodel.losses.least_squares import weighted_sum
 
@@ -23,8 +23,7 @@ class PyomoMilp(LinearSolver):
         model.x, model.rows, model.objective = pyo.VarList(), pyo.ConstraintList(), pyo.Objective(expr=0)
         self._x: list[Any] = []
         # An empty row can only be met, or not; a writer would refuse it.
-        self._zero = pyo.Var(bounds=(0, 0))
-        model.zero = self._zero
+        model.zero = pyo.Var(bounds=(0, 0))
         self._rows: list[Any] = []
 
     def _append_variables(self, cost: np.ndarray, lower: np.ndarray, upper: np.ndarray, integer: np.ndarray) -> None:
@@ -42,7 +41,7 @@ class PyomoMilp(LinearSolver):
             self._rows.append(self._model.rows.add(body == least if least == most else (least, body, most)))
 
     def _sum(self, weights: np.ndarray, variables: list[Any]) -> Any:
-        return weighted_sum(weights, variables) if weights.any() else self._zero
+        return weighted_sum(weights, variables) if weights.any() else self._model.zero
 
     def _set_constant(self, constant: float) -> None:
         self._model.objective.expr += constant
@@ -56,7 +55,7 @@ class PyomoMilp(LinearSolver):
 
     def solve(self) -> MilpResult:
         answer = self._run(self._model, self._gap, self._options) if self._options.seconds_left else Answer()
-        self.nodes = self.nodes if answer.nodes is None else answer.nodes + (self.nodes or 0)
+        self.nodes = total_nodes(self.nodes, answer.nodes)
         bound = -np.inf if answer.bound is None else answer.bound
         if answer.objective is None:
             return MilpResult([], bound, bound == np.inf, answer.interrupted)

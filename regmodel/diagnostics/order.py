@@ -3,7 +3,7 @@
 import numpy as np
 
 from regmodel.design.scaling import Design
-from regmodel.inference.detection import in_sequence
+from regmodel.inference.detection import in_sequence, means_by_time
 from regmodel.losses.fit import Fit
 
 _LEVEL, _NOTABLE = 0.001, 0.1
@@ -38,7 +38,7 @@ def _beyond_time(design: Design, residual: np.ndarray) -> list[str]:
     if (steps := np.diff(labels[order])).min(initial=0) * steps.max(initial=0) == 0:
         return []
     if labels.max() + 1 <= len(labels) / 2:
-        residual = residual - (np.bincount(labels, residual) / np.bincount(labels))[labels]
+        residual = residual - means_by_time(residual, labels)[labels]
     if (strength := _notable(residual[order])) is None:
         return []
     return [
