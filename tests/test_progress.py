@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from regmodel import HolisticRegressor, progress
-from regmodel.datasets import load_example
+from regmodel.datasets import load_example, make_synthetic
 from regmodel.progress import announce, displays, make_way_for_log, quiet, showing_progress, waiting
 from regmodel.progress.displays import Log, Stage, display_for
 
@@ -153,3 +153,27 @@ def test_a_fit_is_shown_unless_it_is_silenced(monkeypatch, silencer, monitors):
     with quiet() if silencer == "quiet" else nullcontext():
         HolisticRegressor(prove="none").fit(*load_example())
     assert len(shown) == monitors
+
+
+def interrupted_at(stage, time):
+    X, y, _ = make_synthetic(rows=60, columns=40, rho=0.9, noise_variance=9)
+    seen = []
+
+    def press_ctrl_c(name, done, total):
+        seen.append(name)
+        if name == stage and seen.count(stage) == time:
+            raise KeyboardInterrupt
+
+    with progress.watching(press_ctrl_c):
+        return HolisticRegressor(prove="all", max_correlation=None).fit(X, y), seen
+
+
+def test_ctrl_c_between_two_proofs_keeps_the_models():
+    fit, seen = interrupted_at("Checking", 2)
+    assert seen[seen.index("Checking") + 1] == "Proving" and "Validating" not in seen
+    assert fit.result_.interrupted and fit.models_[0].terms
+
+
+def test_ctrl_c_before_any_model_has_passed_the_checks_is_raised():
+    with pytest.raises(KeyboardInterrupt):
+        interrupted_at("Checking", 1)

@@ -1,5 +1,6 @@
 """Rounds of checks, cuts and proofs, until the leading model stands."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,23 @@ _CUT_SHARE = 0.1
 
 
 def check_and_prove(setup: Setup, grid: Grid, scores: Scores, inspector: Inspector, prover: Prover) -> Choice:
+    """Once a model has passed the checks, Ctrl-C loses nothing, even if it comes between two proofs."""
+    latest = None
+    try:
+        for choice in _passing_choices(setup, grid, scores, inspector, prover):
+            latest = choice
+    except KeyboardInterrupt:
+        if latest is None:
+            raise
+        prover.interrupted = True
+    assert latest is not None
+    return latest
+
+
+def _passing_choices(
+    setup: Setup, grid: Grid, scores: Scores, inspector: Inspector, prover: Prover
+) -> Iterator[Choice]:
+    """The choice before each proof. The last one stands."""
     rounds_left = setup.options.max_rounds or 0
     may_prune = scores.are_of_selections or bool(rounds_left)
     grid = prover.quickly(grid, scores)
@@ -46,8 +64,10 @@ def check_and_prove(setup: Setup, grid: Grid, scores: Scores, inspector: Inspect
             grid, may_prune = prune_the_leaders(grid, scores, inspector), False
         elif not choice.leaders:
             raise _nothing_passes(setup, choice)
-        elif (grid := _proven(setup, choice, inspector, prover, rounds_left)) is choice.grid:
-            return choice
+        else:
+            yield choice
+            if (grid := _proven(setup, choice, inspector, prover, rounds_left)) is choice.grid:
+                return
 
 
 def _leading(grid: Grid, scores: Scores) -> np.ndarray:

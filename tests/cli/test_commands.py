@@ -291,7 +291,7 @@ EVERY_CELL = "fit --prove all --time-limit none --max-correlation none"
     ("job", "under_way"),
     [
         (EVERY_CELL, "bnb has more to search"),
-        pytest.param(f"{EVERY_CELL} --n-jobs 2", "Proving 1 ", marks=pytest.mark.slow),
+        pytest.param(f"{EVERY_CELL} --n-jobs 2", "Proving 2 ", marks=pytest.mark.slow),
         ("subset -k 25 --backend bnb", "bnb has more to search"),
         pytest.param("subset -k 25 --backend scip", "scip has begun", marks=pytest.mark.slow),
         # The heading of each solver's table of nodes.
