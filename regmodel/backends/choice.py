@@ -71,7 +71,10 @@ def choose_backend(
             capability = Capability.LOSSES if problem.loss.is_convex else Capability.LMS
         needs[capability] = f"loss={problem.loss.name!r}: it lacks the capability {capability.name}"
     chosen = get_backend(
-        ("highs" if needs.keys() - {Capability.LIKELIHOODS} else "bnb") if backend == AUTO else backend, solver_options
+        ("highs" if needs.keys() - {Capability.LIKELIHOODS, Capability.SIDE_ROWS} else "bnb")
+        if backend == AUTO
+        else backend,
+        solver_options,
     )
     for capability, request in needs.items():
         if capability not in chosen.capabilities:

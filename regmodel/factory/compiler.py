@@ -1,6 +1,6 @@
 """Reads one rule's Pyomo block back as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, isfinite, isnan
 from typing import Any, NamedTuple
 
@@ -40,7 +40,10 @@ class OwnVariable(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CompiledRule:
-    """lower <= A x <= upper, with A as triplets. x is the terms' z, the scaled coefficients, then `own`."""
+    """lower <= A x <= upper, with A as triplets. x is the terms' z, the scaled coefficients, then `own`.
+
+    A rule on coefficients keeps itself `in_units` of the data too, so that a fold need not build it again.
+    """
 
     rule: Constraint
     row: np.ndarray
@@ -53,6 +56,11 @@ class CompiledRule:
     reads_data: bool
     literal: bool
     carried: tuple[Carried, ...]
+    in_units: "CompiledRule | None" = None
+
+    def scaled_for(self, design: Design) -> "CompiledRule":
+        """The same rows for other rows of the sample."""
+        return self if self.in_units is None else _scaled(self.in_units, design)
 
 
 def compile_rule(
@@ -63,7 +71,7 @@ def compile_rule(
         return _from_counts(rule, rule.counts(design.centred, groups), design.sample.term_names, literal)
     with blaming(rule):
         block, v = build_block(rule, design, groups)
-        reads_data = v.design_was_read or bool(v.made["coef"])
+        reads_data = v.design_was_read
         reader = _Reader(block, v, design)
     rows, carried = reader.rows, []
     if not literal and getattr(rule, "covers_forms", True):
@@ -77,8 +85,8 @@ def compile_rule(
         weights = {Key("positive", column): 1.0, Key("negative", column): 1.0, Key("z", v.term_of(column)): -1.0}
         rows.append(Inequality(weights, -inf, 0))
     left_out = dict.fromkeys(name for made in v.made.values() for name in made if name in design.left_out)
-    matrix = _scaled_matrix(rows, own | reader.own, design)
-    return CompiledRule(rule, *matrix, tuple(left_out), reads_data, literal, tuple(carried))
+    matrix = _as_matrix(rows, own | reader.own, design)
+    return _scaled(CompiledRule(rule, *matrix, tuple(left_out), reads_data, literal, tuple(carried)), design)
 
 
 def _from_counts(rule: Constraint, counts: list[Count], names: tuple[str, ...], literal: bool) -> CompiledRule:
@@ -176,13 +184,10 @@ class _Reader:
         return key
 
 
-def _scaled_matrix(
+def _as_matrix(
     rows: list[Inequality], own: dict[Key, OwnVariable], design: Design
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, tuple[OwnVariable, ...]]:
-    """Triplets, sides and own variables, in scaled coefficients.
-
-    Each row gets a leading weight of 1, so that tolerances mean the same in all.
-    """
+    """Triplets, sides and own variables."""
     sample, terms, first_own = design.sample, len(design.terms), len(design.terms) + len(design.columns)
     own_position = {key: first_own + place for place, key in enumerate(own)}
 
@@ -191,26 +196,36 @@ def _scaled_matrix(
             return sample.term_position[key.name]
         return terms + sample.column_position[key.name] if key.kind == "coef" else own_position[key]
 
-    def largest(among: np.ndarray | slice) -> np.ndarray:
-        found = np.zeros(len(rows))
-        np.maximum.at(found, row[among], np.abs(weight[among]))
-        return found
-
     row = np.repeat(np.arange(len(rows)), np.array([len(each.weights) for each in rows], dtype=int))
     variable = np.array([position(key) for each in rows for key in each.weights], dtype=int)
     weight = np.array([value for each in rows for value in each.weights.values()], dtype=float)
+    lower, upper = np.array([each[1:] for each in rows], dtype=float).reshape(-1, 2).T
+    return row, variable, weight, lower, upper, tuple(own.values())
+
+
+def _scaled(part: CompiledRule, design: Design) -> CompiledRule:
+    """From the data's units to scaled coefficients.
+
+    Each row gets a leading weight of 1, so that tolerances mean the same in all.
+    """
+    row, variable, weight = part.row, part.variable, part.weight.copy()
+    terms, first_own = len(design.terms), len(design.terms) + len(design.columns)
+
+    def largest(among: np.ndarray | slice) -> np.ndarray:
+        found = np.zeros(len(part.lower))
+        np.maximum.at(found, row[among], np.abs(weight[among]))
+        return found
+
     is_beta = (variable >= terms) & (variable < first_own)
     weight[is_beta] *= design.unit[variable[is_beta] - terms]
-    divisor, scaled = largest(is_beta), list(own.values())
-    for place, item in enumerate(scaled):
+    divisor, own = largest(is_beta), list(part.own)
+    for place, item in enumerate(own):
         # A continuous variable beside coefficients is in the data's units too, and takes their scale.
-        entries = variable == first_own + place if not item.integer else np.zeros(0, bool)
-        if entries.any() and divisor[row[entries]].any():
-            beside = entries & (divisor[row] > 0)
+        if not item.integer and (beside := (entries := variable == first_own + place) & (divisor[row] > 0)).any():
             unit = np.min(divisor[row[beside]] / np.abs(weight[beside]))
             weight[entries] *= unit
-            scaled[place] = item._replace(lower=item.lower / unit, upper=item.upper / unit)
+            own[place] = item._replace(lower=item.lower / unit, upper=item.upper / unit)
     divisor = np.where(divisor > 0, divisor, largest(slice(None)))
     divisor[divisor == 0] = 1
-    lower, upper = np.array([each[1:] for each in rows], dtype=float).reshape(-1, 2).T / divisor
-    return row, variable, weight / divisor[row], lower, upper, tuple(scaled)
+    lower, upper, in_units = part.lower / divisor, part.upper / divisor, part if is_beta.any() else None
+    return replace(part, weight=weight / divisor[row], lower=lower, upper=upper, own=tuple(own), in_units=in_units)

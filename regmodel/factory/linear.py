@@ -14,6 +14,7 @@ from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.factory.compiler import CompiledRule, OwnVariable, compile_rule
 from regmodel.factory.side_constraints import SideConstraints
+from regmodel.factory.side_rows import SideRows, no_side_rows, side_rows
 from regmodel.factory.term_constraints import FREE, TermConstraints, propagate, term_constraints, violated
 
 # About what Pyomo takes to build a row, and how far that may overrun a time limit.
@@ -40,16 +41,16 @@ class LinearConstraints:
         return self.of([*self.parts, *(compile_rule(rule, self.design, self.groups, literal=True) for rule in rules)])
 
     def on(self, design: Design) -> "LinearConstraints":
-        """The same rules on other rows of the sample. One that looks at neither the data nor its units is kept.
+        """The same rules on other rows of the sample. One that does not read the data is only scaled anew.
 
         So is one without coefficients that there is no time to build again.
         """
 
         def rebuilt(part: CompiledRule) -> CompiledRule:
-            in_units = ((part.variable >= len(design.terms)) & (part.variable < self.first_own)).any()
-            if part.reads_data and (in_units or len(part.lower) * _SECONDS_A_ROW <= seconds_left() + _SLACK_SECONDS):
+            is_quick = len(part.lower) * _SECONDS_A_ROW <= seconds_left() + _SLACK_SECONDS
+            if part.reads_data and (part.in_units or is_quick):
                 return compile_rule(part.rule, design, self.groups, part.literal)
-            return part
+            return part.scaled_for(design)
 
         return LinearConstraints(design, tuple(map(rebuilt, self.parts)), self.groups)
 
@@ -60,7 +61,12 @@ class LinearConstraints:
     def rescaled(self, design: Design) -> "LinearConstraints":
         """The very same constraints on other rows. Only the side rows depend on the scales."""
         side = self.side_parts
-        parts = (compile_rule(part.rule, design, self.groups) if part in side else part for part in self.parts)
+        parts = (
+            compile_rule(part.rule, design, self.groups)
+            if part in side and part.reads_data
+            else part.scaled_for(design)
+            for part in self.parts
+        )
         return LinearConstraints(design, tuple(parts), self.groups)
 
     def of(self, parts: Iterable[CompiledRule]) -> "LinearConstraints":
@@ -121,6 +127,14 @@ class LinearConstraints:
         row, term, weight = (values[in_z[self._entries[0]]] for values in self._entries)
         renumbered = np.cumsum(in_z)[row] - 1
         return term_constraints(renumbered, term, weight, self.lower[in_z], self.upper[in_z], len(self.design.terms))
+
+    @cached_property
+    def side_rows(self) -> SideRows:
+        if not self.side_parts:
+            return no_side_rows(self.design.term_start)
+        *bounds, is_integer = self.variable_bounds()
+        sides, links = np.array([self.lower, self.upper])[:, self.is_side], self.sign_links()
+        return side_rows(self.matrix[self.is_side], sides, np.array(bounds), is_integer, links, self.design.term_start)
 
     @cached_property
     def side(self) -> SideConstraints:

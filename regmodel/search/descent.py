@@ -1,4 +1,4 @@
-"""The local search under rows in z alone: descent from a start, in one cell after another."""
+"""The local search's kernel: descent from a start, in one cell after another."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.compiling import allocating_entry, inlined, merged
+from regmodel.compiling import allocating, allocating_entry, inlined, merged
 from regmodel.factory.problem import EXACT_FIT
+from regmodel.factory.side_fit import fit_under_rows
 from regmodel.factory.term_constraints import violated, without_idle
 from regmodel.losses.gram import ActiveSet, deactivate, empty_active_set, minimise
 from regmodel.search.greedy import factor_block
@@ -19,6 +20,8 @@ from regmodel.search.sweep import SweepMatrix, empty_sweep, load_basis
 
 ANY_GAIN = -1e20
 _SECOND_CHOICES = 8
+# The most multiplications that one descent gives to fits under side rows. A clock cannot stop it.
+_MOST_SIDE_WORK = 200_000_000
 
 
 class Workspace(NamedTuple):
@@ -27,26 +30,37 @@ class Workspace(NamedTuple):
     active: ActiveSet
     sweep: SweepMatrix
     scratch: Scratch
+    spent: np.ndarray  # the multiplications of the fits under side rows
+
+
+def active_set_for(space: Space, capacity: int) -> ActiveSet:
+    active: ActiveSet = empty_active_set(len(space.xty), capacity)
+    active.low[:], active.high[:] = space.side.box
+    return active
 
 
 def workspace_near(space: Space, beta: np.ndarray, capacity: int) -> Workspace:
     """Room for selections of fewer than `capacity` columns. If `beta` has many, LAPACK starts the factors on them."""
-    active, sweep = empty_active_set(len(beta), capacity), empty_sweep(space.gram, capacity)
+    active, sweep = active_set_for(space, capacity), empty_sweep(space.gram, capacity)
     if len(columns := beta.nonzero()[0]) > WIDEST_MOVE / 2:
         kept, upper = factor_block(space.gram[columns[:, None], columns])
         basis, size = columns[kept], len(kept)
         active.size[0], active.basis[:size], active.upper[:size, :size] = size, basis, upper
         active.beta[basis], active.is_active[basis] = beta[basis], True
         load_basis(sweep, space.gram, basis, upper)
-    return Workspace(active, sweep, scratch_for(space, capacity))
+    return Workspace(active, sweep, scratch_for(space, capacity), np.zeros(1, np.int64))
 
 
 def neighbours(
     space: Space, work: Workspace, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
 ) -> Iterator[tuple[float, np.ndarray]]:
     """`best_moves` as selections, each with the estimated fall in objective."""
-    moves, (_, selected, beta) = np.empty((count, 3)), point
-    best_moves(space, work.sweep, work.scratch, selected, beta, k, gamma, 2 * least_gain, moves, most_alike, True)
+    moves, (_, selected, beta), multipliers = np.empty((count, 3)), point, np.zeros(len(space.side.is_convex))
+    if space.side.is_convex.any():
+        fit_point(space, work.active, selected, k, gamma, np.inf, multipliers, work.spent)
+    best_moves(
+        space, work.sweep, work.scratch, selected, beta, multipliers, k, gamma, 2 * least_gain, moves, most_alike, True
+    )
     return ((move[0] / 2, moved(space, selected, move)) for move in takewhile(is_move, moves))
 
 
@@ -58,28 +72,59 @@ def _size(space: Space, selected: np.ndarray) -> int:
     return size
 
 
-@allocating_entry
-def fit_point(space: Space, active: ActiveSet, selected: np.ndarray, k: int, gamma: float) -> Point:
-    """Fit a selection, drop the idle terms that no rule needs, and test what is left against the rows."""
-    column_term = space.column_term
+@allocating
+def _columns(column_term: np.ndarray, selected: np.ndarray) -> np.ndarray:
     columns, size = np.empty(len(column_term), np.int64), 0
     for column in range(len(column_term)):
         columns[size] = column
         size += selected[column_term[column]]
+    return columns[:size]
+
+
+@merged
+def _under_rows(
+    space: Space, point: Point, gamma: float, cutoff: float, multipliers: np.ndarray, spent: np.ndarray
+) -> float:
+    """The objective under the side rows, whose fit replaces the point's."""
+    (objective, selected, beta), gram, xty = point, space.gram, space.xty
+    if not len(multipliers):
+        return objective
+    columns = _columns(space.column_term, selected)
+    return fit_under_rows(gram, xty, space.side, selected, columns, gamma, objective, cutoff, beta, multipliers, spent)[
+        0
+    ]
+
+
+@allocating_entry
+def fit_point(
+    space: Space, active: ActiveSet, selected: np.ndarray, k: int, gamma: float, cutoff: float,
+    multipliers: np.ndarray, spent: np.ndarray,
+) -> Point:  # fmt: skip
+    """Fit a selection, drop the idle terms that no rule needs, and test what is left against the rows.
+
+    It writes the side rows' `multipliers`. Under those rows, a point that is not below `cutoff` is not allowed.
+    """
+    column_term, columns = space.column_term, _columns(space.column_term, selected)
+    for column in range(len(column_term)):
+        active.beta[column] *= selected[column_term[column]]
     for place in range(active.size[0] - 1, -1, -1):
         if not selected[column_term[active.basis[place]]]:
             deactivate(active, place)
-    objective = minimise(active, space.gram, space.xty, columns[:size], gamma)
+    objective = minimise(active, space.gram, space.xty, columns, gamma)
     beta, padded = active.beta.copy(), False
-    for column in columns[:size]:
+    objective = _under_rows(space, Point(objective, selected, beta), gamma, cutoff, multipliers, spent)
+    for column in columns:
         padded |= beta[column] == 0
     if padded:
         idle = selected.copy()
-        for column in columns[:size]:
+        for column in columns:
             idle[column_term[column]] &= beta[column] == 0
-        selected = without_idle(space.needs, selected, idle)
-        size = _size(space, selected)
-    return Point(np.inf if size > k or violated(space.rules, selected).any() else objective, selected, beta)
+        smaller, as_good = Point(objective, without_idle(space.needs, selected, idle), beta.copy()), objective + 1e-12
+        # A side row may need an idle term.
+        if _under_rows(space, smaller, gamma, as_good, multipliers.copy(), spent) < np.inf:
+            selected = smaller.selected
+    is_barred = _size(space, selected) > k or violated(space.rules, selected).any()
+    return Point(np.inf if is_barred else objective, selected, beta)
 
 
 @merged
@@ -89,20 +134,23 @@ def _descend(space: Space, work: Workspace, start: np.ndarray, k: int, gamma: fl
     It stops early at the objective `known`: that of a point which has already been descended from.
     With a finite `bar`, the first step must be an add that gets below it.
     """
-    point, count = fit_point(space, work.active, start, k, gamma), np.int64(1)
-    while point.objective > EXACT_FIT:
+    multipliers, spare = np.zeros(len(space.side.is_convex)), np.zeros(len(space.side.is_convex))
+    point, count = fit_point(space, work.active, start, k, gamma, np.inf, multipliers, work.spent), np.int64(1)
+    stop = work.spent[0] + _MOST_SIDE_WORK
+    while point.objective > EXACT_FIT and work.spent[0] < stop:
         before = point.objective
         least_gain = 2 * max(before - bar, 0.0) + 2e-9 * before + 2e-15 if before < np.inf else ANY_GAIN
         moves = np.empty((count, 3))
         best_moves(
-            space, work.sweep, work.scratch, point.selected, point.beta,
+            space, work.sweep, work.scratch, point.selected, point.beta, multipliers,
             k, gamma, least_gain, moves, count, bar == np.inf,
         )  # fmt: skip
         for place in range(1 if count > 1 else 0, count):
             if is_move(moves[place]) and point.objective == before:
-                trial = fit_point(space, work.active, moved(space, point.selected, moves[place]), k, gamma)
+                selected = moved(space, point.selected, moves[place])
+                trial = fit_point(space, work.active, selected, k, gamma, before, spare, work.spent)
                 if is_better(trial.objective, before):
-                    point = trial
+                    point, multipliers, spare = trial, spare, multipliers
         if point.objective < before:
             count, bar = np.int64(1), np.inf
             if not is_better(point.objective, known) and not is_better(known, point.objective):
@@ -120,9 +168,9 @@ def make_visits(
     first: int, passes: int,
 ) -> int:  # fmt: skip
     """Make the visits that are due, from `first` on, for about this many passes. Returns the next visit."""
-    stop = work.sweep.passes[0] + passes
+    stop, side_stop = work.sweep.passes[0] + passes, work.spent[0] + _MOST_SIDE_WORK // 4
     for turn in range(first, len(plan.visits)):
-        if work.sweep.passes[0] >= stop:
+        if work.sweep.passes[0] >= stop or work.spent[0] >= side_stop:
             return turn
         if not is_due(plan, path, turn):
             continue

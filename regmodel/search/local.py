@@ -13,10 +13,11 @@ from regmodel.design.scaling import Design
 from regmodel.factory.checks import Failure
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
-from regmodel.losses.gram import empty_active_set
+from regmodel.factory.side_rows import no_side_rows
+from regmodel.losses.gram import ActiveSet
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.losses.quadratic import Quadratic
-from regmodel.search.descent import Workspace, fit_point, make_visits, neighbours, workspace_near
+from regmodel.search.descent import Workspace, active_set_for, fit_point, make_visits, neighbours, workspace_near
 from regmodel.search.greedy import evident_selection, greedy_points
 from regmodel.search.path import Path, Point, new_path
 from regmodel.search.refits import visit_by_refits
@@ -25,9 +26,7 @@ from regmodel.search.space import WIDEST_MOVE, search_space
 
 # The multiplications between two looks at the clock.
 _SLICE_WORK = 5e7
-# A step by refits costs more than one in numba, so fewer sizes are polished.
-_EFFORT_BY_REFITS = 0.3
-# One refit under side rows can take any time, so there even the greedy pass has a limit.
+# Where each of its moves is fitted, even the greedy pass has a time limit.
 _LEAST_GREEDY_SECONDS = 0.05
 _LONGEST_LEAP = 8
 
@@ -35,15 +34,13 @@ _LONGEST_LEAP = 8
 class LocalSearch:
     """Minimises a quadratic with the L1 term: by default, least squares on the constraints' design.
 
-    Rows in z alone run in numba; side rows have each promising move refitted. When the time is up, it returns what
-    it has.
+    When the time is up, it returns what it has.
     """
 
     def __init__(self, constraints: LinearConstraints, quadratic: Quadratic | None = None) -> None:
         self.constraints, self.design = constraints, constraints.design
         self.quadratic = quadratic or Quadratic(self.design)
-        self.space, self._by_refits = search_space(constraints, self.quadratic), bool(constraints.side_parts)
-        self._refits: dict[tuple[bytes, float], Point] = {}
+        self.space, self._by_refits = search_space(constraints, self.quadratic), False
 
     @property
     def last_failure(self) -> Failure | None:
@@ -56,8 +53,8 @@ class LocalSearch:
     def path_on(self, base: np.ndarray, design: Design, k: int) -> Path:
         """Least squares on other rows, under the same rows in z and without the side rows."""
         other = copy.copy(self)
-        other.design, other.space = design, self.space._replace(gram=design.gram, xty=design.xty)
-        other._by_refits = False
+        other.design, other._may_stall, side = design, False, no_side_rows(design.term_start)
+        other.space = self.space._replace(gram=design.gram, xty=design.xty, side=side, side_bars=False)
         return other.path(np.zeros(1), k, base, focus=k)
 
     @cached_property
@@ -66,12 +63,18 @@ class LocalSearch:
         return int(self.space.compound_widths.max(initial=1))
 
     @cached_property
+    def _may_stall(self) -> bool:
+        """Whether a row may let no coefficient leave 0 alone, as sum(beta) = 0 does."""
+        lower, upper = self.space.side.sides[:, self.space.side.is_convex]
+        return bool(((lower >= 0) | (upper <= 0)).any())
+
+    @cached_property
     def _strides(self) -> tuple[int, ...]:
         return tuple(sorted({width for width in self.space.compound_widths.tolist() if 1 < width <= WIDEST_MOVE}))
 
     def evident(self, base: np.ndarray, largest: int) -> np.ndarray:
-        """A selection that the data plainly support. Side rows may not allow it, so with them it is `base`."""
-        return base if self.constraints.side_parts else evident_selection(self.space, base, largest, self.design.n)
+        """A selection that the data plainly support. It takes no notice of side rows."""
+        return evident_selection(self.space, base, largest, self.design.n)
 
     def path(
         self,
@@ -91,12 +94,11 @@ class LocalSearch:
         """
         path = new_path(self.design, len(gammas), self.design.attainable_sizes(top), earlier)
         centre = None if focus is None else path.place(focus)
-        share = _EFFORT_BY_REFITS if self._by_refits else 1
-        wanted = affordable(self.space, path.limits, len(gammas), centre, share * effort)
+        wanted = affordable(self.space, path.limits, len(gammas), centre, effort)
         wanted &= path.limits >= self.design.widths @ base - WIDEST_MOVE  # no descent from the base gets smaller
         first = 0 if earlier is None else len(earlier.limits)
-        # Where every size is polished, the descents up the sizes are a greedy pass already.
-        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._by_refits):
+        # Where every size is polished, the descents up the sizes are a greedy pass already, but one without leaps.
+        if first < len(path.limits) and (not wanted.all() or self.widest > WIDEST_MOVE or self._may_stall):
             self._fill(path, first, self._greedy_passes(base, top, top if largest is None else largest, effort))
         for plan in schedules(path, wanted, self._strides):
             self._visit(path, plan, gammas, base)
@@ -114,16 +116,12 @@ class LocalSearch:
     def fit_each(self, selections: Iterable[np.ndarray], k: int, gamma: float) -> Iterator[Point]:
         """Each selection's point, which is quick where it is like the one before."""
         selections, widths = list(selections), self.design.widths
-        active = empty_active_set(len(self.design.columns), max((int(widths @ z) for z in selections), default=0))
+        active = active_set_for(self.space, max((int(widths @ z) for z in selections), default=0))
         for selected in selections:
-            if not self._by_refits:
-                yield fit_point(self.space, active, selected, k, gamma)
-                continue
-            key = selected.tobytes(), gamma
-            if key not in self._refits:
-                self._refits[key] = self._refit(selected, gamma) or fit_point(self.space, active, selected, -1, gamma)
-            point = self._refits[key]
-            yield point if widths @ point.selected <= k else point._replace(objective=np.inf)
+            point = self._fit_from(active, selected, k, gamma)
+            yield (
+                self._refit(point, k, gamma) if point.objective == np.inf and self.space.side.is_convex.any() else point
+            )
 
     def neighbours(
         self, point: Point, k: int, gamma: float, least_gain: float, count: int, most_alike: int
@@ -153,13 +151,14 @@ class LocalSearch:
         return points
 
     def _greedy(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
-        if not self._by_refits:
+        if not self._by_refits and self.space.side.bounds.size == 0:
             return greedy_points(self.space, base, top, largest)
         points = [self.fit(base, len(self.design.columns), 0.0)]
+        active = active_set_for(self.space, min(largest, max(top, self.design.widths @ base) + self.widest))
 
         def gains(trial: np.ndarray) -> bool:
             checkpoint()
-            point = self.fit(trial, largest, 0.0)
+            point = self.fit(trial, largest, 0.0) if self._by_refits else self._fit_from(active, trial, largest, 0.0)
             if gained := is_better(point.objective, points[-1].objective):
                 points.append(point)
             return gained
@@ -200,11 +199,16 @@ class LocalSearch:
             if must_stop():
                 return
 
-    def _refit(self, selected: np.ndarray, gamma: float) -> Point | None:
-        every = len(self.design.columns)
-        solution = Problem(self.constraints, every, gamma, LeastSquares(self.quadratic)).settle(selected)
+    def _fit_from(self, active: ActiveSet, selected: np.ndarray, k: int, gamma: float) -> Point:
+        multipliers, spent = np.zeros(len(self.space.side.is_convex)), np.zeros(1, np.int64)
+        point: Point = fit_point(self.space, active, selected, k, gamma, np.inf, multipliers, spent)
+        return point
+
+    def _refit(self, barred: Point, k: int, gamma: float) -> Point:
+        """The kernel gives up on some selections that the side rows allow, which the exact fit does not."""
+        found = Problem(self.constraints, k, gamma, LeastSquares(self.quadratic)).settle(barred.selected)
         return (
-            None if solution is None else Point(solution.objective, solution.z, solution.fit.on(np.arange(every)).beta)
+            barred if found is None else Point(found.objective, found.z, found.fit.on(np.arange(len(barred.beta))).beta)
         )
 
 

@@ -1,7 +1,8 @@
 """Every add, drop and swap, scored at once from the sweep matrix.
 
 A move drops one term with all that needs it, and adds one with all that it needs; -1 stands for neither. Its gain is
-twice the fall in the objective. With the L1 term or side rows that is an estimate, since the other signs are held.
+twice the fall in the objective. With the L1 term or side rows that is an estimate, since the other signs and the
+rows' multipliers are held.
 """
 
 from typing import NamedTuple
@@ -9,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.compiling import allocating_entry, entry, inlined, merged, step
+from regmodel.factory.side_rows import LOWER, UPPER
 from regmodel.factory.term_constraints import FREE, ROW_TOLERANCE, TermConstraints
 from regmodel.losses.gram import PIVOT_TOLERANCE, inner, subtract_multiple
 from regmodel.search.blocks import CLOSED, Blocks, complement, empty_blocks, gain_after_many, gain_after_one
+from regmodel.search.side_moves import narrow_entries, subtract_rows
 from regmodel.search.space import WIDEST_MOVE, Space
 from regmodel.search.sweep import SweepMatrix, follow
 
@@ -20,7 +23,7 @@ _SLOPE, _LEFTOVER, _NEW_SLOPE, _NEW_LEFTOVER = range(4)
 
 
 class Scratch(NamedTuple):
-    """Work arrays for a scan, which allocates nothing."""
+    """Work arrays for a scan. `entry_box` has the values with which each column may enter."""
 
     vectors: np.ndarray
     freed: np.ndarray
@@ -29,6 +32,7 @@ class Scratch(NamedTuple):
     places: np.ndarray
     activity: np.ndarray
     blocks: Blocks
+    entry_box: np.ndarray
 
 
 def scratch_for(space: Space, capacity: int) -> Scratch:
@@ -41,6 +45,7 @@ def scratch_for(space: Space, capacity: int) -> Scratch:
         places=np.empty(capacity, np.int64),
         activity=np.empty(len(space.rules.lower)),
         blocks=empty_blocks(space, capacity),
+        entry_box=space.side.box.copy(),
     )
 
 
@@ -120,7 +125,7 @@ def is_move(move: np.ndarray) -> bool:
 
 @merged
 def _prepare(
-    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, beta: np.ndarray
+    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, beta: np.ndarray, multipliers: np.ndarray
 ) -> tuple[int, int]:
     """Write each column's slope and leftover, closing those that cannot enter alone, and the rows' activity.
 
@@ -131,6 +136,7 @@ def _prepare(
         slope[j], leftover[j] = space.xty[j], max(sweep.leftover[j], PIVOT_TOLERANCE) if space.single[j] else CLOSED
     for i in range(sweep.size[0]):
         subtract_multiple(slope, beta[sweep.basis[i]], space.gram[sweep.basis[i]])
+    subtract_rows(space.side, multipliers, slope)
     size, broken = 0, 0
     for row in range(len(rules.lower)):
         scratch.activity[row] = 0
@@ -233,8 +239,13 @@ def _release(sweep: SweepMatrix, scratch: Scratch, beta: np.ndarray, count: int)
 
 
 @merged
+def _ask_side_rows(space: Space, selected: np.ndarray, beta: np.ndarray, drop: int, box: np.ndarray) -> None:
+    narrow_entries(space.side, selected, _closure(space.take_start, space.take_term, drop), beta, box)
+
+
+@merged
 def _offer_adds(
-    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, moves: np.ndarray,
+    space: Space, scratch: Scratch, selected: np.ndarray, beta: np.ndarray, moves: np.ndarray,
     drop: int, cost: float, released: int, room: int, broken: int, gamma: float, most_alike: int,
 ) -> None:  # fmt: skip
     """Offer whatever fits in the room that a drop has left."""
@@ -244,14 +255,19 @@ def _offer_adds(
         space.rules,
         scratch.activity,
     )
-    bar = _bar(moves) + cost
+    bar, box, must_ask = _bar(moves) + cost, scratch.entry_box, space.side_bars
     for j in range(len(slope) if room > 0 else 0):
         excess = max(abs(slope[j]) - gamma, 0.0)
         if excess * excess > bar * leftover[j] and leftover[j] < CLOSED:
+            if must_ask:
+                must_ask = False
+                _ask_side_rows(space, selected, beta, drop, box)
+            value = min(max(np.copysign(excess, slope[j]) / leftover[j], box[LOWER, j]), box[UPPER, j])
+            gain = value * (2 * slope[j] - value * leftover[j]) - 2 * gamma * abs(value)
             allowed = broken + _shift(rules, activity, space.column_term[j], 1.0) == 0
             _shift(rules, activity, space.column_term[j], -1.0)
-            if allowed:
-                _offer(moves, excess * excess / leftover[j] - cost, drop, space.column_term[j], most_alike)
+            if allowed and gain > bar and box[LOWER, j] <= box[UPPER, j]:
+                _offer(moves, gain - cost, drop, space.column_term[j], most_alike)
                 bar = _bar(moves) + cost
     for place in range(len(space.compound) if room > 1 else 0):
         if not 0 < scratch.blocks.widths[place] <= room:
@@ -259,14 +275,19 @@ def _offer_adds(
         gain = gain_after_many(scratch.blocks, place, slope, scratch.freed[:released], gamma) - cost
         if gain > _bar(moves):
             brought = _closure(space.bring_start, space.bring_term, space.compound[place])
-            if broken + _shift_all(rules, activity, brought, selected, np.bool_(False), 1.0) == 0:
+            if must_ask:
+                must_ask = False
+                _ask_side_rows(space, selected, beta, drop, box)
+            first = scratch.blocks.columns[scratch.blocks.start[place]]
+            allowed = broken + _shift_all(rules, activity, brought, selected, np.bool_(False), 1.0) == 0
+            if allowed and box[LOWER, first] <= box[UPPER, first]:
                 _offer(moves, gain, drop, space.compound[place], most_alike)
             _shift_all(rules, activity, brought, selected, np.bool_(False), -1.0)
 
 
 @entry
 def best_moves(
-    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, beta: np.ndarray,
+    space: Space, sweep: SweepMatrix, scratch: Scratch, selected: np.ndarray, beta: np.ndarray, multipliers: np.ndarray,
     k: int, gamma: float, least_gain: float, moves: np.ndarray, most_alike: int, with_drops: bool,
 ) -> None:  # fmt: skip
     """Fill `moves` with rows (gain, drop, add) that end within the rules and k, best first.
@@ -274,7 +295,7 @@ def best_moves(
     At most `most_alike` add the same term. A row that is left over has neither a drop nor an add.
     """
     follow(sweep, space.gram, beta)
-    size, broken = _prepare(space, sweep, scratch, selected, beta)
+    size, broken = _prepare(space, sweep, scratch, selected, beta, multipliers)
     _prepare_compounds(space, sweep, scratch, selected, k if with_drops else k - size)
     for place in range(len(moves)):
         moves[place, _GAIN], moves[place, _DROP], moves[place, _ADD] = least_gain, -1, -1
@@ -309,7 +330,7 @@ def best_moves(
         left_broken = broken + _shift_all(space.rules, scratch.activity, taken, selected, np.bool_(True), -1.0)
         if drop >= 0 and left_broken == 0 and -cost > _bar(moves):
             _offer(moves, -cost, drop, np.int64(-1), most_alike)
-        _offer_adds(space, sweep, scratch, selected, moves, drop, cost, released, room, left_broken, gamma, most_alike)
+        _offer_adds(space, scratch, selected, beta, moves, drop, cost, released, room, left_broken, gamma, most_alike)
         _shift_all(space.rules, scratch.activity, taken, selected, np.bool_(True), 1.0)
         if drop < 0 and len(moves) == 1 and is_move(moves[0]) and least_gain > 0:
             return  # while there is room to add, swaps can wait

@@ -1,4 +1,4 @@
-"""The local search under side rows, which the sweep matrix knows nothing of: each promising move is refitted."""
+"""The local search under checks, which the kernel cannot ask: each promising move is refitted and checked."""
 
 from collections.abc import Callable
 
@@ -37,7 +37,7 @@ def _descend(space: Space, work: Workspace, point: Point, k: int, gamma: float, 
     while point.objective > EXACT_FIT:
         best, allowed = point, point.objective < np.inf
         least_gain = 1e-9 * point.objective if allowed else ANY_GAIN
-        # The second list has one move for each term, so that a term the side rows forbid cannot crowd it.
+        # The second list has one move for each term, so that a term that the checks forbid cannot crowd it.
         for most_alike in (_REFITS_A_STEP, 1):
             for gain, trial in neighbours(space, work, point, k, gamma, least_gain, _REFITS_A_STEP, most_alike):
                 if best is not point and (not allowed or point.objective - gain >= best.objective):

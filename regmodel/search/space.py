@@ -1,4 +1,4 @@
-"""What the local search knows of a problem: the moments, the rows in z, and which terms move together."""
+"""What the local search knows of a problem: the moments, the rows, and which terms move together."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from regmodel.compiling import allocating_entry
 from regmodel.factory.linear import LinearConstraints
+from regmodel.factory.side_rows import SideRows, limits_terms
 from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints, propagate
 from regmodel.losses.quadratic import Quadratic
 
@@ -18,7 +19,7 @@ class Space(NamedTuple):
 
     `needs` is `rules` without the cuts. A `single` column can enter alone; `compound` lists the other terms that can,
     and then, numbered from the last term on, the bundles of terms that may enter together. `compound_widths` counts
-    the columns of each, with all that it brings.
+    the columns of each, with all that it brings. `side_bars` says that side rows may keep a term or a sign out.
     """
 
     gram: np.ndarray
@@ -35,6 +36,8 @@ class Space(NamedTuple):
     bring_term: np.ndarray
     take_start: np.ndarray
     take_term: np.ndarray
+    side: SideRows
+    side_bars: bool
 
     def with_term(self, selected: np.ndarray, term: int) -> np.ndarray:
         larger = selected.copy()
@@ -77,6 +80,8 @@ def search_space(constraints: LinearConstraints, quadratic: Quadratic) -> Space:
         state,
         (alone & (state == FREE))[design.column_term],
         *(compound, widths[compound], bring_start, bring_term, take_start, bringer[by_brought]),
+        constraints.side_rows,
+        limits_terms(constraints.side_rows) or bool(constraints.side_rows.sign.any()),
     )
 
 

@@ -54,6 +54,8 @@ def _in_one_run(
         if not verdict.proves(problem) and (floor := screened(replace(problem, k=solution.size), solution)[1]) > 0:
             verdict = replace(verdict, bound=max(verdict.bound or 0.0, floor))
         verdicts += [verdict] if solution.size else []
+    if problem.constraints.side_parts and not problem.constraints.side.certified:
+        verdicts = [replace(verdict, bound=None) for verdict in verdicts]
     return sorted(verdicts, key=lambda verdict: (verdict.solution.size, verdict.solution.objective))
 
 

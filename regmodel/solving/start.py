@@ -113,7 +113,21 @@ def searched_sizes(problem: Problem, base: Solution) -> list[np.ndarray]:
 def searched_solution(problem: Problem, base: Solution) -> Solution:
     """The local search's answer, from the solution `base`."""
     best = _best_of(_searched(problem, base), base) or base
-    return _climbed(problem, best) if problem.loss.link else best
+    if problem.loss.link:
+        return _climbed(problem, best)
+    return _with_unresolved(problem, best) if problem.loss.is_quadratic else best
+
+
+def _with_unresolved(problem: Problem, best: Solution) -> Solution:
+    """Try a few terms that the search's Gram matrix cannot tell from those selected. The exact fit may."""
+    design, columns = problem.design, best.columns
+    if not 0 < best.size < problem.k or design.is_wide or not seconds_left():
+        return best
+    cross = design.gram[columns]
+    spanned = (np.linalg.solve(cross[:, columns] + 1e-13 * np.eye(best.size), cross) * cross).sum(axis=0) > 1 - 1e-9
+    for term in np.setdiff1d(design.column_term[spanned], best.z.nonzero()[0])[:_MOVES]:
+        best = _best_of([problem.settle(best.z | (np.arange(len(best.z)) == term))], best) or best
+    return best
 
 
 def _climbed(problem: Problem, best: Solution) -> Solution:

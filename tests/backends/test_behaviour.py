@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from regmodel import BackendError, HolisticRegressor, LicenceError, RegmodelError, best_subset
-from regmodel.backends import Answer, Backend, base
+from regmodel.backends import Answer, Backend, base, get_backend
 from regmodel.constraints import Bounds, Exclude
 from regmodel.datasets import make_synthetic
 from regmodel.progress import watching
@@ -124,9 +124,12 @@ def test_a_missing_solver_is_not_replaced(monkeypatch, command):
 def test_auto_picks_bnb_where_it_can_serve_and_a_named_backend_is_never_replaced():
     (X, y), rules = example_table(), [Bounds({"a": (None, 1)})]
     assert best_subset(X, y, 2).backend == "bnb"
-    assert best_subset(X, y, 2, constraints=rules).backend == "highs"
+    assert best_subset(X, y, 2, constraints=rules).backend == "bnb"
+    assert best_subset(X[:11], y[:11], 1, loss="lms").backend == "highs"
+    lesser = type(get_backend("bnb"))()
+    lesser.capabilities = frozenset()
     with pytest.raises(BackendError, match=r"'bnb' cannot take Bounds.*highs"):
-        best_subset(X, y, 2, constraints=rules, backend="bnb")
+        best_subset(X, y, 2, constraints=rules, backend=lesser)
     with pytest.raises(BackendError, match="'bnb' cannot take loss='lms'"):
         best_subset(X, y, 2, loss="lms", backend="bnb")
     with pytest.raises(RegmodelError, match="Did you mean 'gurobi'"):

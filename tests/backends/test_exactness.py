@@ -15,7 +15,6 @@ from regmodel.subset import pose
 from regmodel.testing import check_backend
 from tests.oracles import (
     BACKENDS,
-    GENERAL,
     ON_COEFFICIENTS,
     ON_TERMS,
     best_objective,
@@ -56,7 +55,7 @@ def test_each_shipped_rule(kind, setting):
     seed = sum(kind.encode()) + dependent
     X, y = random_table(seed, dependent=dependent)
     rules = [random_rule(kind, np.random.default_rng(seed), X)]
-    assert_all_agree(X, y, 3, gamma, rules, BACKENDS if kind in ON_TERMS else GENERAL)
+    assert_all_agree(X, y, 3, gamma, rules, BACKENDS)
 
 
 COLUMNS = ("full rank", "dependent", "ill-conditioned")
@@ -87,7 +86,7 @@ def test_random_mixes_with_rules_on_coefficients(seed):
     rng = np.random.default_rng(seed)
     X, y = random_table(seed, dependent=seed % 3 == 0)
     rules = [random_rule(kind, rng, X) for kind in (*rng.choice(ON_COEFFICIENTS, 2), rng.choice(ON_TERMS))]
-    assert_all_agree(X, y, 3, rng.choice([0, 0.02]), rules, ("highs", "gurobi"))
+    assert_all_agree(X, y, 3, rng.choice([0, 0.02]), rules, ("bnb", "highs", "gurobi"))
 
 
 @pytest.mark.parametrize("backend", sweep(BACKENDS, quick={*BACKENDS} - {"scip"}))

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from regmodel import RegmodelError, best_subset
 from regmodel.backends import usable_backends
-from regmodel.constraints import Bounds, Constraint
+from regmodel.constraints import Constraint
 from regmodel.parallel import one_blas_thread
 from regmodel.testing import example_table
 from tests.oracles import BACKENDS, best_rss
@@ -89,7 +89,7 @@ def environments(monkeypatch):
 
 def refused_by_bnb():
     with pytest.raises(RegmodelError, match="gurobi"):
-        best_subset(*example_table(), 2, constraints=[Bounds({"a": (0, 1)})], backend="bnb")
+        best_subset(*example_table(), 2, loss="lms", backend="bnb")
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ import regmodel
 from regmodel import HolisticRegressor, best_subset, best_subsets
 from regmodel.cli.compile import use_every_kernel
 from regmodel.compiling.entries import Entry, compiled, interpreted
-from regmodel.constraints import AtMost, Bounds, Group, Requires, SameSign
+from regmodel.constraints import AtMost, Bounds, Group, Linear, Requires, SameSign
 from regmodel.datasets import load_example, make_synthetic
 from regmodel.losses.median import starts as median_starts
+from tests.own_rules import SharedCosts
 
 
 def table(rows=60, columns=6, rho=0.7):
@@ -43,6 +44,11 @@ JOBS = {
     ),
     "rules on coefficients": lambda: (
         [best_subset(X, y, 3, constraints=[SameSign(["x0", "x1"]), Bounds({"x2": (0, 0.5)})])],
+        None,
+    ),
+    "a row that binds": lambda: fit(X, y, constraints=[Linear(dict.fromkeys(X, 1), upper=1)], n_gammas=2),
+    "shared costs": lambda: (
+        [best_subset(X, y, 4, constraints=[SharedCosts([X.columns[:3], X.columns[3:]], [1, 2], 4)])],
         None,
     ),
     "lms": lambda: ([best_subset(X.iloc[:11, :3], y[:11], 1, loss="lms")], None),

@@ -9,7 +9,7 @@ from regmodel import HolisticRegressor, best_subset
 from regmodel.constraints import Bounds, Include, Linear, SameSign
 from regmodel.losses import active_set, convex
 from regmodel.subset import pose
-from tests.oracles import GENERAL, best_objective, random_table
+from tests.oracles import BACKENDS, GENERAL, best_objective, random_table
 
 
 def years(seed=0, first=2001.0):
@@ -26,12 +26,12 @@ def least_rss(basis, y, cubic=(-np.inf, np.inf), c=(-np.inf, np.inf)):
     return 2 * lsq_linear(basis, y, np.transpose([(-np.inf, np.inf)] * 3 + [cubic, c]), method="bvls").cost
 
 
-@pytest.mark.parametrize("backend", GENERAL)
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_bound_beside_a_cubic_in_the_year(backend):
     X, y, basis = years()
     model = best_subset(X, y, 4, constraints=[Bounds({"c": (0, 1.9)})], backend=backend)
     assert model.rss == pytest.approx(least_rss(basis, y, c=(0, 1.9)))
-    assert model.status == ("optimal" if backend == "highs" else "feasible")
+    assert model.status == ("optimal" if backend in ("bnb", "highs") else "feasible")
 
 
 @pytest.mark.parametrize("first", [101.0, 2001.0, 10_001.0])

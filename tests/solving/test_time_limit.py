@@ -1,18 +1,16 @@
 """`time_limit`, on a clock that only the work moves."""
 
 import time
-from dataclasses import dataclass
 
 import numpy as np
-import pyomo.core as pyo
 import pytest
 
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets
 from regmodel.backends import Answer, Backend, Capability, SolveOptions, get_backend
 from regmodel.backends.bnb import tree
-from regmodel.constraints import Constraint, SignCoherence
+from regmodel.constraints import SignCoherence
 from regmodel.datasets import make_synthetic
-from regmodel.factory.side_constraints import SideConstraints
+from regmodel.factory import side_constraints
 from regmodel.search import local
 from regmodel.solving import budget, scouting
 from regmodel.solving.budget import AUTO_PROOF_SECONDS
@@ -20,6 +18,7 @@ from regmodel.solving.solve import solve_cell
 from regmodel.subset import pose
 from regmodel.testing import example_table
 from tests.oracles import BACKENDS, best_objective, best_rss, obeys, random_table
+from tests.own_rules import Whole
 
 
 @pytest.fixture
@@ -38,9 +37,14 @@ def elapsed(monkeypatch):
 
     charge(local, "make_visits", 0.05)
     charge(tree, "run", 0.05)
-    charge(SideConstraints, "_tighten", 0.002)
+    charge(side_constraints, "move_inside", 0.002)
     monkeypatch.setattr(time, "monotonic", lambda: spent[0])
-    return lambda: spent[0]
+
+    def so_far():
+        return spent[0]
+
+    so_far.charge = charge
+    return so_far
 
 
 class Idle(Backend):
@@ -55,13 +59,6 @@ class Idle(Backend):
     def solve(self, problem, start, options):
         self.given.append(options.seconds_left)
         return Answer()
-
-
-@dataclass(frozen=True)
-class Whole(Constraint):
-    def build(self, block, v):
-        block.value = pyo.Var(v.terms, within=pyo.Integers, bounds=(-10, 10))
-        block.whole = pyo.Constraint(v.terms, rule=lambda _, name: v.coef(name) == block.value[name])
 
 
 def dense(rows, columns, spread, rho=0.0):
@@ -89,13 +86,14 @@ def test_hard_rules_are_on_time_and_a_named_solver_gets_most_of_it(elapsed, rule
     (X, y), backend = dense(300, 40, 3, rho=0.7), Idle()
     options = {"constraints": [rule], "backend": backend, "time_limit": 10}
     model = HolisticRegressor(**options).fit(X, y).models_[0] if whole_fit else best_subset(X, y, 25, **options)
-    assert elapsed() <= 10 and backend.given[0] > 5
+    assert round(elapsed(), 9) <= 10 and backend.given[0] > 5
     assert model.r2 > 0.5 and model.status == "feasible"
     assert np.allclose(model.coef, model.coef.round()) if isinstance(rule, Whole) else obeys(model, X, [rule])
 
 
 def test_a_refit_that_the_limit_cuts_short_obeys_its_rule_and_says_so(elapsed):
     X, y = dense(300, 30, 3, rho=0.7)
+    elapsed.charge(Idle, "solve", 30)
     model = best_subset(X, y, 25, constraints=[Whole()], backend=Idle(), time_limit=30)
     problem, _ = pose(X, y, 25, 0, [Whole()])
     assert model.objective == pytest.approx(problem.evaluate(problem.design.mask_of(model.terms)).objective)
@@ -116,6 +114,7 @@ def test_sizes_that_the_time_does_not_reach_keep_the_searchs_models(elapsed):
 
 def test_auto_lets_the_search_finish_and_gives_the_proofs_ten_seconds(elapsed, monkeypatch):
     monkeypatch.setattr(budget, "AUTO_PROOF_SECONDS", AUTO_PROOF_SECONDS)  # as shipped; other tests have longer
+    elapsed.charge(local, "make_visits", 3)
     backend, table = Idle(), dense(300, 10, 3, rho=0.7)
     timed, unlimited = (
         HolisticRegressor([SignCoherence(0.2)], backend=backend, n_gammas=2, time_limit=limit).fit(*table)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
-from regmodel.backends.bnb.checks import Check
+from regmodel.backends.bnb.checks import Check, Side
 from regmodel.backends.bnb.glm.tree import LikelihoodTree
 from regmodel.backends.bnb.tree import Tree, TreeResult
 from regmodel.constraints.cuts import Cut
+from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
@@ -21,7 +22,14 @@ class BranchAndBound(Backend):
     name = "bnb"
     package = "regmodel"
     capabilities = frozenset(
-        {Capability.CRITERIA, Capability.ALL_SIZES, Capability.NODE_LIMIT, Capability.CHECKS, Capability.LIKELIHOODS}
+        {
+            Capability.CRITERIA,
+            Capability.ALL_SIZES,
+            Capability.NODE_LIMIT,
+            Capability.CHECKS,
+            Capability.LIKELIHOODS,
+            Capability.SIDE_ROWS,
+        }
     )
 
     def __init__(self) -> None:
@@ -56,11 +64,9 @@ class BranchAndBound(Backend):
             start.z if options.warm_start else None,
             factor=problem.factor,
             price=problem.price,
-            seconds=options.seconds_left,
             node_limit=options.node_limit,
             cutoff=options.cutoff,
-            gap=options.gap,
-            check=_check(problem, as_listed=False),
+            **_terms_of_search(problem, options, start),
         )
         _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
         answer = Answer(
@@ -87,14 +93,32 @@ class BranchAndBound(Backend):
             problem.gamma,
             n_best,
             starts,
-            seconds=options.seconds_left,
-            gap=options.gap,
-            check=_check(problem, as_listed=True),
+            **_terms_of_search(problem, options, None),
         )
         _log(options, f"every size to {problem.k}", results[0])
         return [
             Answer(z, bound=found.bound, interrupted=found.interrupted) for found in results for z in found.selections
         ]
+
+
+def _terms_of_search(problem: Problem, options: SolveOptions, start: Solution | None) -> dict[str, Any]:
+    """The arguments that a tree's two searches share. The one for each size has no `start`."""
+    check = _check(problem, as_listed=start is None)
+    if not problem.constraints.side_parts:
+        return {"seconds": options.seconds_left, "gap": options.gap, "check": check}
+
+    def objective(selected: np.ndarray) -> float:
+        if start is not None and (selected == start.z).all():
+            return start.fit.objective
+        found = problem.evaluate(selected)
+        return np.inf if found is None or (start is None and problem.dependent_terms(found)) else found.fit.objective
+
+    return {
+        "seconds": min(options.seconds_left, seconds_left()),  # past the caller's deadline a fit may be cut short
+        "gap": max(options.gap, problem.tolerance / 10),  # selections tie where the rows hold a term at 0
+        "check": check,
+        "side": Side(problem.constraints.side_rows, objective),
+    }
 
 
 def _check(problem: Problem, as_listed: bool) -> Check | None:

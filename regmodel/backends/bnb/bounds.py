@@ -5,7 +5,19 @@ import numpy as np
 from regmodel.backends.bnb.fixing import fix, term_of
 from regmodel.backends.bnb.inverse import is_replaceable
 from regmodel.backends.bnb.lanes import LANES, exceeds, load, spread, store, total
-from regmodel.backends.bnb.layout import BETA, CHANGED, CLOSED, COST, DIAGONAL, UNCHANGED, Data, Inverses, Pool, Stack
+from regmodel.backends.bnb.layout import (
+    BETA,
+    CHANGED,
+    CLOSED,
+    COST,
+    DIAGONAL,
+    PAID,
+    UNCHANGED,
+    Data,
+    Inverses,
+    Pool,
+    Stack,
+)
 from regmodel.backends.bnb.perspective import relaxed_loss
 from regmodel.compiling import inlined
 from regmodel.factory.term_constraints import FREE, OUT, TermConstraints
@@ -48,7 +60,7 @@ def price_drops(data: Data, stack: Stack, inverses: Inverses, depth: int) -> Non
     count, paid = header["count"], 0.0
     for at in range(0, count, LANES):
         beta = load(vectors[BETA], at)
-        store(cost, at, beta * beta / load(vectors[DIAGONAL], at))
+        store(cost, at, beta * beta / load(vectors[DIAGONAL], at) + load(vectors[PAID], at))
     for place in range(count):
         if is_replaceable(inverses, level, place):
             cost[place] = 0.0

@@ -2,26 +2,29 @@
 
 import numpy as np
 
+from regmodel.backends.bnb.duals import unpaid
 from regmodel.backends.bnb.fixing import assign, fix, in_no_row, term_of
-from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
+from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free
+from regmodel.backends.bnb.gates import shut, undecided_gate
 from regmodel.backends.bnb.lanes import LANES, load, store
-from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_INVERSE, PIVOT, VARIANCE, Data, Inverses, Stack
+from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_INVERSE, PIVOT, VARIANCE, Data, Gates, Inverses, Stack
 from regmodel.compiling import inlined, step
 from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints
 
 _GAIN_WEIGHT, _COST_WEIGHT, _COLLINEARITY_WEIGHT = 0.2, 0.5, 0.5
+_GATES_FIRST = 100.0
 
 
 @inlined
-def _gain(stack: Stack, depth: int, column: int, gamma: float) -> float:
+def _gain(data: Data, stack: Stack, depth: int, column: int) -> float:
     """What the column takes off the loss by entering next. One that may be redundant is best settled at once."""
     schur = stack.schur[depth, column]
-    return shrunk(stack.slope[depth, column], gamma) ** 2 / schur if schur > SMALLEST_PIVOT else 1.0
+    return unpaid(data.box, column, stack.slope[depth, column]) ** 2 / schur if schur > SMALLEST_PIVOT else 1.0
 
 
 @inlined
-def choose_by_cost(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma: float) -> int:
-    """The free term that matters most: by what it costs to drop, and what it gains by entering."""
+def choose_by_cost(data: Data, gates: Gates, stack: Stack, inverses: Inverses, depth: int) -> int:
+    """The free term that matters most, by what it costs to drop and gains by entering. Undecided gates go first."""
     level = stack.frames[depth]["level"]
     if level == NO_INVERSE:
         columns, count = stack.free, list_free(data.column_term, stack, depth)
@@ -30,10 +33,14 @@ def choose_by_cost(data: Data, stack: Stack, inverses: Inverses, depth: int, gam
     best, highest = 0, -1.0
     for place in range(count):
         cost = 0.0 if level == NO_INVERSE else inverses.scratch[COST, place]
-        score = cost + _GAIN_WEIGHT * _gain(stack, depth, columns[place], gamma)
+        score = cost + _GAIN_WEIGHT * _gain(data, stack, depth, columns[place])
+        if cost >= 0 and undecided_gate(gates, data.column_term[columns[place]]) >= 0:
+            score += _GATES_FIRST
         if cost >= 0 and score > highest:
             best, highest = place, score
-    return term_of(data.column_term, columns[best])
+    term = term_of(data.column_term, columns[best])
+    gate = undecided_gate(gates, term)
+    return term if gate < 0 else len(gates.of_term) + gate
 
 
 @inlined
@@ -52,7 +59,7 @@ def _weigh_dependencies(inverses: Inverses, level: int) -> None:
 
 
 @step
-def choose_by_relaxation(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma: float) -> int:
+def choose_by_relaxation(data: Data, stack: Stack, inverses: Inverses, depth: int) -> int:
     """The free term whose fixing should raise the perspective bound most.
 
     Collinearity weakens that bound, and a dependency voids it for all its columns, so terms that cause them go early.
@@ -64,7 +71,7 @@ def choose_by_relaxation(data: Data, stack: Stack, inverses: Inverses, depth: in
         if scratch[COST, place] < 0:
             continue
         column = inverses.columns[level, place]
-        gain = _gain(stack, depth, column, gamma)
+        gain = _gain(data, stack, depth, column)
         if scratch[DROP_RISE, place] < 0:
             score = price * (1 + weights[place]) + gain
         else:
@@ -78,7 +85,7 @@ def choose_by_relaxation(data: Data, stack: Stack, inverses: Inverses, depth: in
 
 @inlined
 def push(data: Data, rules: TermConstraints, stack: Stack, depth: int, term: int) -> None:
-    """Add a child that has the term. The node itself goes on without it, once the child is closed."""
+    """Add a child that has the term, or the gate. The node itself goes on without it, once the child is closed."""
     stack.frames[depth + 1] = stack.frames[depth]
     stack.frames[depth]["pending"] = term
     source, target = stack.state[depth], stack.state[depth + 1]
@@ -90,7 +97,10 @@ def push(data: Data, rules: TermConstraints, stack: Stack, depth: int, term: int
         store(stack.slope[depth + 1], at, load(stack.slope[depth], at))
         store(stack.schur[depth + 1], at, load(stack.schur[depth], at))
         store(stack.share[depth + 1], at, load(stack.share[depth], at))
-    if not fix(data.term_start, rules, stack, depth + 1, term, np.int64(IN)):
+    if term >= len(source):
+        stack.opened[stack.frames[depth]["n_opened"]] = term - len(source)
+        stack.frames[depth + 1]["n_opened"] += 1
+    elif not fix(data.term_start, rules, stack, depth + 1, term, np.int64(IN)):
         stack.frames[depth + 1]["largest"] = -1
 
 
@@ -118,8 +128,10 @@ def _drop_twins(data: Data, rules: TermConstraints, stack: Stack, inverses: Inve
 
 
 @inlined
-def resume(data: Data, rules: TermConstraints, stack: Stack, inverses: Inverses, depth: int, by_span: bool) -> bool:
-    """Fix out the term whose child has been searched. False if the rows then cannot hold.
+def resume(
+    data: Data, gates: Gates, rules: TermConstraints, stack: Stack, inverses: Inverses, depth: int, by_span: bool
+) -> bool:
+    """Fix out the term or the gate whose child has been searched. False if the rows then cannot hold.
 
     `by_span` says that selections with the same span and size are interchangeable.
     """
@@ -128,6 +140,8 @@ def resume(data: Data, rules: TermConstraints, stack: Stack, inverses: Inverses,
     if term < 0:
         return True
     frame["pending"] = -1
+    if term >= len(gates.of_term):
+        return shut(data.term_start, gates, rules, stack, depth, term - len(gates.of_term))
     if by_span and level != NO_INVERSE and inverses.levels[level]["nullity"] and _is_plain(data, rules, term):
         _drop_twins(data, rules, stack, inverses, depth, term)
     return fix(data.term_start, rules, stack, depth, term, np.int64(OUT))

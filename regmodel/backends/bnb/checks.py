@@ -1,12 +1,15 @@
-"""Asks the checks about the selections that a search has set aside, and turns their bans into rows."""
+"""Settles what a search has set aside: the fit under side rows, and the checks, whose bans become rows."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from regmodel.backends.bnb.layout import Pool, Stack
+from regmodel.backends.bnb.pool import PASSED
 from regmodel.compiling.clock import clock
+from regmodel.factory.side_rows import SideRows
 from regmodel.factory.term_constraints import TermConstraints, with_bans
 
 # From a selection to None if it passes, and otherwise to the sets of terms that no model may hold, if any are known.
@@ -17,26 +20,38 @@ _NODES_A_CHECK = 30
 _MOST_ROWS = 20_000
 
 
+class Side(NamedTuple):
+    """The side rows, and a selection's exact objective under them, which is inf if it is not to be listed."""
+
+    rows: SideRows
+    objective: Callable[[np.ndarray], float]
+
+
 def settle_pending(
-    check: Check, rules: TermConstraints, pool: Pool, stack: Stack, deadline: float
-) -> tuple[list[np.ndarray], TermConstraints]:
-    """The pending selections that pass and are worth listing, and the rules with the bans that the others gave.
+    check: Check | None, side: Side | None, rules: TermConstraints, pool: Pool, stack: Stack, deadline: float
+) -> tuple[list[tuple[np.ndarray, float]], TermConstraints]:
+    """The pending selections that are worth listing, each with its loss; and the rules with the others' bans.
 
     If the deadline comes first, all stay pending, and so go on limiting the bound.
     """
-    goal, progress = pool.goal[0], stack.progress[0]
-    passed, bans, listed = list[np.ndarray](), list[np.ndarray](), Counter[int]()
-    for _, slot, count, *last in np.sort(pool.pending[: goal["n_pending"]], order="value").tolist():
-        if listed[slot] == pool.values.shape[1]:
+    goal, progress, n_best = pool.goal[0], stack.progress[0], pool.values.shape[1]
+    passed, bans, values = list[tuple[np.ndarray, float]](), list[np.ndarray](), defaultdict[int, list[float]](list)
+    for value, slot, count, *last in np.sort(pool.pending[: goal["n_pending"]], order="value").tolist():
+        if value >= (worst := sorted([*pool.values[slot], *values[slot]])[n_best - 1]):
             continue
-        if clock() >= deadline:
-            return passed, rules
-        selected = np.zeros(pool.members.shape[2], bool)
+        selected, loss = np.zeros(pool.members.shape[2], bool), PASSED
         selected[[*stack.chosen[: max(count - 2, 0)].tolist(), *last[max(2 - count, 0) :]]] = True
+        if side is not None and clock() < deadline:
+            size, loss = np.diff(side.rows.term_start) @ selected, 2 * side.objective(selected)
+            value = pool.factor[size] * loss / 2 + pool.price[size]
+        if clock() >= deadline:  # which may have cut that fit short
+            return passed, rules
         progress["nodes"] = min(progress["nodes"] + _NODES_A_CHECK, progress["node_limit"])
-        if (found := check(selected)) is None:
-            passed.append(selected)
-            listed[slot] += 1
+        if value >= worst:
+            continue
+        if check is None or (found := check(selected)) is None:
+            passed.append((selected, loss))
+            values[slot].append(value)
         else:
             bans += found
     goal["n_pending"] = 0

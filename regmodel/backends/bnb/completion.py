@@ -5,11 +5,12 @@ Each is screened by a lower bound on its loss, and the few that pass go to the p
 
 import numpy as np
 
+from regmodel.backends.bnb.duals import unpaid
 from regmodel.backends.bnb.fixing import assign, term_of
-from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free, shrunk
+from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free
 from regmodel.backends.bnb.lanes import LANES, gather, larger, largest, load, smaller, spread, store
-from regmodel.backends.bnb.layout import Data, Pool, Stack
-from regmodel.backends.bnb.pool import offer
+from regmodel.backends.bnb.layout import LEAST_DUAL, MOST_DUAL, Data, Pool, Stack
+from regmodel.backends.bnb.pool import UNCHECKED, offer
 from regmodel.compiling import inlined, merged
 from regmodel.factory.term_constraints import FREE, OUT, TermConstraints
 
@@ -33,18 +34,17 @@ def offer_with(
                 count += 1
                 unmatched += data.term_start[term + 1] - data.term_start[term]
     if unmatched == 0:
-        stack.progress[0]["work"] += offer(data, rules, pool, stack.chosen[:count], pool.goal[0]["checking"] == 0)
+        stack.progress[0]["work"] += offer(data, rules, pool, stack.chosen[:count], np.float64(UNCHECKED))
 
 
 @inlined
 def screen_singles(data: Data, pool: Pool, stack: Stack, depth: int) -> int:
     """Count the columns that may bring the loss under the limit. They go to `stack.free`, with their gains."""
-    frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
-    slope, schur, gains = stack.slope[depth], stack.schur[depth], stack.packed[1]
+    frame, slope, schur, gains = stack.frames[depth], stack.slope[depth], stack.schur[depth], stack.packed[1]
     needed, passed = frame["loss"] - pool.limit[frame["size"] + 1], 0
     for i in range(list_free(data.column_term, stack, depth)):
         column = stack.free[i]
-        square = shrunk(slope[column], gamma) ** 2
+        square = unpaid(data.box, column, slope[column]) ** 2
         if needed <= 0 or square > needed * schur[column]:
             stack.free[passed], gains[passed] = column, square / schur[column] if schur[column] > 0 else _FAR
             passed += 1
@@ -68,36 +68,39 @@ def try_singles(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, de
 
 
 @inlined
-def _pack(stack: Stack, depth: int, count: int) -> None:
-    """Gather the free columns' slopes, distances and Cholesky rows into rows 0, 1 and 3 onward of the scratch."""
+def _pack(data: Data, stack: Stack, depth: int, count: int) -> None:
+    """Gather the free columns' slopes and distances into rows 0 and 1, their duals' ends into 3 and 4, and Cholesky."""
     packed, free = stack.packed, stack.free
     for at in range(0, count, LANES):
         store(packed[0], at, gather(stack.slope[depth], free, at))
         store(packed[1], at, gather(stack.schur[depth], free, at))
+        store(packed[3], at, gather(data.box[LEAST_DUAL], free, at))
+        store(packed[4], at, gather(data.box[MOST_DUAL], free, at))
         for row in range(stack.frames[depth]["n_rows"]):
-            store(packed[3 + row], at, gather(stack.cholesky[row], free, at))
+            store(packed[5 + row], at, gather(stack.cholesky[row], free, at))
     for i in range(count, (count + LANES - 1) // LANES * LANES):
         packed[1, i] = _FAR
 
 
 @inlined
 def _screen_partners(
-    source: np.ndarray, free: np.ndarray, packed: np.ndarray, n_rows: int, i: int, needed: float, gamma: float
+    source: np.ndarray, free: np.ndarray, packed: np.ndarray, n_rows: int, i: int, needed: float
 ) -> bool:
     """Whether column i and an earlier one may together take `needed` off the loss. Those get a margin of 0 or more."""
     slope, schur, margins = packed[0], packed[1], packed[2]
     usable = schur[i] > SMALLEST_PIVOT
     reciprocal = 1 / schur[i] if usable else 0.0
-    beta = shrunk(slope[i], gamma) * reciprocal
-    needed = max(needed - beta * shrunk(slope[i], gamma), 0.0) if usable else 0.0
+    left = slope[i] - min(max(slope[i], packed[3, i]), packed[4, i])
+    beta = left * reciprocal
+    needed = max(needed - beta * left, 0.0) if usable else 0.0
     slope[i], schur[i] = 0.0, _FAR
     widest = spread(-1.0)
     for at in range(0, i, LANES):
         cross = gather(source, free, at)
-        for row in range(3, 3 + n_rows):
+        for row in range(5, 5 + n_rows):
             cross = cross - packed[row, i] * load(packed[row], at)
         after = load(slope, at) - beta * cross
-        after = after - smaller(larger(after, -gamma), gamma)
+        after = after - smaller(larger(after, load(packed[3], at)), load(packed[4], at))
         margin = after * after - needed * (load(schur, at) - reciprocal * cross * cross)
         store(margins, at, margin)
         widest = larger(widest, margin)
@@ -113,12 +116,12 @@ def try_pairs(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, dept
     """
     frame, progress, free = stack.frames[depth], stack.progress[0], stack.free
     size, n_rows, count = frame["size"] + 2, frame["n_rows"], list_free(data.column_term, stack, depth)
-    stop, gamma = progress["work"] + budget, pool.goal[0]["gamma"]
-    _pack(stack, depth, count)
+    stop = progress["work"] + budget
+    _pack(data, stack, depth, count)
     for i in range(count - 1, 0, -1):
         progress["work"] += (i + 16) * (n_rows + 12)
         needed = frame["loss"] - pool.limit[size]
-        if _screen_partners(data.gram[free[i]], free, stack.packed, n_rows, i, needed, gamma):
+        if _screen_partners(data.gram[free[i]], free, stack.packed, n_rows, i, needed):
             for j in range(i):
                 if stack.packed[2, j] >= 0:
                     offer_with(data, rules, pool, stack, depth, np.int64(free[i]), np.int64(free[j]))

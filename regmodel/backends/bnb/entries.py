@@ -4,7 +4,6 @@ import numpy as np
 
 from regmodel.backends.bnb.bounds import least_loss, price_drops, trim_sizes
 from regmodel.backends.bnb.fixing import never_needed
-from regmodel.backends.bnb.forward import shrunk
 from regmodel.backends.bnb.inverse import raise_dual
 from regmodel.backends.bnb.layout import COST, NO_INVERSE, Data, Inverses, Pool, Stack
 from regmodel.backends.bnb.pool import offer, sought_below, update_limits
@@ -29,8 +28,8 @@ def factorise_root(data: Data, state: np.ndarray, inverses: Inverses) -> None:
 
 
 @entry
-def penalise_root(inverses: Inverses, gamma: float, sweeps: int) -> None:
-    raise_dual(inverses, np.int64(0), gamma, sweeps)
+def penalise_root(box: np.ndarray, inverses: Inverses, sweeps: int) -> None:
+    raise_dual(box, inverses, np.int64(0), sweeps)
 
 
 @entry
@@ -38,7 +37,7 @@ def descend_lasso(gram: np.ndarray, gamma: float, sweeps: int, beta: np.ndarray,
     """Coordinate descent on all columns, in place. `slope` is X'(y - X beta)."""
     for _ in range(sweeps):
         for column in range(len(beta)):
-            move = shrunk(beta[column] + slope[column], gamma) - beta[column]
+            move = slope[column] - min(max(beta[column] + slope[column], -gamma), gamma)
             beta[column] += move
             for other in range(len(beta) if move else 0):
                 slope[other] -= move * gram[column, other]
@@ -68,13 +67,15 @@ def _empty_pool(data: Data, pool: Pool) -> None:
 
 
 @merged
-def _offer_each(data: Data, rules: TermConstraints, pool: Pool, starts: np.ndarray, terms: np.ndarray) -> None:
+def _offer_each(
+    data: Data, rules: TermConstraints, pool: Pool, starts: np.ndarray, losses: np.ndarray, terms: np.ndarray
+) -> None:
     for start in range(len(starts)):
         count = 0
         for term in range(starts.shape[1]):
             terms[count] = term
             count += starts[start, term]
-        offer(data, rules, pool, terms[:count], np.bool_(True))
+        offer(data, rules, pool, terms[:count], losses[start])
 
 
 @step
@@ -130,16 +131,17 @@ def run(
     stack: Stack,
     inverses: Inverses,
     starts: np.ndarray,
+    losses: np.ndarray,
     work: int,
 ) -> bool:
-    """List `starts`, do one slice of a search, and write its bounds. True if there is more within the node limit."""
+    """List `starts` at their `losses`, do one slice, and write the bounds. True if the node limit leaves more."""
     progress = stack.progress[0]
     if progress["work"] == 0:
         _empty_pool(data, pool)
         update_limits(pool)
         plant(data, rules, stack, pool.goal[0]["max_size"], inverses.levels[0]["count"] > 0)
         progress["work"] = 1
-    _offer_each(data, rules, pool, starts, stack.queue)
+    _offer_each(data, rules, pool, starts, losses, stack.queue)
     more = explore(data, rules, pool, stack, inverses, work)
     _report_bounds(data, pool, stack, inverses)
     return more

@@ -4,6 +4,9 @@ import numpy as np
 
 from regmodel.backends.bnb.layout import DEPENDENT, Data
 from regmodel.compiling import allocating, inlined, merged, step
+from regmodel.factory.side_bounds import narrow_to
+from regmodel.factory.side_fit import fit_under_rows
+from regmodel.factory.side_rows import SideRows
 from regmodel.losses.gram import activate, empty_active_set, fit_columns, inner, solve_upper
 
 # The round-off in a loss from the Gram matrix is about GRAM_ERROR * (1 + |beta|^2).
@@ -115,6 +118,32 @@ def _bracket_lasso(root: np.ndarray, columns: np.ndarray, gamma: float, beta: np
     return rss + 2 * gamma * norm, 2 * scale * inner(root[len(root) - 1], residual) - scale**2 * rss
 
 
+@allocating
+def least_under_rows(
+    data: Data, side: SideRows, selected: np.ndarray, columns: np.ndarray, gamma: float,
+    loss: float, beta: np.ndarray, cutoff: float,
+) -> tuple[float, int]:  # fmt: skip
+    """From the columns' free fit, a loss that they cannot beat under the side rows, and the work done.
+
+    It tries no further than a little past `cutoff`: by so much that the bound, less its round-off, is past it too.
+    """
+    if len(data.root) and not _is_resolved(data, columns, loss, beta):
+        return loss if narrow_to(side, selected.view(np.int8), np.empty(side.bounds.shape)) else np.inf, 0
+    spread, multipliers, spent = np.zeros(len(data.xty)), np.zeros(len(side.is_convex)), np.zeros(1, np.int64)
+    for i in range(len(columns)):
+        spread[columns[i]] = beta[i]
+    gram, xty, enough = data.gram, data.xty, (cutoff + 1e-6 * abs(cutoff)) / 2
+    least = fit_under_rows(gram, xty, side, selected, columns, gamma, loss / 2, enough, spread, multipliers, spent)[1]
+    return 2 * least, spent[0]
+
+
+@merged
+def _is_resolved(data: Data, columns: np.ndarray, loss: float, beta: np.ndarray) -> bool:
+    """Whether the Gram matrix has the digits for these columns."""
+    accurate = GRAM_ERROR * (1 + inner(beta, beta)) <= data.accuracy * loss + ABSOLUTE_ACCURACY
+    return accurate and _evident_rank(data, columns) >= 0
+
+
 @merged
 def fit(data: Data, columns: np.ndarray, gamma: float) -> tuple[float, float, np.ndarray]:
     """A loss that the columns attain, one that they cannot beat, and the Gram matrix's coefficients.
@@ -123,10 +152,7 @@ def fit(data: Data, columns: np.ndarray, gamma: float) -> tuple[float, float, np
     """
     objective, beta = fit_columns(data.gram, data.xty, columns, gamma)
     loss = 2 * objective
-    if len(data.root) == 0:
-        return loss, loss, beta
-    accurate = GRAM_ERROR * (1 + inner(beta, beta)) <= data.accuracy * loss + ABSOLUTE_ACCURACY
-    if accurate and _evident_rank(data, columns) >= 0:
+    if len(data.root) == 0 or _is_resolved(data, columns, loss, beta):
         return loss, loss, beta
     rss = fit_by_qr(data.root, columns)[0]
     if gamma == 0:

@@ -6,6 +6,7 @@ that still holds some dropped columns is that of a larger set: its bounds are we
 
 import numpy as np
 
+from regmodel.backends.bnb.duals import best_dual, price
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import (
     BETA,
@@ -14,6 +15,7 @@ from regmodel.backends.bnb.layout import (
     FRESH_DIAGONAL,
     N_VECTORS,
     NO_INVERSE,
+    PAID,
     PARTNER,
     PIVOT,
     Data,
@@ -90,7 +92,7 @@ def _drop(inverses: Inverses, level: int, place: int) -> None:
     count, pivot_row = header["count"], inverses.scratch[PIVOT]
     _copy(pivot_row, inverse[place], count)
     reciprocal, beta = 1 / pivot_row[place], vectors[BETA, place]
-    header["loss"] += beta * beta * reciprocal
+    header["loss"] += beta * beta * reciprocal + vectors[PAID, place]
     subtract(vectors[BETA], beta * reciprocal, pivot_row, count)
     for i in range(count):
         subtract(inverse[i], pivot_row[i] * reciprocal, pivot_row, count)
@@ -134,18 +136,20 @@ def _replace(inverses: Inverses, level: int, place: int) -> bool:
 
 
 @step
-def raise_dual(inverses: Inverses, level: int, gamma: float, sweeps: int) -> None:
-    """Coordinate ascent on the lasso's dual: least squares with X'y - u, over |u| <= gamma. Any u gives a bound."""
+def raise_dual(box: np.ndarray, inverses: Inverses, level: int, sweeps: int) -> None:
+    """Coordinate ascent on the duals u. Any u gives a bound."""
     header, inverse, vectors = inverses.levels[level], inverses.inverse[level], inverses.vectors[level]
     beta, dual = vectors[BETA], vectors[DUAL]
     for _ in range(sweeps):
         gained = 0.0
         for i in range(header["count"]):
             if not is_replaceable(inverses, level, i):
-                move = min(max(dual[i] + beta[i] / inverse[i, i], -gamma), gamma) - dual[i]
-                if move != 0:
-                    gained += move * (2 * beta[i] - move * inverse[i, i])
-                    dual[i] += move
+                column, curvature = inverses.columns[level, i], 1 / inverse[i, i]
+                best = best_dual(box, column, dual[i] + beta[i] * curvature, curvature)
+                if best != dual[i]:
+                    move, paid = best - dual[i], price(box, column, best)
+                    gained += move * (2 * beta[i] - move * inverse[i, i]) - paid + vectors[PAID, i]
+                    dual[i], vectors[PAID, i] = best, paid
                     subtract(beta, move, inverse[i], header["count"])
         header["loss"] += gained
         if gained < 1e-6 * header["loss"]:
@@ -187,7 +191,7 @@ def _holds_dropped(data: Data, state: np.ndarray, inverses: Inverses, level: int
 
 
 @merged
-def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma: float) -> None:
+def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, has_duals: bool) -> None:
     """Bring the node's inverse up to date with its dropped terms, as far as memory allows."""
     frame, state = stack.frames[depth], stack.state[depth]
     level, has_room = frame["level"], max(frame["level"], 0) + 1 < len(inverses.levels)
@@ -211,5 +215,5 @@ def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, gamma:
     if refreshable and not sound:
         stack.progress[0]["work"] += refresh(data, state, inverses, level)
         sweeps = 50
-    if gamma > 0:
-        raise_dual(inverses, level, gamma, sweeps)
+    if has_duals:
+        raise_dual(data.box, inverses, level, sweeps)

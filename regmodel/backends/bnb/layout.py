@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.backends.bnb.lanes import LANES, padded
+from regmodel.factory.side_rows import SideRows
 
 # Bounds are computed on [X y]'[X y] - SHIFT * I. The shift outweighs the round-off of the Gram matrix and of its
 # elimination, so a computed loss lies below the true one however ill conditioned the columns are.
@@ -32,7 +33,8 @@ FRAME = np.dtype(
         ("smallest", np.int64),  # the sizes at which this node may still hold a better selection
         ("largest", np.int64),
         ("level", np.int64),  # its inverse
-        ("pending", np.int64),  # the term that its child has and it will do without, or -1
+        ("pending", np.int64),  # the term or gate that its child has and it will do without, or -1
+        ("n_opened", np.int64),  # gates that have a term of each selection under it
         ("n_rules", np.int64),  # the rows that it has propagated; a check may have added more
         ("loss", np.float64),  # of the chosen terms alone, from below
         ("floor", np.float64),  # no selection under this node has a smaller loss
@@ -63,10 +65,17 @@ GOAL = np.dtype(
         ("gap", np.float64),  # nor one that is within this share of a listed value
         ("checking", np.int64),  # whether a selection must wait for the checks before it is listed
         ("n_pending", np.int64),
+        ("has_box", np.int64),  # whether a coefficient is bounded
+        ("has_side", np.int64),  # whether there are side rows, so that a selection's own value comes from outside
+        ("limits_terms", np.int64),  # whether those can keep a term out
     ]
 )
 # A selection that waits: its `count` terms are those on the stack, but for the last two.
 PENDING = np.dtype([("value", np.float64), *((name, np.int64) for name in ("slot", "count", "previous", "last"))])
+
+
+# Rows of `Data.box`: the coefficient's bounds, which hold 0, and the bounds of the duals that cost nothing.
+LOW, HIGH, LEAST_DUAL, MOST_DUAL = range(4)
 
 
 class Data(NamedTuple):
@@ -76,6 +85,18 @@ class Data(NamedTuple):
     term_start: np.ndarray
     column_term: np.ndarray
     accuracy: float  # the relative error allowed in the loss of a selection
+    # The rest belongs to one search. See `duals`.
+    target: np.ndarray  # X'y, less what the side rows charge
+    constant: float  # y'y, likewise
+    box: np.ndarray  # the rows named below, by column
+
+
+class Gates(NamedTuple):
+    """See `gates`. To branch on, they are numbered from the last term on."""
+
+    of_term: np.ndarray  # -1 for none
+    variable: np.ndarray
+    status: np.ndarray  # at the node that is being visited
 
 
 class Pool(NamedTuple):
@@ -91,10 +112,12 @@ class Pool(NamedTuple):
     bounds: np.ndarray  # by list, the least value of a selection not in it
     excess: np.ndarray  # (|X'r| - gamma)+ at the residual r of a pooled lasso fit, whose 2 y'r - r'r is `dual`
     pending: np.ndarray
+    side: SideRows
+    gates: Gates
 
 
 class Stack(NamedTuple):
-    """The open nodes, by depth. A node's child has one more term in, so the depth is at most the size."""
+    """The open nodes, by depth. A node's child has one more term in, or one more gate open."""
 
     progress: np.ndarray
     frames: np.ndarray
@@ -106,6 +129,7 @@ class Stack(NamedTuple):
     cholesky: np.ndarray  # one row a chosen column, shared along the path
     pivots: np.ndarray  # the column of each Cholesky row
     chosen: np.ndarray
+    opened: np.ndarray
     queue: np.ndarray
     free: np.ndarray  # scratch indices; what lies past the end of a list is stale, but still a column
     packed: np.ndarray  # scratch rows
@@ -123,13 +147,16 @@ class Inverses(NamedTuple):
     scratch: np.ndarray
 
 
-# Rows of `Inverses.vectors`: the coefficients, the L1 term's u, and the inverse's diagonal now and when it was made.
-N_VECTORS = 4
-BETA, DUAL, DIAGONAL, FRESH_DIAGONAL = range(N_VECTORS)
+# Rows of `Inverses.vectors`: the coefficients, the duals u and what the loss has paid for them, and the inverse's
+# diagonal now and when it was made.
+N_VECTORS = 5
+BETA, DUAL, PAID, DIAGONAL, FRESH_DIAGONAL = range(N_VECTORS)
 # Rows of `Inverses.scratch`. COST is what it costs to drop a free column's term, and -inf for a fixed column.
 # The two RISE rows and those after them belong to the perspective bound.
-N_SCRATCH = 10
-PIVOT, PARTNER, COST, DROP_RISE, ADD_RISE, VARIANCE, FIT, PULL, SHARE, SHIFTS = range(N_SCRATCH)
+N_SCRATCH = 12
+PIVOT, PARTNER, COST, DROP_RISE, ADD_RISE, VARIANCE, FIT, PULL, SHARE, SHIFTS, LEAST_SHIFT, MOST_SHIFT = range(
+    N_SCRATCH
+)
 
 
 def _aligned(*shape: int) -> np.ndarray:
@@ -153,9 +180,10 @@ def new_stack(n_terms: int, n_columns: int, max_size: int) -> Stack:
         cholesky=_aligned(depth, width),
         pivots=np.zeros(depth, np.int64),
         chosen=np.zeros(n_terms + 2, np.int64),
+        opened=np.zeros(n_terms + 2, np.int64),
         queue=np.zeros(n_terms + 1, np.int64),
         free=np.zeros(width + 1, np.uint32),
-        packed=_aligned(depth + 3, width),
+        packed=_aligned(depth + 5, width),
     )
 
 
@@ -174,7 +202,8 @@ def new_inverses(capacity: int, max_size: int, has_root: bool) -> Inverses:
     )
 
 
-def new_pool(n_terms: int, n_columns: int, n_lists: int, n_best: int) -> Pool:
+def new_pool(side: SideRows, n_lists: int, n_best: int) -> Pool:
+    n_terms, n_columns = len(side.term_start) - 1, side.box.shape[1]
     n_sizes = n_columns + 1
     return Pool(
         goal=np.zeros(1, GOAL),
@@ -187,4 +216,6 @@ def new_pool(n_terms: int, n_columns: int, n_lists: int, n_best: int) -> Pool:
         bounds=np.zeros(n_lists),
         excess=np.zeros(n_columns),
         pending=np.zeros(2 * n_columns + 8, PENDING),  # one visit offers each column alone and with one partner
+        side=side,
+        gates=Gates(np.full(n_terms, -1), np.empty(0, np.int64), np.empty(0, np.int8)),
     )

@@ -22,6 +22,11 @@ from regmodel.backends.bnb.layout import (
     DROP_RISE,
     DUAL,
     FIT,
+    LEAST_DUAL,
+    LEAST_SHIFT,
+    MOST_DUAL,
+    MOST_SHIFT,
+    PAID,
     PIVOT,
     PULL,
     SHARE,
@@ -44,7 +49,7 @@ Sums = tuple[float, float, float]
 
 
 @inlined
-def _gather(stack: Stack, inverses: Inverses, depth: int) -> int:
+def _gather(box: np.ndarray, stack: Stack, inverses: Inverses, depth: int) -> int:
     """Start from e = 0 on the free columns, whose places go to `stack.free`. A replaceable column comes for nothing."""
     level, scratch, places, count = stack.frames[depth]["level"], inverses.scratch, stack.free, 0
     for place in range(inverses.levels[level]["count"]):
@@ -63,6 +68,10 @@ def _gather(stack: Stack, inverses: Inverses, depth: int) -> int:
             inverses.vectors[level, DUAL, places[i]],
         )
         scratch[PULL, i] = scratch[SHARE, i] = 0.0
+        # A dual that has been paid for stays as it is.
+        column, is_paid = inverses.columns[level, places[i]], inverses.vectors[level, PAID, places[i]] != 0
+        scratch[LEAST_SHIFT, i] = scratch[SHIFTS, i] if is_paid else box[LEAST_DUAL, column]
+        scratch[MOST_SHIFT, i] = scratch[SHIFTS, i] if is_paid else box[MOST_DUAL, column]
     return count
 
 
@@ -89,7 +98,7 @@ def _set_share(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, sha
 
 @inlined
 def _set_shift(relaxed: np.ndarray, scratch: np.ndarray, count: int, i: int, shift: float, sums: Sums) -> Sums:
-    """Set u_i, the L1 term's dual, which is taken off c_i."""
+    """Set the dual u_i, which is taken off c_i."""
     change, (base, cross, square) = shift - scratch[SHIFTS, i], sums
     base += change * (2 * scratch[FIT, i] - change * relaxed[i, i])
     scratch[SHIFTS, i] = shift
@@ -108,7 +117,7 @@ def _best_share(slope: float, share: float, diagonal: float) -> float:
 
 @step
 def _sweep(
-    relaxed: np.ndarray, scratch: np.ndarray, count: int, inherited: bool, root_price: float, gamma: float, sums: Sums
+    relaxed: np.ndarray, scratch: np.ndarray, count: int, inherited: bool, root_price: float, sums: Sums
 ) -> tuple[Sums, int]:
     """One pass over the coordinates, towards their best values or the `inherited` ones. Also returns the moves made."""
     moves = 0
@@ -118,8 +127,8 @@ def _sweep(
             target = scratch[VARIANCE, i]
         else:
             slope = (scratch[FIT, i] - root_price * scratch[PULL, i]) / diagonal + root_price * share
-            if gamma > 0:
-                shift = min(max(slope + scratch[SHIFTS, i], -gamma), gamma)
+            shift = min(max(slope + scratch[SHIFTS, i], scratch[LEAST_SHIFT, i]), scratch[MOST_SHIFT, i])
+            if shift != scratch[SHIFTS, i]:
                 slope -= shift - scratch[SHIFTS, i]
                 sums = _set_shift(relaxed, scratch, count, i, shift, sums)
             target = _best_share(slope / root_price, share, diagonal)
@@ -191,15 +200,15 @@ def _price_fixings(stack: Stack, inverses: Inverses, depth: int, count: int) -> 
 
 
 @step
-def relax(limit: np.ndarray, gamma: float, stack: Stack, inverses: Inverses, depth: int) -> float:
+def relax(limit: np.ndarray, box: np.ndarray, stack: Stack, inverses: Inverses, depth: int) -> float:
     """Narrow the node's sizes, and price its columns. Returns the rise that would close it."""
     frame, scratch = stack.frames[depth], inverses.scratch
-    header, count = inverses.levels[frame["level"]], _gather(stack, inverses, depth)
+    header, count = inverses.levels[frame["level"]], _gather(box, stack, inverses, depth)
     for i in range(count):
         scratch[VARIANCE, i] = stack.share[depth, inverses.columns[frame["level"], stack.free[i]]]
     sums, previous = (header["loss"], 0.0, 0.0), np.inf
     for sweep in range(_MOST_SWEEPS + 1):
-        sums, moves = _sweep(inverses.relaxed, scratch, count, sweep == 0, frame["root_price"], gamma, sums)
+        sums, moves = _sweep(inverses.relaxed, scratch, count, sweep == 0, frame["root_price"], sums)
         stack.progress[0]["work"] += (moves + 8) * count**2
         _record(frame, inverses, count, sums)
         gap, size = _narrow(frame, limit)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regmodel.backends.bnb.fits import GRAM_ERROR, fit, fit_work, rank_of
+from regmodel.backends.bnb.fits import GRAM_ERROR, fit, fit_work, least_under_rows, rank_of
 from regmodel.backends.bnb.fixing import holds_around, obeys
 from regmodel.backends.bnb.layout import Data, Pool
 from regmodel.compiling import allocating, merged, step
@@ -10,6 +10,8 @@ from regmodel.factory.term_constraints import TermConstraints
 
 # A value has to beat another by this much to count as better.
 RELATIVE_TIE, ABSOLUTE_TIE = 1e-10, 1e-13
+# In place of a selection's loss, which is then that of its free fit: it has not met the checks, or it has passed them.
+UNCHECKED, PASSED = -2.0, -1.0
 
 
 @step
@@ -104,8 +106,11 @@ def _record_dual(data: Data, pool: Pool, columns: np.ndarray, beta: np.ndarray, 
 
 
 @allocating
-def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray, is_checked: bool) -> int:
-    """List the selection of `terms`, or set it aside for the checks, if it is good enough. Returns the work done."""
+def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray, known: float) -> int:
+    """List the selection of `terms`, or set it aside for the checks, if it is good enough. Returns the work done.
+
+    Under side rows only a `known` loss is listed, and what is set aside has a lower bound for its value.
+    """
     goal, selected = pool.goal[0], np.zeros(len(data.term_start) - 1, np.bool_)
     for term in terms:
         selected[term] = True
@@ -124,14 +129,22 @@ def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray, is_
         return work
     work += fit_work(size)
     loss, least, beta = fit(data, columns, goal["gamma"])
-    if least < loss:
+    free_loss, wanted = loss, to_beat(values[len(values) - 1])
+    if known >= 0:
+        loss = known
+    elif goal["has_side"]:
+        wanted = sought_below(pool, slot)
+        cutoff = 2 * (wanted - pool.price[size]) / pool.factor[size]
+        loss, spent = least_under_rows(data, pool.side, selected, columns, goal["gamma"], least, beta, cutoff)
+        work += spent
+    elif least < loss:
         pool.unresolved[size] = min(pool.unresolved[size], least)
     value = pool.factor[size] * loss / 2 + pool.price[size]
-    if value >= to_beat(values[len(values) - 1]):
+    if value >= wanted:
         return work
-    if goal["each_size"] and _can_shed_a_term(data, rules, selected, columns):
+    if goal["each_size"] and not goal["has_side"] and _can_shed_a_term(data, rules, selected, columns):
         return work
-    if not is_checked:
+    if known == UNCHECKED and goal["checking"]:
         pending = pool.pending[goal["n_pending"]]
         pending["value"], pending["slot"], pending["count"] = value, slot, len(terms)
         pending["previous"] = terms[len(terms) - 2] if len(terms) > 1 else -1
@@ -140,6 +153,6 @@ def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray, is_
         return work
     _insert(values, members, value, selected)
     update_limits(pool)
-    if goal["gamma"] > 0 and (loss < goal["dual_loss"] or not goal["each_size"]):
-        _record_dual(data, pool, columns, beta, loss)
+    if goal["gamma"] > 0 and (free_loss < goal["dual_loss"] or not goal["each_size"]):
+        _record_dual(data, pool, columns, beta, free_loss)
     return work

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from regmodel.backends.bnb.fits import root_columns, triangularise
-from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, SHIFT, Data, Inverses
+from regmodel.backends.bnb.layout import BETA, DIAGONAL, DUAL, FRESH_DIAGONAL, PAID, SHIFT, Data, Inverses
 from regmodel.compiling import allocating, step
 from regmodel.factory.term_constraints import OUT
 from regmodel.losses.gram import inner
@@ -53,7 +53,7 @@ def seal(inverses: Inverses, level: int, count: int, rss: float) -> None:
         trace += inverse[i, i]
         inverse[i, i] *= 1 + INFLATION
         vectors[DIAGONAL, i] = vectors[FRESH_DIAGONAL, i] = inverse[i, i]
-        vectors[DUAL, i] = 0.0
+        vectors[DUAL, i] = vectors[PAID, i] = 0.0
     header["count"], header["fragile"] = count, trace > _LARGEST_TRACE
     header["loss"] = rss - _LOSS_ERROR * np.sqrt(trace)
 

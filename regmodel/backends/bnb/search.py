@@ -5,8 +5,10 @@ import numpy as np
 from regmodel.backends.bnb.bounds import force, lasso_floor, loosest_limit, narrow_sizes, price_drops, trim_sizes
 from regmodel.backends.bnb.branching import choose_by_cost, choose_by_relaxation, push, resume
 from regmodel.backends.bnb.completion import offer_with, screen_singles, try_pairs, try_singles
+from regmodel.backends.bnb.duals import has_duals
 from regmodel.backends.bnb.fixing import assign, catch_up, most_columns
-from regmodel.backends.bnb.forward import absorb, tighten
+from regmodel.backends.bnb.forward import absorb, can_any_gain, tighten
+from regmodel.backends.bnb.gates import follow_side_rows
 from regmodel.backends.bnb.inverse import synchronise
 from regmodel.backends.bnb.layout import (
     ADD_RISE,
@@ -46,11 +48,17 @@ def plant(data: Data, rules: TermConstraints, stack: Stack, max_size: int, has_i
     """Put the root on the stack."""
     frame, state = stack.frames[0], stack.state[0]
     frame["n_chosen"] = frame["n_absorbed"] = frame["n_begun"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
-    frame["kept"], frame["largest"], frame["pending"] = len(data.xty), max_size, -1
+    frame["kept"], frame["largest"], frame["pending"], frame["n_opened"] = len(data.xty), max_size, -1, 0
     frame["level"], frame["n_rules"] = 0 if has_inverse else NO_INVERSE, len(rules.lower)
-    frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = 1 - SHIFT, 0.0, 0.0, 0.0, 1.0
+    frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = (
+        data.constant - SHIFT,
+        0.0,
+        0.0,
+        0.0,
+        1.0,
+    )
     for column in range(len(data.xty)):
-        stack.slope[0, column], stack.schur[0, column] = data.xty[column], data.gram[column, column] - SHIFT
+        stack.slope[0, column], stack.schur[0, column] = data.target[column], data.gram[column, column] - SHIFT
         stack.share[0, column] = 0.0
     for term in range(len(state)):
         state[term] = FREE
@@ -69,7 +77,7 @@ def _settle_smallest(data: Data, rules: TermConstraints, pool: Pool, stack: Stac
         offer_with(data, rules, pool, stack, depth, np.int64(-1), np.int64(-1))
     if frame["smallest"] <= size + 1 <= frame["largest"]:
         passed = screen_singles(data, pool, stack, depth)
-        if passed > 1 and gamma > 0 and tighten(data, stack, depth, gamma):
+        if passed > 1 and has_duals(pool) and tighten(data, stack, depth, gamma):
             passed = screen_singles(data, pool, stack, depth)
         if passed:
             try_singles(data, rules, pool, stack, depth, passed)
@@ -79,7 +87,7 @@ def _settle_smallest(data: Data, rules: TermConstraints, pool: Pool, stack: Stac
 @merged
 def _settle_pairs(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int) -> int:
     progress, gamma = stack.progress[0], pool.goal[0]["gamma"]
-    if gamma > 0:
+    if has_duals(pool):
         tighten(data, stack, depth, gamma)
     budget = _NODE_WORK * min(progress["node_limit"] - progress["nodes"], _LONGEST_VISIT // _NODE_WORK)
     return CLOSED if try_pairs(data, rules, pool, stack, depth, budget) else CHANGED
@@ -112,7 +120,7 @@ def _is_worth_relaxing(pool: Pool, stack: Stack, inverses: Inverses, depth: int)
 @merged
 def _bound(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverses: Inverses, depth: int) -> int:
     """Use the node's inverse. Returns CLOSED, CHANGED, UNCHANGED, or the term that the perspective bound suggests."""
-    frame, gamma = stack.frames[depth], pool.goal[0]["gamma"]
+    frame = stack.frames[depth]
     price_drops(data, stack, inverses, depth)
     if not narrow_sizes(pool, stack, inverses, depth):
         return CLOSED
@@ -120,14 +128,16 @@ def _bound(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     outcome = force(data, rules, stack, inverses, depth, np.int64(COST), allowance, np.int64(IN))
     if outcome != UNCHANGED or not _is_worth_relaxing(pool, stack, inverses, depth):
         return outcome
-    slack = relax(pool.limit, gamma, stack, inverses, depth)
+    slack = relax(pool.limit, data.box, stack, inverses, depth)
     if frame["largest"] < 0:
         return CLOSED
     outcome = min(
         force(data, rules, stack, inverses, depth, np.int64(DROP_RISE), slack, np.int64(IN)),
         force(data, rules, stack, inverses, depth, np.int64(ADD_RISE), slack, np.int64(OUT)),
     )
-    return choose_by_relaxation(data, stack, inverses, depth, gamma) if outcome == UNCHANGED else outcome
+    if outcome != UNCHANGED or len(pool.gates.variable):
+        return outcome
+    return choose_by_relaxation(data, stack, inverses, depth)
 
 
 @merged
@@ -136,11 +146,13 @@ def _visit(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     frame, goal = stack.frames[depth], pool.goal[0]
     gamma = goal["gamma"]
     stack.progress[0]["work"] += _VISIT_WORK + 32 * len(data.xty)
-    # A check may tell apart two selections that span the same.
+    # A check or a side row may tell apart two selections that span the same.
     by_span = gamma == 0 and not goal["each_size"] and not goal["checking"]
-    if not resume(data, rules, stack, inverses, depth, by_span):
+    if not resume(data, pool.gates, rules, stack, inverses, depth, by_span):
         return CLOSED
     if frame["n_rules"] < len(rules.lower) and not catch_up(data.term_start, rules, stack, depth):
+        return CLOSED
+    if goal["limits_terms"] and not follow_side_rows(pool.side, pool.gates, rules, stack, depth):
         return CLOSED
     if gamma > 0:
         frame["floor"] = max(frame["floor"], lasso_floor(data, pool, stack.state[depth]))
@@ -149,17 +161,21 @@ def _visit(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     outcome = absorb(data, rules, pool, stack, depth, _LONGEST_VISIT)
     if outcome != UNCHANGED:
         return outcome
+    if goal["has_box"]:
+        tighten(data, stack, depth, gamma)
+        if not can_any_gain(data, stack, depth):
+            frame["floor"] = max(frame["floor"], frame["loss"])
     _settle_smallest(data, rules, pool, stack, depth)
     _cap_by_conflicts(data, rules, stack, depth)
     if not trim_sizes(pool, stack, depth):
         return CLOSED
-    synchronise(data, stack, inverses, depth, gamma)
+    synchronise(data, stack, inverses, depth, has_duals(pool))
     outcome = UNCHANGED if frame["level"] == NO_INVERSE else _bound(data, rules, pool, stack, inverses, depth)
     if outcome != UNCHANGED:
         return outcome
     if frame["largest"] == frame["size"] + 2:
         return _settle_pairs(data, rules, pool, stack, depth)
-    return choose_by_cost(data, stack, inverses, depth, gamma)
+    return choose_by_cost(data, pool.gates, stack, inverses, depth)
 
 
 @merged

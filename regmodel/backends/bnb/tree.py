@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regmodel.backends.bnb.checks import Check, settle_pending
+from regmodel.backends.bnb.checks import Check, Side, settle_pending
 from regmodel.backends.bnb.entries import run
+from regmodel.backends.bnb.gates import find_gates
 from regmodel.backends.bnb.layout import Pool, new_pool
+from regmodel.backends.bnb.pool import PASSED
 from regmodel.backends.bnb.workspace import Workspace
 from regmodel.compiling.clock import clock
+from regmodel.factory.side_rows import limits_terms, no_side_rows
 from regmodel.factory.term_constraints import TermConstraints
 
 # A few milliseconds of work between looks at the clock.
@@ -46,7 +49,7 @@ class Tree:
         accuracy: float = 2e-8,
     ) -> None:
         self._workspace = Workspace(gram, xty, term_start, root, accuracy)
-        self._single = new_pool(self._workspace.n_terms, self._workspace.n_columns, 1, 1)
+        self._single = new_pool(no_side_rows(self._workspace.data.term_start), 1, 1)
 
     def best(
         self,
@@ -62,8 +65,9 @@ class Tree:
         cutoff: float = np.inf,
         gap: float = 0.0,
         check: Check | None = None,
+        side: Side | None = None,
     ) -> TreeResult:
-        """Minimise factor[size] * objective + price[size] over the selections that obey `rules`.
+        """Minimise factor[size] * objective + price[size] over the selections that obey `rules` and `side`.
 
         `factor` is positive, and neither it nor `price` falls with the size. `start` is kept unless it is beaten.
         A selection must also beat `cutoff`, which then caps the bound, and pass `check`. One that gains less than
@@ -72,9 +76,9 @@ class Tree:
         pool, max_size = self._single, min(max_size, self._workspace.n_columns)
         pool.factor[: max_size + 1] = 1.0 if factor is None else factor[: max_size + 1]
         pool.price[: max_size + 1] = 0.0 if price is None else price[: max_size + 1]
-        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff, gap, check is not None, 0
+        pool.goal[0] = gamma, 0.0, np.inf, max_size, False, cutoff, gap, *_flags(check, side)
         starts = [] if start is None else [start]
-        ending = self._search(rules, pool, max_size, gamma, starts, seconds, node_limit, check)
+        ending = self._search(rules, pool, max_size, gamma, starts, seconds, node_limit, check, side)
         if ending is None:
             return TreeResult(starts, float(pool.price[0]), finished=False, interrupted=True, nodes=0)
         return TreeResult(
@@ -92,16 +96,17 @@ class Tree:
         seconds: float = np.inf,
         gap: float = 0.0,
         check: Check | None = None,
+        side: Side | None = None,
     ) -> list[TreeResult]:
         """The `n_best` best selections of each size from 0 to `max_size`.
 
         A selection is left out if one of its terms lies in the span of the rest and the rows would allow dropping it.
         """
         workspace = self._workspace
-        largest = min(max_size, workspace.largest_irredundant_size(rules))
-        pool = new_pool(workspace.n_terms, workspace.n_columns, max_size + 1, n_best)
-        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf, gap, check is not None, 0
-        ending = self._search(rules, pool, largest, gamma, starts, seconds, None, check) or (False, True, 0)
+        largest = min(max_size, workspace.n_columns if side else workspace.largest_irredundant_size(rules))
+        pool = new_pool(self._single.side, max_size + 1, n_best)
+        pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf, gap, *_flags(check, side)
+        ending = self._search(rules, pool, largest, gamma, starts, seconds, None, check, side) or (False, True, 0)
         return [
             TreeResult(list(members[values < np.inf]), float(bound), *ending)
             for values, members, bound in zip(pool.values, pool.members, pool.bounds, strict=True)
@@ -117,23 +122,39 @@ class Tree:
         seconds: float,
         node_limit: int | None,
         check: Check | None,
+        side: Side | None,
     ) -> tuple[bool, bool, int] | None:
         """Fill the pool. Returns finished, interrupted and nodes; or None if Ctrl-C came before the first slice."""
         deadline = clock() + seconds
-        data, progress, interrupted, more = self._workspace.data, None, False, True
+        progress, interrupted, more = None, False, True
         try:
             starts = [selected for selected in starts if check is None or check(selected) is None]
-            stack, inverses = self._workspace.arrays(max_size, float(gamma))
+            due = [(selected, 2 * side.objective(selected) if side else PASSED) for selected in starts]
+            guide = starts[0] if len(starts) == 1 else None
+            if side:
+                pool = pool._replace(side=side.rows, gates=find_gates(side.rows, guide))
+            depth = max_size + min(max_size, len(pool.gates.variable))
+            data, stack, inverses = self._workspace.arrays(depth, float(gamma), pool.side, guide)
             stack.progress[0] = 0, 0, _NO_NODE_LIMIT if node_limit is None else node_limit, 0, False
             progress = stack.progress
             while more:
                 # Past the deadline, one slice of no work still lists the starts and reports the bounds.
                 work = SLICE_WORK if clock() < deadline else 0
-                listed, starts = np.array(starts, np.bool_).reshape(len(starts), self._workspace.n_terms), []
-                more = run(data, rules, pool, stack, inverses, listed, work) and work > 0
-                if check is not None and work and pool.goal[0]["n_pending"]:
-                    (starts, rules), more = settle_pending(check, rules, pool, stack, deadline), True
+                listed = np.array([selected for selected, _ in due], np.bool_).reshape(
+                    len(due), self._workspace.n_terms
+                )
+                losses, due = np.array([loss for _, loss in due], float), []
+                more = run(data, rules, pool, stack, inverses, listed, losses, work) and work > 0
+                if work and pool.goal[0]["n_pending"]:
+                    (due, rules), more = settle_pending(check, side, rules, pool, stack, deadline), True
         except KeyboardInterrupt:
             interrupted = True
         depth, nodes, _, work, _ = (0, 0, 0, 0, 0) if progress is None else progress.item()
         return (depth < 0 and not pool.goal[0]["n_pending"], interrupted, nodes) if work else None
+
+
+def _flags(check: Check | None, side: Side | None) -> tuple[int, ...]:
+    """A goal's fields from `checking` on."""
+    if side is None:
+        return check is not None, 0, False, False, False
+    return True, 0, bool(np.isfinite(side.rows.box).any()), True, limits_terms(side.rows)

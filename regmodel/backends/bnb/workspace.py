@@ -8,7 +8,11 @@ from regmodel.backends.bnb.entries import descend_lasso, factorise_root, mark_ne
 from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR
 from regmodel.backends.bnb.layout import BETA, DEPENDENT, DUAL, Data, Inverses, Stack, new_inverses, new_stack
 from regmodel.backends.bnb.refresh import invert_gram
+from regmodel.factory.side_fit import fit_under_rows
+from regmodel.factory.side_rows import LOWER, UPPER, SideRows, hull
 from regmodel.factory.term_constraints import FREE, TermConstraints
+from regmodel.losses.convex import TOLERANCE
+from regmodel.losses.gram import fit_columns
 
 _MOST_COLUMNS_BY_QR = 800
 _FIRST_CAPACITY = 32
@@ -25,10 +29,9 @@ class Workspace:
         self._inverted = invert_gram(gram, xty) if self.n_columns else None
         columns = np.empty((0, 0)) if self._gram_suffices(accuracy) else np.array(root().T, float, order="C")
         column_term = np.repeat(np.arange(self.n_terms, dtype=np.uint32), np.diff(term_start))
-        self.data = Data(gram, xty, columns, term_start, column_term, accuracy)
+        self.data = Data(gram, xty, columns, term_start, column_term, accuracy, xty, 1.0, np.empty((0, 0)))
         self._capacity = -1
-        self._gamma: float | None = None
-        self._root_fits: dict[float, tuple[np.ndarray, float]] = {}
+        self._root_fits: dict[tuple[float, bytes, bytes], tuple[Data, np.ndarray, float]] = {}
 
     def _gram_suffices(self, accuracy: float) -> bool:
         """Whether every subset's loss is accurate without the root: |beta|^2 is at most the inverse's trace."""
@@ -48,26 +51,36 @@ class Workspace:
         passengers = (np.diff(self.data.term_start) - 1)[~needed].sum()
         return min(self.n_columns, int(np.linalg.matrix_rank(columns, tol=DEPENDENT / 100) + dependent + passengers))
 
-    def arrays(self, max_size: int, gamma: float) -> tuple[Stack, Inverses]:
-        """A stack and inverses for sizes up to `max_size`, with the root's fit at `gamma` in level 0."""
-        if max_size > self._capacity:
-            capacity, self._gamma = min(max(2 * max_size, _FIRST_CAPACITY), self.n_columns), None
+    def arrays(
+        self, depth: int, gamma: float, side: SideRows, start: np.ndarray | None
+    ) -> tuple[Data, Stack, Inverses]:
+        """What a search needs to go this deep, with the root's fit in level 0 of the inverses."""
+        if depth > self._capacity:
+            capacity = max(min(max(2 * depth, _FIRST_CAPACITY), self.n_columns), depth)
             self._arrays = new_stack(self.n_terms, self.n_columns, capacity), self._new_inverses(capacity)
             self._capacity = capacity
-        if gamma != self._gamma:
-            self._load_root_fit(self._arrays[1], gamma)
-        return self._arrays
+        stack, inverses = self._arrays
+        # Along a dependency, a charge would lower the loss without end.
+        charge, rebate = _row_prices(self.data, side, gamma, start if self._inverted else None)
+        if (key := (gamma, side.box.tobytes(), charge.tobytes())) not in self._root_fits:
+            data = self.data._replace(target=self.data.xty - charge, constant=1 - 2 * rebate, box=_box(side, gamma))
+            self._fit_root(data, inverses, gamma, has_duals=gamma > 0 or np.isfinite(side.box).any())
+            self._root_fits[key] = data, inverses.vectors[0].copy(), inverses.levels[0]["loss"]
+        data, inverses.vectors[0], inverses.levels[0]["loss"] = self._root_fits[key]
+        return data, stack, inverses
 
-    def _load_root_fit(self, inverses: Inverses, gamma: float) -> None:
-        header, self._gamma = inverses.levels[0], None
-        inverses.vectors[0], header["loss"] = self._root_fits.get(gamma) or self._root_fits[0.0]
-        if header["count"] and gamma not in self._root_fits:
-            sweeps = 5 + min(_MOST_SWEEPS, _SWEEP_WORK // self.n_columns**2)
-            if header["nullity"] and not header["fragile"]:
+    def _fit_root(self, data: Data, inverses: Inverses, gamma: float, has_duals: bool) -> None:
+        header, count = inverses.levels[0], self.n_columns
+        inverses.vectors[0], header["loss"] = self._plain_root
+        if (charge := data.xty - data.target).any():
+            beta, response = inverses.vectors[0, BETA, :count], inverses.inverse[0, :, :count] @ charge
+            header["loss"] += charge @ (2 * beta - response) + data.constant - 1
+            beta -= response
+        if header["count"] and has_duals:
+            sweeps = 5 + min(_MOST_SWEEPS, _SWEEP_WORK // count**2)
+            if gamma and header["nullity"] and not header["fragile"]:
                 self._shift_along_lasso(inverses, gamma, sweeps)
-            penalise_root(inverses, gamma, sweeps)
-            self._root_fits[gamma] = inverses.vectors[0].copy(), header["loss"]
-        self._gamma = gamma
+            penalise_root(data.box, inverses, sweeps)
 
     def _shift_along_lasso(self, inverses: Inverses, gamma: float, sweeps: int) -> None:
         """Start the root's u at the best multiple of a lasso fit's X'r.
@@ -99,5 +112,32 @@ class Workspace:
             inverses = new_inverses(capacity, max_size, True)
             if capacity == count > 0:
                 factorise_root(self.data, np.full(self.n_terms, FREE, np.int8), inverses)
-        self._root_fits[0.0] = inverses.vectors[0].copy(), inverses.levels[0]["loss"]
+        self._plain_root = inverses.vectors[0].copy(), inverses.levels[0]["loss"]
         return inverses
+
+
+def _box(side: SideRows, gamma: float) -> np.ndarray:
+    low, high = hull(side.box)
+    return np.array([low, high, np.where(low < 0, -gamma, -np.inf), np.where(high > 0, gamma, np.inf)])
+
+
+def _row_prices(data: Data, side: SideRows, gamma: float, start: np.ndarray | None) -> tuple[np.ndarray, float]:
+    """(A'm, b'm) for the multipliers m at the start's fit, over the rows A beta <= b in coefficients alone."""
+    charge, rebate, first = np.zeros(len(data.xty)), 0.0, len(side.term_start) - 1
+    if start is None or not side.is_convex.any():
+        return charge, rebate
+    columns, beta, multipliers = start[data.column_term].nonzero()[0], charge.copy(), np.zeros(len(side.is_convex))
+    objective, beta[columns] = fit_columns(data.gram, data.xty, columns, gamma)
+    fit_under_rows(
+        data.gram, data.xty, side, start, columns, gamma, objective, np.inf, beta, multipliers, np.zeros(1, np.int64)
+    )
+    for row in multipliers.nonzero()[0]:
+        entries, limit = (
+            slice(*side.row_start[row : row + 2]),
+            side.sides[UPPER if multipliers[row] > 0 else LOWER, row],
+        )
+        held = side.row_variable[entries] - first
+        if np.isfinite(limit) and held.min() >= 0 and held.max() < len(charge):
+            charge[held] += multipliers[row] * side.row_weight[entries]
+            rebate += multipliers[row] * limit + 2 * TOLERANCE * abs(multipliers[row])
+    return charge, float(rebate)
