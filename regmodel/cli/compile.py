@@ -21,7 +21,7 @@ def compile_kernels() -> None:
 def use_every_kernel() -> None:
     """Small jobs that between them call each entry point, with each set of types that it is ever given."""
     from regmodel import HolisticRegressor, best_subset, best_subsets
-    from regmodel.constraints import Bounds, Group, Linear, MaxVIF, SameSign
+    from regmodel.constraints import Bounds, Group, Include, Linear, MaxVIF, SameSign
     from regmodel.datasets import make_synthetic
 
     X, y, _ = make_synthetic(rows=40, columns=5, rho=0.9, n_true=2, noise_variance=9)
@@ -29,7 +29,8 @@ def use_every_kernel() -> None:
     HolisticRegressor([Group([first, third])], time_limit=None).fit(X, y)
     rules = [SameSign([first, second]), Bounds({third: (0, None)}), Linear(dict.fromkeys(X, 1), 0, 0)]
     best_subset(X, y, 2, constraints=rules)
-    best_subset(X, y, 3, constraints=[MaxVIF(1.5)])
+    best_subset(X, y, 5, constraints=[SameSign(list(X)), Include(list(X))])
+    best_subset(X, y, 3, constraints=[MaxVIF(3)])
     best_subset(X[:12], y[:12], 1, loss="lms")
     best_subset(X, y > y.median(), 2, loss="logistic")
     best_subsets(X.assign(copy=X[first]), y, 3, gamma=0.01)

@@ -10,7 +10,7 @@ import numpy as np
 
 from regmodel.constraints.base import Constraint
 from regmodel.constraints.candidate import Candidate
-from regmodel.deadline import seconds_left
+from regmodel.deadline import seconds_left, within
 from regmodel.design.scaling import EXACT_RSS, RANK_TOLERANCE, Design
 from regmodel.design.subsets import minimal_subset
 from regmodel.factory.linear import LinearConstraints
@@ -29,6 +29,7 @@ RELATIVE_GAP, ABSOLUTE_GAP = 1e-6, 1e-12
 TIE = 1e-9
 EXACT_FIT = EXACT_RSS / 2
 _IDLE = 1e-13
+_SHARE_OF_A_REFIT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +148,11 @@ class Problem:
         solver = partial(self.constraints.side.solve, selected, columns) if self.constraints.side_parts else None
         fit = self.loss.fit(self.design, columns, self.penalty, solver, hint and hint.on(columns))
         return None if fit is None else Solution(selected, fit, self.charge(fit.objective, len(columns)))
+
+    def evaluate_in_time(self, z: np.ndarray) -> Solution | None:
+        """`evaluate`, in a small share of the time that is left. Under rules with many integers it could take all."""
+        with within(seconds_left() * _SHARE_OF_A_REFIT):
+            return self.evaluate(z)
 
     def polish(self, solution: Solution) -> Solution:
         """The same selection, with the most accurate fit that there is time for."""

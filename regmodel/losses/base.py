@@ -278,7 +278,7 @@ class Loss(ABC):
 
     def refit(self, problem: "Problem", selected: np.ndarray) -> Refit:
         """The fit that is checked and reported. `problem` has no L1 term."""
-        solution = problem.evaluate(selected)
+        solution = problem.evaluate_in_time(selected)
         assert solution is not None, "a candidate obeys the rules"
         return Refit(problem, solution, np.zeros(len(problem.design.sample.y), bool))
 

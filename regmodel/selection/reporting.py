@@ -97,7 +97,7 @@ def _refitted(whole: Problem, refit: Refit) -> tuple[Refit, list[str]]:
     assert whole.checker is not None
     selected = whole.design.mask_of(refit.problem.design.names_of(refit.solution.z))
     # Rules that read the data are built again on these rows, and may no longer allow the terms.
-    if whole.constraints.side_parts and whole.evaluate(selected) is None:
+    if whole.constraints.side_parts and whole.evaluate_in_time(selected) is None:
         reason = "the rules allow these terms no coefficients"
     else:
         found = whole.loss.refit(whole, selected)

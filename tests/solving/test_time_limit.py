@@ -10,6 +10,7 @@ from regmodel.backends import Answer, Backend, Capability, SolveOptions, get_bac
 from regmodel.backends.bnb import tree
 from regmodel.constraints import SignCoherence
 from regmodel.datasets import make_synthetic
+from regmodel.deadline import within
 from regmodel.factory import side_constraints
 from regmodel.search import local
 from regmodel.solving import budget, scouting
@@ -93,11 +94,17 @@ def test_hard_rules_are_on_time_and_a_named_solver_gets_most_of_it(elapsed, rule
 
 def test_a_refit_that_the_limit_cuts_short_obeys_its_rule_and_says_so(elapsed):
     X, y = dense(300, 30, 3, rho=0.7)
-    elapsed.charge(Idle, "solve", 30)
-    model = best_subset(X, y, 25, constraints=[Whole()], backend=Idle(), time_limit=30)
-    problem, _ = pose(X, y, 25, 0, [Whole()])
-    assert model.objective == pytest.approx(problem.evaluate(problem.design.mask_of(model.terms)).objective)
+    model = best_subset(X, y, 25, constraints=[Whole()], backend=Idle(), time_limit=2)
     assert np.allclose(model.coef, model.coef.round()) and any("cut short" in note for note in model.notes)
+
+
+def test_a_late_refit_takes_the_integers_that_were_best_before(elapsed):
+    problem, _ = pose(*dense(300, 18, 3, rho=0.9), 18, 0, [Whole()])
+    with within(0):
+        late = problem.evaluate(np.ones(18))
+    exact = problem.evaluate(np.ones(18))
+    with within(0):
+        assert problem.evaluate(np.ones(18)).objective == pytest.approx(exact.objective) != late.objective
 
 
 def test_with_no_time_a_fit_still_makes_its_greedy_pass(elapsed):
