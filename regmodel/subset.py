@@ -37,6 +37,7 @@ from regmodel.selection.implied import implied_rules, with_companions
 from regmodel.solving.budget import Budget, proof_seconds, search_seconds
 from regmodel.solving.criteria import solve_criterion
 from regmodel.solving.each_size import solve_each_size
+from regmodel.solving.scouting import Solve, faster_for_each_size, solve_by_the_faster
 from regmodel.solving.solve import solve_cell, timed_options
 from regmodel.solving.start import required_solution, searched_sizes, searched_solution
 
@@ -79,7 +80,7 @@ def best_subset(
     constraints : sequence of Constraint, default=()
         The rules, checks included.
     backend : str or Backend, default="auto"
-        The solver. "auto" is bnb where that can serve, and otherwise highs.
+        The solver. "auto" is bnb, or highs where that is needed or is likely to be faster.
     time_limit : float, "auto" or None, default=None
         Seconds for the whole call, after which the best so far is returned. None sets no limit.
     criterion : {"cp", "aic", "bic", "adjr2"}, optional
@@ -117,7 +118,9 @@ def best_subset(
         with within(search_seconds(backend)):
             start = searched_solution(problem, base)
         announce("Proving")
-        verdict = (solve_cell if measure is None else solve_criterion)(problem, start, solver, _solve_options(given))
+        solve: Solve = solve_cell if measure is None else solve_criterion
+        solve = partial(solve_by_the_faster, solve) if backend == AUTO else solve
+        verdict = solve(problem, start, solver, _solve_options(given))
         design, fit = problem.design, verdict.solution.fit
         notes = (*verdict.notes, *family_notes(design, fit), *problem.loss.notes(design, fit))
         model = _model(problem, replace(verdict, notes=notes))
@@ -169,7 +172,7 @@ def best_subsets(
     constraints : sequence of Constraint, default=()
         The rules, checks included.
     backend : str or Backend, default="auto"
-        The solver. "auto" is bnb where that can serve, and otherwise highs.
+        The solver. "auto" is bnb, or highs where that is needed or is likely to be faster.
     time_limit : float, "auto" or None, default=None
         Seconds for the whole call, after which the best so far is returned. None sets no limit.
     gamma : float, default=0.0
@@ -198,6 +201,8 @@ def best_subsets(
         announce("Solving each size")
         with within(search_seconds(backend)):
             starts = searched_sizes(problem, base)
+        if backend == AUTO:
+            solver = faster_for_each_size(problem, base, solver, _solve_options(given))
         models: list[Model] = []
         for verdict in solve_each_size(problem, starts, n_best, solver, _solve_options(given)):
             size = verdict.solution.size

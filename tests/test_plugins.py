@@ -12,6 +12,7 @@ from regmodel import best_subset
 from regmodel.backends import get_backend
 from regmodel.testing import check_backend, check_loss, check_rule, example_table
 from regmodel.testing.enumeration import proves_the_optimum
+from tests.oracles import all_objectives, random_table
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,22 @@ def test_the_plugin_keeps_every_contract(plugin):
     check_rule(PanelBudget(panels, 1), lambda terms, _: sum(bool(terms & set(p)) for p in panels.values()) <= 1)
     check_backend("enumerate")
     check_loss("lad")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bnb_equals_enumeration_under_the_plugins_rule(plugin, seed):
+    from regmodel_example_plugin import PanelBudget
+
+    X, y = random_table(seed, terms=10, dependent=seed % 3 == 1)
+    X = X.assign(f=X.a + 1e-4 * X.f) if seed % 3 == 2 else X
+    panels = {"one": list("abc"), "two": list("cde"), "three": list("fg"), "four": list("hi")}
+    expected = min(
+        value
+        for terms, (_, value) in all_objectives(X, y, 5).items()
+        if sum(bool(set(terms) & set(panel)) for panel in panels.values()) <= 2
+    )
+    model = best_subset(X, y, 5, constraints=[PanelBudget(panels, 2)], backend="bnb")
+    assert (model.status, model.objective) == ("optimal", pytest.approx(expected))
 
 
 def test_cbc_equals_enumeration_under_the_plugins_rule_and_loss(plugin, cbc):

@@ -58,7 +58,7 @@ def usable_backends(*capabilities: Capability) -> list[str]:
 def choose_backend(
     backend: str | Backend, problem: Problem, solver_options: Mapping[str, Any] | None = None
 ) -> Backend:
-    """`auto` is bnb where it can serve, and otherwise highs. A backend asked for by name is never replaced."""
+    """`auto` starts as bnb, unless the loss needs highs. A backend asked for by name is never replaced."""
     needs = {}
     if problem.constraints.side_parts:
         needs[Capability.SIDE_ROWS] = (

@@ -149,10 +149,10 @@ class Problem:
         fit = self.loss.fit(self.design, columns, self.penalty, solver, hint and hint.on(columns))
         return None if fit is None else Solution(selected, fit, self.charge(fit.objective, len(columns)))
 
-    def evaluate_in_time(self, z: np.ndarray) -> Solution | None:
-        """`evaluate`, in a small share of the time that is left. Under rules with many integers it could take all."""
-        with within(seconds_left() * _SHARE_OF_A_REFIT):
-            return self.evaluate(z)
+    def evaluate_in_time(self, z: np.ndarray, hint: Fit | None = None) -> Solution | None:
+        """`evaluate`. Rules with many integers, which could take all the time that is left, get a small share."""
+        with within(seconds_left() * (_SHARE_OF_A_REFIT if self.constraints.side_parts else 1)):
+            return self.evaluate(z, hint)
 
     def polish(self, solution: Solution) -> Solution:
         """The same selection, with the most accurate fit that there is time for."""

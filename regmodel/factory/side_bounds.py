@@ -6,7 +6,7 @@ import numpy as np
 
 from regmodel.compiling import allocating, allocating_entry, entry, inlined, step
 from regmodel.factory.side_rows import LOWER, UPPER, SideRows
-from regmodel.factory.term_constraints import FREE, IN
+from regmodel.factory.term_constraints import FREE, IN, OUT
 from regmodel.losses.active_set import ROUND_OFF
 from regmodel.losses.convex import TOLERANCE
 
@@ -97,6 +97,17 @@ def narrow_to(side: SideRows, state: np.ndarray, bounds: np.ndarray) -> bool:
             for column in range(side.term_start[term], side.term_start[term + 1]):
                 _tighten(side, bounds, queue, terms + column, end, side.box[end, column] if state[term] == IN else 0.0)
     return _propagate(side, bounds, queue)
+
+
+@allocating
+def propagate_to_terms(side: SideRows, state: np.ndarray) -> bool:
+    """Fix each FREE term of `state` that the rows leave no choice for. False if they cannot hold."""
+    bounds = np.empty(side.bounds.shape)
+    holds = narrow_to(side, state, bounds)
+    for term in range(len(state) if holds else 0):
+        if bounds[LOWER, term] == bounds[UPPER, term]:
+            state[term] = IN if bounds[LOWER, term] else OUT
+    return holds
 
 
 @allocating_entry

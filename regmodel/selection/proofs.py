@@ -20,7 +20,7 @@ from regmodel.selection.grid import Grid
 from regmodel.selection.inspection import Inspector
 from regmodel.selection.scores import Scores
 from regmodel.solving.budget import Budget, proof_seconds
-from regmodel.solving.scouting import solve_if_tractable
+from regmodel.solving.scouting import Solve, solve_by_the_faster, solve_if_tractable
 from regmodel.solving.solve import solve_cell, timed_options
 
 # A node costs about the square of the number of columns; each cell's quick proof gets this much of that work.
@@ -85,7 +85,8 @@ class Prover:
         if self._is_over or not cells:
             return grid
         options = replace(self._solving, most_selections=self._most_selections(grid.largest))
-        solve, verdicts = solve_if_tractable if self._is_default else solve_cell, {}
+        solve: Solve = partial(solve_by_the_faster, solve_cell) if self._options.backend == AUTO else solve_cell
+        solve, verdicts = solve_if_tractable if self._is_default else solve, {}
         announce("Proving", 0, len(cells) if len(cells) > 1 else None)
         with self._spending() as seconds:
             # Wall-clock time, since a worker on another machine has its own monotonic clock.
@@ -150,7 +151,7 @@ class Prover:
 
 
 def _prove(
-    solve: Callable[[Problem, Solution, Backend, SolveOptions], Verdict],
+    solve: Solve,
     backend: Backend,
     options: SolveOptions,
     until: float,
@@ -162,7 +163,7 @@ def _prove(
     known, options = earlier or Verdict(start), timed_options(until - time.time(), options)
     if not options.seconds_left:
         return known
-    known = replace(known, solution=problem.evaluate(start.z, start.fit) or start)
+    known = replace(known, solution=problem.evaluate_in_time(start.z, start.fit) or start)
     if known.proves(problem):
         return known
     return solve(problem, known.solution, backend, options)

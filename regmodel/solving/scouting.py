@@ -1,18 +1,21 @@
-"""Short trials of a proof, which tell whether the whole of it is in reach of some seconds.
+"""Short trials of a proof, which tell whether the whole of it is in reach of some seconds, and by which backend.
 
 A tree's nodes grow about exponentially with the share of the root's gap that it must close. So a search that cannot
 close part of the gap soon will not close all of it in time. Trials are limited in nodes, and give the same answer on
 any machine.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from regmodel.backends.base import Backend, Capability, SolveOptions
+from regmodel.backends.base import Backend, SolveOptions
 from regmodel.backends.check import Verdict
 from regmodel.backends.choice import get_backend
 from regmodel.factory.problem import Problem, Solution
 from regmodel.solving.solve import solve_cell
+from regmodel.solving.start import searched_solution
 
+Solve = Callable[[Problem, Solution, Backend, SolveOptions], Verdict]
 # A node takes about 10 microseconds. The first trial is at the whole proof; the others are (share of the gap, nodes).
 _FIRST_NODES = 20_000
 _TRIALS = ((0.5, 30_000), (0.7, 150_000))
@@ -27,9 +30,9 @@ def solve_if_tractable(problem: Problem, start: Solution, backend: Backend, opti
         problem.design.is_wide or not problem.loss.is_quadratic
     ):  # `why_intractable` has the say on these
         return solve_cell(problem, start, backend, options)
-    if Capability.NODE_LIMIT not in backend.capabilities:
-        return _after_a_trial_in_z(problem, start, backend, options)
     verdict = solve_cell(problem, start, backend, replace(options, node_limit=_FIRST_NODES))
+    if _is_open(problem, verdict, options) and _rules_hide_the_bound(problem, verdict):
+        return _going_on(solve_cell, problem, verdict, get_backend("highs"), options)
     root = verdict.bound or 0.0
     for share, nodes in _TRIALS:
         if not _is_open(problem, verdict, options):
@@ -42,20 +45,50 @@ def solve_if_tractable(problem: Problem, start: Solution, backend: Backend, opti
     return solve_cell(problem, verdict.solution, backend, options) if _is_open(problem, verdict, options) else verdict
 
 
-def _after_a_trial_in_z(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Verdict:
-    """A general solver is far slower than bnb, and has no hope where bnb cannot soon prove an easier problem."""
-    constraints = problem.constraints
-    easier = replace(
-        problem,
-        checker=None,
-        constraints=constraints.of(part for part in constraints.parts if part not in constraints.side_parts),
-    )
-    trial = solve_cell(
-        easier, easier.evaluate(start.z) or start, get_backend("bnb"), replace(options, node_limit=_FIRST_NODES)
-    )
-    if trial.proves(easier):
-        return solve_cell(problem, start, backend, options)
-    return Verdict(start, trial.bound, interrupted=trial.interrupted, notes=(GIVEN_UP,))
+def solve_by_the_faster(
+    solve: Solve, problem: Problem, start: Solution, bnb: Backend, options: SolveOptions
+) -> Verdict:
+    """`solve` for the backend "auto"."""
+    if not _suits_highs(problem):
+        return solve(problem, start, bnb, options)
+    trial = solve(problem, start, bnb, replace(options, node_limit=_FIRST_NODES))
+    if not _is_open(problem, trial, options):
+        return trial
+    backend = get_backend("highs") if _rules_hide_the_bound(problem, trial) else bnb
+    return _going_on(solve, problem, trial, backend, options)
+
+
+def faster_for_each_size(problem: Problem, base: Solution, bnb: Backend, options: SolveOptions) -> Backend:
+    """The backend "auto" for all sizes at once, by a trial at a size that is likely to be the hardest."""
+    problem = replace(problem, k=max(min(problem.k, len(problem.design.columns) // 2), base.size))
+    if not _suits_highs(problem):
+        return bnb
+    trial = solve_cell(problem, searched_solution(problem, base), bnb, replace(options, node_limit=_FIRST_NODES))
+    return get_backend("highs") if _is_open(problem, trial, options) and _rules_hide_the_bound(problem, trial) else bnb
+
+
+def _suits_highs(problem: Problem) -> bool:
+    """Whether there are rows that only HiGHS's bound sees in full, and it has such a bound."""
+    design, has_rows = problem.design, problem.constraints.side_rows.is_convex.any()
+    return bool(has_rows and problem.loss.is_quadratic and (problem.l2 or design.rank == len(design.columns)))
+
+
+def _rules_hide_the_bound(problem: Problem, trial: Verdict) -> bool:
+    """Whether bnb's bound is below the best fit without the side rows, and those make up most of its gap."""
+    if not _suits_highs(problem):
+        return False
+    constraints, bound = problem.constraints, trial.bound or 0.0
+    in_z = constraints.of(part for part in constraints.parts if part not in constraints.side_parts)
+    free = replace(problem, checker=None, constraints=in_z)
+    best = searched_solution(free, free.evaluate(trial.solution.z) or trial.solution)
+    return bound < best.objective < (bound + trial.solution.objective) / 2
+
+
+def _going_on(solve: Solve, problem: Problem, trial: Verdict, backend: Backend, options: SolveOptions) -> Verdict:
+    verdict = solve(problem, trial.solution, backend, options).after(trial)
+    if verdict.fault or (trial.bound or 0.0) <= (verdict.bound or 0.0):
+        return verdict
+    return replace(verdict, bound=min(trial.bound or 0.0, verdict.solution.objective))
 
 
 def _is_open(problem: Problem, verdict: Verdict, options: SolveOptions) -> bool:

@@ -65,11 +65,23 @@ COLUMNS = ("full rank", "dependent", "ill-conditioned")
     ("kind", "columns"), sweep(product(KINDS, COLUMNS), quick=set(zip(KINDS[::3], cycle(COLUMNS))))
 )
 def test_each_shipped_rule_on_cbc(cbc, kind, columns):
+    assert_right_on_such_columns(cbc, kind, columns, 0.0)
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.01])
+@pytest.mark.parametrize(
+    ("kind", "columns"), sweep(product(KINDS, COLUMNS), quick=set(zip(KINDS, cycle(COLUMNS[::-1]))))
+)
+def test_each_shipped_rule_on_bnb(kind, columns, gamma):
+    assert_right_on_such_columns("bnb", kind, columns, gamma)
+
+
+def assert_right_on_such_columns(backend, kind, columns, gamma):
     rng = np.random.default_rng(seed := sum(kind.encode()))
     X, y = random_table(seed, dependent=columns == "dependent")
     if columns == "ill-conditioned":
         X[X.columns[1]] = X.iloc[:, 0] + 1e-3 * X.iloc[:, 1]
-    assert_all_agree(X, y, 3, 0.0, [random_rule(kind, rng, X)], [cbc])
+    assert_all_agree(X, y, 3, gamma, [random_rule(kind, rng, X)], [backend])
 
 
 @pytest.mark.parametrize("seed", sweep(range(40), quick=range(15)))

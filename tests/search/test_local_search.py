@@ -5,14 +5,18 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso
 
-from regmodel.constraints import Group, Include, Linear, Requires
+from regmodel import best_subset
+from regmodel.constraints import Bounds, Group, Include, Linear, Requires, SignCoherence
+from regmodel.datasets import make_synthetic
+from regmodel.factory.side_constraints import SideConstraints
 from regmodel.losses.gram import fit_columns
 from regmodel.search.descent import ANY_GAIN
 from regmodel.search.greedy import greedy_points
 from regmodel.search.local import LocalSearch
 from regmodel.solving.start import required_solution
 from regmodel.subset import pose
-from tests.oracles import ON_TERMS, all_objectives, random_rule, random_table, subsets
+from tests.oracles import ON_COEFFICIENTS, ON_TERMS, all_objectives, random_rule, random_table, subsets
+from tests.own_rules import SharedCosts
 
 
 @pytest.mark.parametrize("gamma", [1e-4, 0.02, 0.3])
@@ -115,3 +119,37 @@ def test_the_attainable_sizes_are_the_sums_of_widths():
     assert pose(X, np.arange(700), 1, 0, ())[0].design.attainable_sizes(310).tolist() == sorted(
         {sum(some) for some in subsets(widths, 5) if sum(some) <= 310}
     )
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.02])
+@pytest.mark.parametrize("kind", ON_COEFFICIENTS)
+def test_the_kernels_fit_under_rules_on_coefficients_is_the_exact_one(kind, gamma, monkeypatch):
+    monkeypatch.setattr(LocalSearch, "_refit", lambda self, barred, *_: barred)
+    X, y = random_table(seed := sum(kind.encode()), dependent=bool(gamma))
+    rules = [random_rule(kind, np.random.default_rng(seed), X), Bounds({"g": (-0.1, 0.1)})]
+    problem, expected = pose(X, y, 3, gamma, rules)[0], all_objectives(X, y, 3, gamma, rules)
+    every = list(subsets(X, 3))
+    points = LocalSearch(problem.constraints).fit_each(map(problem.design.mask_of, every), 3, gamma)
+    for terms, point in zip(every, points, strict=True):
+        # The kernel drops a term that the rules hold at 0, and then a rule on terms may allow what is left.
+        allowed = expected.get(terms) or expected.get(problem.design.names_of(point.selected), (0, np.inf))
+        assert point.objective == pytest.approx(allowed[1], rel=1e-8), terms
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda names: Bounds(dict.fromkeys(names, (0, None))),
+        lambda names: Linear(dict.fromkeys(names, 1), upper=4),
+        lambda names: SignCoherence(0.3),
+        lambda names: SharedCosts([names[:10], names[10:20], names[20:]], [3, 2, 1], 8),
+    ],
+    ids=["a box", "a row", "signs", "a budget"],
+)
+def test_under_side_rows_the_search_is_near_the_optimum_without_a_refit_in_python(make, monkeypatch):
+    X, y, _ = make_synthetic(rows=200, columns=30, rho=0.6, n_true=6)
+    rules, y = [make(list(X))], y - 2 * X.x9 * X.x9.std()
+    problem, best = pose(X, y, 6, 0.0, rules)[0], best_subset(X, y, 6, constraints=rules)
+    monkeypatch.setattr(SideConstraints, "solve", None)
+    path = LocalSearch(problem.constraints).path(np.zeros(1), 9, np.zeros(30, bool))
+    assert best.status == "optimal" and path.objective[0, 6] == pytest.approx(best.objective, rel=0.02)

@@ -7,7 +7,19 @@ from regmodel.backends.bnb.fixing import assign, fix, in_no_row, term_of
 from regmodel.backends.bnb.forward import SMALLEST_PIVOT, list_free
 from regmodel.backends.bnb.gates import shut, undecided_gate
 from regmodel.backends.bnb.lanes import LANES, load, store
-from regmodel.backends.bnb.layout import COST, DROP_RISE, NO_INVERSE, PIVOT, VARIANCE, Data, Gates, Inverses, Stack
+from regmodel.backends.bnb.layout import (
+    COST,
+    DROP_RISE,
+    NO_INVERSE,
+    PIVOT,
+    VARIANCE,
+    Data,
+    Gates,
+    Inverses,
+    Pool,
+    Stack,
+)
+from regmodel.backends.bnb.signs import decide, switch_for
 from regmodel.compiling import inlined, step
 from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints
 
@@ -84,11 +96,14 @@ def choose_by_relaxation(data: Data, stack: Stack, inverses: Inverses, depth: in
 
 
 @inlined
-def push(data: Data, rules: TermConstraints, stack: Stack, depth: int, term: int) -> None:
-    """Add a child that has the term, or the gate. The node itself goes on without it, once the child is closed."""
+def push(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int, term: int) -> None:
+    """Add a child that has the term, its sign, or the gate. Once the child is closed, the node goes on without."""
     stack.frames[depth + 1] = stack.frames[depth]
-    stack.frames[depth]["pending"] = term
     source, target = stack.state[depth], stack.state[depth + 1]
+    switch = switch_for(data, pool.signs, stack, depth, term) if term < len(source) else -1
+    stack.frames[depth]["pending"] = term if switch < 0 else len(source) + len(pool.gates.variable) + switch
+    if switch >= 0:
+        decide(stack, depth + 1, switch, np.bool_(True))
     for other in range(len(source)):
         target[other] = source[other]
     for row in range(stack.frames[depth]["n_rows"]):
@@ -129,9 +144,9 @@ def _drop_twins(data: Data, rules: TermConstraints, stack: Stack, inverses: Inve
 
 @inlined
 def resume(
-    data: Data, gates: Gates, rules: TermConstraints, stack: Stack, inverses: Inverses, depth: int, by_span: bool
+    data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverses: Inverses, depth: int, by_span: bool
 ) -> bool:
-    """Fix out the term or the gate whose child has been searched. False if the rows then cannot hold.
+    """Fix out the term, sign or gate whose child has been searched. False if the rows then cannot hold.
 
     `by_span` says that selections with the same span and size are interchangeable.
     """
@@ -140,8 +155,12 @@ def resume(
     if term < 0:
         return True
     frame["pending"] = -1
-    if term >= len(gates.of_term):
-        return shut(data.term_start, gates, rules, stack, depth, term - len(gates.of_term))
+    gate = term - len(pool.gates.of_term)
+    if gate >= len(pool.gates.variable):
+        decide(stack, depth, gate - len(pool.gates.variable), np.bool_(False))
+        return True
+    if gate >= 0:
+        return shut(data.term_start, pool.gates, rules, stack, depth, gate)
     if by_span and level != NO_INVERSE and inverses.levels[level]["nullity"] and _is_plain(data, rules, term):
         _drop_twins(data, rules, stack, inverses, depth, term)
     return fix(data.term_start, rules, stack, depth, term, np.int64(OUT))

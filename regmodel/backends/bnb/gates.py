@@ -7,7 +7,8 @@ rule binds, the search first decides which gates have a term in the model: to sh
 import numpy as np
 
 from regmodel.backends.bnb.fixing import fix
-from regmodel.backends.bnb.layout import Gates, Stack
+from regmodel.backends.bnb.layout import Data, Gates, Pool, Stack
+from regmodel.backends.bnb.signs import narrow_box
 from regmodel.compiling import allocating, inlined, step
 from regmodel.factory.side_bounds import narrow_to, room, take_branch
 from regmodel.factory.side_rows import LOWER, UPPER, SideRows, limits_terms
@@ -61,18 +62,21 @@ def _afford(side: SideRows, gates: Gates, bounds: np.ndarray, state: np.ndarray,
 
 
 @allocating
-def follow_side_rows(side: SideRows, gates: Gates, rules: TermConstraints, stack: Stack, depth: int) -> bool:
-    """Fix the terms that the rows and the open gates leave no choice for. False if the node holds no selection.
+def follow_side_rows(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: int) -> bool:
+    """Fix the terms that the rows, the open gates and the signs leave no choice for. False if the node is empty.
 
-    It also writes each gate's status.
+    It also writes each gate's status, and the box.
     """
-    frame, state, status, bounds = stack.frames[depth], stack.state[depth], gates.status, np.empty(side.bounds.shape)
+    side, gates, frame, state = pool.side, pool.gates, stack.frames[depth], stack.state[depth]
+    status, bounds = gates.status, np.empty(side.bounds.shape)
     stack.progress[0]["work"] += 32 * len(side.row_variable)
     holds, owed, widest = narrow_to(side, state, bounds), 0, 0
     for gate in range(len(status)):
         status[gate] = UNDECIDED
     for gate in stack.opened[: frame["n_opened"]]:
         holds, status[gate] = holds and take_branch(side, bounds, gates.variable[gate], 0.0, np.bool_(True)), OWED
+    for decision in stack.decided[: frame["n_decided"]]:
+        holds = holds and take_branch(side, bounds, decision // 2, 0.0, decision % 2 == 1)
     if not holds:
         return False
     for term in range(len(state)):
@@ -94,7 +98,9 @@ def follow_side_rows(side: SideRows, gates: Gates, rules: TermConstraints, stack
             has_term[gate] = True
     for gate in range(len(status)):
         holds &= has_term[gate] or status[gate] != OWED
-    return holds and spare >= 0
+    return (
+        holds and spare >= 0 and (not pool.goal[0]["has_signs"] or narrow_box(data, rules, pool, stack, depth, bounds))
+    )
 
 
 @inlined

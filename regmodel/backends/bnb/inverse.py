@@ -6,7 +6,7 @@ that still holds some dropped columns is that of a larger set: its bounds are we
 
 import numpy as np
 
-from regmodel.backends.bnb.duals import best_dual, price
+from regmodel.backends.bnb.duals import best_dual, has_duals, price
 from regmodel.backends.bnb.lanes import LANES, load, store
 from regmodel.backends.bnb.layout import (
     BETA,
@@ -20,6 +20,7 @@ from regmodel.backends.bnb.layout import (
     PIVOT,
     Data,
     Inverses,
+    Pool,
     Stack,
 )
 from regmodel.backends.bnb.refresh import INFLATION, NULL_NOISE, refresh
@@ -191,8 +192,8 @@ def _holds_dropped(data: Data, state: np.ndarray, inverses: Inverses, level: int
 
 
 @merged
-def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, has_duals: bool) -> None:
-    """Bring the node's inverse up to date with its dropped terms, as far as memory allows."""
+def synchronise(data: Data, pool: Pool, stack: Stack, inverses: Inverses, depth: int) -> None:
+    """Bring the node's inverse up to date with its dropped terms and its box, as far as memory allows."""
     frame, state = stack.frames[depth], stack.state[depth]
     level, has_room = frame["level"], max(frame["level"], 0) + 1 < len(inverses.levels)
     refreshable = len(data.root) > 0 and frame["kept"] <= min(inverses.inverse.shape[1], _MOST_REFRESHED)
@@ -202,7 +203,7 @@ def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, has_du
         level, sound = 1, False
         frame["level"], inverses.levels[level]["owner"] = level, depth
     else:
-        if not _holds_dropped(data, state, inverses, level):
+        if not frame["n_decided"] and not _holds_dropped(data, state, inverses, level):
             return
         if level == 0 or inverses.levels[level]["owner"] != depth:
             if not has_room:
@@ -215,5 +216,5 @@ def synchronise(data: Data, stack: Stack, inverses: Inverses, depth: int, has_du
     if refreshable and not sound:
         stack.progress[0]["work"] += refresh(data, state, inverses, level)
         sweeps = 50
-    if has_duals:
+    if has_duals(pool):
         raise_dual(data.box, inverses, level, sweeps)

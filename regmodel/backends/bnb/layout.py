@@ -33,7 +33,8 @@ FRAME = np.dtype(
         ("smallest", np.int64),  # the sizes at which this node may still hold a better selection
         ("largest", np.int64),
         ("level", np.int64),  # its inverse
-        ("pending", np.int64),  # the term or gate that its child has and it will do without, or -1
+        ("pending", np.int64),  # the term, gate or switch that its child has and it will do without, or -1
+        ("n_decided", np.int64),  # switches of signs that are turned on or off
         ("n_opened", np.int64),  # gates that have a term of each selection under it
         ("n_rules", np.int64),  # the rows that it has propagated; a check may have added more
         ("loss", np.float64),  # of the chosen terms alone, from below
@@ -68,6 +69,7 @@ GOAL = np.dtype(
         ("has_box", np.int64),  # whether a coefficient is bounded
         ("has_side", np.int64),  # whether there are side rows, so that a selection's own value comes from outside
         ("limits_terms", np.int64),  # whether those can keep a term out
+        ("has_signs", np.int64),  # or a sign
     ]
 )
 # A selection that waits: its `count` terms are those on the stack, but for the last two.
@@ -99,6 +101,13 @@ class Gates(NamedTuple):
     status: np.ndarray  # at the node that is being visited
 
 
+class Signs(NamedTuple):
+    """See `signs`. To branch on, the side rows' variables are numbered from the last gate on."""
+
+    switch: np.ndarray  # each term's negative and positive one, or -1
+    is_spare: np.ndarray  # whether no side row can need the term
+
+
 class Pool(NamedTuple):
     """What is sought, and the best selections so far: one list in all, or one a size."""
 
@@ -114,6 +123,7 @@ class Pool(NamedTuple):
     pending: np.ndarray
     side: SideRows
     gates: Gates
+    signs: Signs
 
 
 class Stack(NamedTuple):
@@ -130,6 +140,7 @@ class Stack(NamedTuple):
     pivots: np.ndarray  # the column of each Cholesky row
     chosen: np.ndarray
     opened: np.ndarray
+    decided: np.ndarray  # twice a switch's position, plus 1 if it is on
     queue: np.ndarray
     free: np.ndarray  # scratch indices; what lies past the end of a list is stale, but still a column
     packed: np.ndarray  # scratch rows
@@ -181,6 +192,7 @@ def new_stack(n_terms: int, n_columns: int, max_size: int) -> Stack:
         pivots=np.zeros(depth, np.int64),
         chosen=np.zeros(n_terms + 2, np.int64),
         opened=np.zeros(n_terms + 2, np.int64),
+        decided=np.zeros(3 * n_terms + 2, np.int64),
         queue=np.zeros(n_terms + 1, np.int64),
         free=np.zeros(width + 1, np.uint32),
         packed=_aligned(depth + 5, width),
@@ -218,4 +230,5 @@ def new_pool(side: SideRows, n_lists: int, n_best: int) -> Pool:
         pending=np.zeros(2 * n_columns + 8, PENDING),  # one visit offers each column alone and with one partner
         side=side,
         gates=Gates(np.full(n_terms, -1), np.empty(0, np.int64), np.empty(0, np.int8)),
+        signs=Signs(np.full((2, n_terms), -1), np.zeros(n_terms, np.bool_)),
     )

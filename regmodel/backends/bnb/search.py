@@ -26,6 +26,7 @@ from regmodel.backends.bnb.layout import (
     Stack,
 )
 from regmodel.backends.bnb.perspective import relax
+from regmodel.backends.bnb.signs import force_signs
 from regmodel.compiling import allocating, inlined, merged, step
 from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints, propagate
 
@@ -48,7 +49,8 @@ def plant(data: Data, rules: TermConstraints, stack: Stack, max_size: int, has_i
     """Put the root on the stack."""
     frame, state = stack.frames[0], stack.state[0]
     frame["n_chosen"] = frame["n_absorbed"] = frame["n_begun"] = frame["n_rows"] = frame["size"] = frame["smallest"] = 0
-    frame["kept"], frame["largest"], frame["pending"], frame["n_opened"] = len(data.xty), max_size, -1, 0
+    frame["kept"], frame["largest"], frame["pending"] = len(data.xty), max_size, -1
+    frame["n_opened"] = frame["n_decided"] = 0
     frame["level"], frame["n_rules"] = 0 if has_inverse else NO_INVERSE, len(rules.lower)
     frame["loss"], frame["floor"], frame["base"], frame["cross"], frame["square"] = (
         data.constant - SHIFT,
@@ -125,6 +127,8 @@ def _bound(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     if not narrow_sizes(pool, stack, inverses, depth):
         return CLOSED
     allowance = loosest_limit(pool, stack, depth) - inverses.levels[frame["level"]]["loss"]
+    if pool.goal[0]["has_signs"]:
+        force_signs(data, pool.signs, stack, inverses, depth, allowance)
     outcome = force(data, rules, stack, inverses, depth, np.int64(COST), allowance, np.int64(IN))
     if outcome != UNCHANGED or not _is_worth_relaxing(pool, stack, inverses, depth):
         return outcome
@@ -148,11 +152,11 @@ def _visit(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     stack.progress[0]["work"] += _VISIT_WORK + 32 * len(data.xty)
     # A check or a side row may tell apart two selections that span the same.
     by_span = gamma == 0 and not goal["each_size"] and not goal["checking"]
-    if not resume(data, pool.gates, rules, stack, inverses, depth, by_span):
+    if not resume(data, rules, pool, stack, inverses, depth, by_span):
         return CLOSED
     if frame["n_rules"] < len(rules.lower) and not catch_up(data.term_start, rules, stack, depth):
         return CLOSED
-    if goal["limits_terms"] and not follow_side_rows(pool.side, pool.gates, rules, stack, depth):
+    if (goal["limits_terms"] or goal["has_signs"]) and not follow_side_rows(data, rules, pool, stack, depth):
         return CLOSED
     if gamma > 0:
         frame["floor"] = max(frame["floor"], lasso_floor(data, pool, stack.state[depth]))
@@ -169,7 +173,7 @@ def _visit(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, inverse
     _cap_by_conflicts(data, rules, stack, depth)
     if not trim_sizes(pool, stack, depth):
         return CLOSED
-    synchronise(data, stack, inverses, depth, has_duals(pool))
+    synchronise(data, pool, stack, inverses, depth)
     outcome = UNCHANGED if frame["level"] == NO_INVERSE else _bound(data, rules, pool, stack, inverses, depth)
     if outcome != UNCHANGED:
         return outcome
@@ -199,6 +203,6 @@ def explore(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, invers
         if outcome == CLOSED:
             progress["depth"] -= 1
         elif outcome != CHANGED:
-            push(data, rules, stack, depth, outcome)
+            push(data, rules, pool, stack, depth, outcome)
             progress["depth"] += 1
     return False

@@ -10,6 +10,7 @@ from regmodel.backends.bnb.entries import run
 from regmodel.backends.bnb.gates import find_gates
 from regmodel.backends.bnb.layout import Pool, new_pool
 from regmodel.backends.bnb.pool import PASSED
+from regmodel.backends.bnb.signs import find_signs
 from regmodel.backends.bnb.workspace import Workspace
 from regmodel.compiling.clock import clock
 from regmodel.factory.side_rows import limits_terms, no_side_rows
@@ -132,7 +133,7 @@ class Tree:
             due = [(selected, 2 * side.objective(selected) if side else PASSED) for selected in starts]
             guide = starts[0] if len(starts) == 1 else None
             if side:
-                pool = pool._replace(side=side.rows, gates=find_gates(side.rows, guide))
+                pool = pool._replace(side=side.rows, gates=find_gates(side.rows, guide), signs=find_signs(side.rows))
             depth = max_size + min(max_size, len(pool.gates.variable))
             data, stack, inverses = self._workspace.arrays(depth, float(gamma), pool.side, guide)
             stack.progress[0] = 0, 0, _NO_NODE_LIMIT if node_limit is None else node_limit, 0, False
@@ -156,5 +157,6 @@ class Tree:
 def _flags(check: Check | None, side: Side | None) -> tuple[int, ...]:
     """A goal's fields from `checking` on."""
     if side is None:
-        return check is not None, 0, False, False, False
-    return True, 0, bool(np.isfinite(side.rows.box).any()), True, limits_terms(side.rows)
+        return check is not None, 0, False, False, False, False
+    has_signs = bool(side.rows.sign.any())
+    return True, 0, has_signs or bool(np.isfinite(side.rows.box).any()), True, limits_terms(side.rows), has_signs

@@ -67,7 +67,8 @@ class Workspace:
             self._fit_root(data, inverses, gamma, has_duals=gamma > 0 or np.isfinite(side.box).any())
             self._root_fits[key] = data, inverses.vectors[0].copy(), inverses.levels[0]["loss"]
         data, inverses.vectors[0], inverses.levels[0]["loss"] = self._root_fits[key]
-        return data, stack, inverses
+        # Rules on signs narrow the box as the search goes.
+        return data._replace(box=data.box.copy()) if side.sign.any() else data, stack, inverses
 
     def _fit_root(self, data: Data, inverses: Inverses, gamma: float, has_duals: bool) -> None:
         header, count = inverses.levels[0], self.n_columns

@@ -9,6 +9,7 @@ import numpy as np
 from regmodel.backends.bnb.glm.fit import bound_without, fit_node
 from regmodel.backends.bnb.glm.layout import BASIC, Data, Nodes, Rows, Work
 from regmodel.compiling import entry, inlined, step
+from regmodel.factory.side_bounds import propagate_to_terms
 from regmodel.factory.term_constraints import FREE, IN, OUT, TermConstraints, propagate
 
 MOST_CHILDREN = 40
@@ -38,7 +39,7 @@ def _settle(data: Data, rules: TermConstraints, limit: np.ndarray, state: np.nda
     """Fix what the rules and the sizes leave no choice for. False if the node holds nothing of use."""
     changed = True
     while changed:
-        if not propagate(rules, state):
+        if not propagate(rules, state) or (data.limits_terms and not propagate_to_terms(data.side, state)):
             return False
         size, _, largest, _ = _extent(data, limit, state, bound)
         if largest < 0:

@@ -1,6 +1,7 @@
 """A node's fit by Newton's method, and the bounds that each of its steps proves.
 
 Let d solve (H + l2) d = g - l2 x - u - m, with H the information, g the pull, |u| <= gamma, and m 0 on some columns.
+Where a rule bars a sign, u has no limit on that side.
 Then q = mean + variance * (X d) is feasible in the dual of the fit on those columns, if it is in range. Its value is
 loss(x) + l2 / 2 (|x|^2 - |d|^2) + x' (u + m) - KL(q, mean).
 """
@@ -94,7 +95,7 @@ def _move(work: Work, count: int, at: int, amount: float, direction: np.ndarray)
 
 @step
 def _direction(data: Data, work: Work, count: int) -> None:
-    """d, with u raised by coordinate ascent until x + d solves the lasso."""
+    """d, with u raised by coordinate ascent until x + d solves the lasso under the signs."""
     first, shift, direction = _first_slope(data), work.shift, work.step
     for at in range(count):
         shift[at] *= work.kind[at] == BASIC
@@ -103,12 +104,17 @@ def _direction(data: Data, work: Work, count: int) -> None:
         )
     for at in range(count):
         direction[at] = 0.0 if work.kind[at] == DEPENDENT else -inner(work.swept[at, :count], work.trial)
-    for _ in range(_MOST_SWEEPS if data.gamma > 0 else 0):
+    has_duals = data.gamma > 0
+    for column in work.columns[:count]:
+        has_duals |= data.signs[0, column] == 0 or data.signs[1, column] == 0
+    for _ in range(_MOST_SWEEPS if has_duals else 0):
         gained = 0.0
         for at in range(first, count):
             if work.kind[at] == BASIC:
                 wanted = shift[at] - (work.x[at] + direction[at]) / work.swept[at, at]
-                change = min(max(wanted, -data.gamma), data.gamma) - shift[at]
+                least = -data.gamma if data.signs[0, work.columns[at]] < 0 else -np.inf
+                most = data.gamma if data.signs[1, work.columns[at]] > 0 else np.inf
+                change = min(max(wanted, least), most) - shift[at]
                 shift[at], gained = shift[at] + change, gained - change**2 * work.swept[at, at]
                 _move(work, count if change else 0, at, change, direction)
         work.spent[0] += 2 * count**2
@@ -175,6 +181,7 @@ def fit_node(data: Data, work: Work, rows: Rows, count: int, fixed: int, limit: 
     """Step until the bound reaches `limit`, or plainly cannot. Returns the bound and the loss at x, or -inf twice."""
     for at in range(count):
         work.kind[at], work.shift[at] = BASIC, 0.0
+        work.x[at] = min(max(work.x[at], data.signs[0, work.columns[at]]), data.signs[1, work.columns[at]])
     loss, bound = measure(data, work, rows, count, work.x), -np.inf
     if not loss <= data.start_loss or has_flat_row(rows):
         for at in range(count):

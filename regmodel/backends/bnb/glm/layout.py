@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.design.scaling import Design
+from regmodel.factory.side_rows import SideRows, hull, limits_terms
 from regmodel.losses.fit import Penalty
 from regmodel.losses.glm.likelihood import Likelihood, grain, level_start
 
@@ -29,6 +30,9 @@ class Data(NamedTuple):
     l2: float
     grain: float
     start_loss: float
+    signs: np.ndarray  # the lower and upper bound of each entry of x, as far as they bar a sign
+    side: SideRows
+    limits_terms: bool  # whether the side rows can keep a term out
 
 
 class Nodes(NamedTuple):
@@ -76,15 +80,19 @@ class Work(NamedTuple):
     spent: np.ndarray  # multiplications
 
 
-def new_data(design: Design, penalty: Penalty) -> Data:
+def new_data(design: Design, penalty: Penalty, side: SideRows) -> Data:
     every = np.arange(len(design.columns))
     likelihood, start = Likelihood.of(design, every), level_start(design, len(every))
-    y = np.array(likelihood.y, float)
+    y, signs = np.array(likelihood.y, float), np.full((2, len(start)), [[-np.inf], [np.inf]])
+    signs[:, every] = np.where(hull(side.box) == 0, 0.0, signs[:, every])
     return Data(
         *(likelihood.matrix, y, np.log(y + (y == 0)), likelihood.weights, np.array(likelihood.offset, float), start),
         *(np.array(design.term_start, np.int64), likelihood.link.is_binary),
         *(float(penalty.gamma), float(penalty.l2) * (penalty.l2 >= _LEAST_RIDGE), grain(design)),
         float(likelihood.at(start).losses.sum()),
+        signs,
+        side,
+        limits_terms(side),
     )
 
 

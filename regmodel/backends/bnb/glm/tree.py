@@ -27,7 +27,7 @@ class LikelihoodTree:
         self._problem, self._options, self._check = problem, options, check
         self._n_best, self._each_size, self._rules = n_best, each_size, problem.constraints.selection
         design, sizes = problem.design, problem.k + 1
-        self._data = data = new_data(design, problem.penalty)
+        self._data = data = new_data(design, problem.penalty, problem.constraints.side_rows)
         fitted = len(design.columns) if problem.l2 or problem.gamma else design.n * 3 // 4
         self._rows = new_rows(data)
         self._work = new_work(data, min(max(min(fitted, _MOST_FITTED), problem.k), len(design.columns)) + 1)
