@@ -18,7 +18,7 @@ from regmodel.losses.convex import Program, solve_accurately
 if TYPE_CHECKING:
     from regmodel.factory.linear import LinearConstraints
 
-_MOST_NODES, _NODES_WHEN_LATE = 100_000, 30
+_MOST_NODES, _NODES_WHEN_LATE, _ACCURATE_WHEN_LATE = 100_000, 30, 8
 
 
 class _Incumbent(NamedTuple):
@@ -80,7 +80,7 @@ class SideConstraints:
     ) -> Iterator[_Incumbent | None]:
         """The best so far, before each node and at the end."""
         best, best_value, stack = None, np.inf, [(bounds, point, relaxed, -np.inf)]
-        for _ in range(_MOST_NODES):
+        for nodes in range(_MOST_NODES):
             yield best
             if not stack:
                 return
@@ -88,7 +88,8 @@ class SideConstraints:
             if value >= best_value:
                 continue
             if not move_inside(self._rows, bounds, point := point.copy()) or solution is None:
-                solved = self._relax(program(), betas, bounds, point)
+                self.was_hurried |= (quickly := nodes >= _ACCURATE_WHEN_LATE and not seconds_left())
+                solved = self._relax(program(), betas, bounds, point, quickly)
                 if solved is None or solved[1] >= best_value:
                     continue
                 solution, value = solved
@@ -103,7 +104,7 @@ class SideConstraints:
         raise self._failure(f"needs more than {_MOST_NODES:,} nodes")
 
     def _relax(
-        self, program: Program, betas: np.ndarray, bounds: np.ndarray, point: np.ndarray
+        self, program: Program, betas: np.ndarray, bounds: np.ndarray, point: np.ndarray, quickly: bool
     ) -> tuple[np.ndarray, float] | None:
         """The convex relaxation's solution and value. It also writes the rows' variables into `point`."""
         (is_open, rows), (lower, upper) = open_rows(self._rows, bounds), bounds
@@ -118,7 +119,7 @@ class SideConstraints:
         matrix[:, places], ends[:, places] = rows[:, moving], bounds[:, moving]
         sides = np.hstack([ends, self._rows.sides[:, is_open] - rows @ point])
         program = program.extended(np.zeros(len(own)), matrix, *sides)
-        solution, certified = solve_accurately(program)
+        solution, certified = solve_accurately(program._replace(triangle=None) if quickly else program)
         self.certified &= certified
         if solution is None:
             return None

@@ -150,20 +150,21 @@ def _relax(
 
 @allocating_entry
 def fit_under_rows(
-    gram: np.ndarray, xty: np.ndarray, side: SideRows, selected: np.ndarray, columns: np.ndarray, gamma: float,
+    gram: np.ndarray, xty: np.ndarray, side: SideRows, state: np.ndarray, columns: np.ndarray, gamma: float,
     objective: float, cutoff: float, beta: np.ndarray, multipliers: np.ndarray, spent: np.ndarray,
 ) -> tuple[float, float]:  # fmt: skip
     """From the fit `beta`, by column, with its `objective`: the best under the rows, if that is below `cutoff`.
 
+    `state` has each term IN, OUT or, for a relaxation, FREE. `columns` are those of the terms that are not OUT.
     Returns its objective or inf, and a lower bound. It overwrites `beta` and the rows' `multipliers` with its own,
     and adds its multiplications to spent[0].
     """
     if objective >= cutoff:
         return np.inf, objective
     root, bounds = np.empty(side.bounds.shape), np.empty(side.bounds.shape)
-    if not narrow_to(side, selected.view(np.int8), root):
+    if not narrow_to(side, state, root):
         return np.inf, np.inf
-    first, relaxed, point = len(selected), beta.copy(), np.empty(len(side.sign))
+    first, relaxed, point = len(state), beta.copy(), np.empty(len(side.sign))
     # By depth: the variable, the split, whether the branch is up, and whether the other branch is still to come.
     branches, depth, best, least = np.empty((_MOST_NODES, 4)), 0, np.inf, np.inf
     enough = spent[0] + _ENOUGH_WORK

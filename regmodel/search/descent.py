@@ -89,10 +89,8 @@ def _under_rows(
     (objective, selected, beta), gram, xty = point, space.gram, space.xty
     if not len(multipliers):
         return objective
-    columns = _columns(space.column_term, selected)
-    return fit_under_rows(gram, xty, space.side, selected, columns, gamma, objective, cutoff, beta, multipliers, spent)[
-        0
-    ]
+    columns, state = _columns(space.column_term, selected), selected.view(np.int8)
+    return fit_under_rows(gram, xty, space.side, state, columns, gamma, objective, cutoff, beta, multipliers, spent)[0]
 
 
 @allocating_entry

@@ -10,12 +10,16 @@ import numpy as np
 from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
 from regmodel.backends.bnb.checks import Check, Side
 from regmodel.backends.bnb.glm.tree import LikelihoodTree
+from regmodel.backends.bnb.root_rows import bound_at_any_size
 from regmodel.backends.bnb.tree import Tree, TreeResult
 from regmodel.constraints.cuts import Cut
 from regmodel.deadline import seconds_left
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
+
+# A fit of all columns takes about as long as a node for each few entries of their Gram matrix.
+_MOST_RELAXED, _SQUARES_A_NODE = 400, 5
 
 
 class BranchAndBound(Backend):
@@ -57,6 +61,8 @@ class BranchAndBound(Backend):
             (answer,) = tree.search([start.z] * options.warm_start)
             _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
             return replace(answer, nodes=tree.nodes, free_binaries=len(start.z))
+        if (bound := _bound_of_the_rows(problem, start, options)) is not None:
+            return Answer(start.z, bound=bound, nodes=0, free_binaries=len(start.z))
         result = self._tree(problem).best(
             problem.constraints.selection,
             problem.k,
@@ -99,6 +105,20 @@ class BranchAndBound(Backend):
         return [
             Answer(z, bound=found.bound, interrupted=found.interrupted) for found in results for z in found.selections
         ]
+
+
+def _bound_of_the_rows(problem: Problem, start: Solution, options: SolveOptions) -> float | None:
+    """A bound that proves the start, where the side rows keep it small. A tree would meet its ties at every size."""
+    side, design = problem.constraints.side_rows, problem.design
+    is_worth_it = len(design.columns) ** 2 < min(_MOST_RELAXED**2, _SQUARES_A_NODE * (options.node_limit or np.inf))
+    if not (side.bounds.size and is_worth_it and options.warm_start and start.size < problem.k):
+        return None
+    if problem.price is not None or problem.factor is not None:
+        return None
+    bound = bound_at_any_size(problem.quadratic.matrix, problem.quadratic.vector, side, problem.gamma)
+    return (
+        min(bound, start.objective) if problem.is_closed(start.objective, bound) and design.gram_is_faithful else None
+    )
 
 
 def _terms_of_search(problem: Problem, options: SolveOptions, start: Solution | None) -> dict[str, Any]:

@@ -127,13 +127,14 @@ def least_under_rows(
 
     It tries no further than a little past `cutoff`: by so much that the bound, less its round-off, is past it too.
     """
+    state = selected.view(np.int8)
     if len(data.root) and not _is_resolved(data, columns, loss, beta):
-        return loss if narrow_to(side, selected.view(np.int8), np.empty(side.bounds.shape)) else np.inf, 0
+        return loss if narrow_to(side, state, np.empty(side.bounds.shape)) else np.inf, 0
     spread, multipliers, spent = np.zeros(len(data.xty)), np.zeros(len(side.is_convex)), np.zeros(1, np.int64)
     for i in range(len(columns)):
         spread[columns[i]] = beta[i]
     gram, xty, enough = data.gram, data.xty, (cutoff + 1e-6 * abs(cutoff)) / 2
-    least = fit_under_rows(gram, xty, side, selected, columns, gamma, loss / 2, enough, spread, multipliers, spent)[1]
+    least = fit_under_rows(gram, xty, side, state, columns, gamma, loss / 2, enough, spread, multipliers, spent)[1]
     return 2 * least, spent[0]
 
 

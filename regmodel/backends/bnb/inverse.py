@@ -158,13 +158,16 @@ def raise_dual(box: np.ndarray, inverses: Inverses, level: int, sweeps: int) -> 
 
 
 @step
-def _apply_drops(data: Data, stack: Stack, inverses: Inverses, depth: int) -> bool:
-    """Take the fixed columns out of the node's own inverse. False if it should now be made afresh."""
+def _apply_drops(data: Data, stack: Stack, inverses: Inverses, depth: int, has_box: bool) -> bool:
+    """Take the fixed columns out of the node's own inverse. False if it should now be made afresh.
+
+    In a box the chosen ones stay, since their duals may still have to move.
+    """
     level, state = stack.frames[depth]["level"], stack.state[depth]
     header, vectors, work, sound = inverses.levels[level], inverses.vectors[level], 0, True
     for place in range(header["count"] - 1, -1, -1):
         value = state[data.column_term[inverses.columns[level, place]]]
-        if value == FREE:
+        if value == FREE or (has_box and value != OUT):
             continue
         if value == OUT:
             if work > _WORK_PER_VISIT:
@@ -211,7 +214,7 @@ def synchronise(data: Data, pool: Pool, stack: Stack, inverses: Inverses, depth:
             _copy_level(inverses, level)
             level += 1
             frame["level"], inverses.levels[level]["owner"] = level, depth
-        sound = _apply_drops(data, stack, inverses, depth)
+        sound = _apply_drops(data, stack, inverses, depth, pool.goal[0]["has_box"] != 0)
     sweeps = 2
     if refreshable and not sound:
         stack.progress[0]["work"] += refresh(data, state, inverses, level)

@@ -8,11 +8,9 @@ from regmodel.backends.bnb.entries import descend_lasso, factorise_root, mark_ne
 from regmodel.backends.bnb.fits import ABSOLUTE_ACCURACY, GRAM_ERROR
 from regmodel.backends.bnb.layout import BETA, DEPENDENT, DUAL, Data, Inverses, Stack, new_inverses, new_stack
 from regmodel.backends.bnb.refresh import invert_gram
-from regmodel.factory.side_fit import fit_under_rows
-from regmodel.factory.side_rows import LOWER, UPPER, SideRows, hull
+from regmodel.backends.bnb.root_rows import row_prices
+from regmodel.factory.side_rows import SideRows, hull
 from regmodel.factory.term_constraints import FREE, TermConstraints
-from regmodel.losses.convex import TOLERANCE
-from regmodel.losses.gram import fit_columns
 
 _MOST_COLUMNS_BY_QR = 800
 _FIRST_CAPACITY = 32
@@ -61,7 +59,7 @@ class Workspace:
             self._capacity = capacity
         stack, inverses = self._arrays
         # Along a dependency, a charge would lower the loss without end.
-        charge, rebate = _row_prices(self.data, side, gamma, start if self._inverted else None)
+        charge, rebate = row_prices(self.data.gram, self.data.xty, side, gamma, start if self._inverted else None)
         if (key := (gamma, side.box.tobytes(), charge.tobytes())) not in self._root_fits:
             data = self.data._replace(target=self.data.xty - charge, constant=1 - 2 * rebate, box=_box(side, gamma))
             self._fit_root(data, inverses, gamma, has_duals=gamma > 0 or np.isfinite(side.box).any())
@@ -120,25 +118,3 @@ class Workspace:
 def _box(side: SideRows, gamma: float) -> np.ndarray:
     low, high = hull(side.box)
     return np.array([low, high, np.where(low < 0, -gamma, -np.inf), np.where(high > 0, gamma, np.inf)])
-
-
-def _row_prices(data: Data, side: SideRows, gamma: float, start: np.ndarray | None) -> tuple[np.ndarray, float]:
-    """(A'm, b'm) for the multipliers m at the start's fit, over the rows A beta <= b in coefficients alone."""
-    charge, rebate, first = np.zeros(len(data.xty)), 0.0, len(side.term_start) - 1
-    if start is None or not side.is_convex.any():
-        return charge, rebate
-    columns, beta, multipliers = start[data.column_term].nonzero()[0], charge.copy(), np.zeros(len(side.is_convex))
-    objective, beta[columns] = fit_columns(data.gram, data.xty, columns, gamma)
-    fit_under_rows(
-        data.gram, data.xty, side, start, columns, gamma, objective, np.inf, beta, multipliers, np.zeros(1, np.int64)
-    )
-    for row in multipliers.nonzero()[0]:
-        entries, limit = (
-            slice(*side.row_start[row : row + 2]),
-            side.sides[UPPER if multipliers[row] > 0 else LOWER, row],
-        )
-        held = side.row_variable[entries] - first
-        if np.isfinite(limit) and held.min() >= 0 and held.max() < len(charge):
-            charge[held] += multipliers[row] * side.row_weight[entries]
-            rebate += multipliers[row] * limit + 2 * TOLERANCE * abs(multipliers[row])
-    return charge, float(rebate)
