@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -84,12 +85,17 @@ def tracking(targets: Targets) -> None:
     for seed in range(3):
         X, y = index_returns(seed)
         rules = [Bounds(dict.fromkeys(X, (0, None))), Linear(dict.fromkeys(X, 1), 1, 1)]
-        models = {
-            name: best_subset(X, y, 10, 0, rules, name, time_limit=TIME_LIMIT, fit_intercept=False) for name in backends
-        }
-        print_row(seed, *(f"{model.gap:.1%}" for model in models.values()))
-        if "cplex" in models:
-            targets.at_most(f"bnb's gap on seed {seed}", models["bnb"].gap, models["cplex"].gap)
+        job = partial(best_subset, X, y, 10, constraints=rules, time_limit=TIME_LIMIT, fit_intercept=False)
+        runs = {name: timed(job, backend=name) for name in backends}
+        cells = [
+            f"proven in {seconds:.1f} s" if model.status == "optimal" else f"a gap of {model.gap:.0%}"
+            for seconds, model in runs.values()
+        ]
+        print_row(seed, *cells)
+        ours = runs["bnb"][1]
+        targets.at_most(f"bnb's bound on seed {seed}", ours.bound, min(model.objective for _, model in runs.values()))
+        if "cplex" in runs:
+            targets.at_most(f"bnb's gap on seed {seed}", ours.gap, runs["cplex"][1].gap)
 
 
 if __name__ == "__main__":

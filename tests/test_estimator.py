@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError
 from regmodel.constraints import Include
+from regmodel.datasets import load_example
 from regmodel.testing import example_table
 
 ESTIMATORS = {"ls": HolisticRegressor(), "poisson": HolisticRegressor(loss="poisson"), "logistic": HolisticClassifier()}
@@ -158,3 +159,8 @@ def test_coef_names_say_what_coef_holds_beside_factors_and_transforms():
     assert list(selector.get_support()) == [True, True, False]
     assert fit.feature_importances_[0] == pytest.approx(abs(fit.coef_[0]) * X.a.std() / y.std())
     assert list(fit.coef_) == list(fit.models_[0].coef.reindex(fit.coef_names_, fill_value=0))
+
+
+def test_a_name_for_the_weights_is_refused_with_the_remedy():
+    with pytest.raises(RegmodelError, match=r"not a name. Pass X\['age'\]"):
+        HolisticRegressor().fit(*load_example(), sample_weight="age")

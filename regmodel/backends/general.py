@@ -61,6 +61,7 @@ class GeneralBackend(Backend):
             better = problem.evaluate(z, fit)
             if better and better.objective < start.objective / 2 and not problem.is_closed(better.objective, 0):
                 again = self.solve(problem, better, options)
+                again = replace(again, nodes=total_nodes(answer.nodes, again.nodes))
                 return again if again.z is not None else replace(again, z=better.z)
         return replace(answer, z=z, objective=objective, fit=fit)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyomo.core as pyo
 
-from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions, total_nodes
 from regmodel.backends.covering import Covering, Master, Proposal
 from regmodel.backends.outer import OuterApproximation
 from regmodel.backends.pyomo_milp import PyomoMilp
@@ -71,7 +71,7 @@ class LinearBackend(Backend):
             if better and is_open and options.seconds_left and not answer.interrupted:
                 again = self.solve(problem, better, options)
                 answer = again if again.z is not None else replace(answer, bound=again.bound)
-                milp.nodes = milp.nodes and milp.nodes + (again.nodes or 0)
+                milp.nodes = total_nodes(milp.nodes, again.nodes)
         return replace(answer, solve_seconds=time.perf_counter() - began, nodes=milp.nodes, free_binaries=free)
 
 

@@ -74,6 +74,13 @@ class Sample:
     #: The columns of X that the rules name, on all of X's rows, whether or not they are candidates.
     for_rules: dict[str, np.ndarray] = field(default_factory=dict)
 
+    @property
+    def strata(self) -> np.ndarray | None:
+        """Each row's class as 0 or 1, in an order that does not turn on which of them is the positive one."""
+        if not self.classes:
+            return None
+        return self.y if str(self.classes[0]) < str(self.classes[1]) else 1 - self.y
+
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 

@@ -90,6 +90,10 @@ def new_offset(column: str | None, given: Any, frame: pd.DataFrame, X: Any) -> n
 
 
 def weight_values(given: Any, rows: int, X: Any, y: Any = None) -> np.ndarray:
+    if isinstance(given, str):
+        raise RegmodelError(
+            f"sample_weight takes numbers, and not a name. Pass X[{given!r}], and drop that column from X."
+        )
     column = as_series(given, "sample_weight", rows, X, y)
     return to_numbers(column, f"The weights {'sample_weight' if column.name is None else str(column.name)!r}")
 

@@ -88,7 +88,7 @@ def _rival(result: FitResult, selected: np.ndarray) -> str:
     sentence = (
         f"The best model of {count(refit.size, 'column')} found that holds it has "
         f"{listing(design.names_of(selected), 40)}: {measure} {rival_r2:.4f} against {r2:.4f} ({rival_r2 - r2:+.4f})"
-    )
+    ) + " on the fitting rows" * bool(len(test))
     if (
         test_r2 is not None
         and (rival_test := setup.loss.explained(setup.problem.design, test, refit.fit.predict(design, test)))

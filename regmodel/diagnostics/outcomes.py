@@ -20,8 +20,8 @@ def family_notes(design: Design, fit: Fit) -> list[str]:
         outside = np.mean((prediction < values[0]) | (prediction > values[1]))
         beyond = f", and {outside:.0%} of this model's predictions lie outside them" * bool(outside >= 0.005)
         return [
-            f"The target has only two values{beyond}. A logistic model suits it better: use HolisticClassifier "
-            "(--loss logistic)."
+            f"The target has only two values{beyond}. A logistic model suits it better: use HolisticClassifier, "
+            "or in a subset loss='logistic' (--loss logistic)."
         ]
     if y.min() < 0 or (y[:100] % 1).any() or (y % 1).any():
         return []

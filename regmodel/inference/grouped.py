@@ -38,7 +38,7 @@ class Grouped(Dependence):
     def split(self, sample: Sample, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
         labels = self.labels(sample, rows)
         sizes = np.bincount(labels)
-        strata = np.bincount(labels, sample.y[rows]) / sizes if sample.classes else None
+        strata = None if sample.strata is None else np.bincount(labels, sample.strata[rows]) / sizes
         aside = min(max(round(tested * len(sizes) / len(rows)), tested > 0), len(sizes) - 1)
         return folds_of(rows, dealt(len(sizes), aside, folds, seed, strata)[labels], folds)
 

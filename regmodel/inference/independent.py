@@ -24,7 +24,8 @@ _LARGE_TEST, _TAME_WHITENER = 1e8, 30
 
 class Independent(Dependence):
     def split(self, sample: Sample, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
-        return folds_of(rows, dealt(len(rows), tested, folds, seed, sample.y[rows] if sample.classes else None), folds)
+        strata = None if sample.strata is None else sample.strata[rows]
+        return folds_of(rows, dealt(len(rows), tested, folds, seed, strata), folds)
 
     def resampling(self, design: Design, columns: np.ndarray, beta: np.ndarray, kind: str, seed: int) -> Resampling:
         whitener = design.whitener(columns)

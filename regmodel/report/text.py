@@ -76,7 +76,7 @@ def _runner_up(place: int, model: Plain, best: Plain) -> str:
         [name for name in one["terms"] if name not in other["terms"]] for one, other in ((model, best), (best, model))
     )
     change = (
-        f"{_few(gained)} instead of {_few(lost)}"
+        f"with {_few(gained)}, without {_few(lost)}"
         if gained and lost
         else f"with {_few(gained)}"
         if gained

@@ -73,7 +73,7 @@ class Prover:
     def _try(self, problem: Problem, start: Solution, options: SolveOptions) -> Verdict:
         answer = self._backend.solve(problem, start, timed_options(seconds_left(), options))
         found, self.interrupted = check_answer(problem, start, answer), answer.interrupted
-        settled = start if found.solution is start else problem.settle(found.solution.z)
+        settled = found.solution if (found.solution.z == start.z).all() else problem.settle(found.solution.z)
         return Verdict(settled or start, found.bound, self._backend.name)
 
     def fully(self, grid: Grid, wanted: Sequence[Cell], accepts: Callable[[Verdict], bool] = lambda _: True) -> Grid:

@@ -133,7 +133,11 @@ class Tree:
             due = [(selected, 2 * side.objective(selected) if side else PASSED) for selected in starts]
             guide = starts[0] if len(starts) == 1 else None
             if side:
-                pool = pool._replace(side=side.rows, gates=find_gates(side.rows, guide), signs=find_signs(side.rows))
+                pool = pool._replace(
+                    side=side.rows,
+                    gates=find_gates(side.rows, guide),
+                    signs=find_signs(side.rows) if side.rows.sign.any() else pool.signs,
+                )
             depth = max_size + min(max_size, len(pool.gates.variable))
             data, stack, inverses = self._workspace.arrays(depth, float(gamma), pool.side, guide)
             stack.progress[0] = 0, 0, _NO_NODE_LIMIT if node_limit is None else node_limit, 0, False

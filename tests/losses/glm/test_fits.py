@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_score
 import regmodel
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_subset, plots
 from regmodel.constraints import Constraint, Violation
+from regmodel.datasets import load_example
 from regmodel.diagnostics.lasso_path import lasso_path
 from regmodel.subset import pose
 from regmodel.testing import example_table
@@ -257,3 +258,15 @@ def test_a_row_that_is_fitted_very_badly_does_not_cost_the_proof():
         X.loc[0, "x0"] = far
         model = best_subset(X, y * (X.index > 0) + (X.index == 0), 2, loss="poisson")
         assert model.status == "optimal"
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(442) // 2], ids=["independent", "grouped"])
+def test_which_class_is_positive_changes_only_the_signs(groups):
+    table, progression = load_example()
+    outcome = (progression > 200).map({True: "worse", False: "stable"})
+    worse, stable = (
+        HolisticClassifier(positive=level, random_state=2).fit(table, outcome, groups=groups)
+        for level in ("worse", "stable")
+    )
+    assert list(worse.test_index_) == list(stable.test_index_)
+    assert worse.models_[0].coef.to_dict() == pytest.approx((-stable.models_[0].coef).to_dict(), rel=1e-6)
