@@ -70,9 +70,21 @@ def no_side_rows(term_start: np.ndarray) -> SideRows:
     return SideRows(*rows, none, none, np.empty((2, 0)), np.empty(0, bool), none, none, box, term_start)
 
 
+def has_any(side: SideRows) -> bool:
+    """Whether there is a row or a box."""
+    return bool(side.bounds.size)
+
+
 def limits_terms(side: SideRows) -> bool:
     """Whether to select a term can break a row."""
     return bool(np.diff(side.watch_start)[LOWER : 2 * (len(side.term_start) - 1) : 2].any())
+
+
+def needs_terms(side: SideRows) -> bool:
+    """Whether to leave a term out may break a row. Each pair of switches has positive + negative <= z, which cannot."""
+    watching = np.diff(side.watch_start)[UPPER::2]
+    on_terms, on_switches = watching[: len(side.term_start) - 1].sum(), watching[side.sign != 0].sum()
+    return bool(side.is_convex.any() or on_switches or on_terms > np.count_nonzero(side.sign) // 2)
 
 
 def hull(box: np.ndarray) -> np.ndarray:

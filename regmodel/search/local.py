@@ -13,7 +13,7 @@ from regmodel.design.scaling import Design
 from regmodel.factory.checks import Failure
 from regmodel.factory.linear import LinearConstraints
 from regmodel.factory.problem import Problem
-from regmodel.factory.side_rows import no_side_rows
+from regmodel.factory.side_rows import has_any, no_side_rows
 from regmodel.losses.gram import ActiveSet
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.losses.quadratic import Quadratic
@@ -151,7 +151,7 @@ class LocalSearch:
         return points
 
     def _greedy(self, base: np.ndarray, top: int, largest: int, effort: float) -> list[Point]:
-        if not self._by_refits and self.space.side.bounds.size == 0:
+        if not self._by_refits and not has_any(self.space.side):
             return greedy_points(self.space, base, top, largest)
         points = [self.fit(base, len(self.design.columns), 0.0)]
         active = active_set_for(self.space, min(largest, max(top, self.design.widths @ base) + self.widest))

@@ -8,6 +8,7 @@ import pytest
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets
 from regmodel.backends import Answer, Backend, Capability, SolveOptions, get_backend
 from regmodel.backends.bnb import tree
+from regmodel.backends.check import check_answer
 from regmodel.constraints import SignCoherence
 from regmodel.datasets import make_synthetic
 from regmodel.deadline import within
@@ -105,6 +106,14 @@ def test_a_late_refit_takes_the_integers_that_were_best_before(elapsed):
     exact = problem.evaluate(np.ones(18))
     with within(0):
         assert problem.evaluate(np.ones(18)).objective == pytest.approx(exact.objective) != late.objective
+
+
+def test_a_refit_that_is_cut_short_confirms_no_bound(elapsed):
+    problem, _ = pose(*dense(300, 18, 3, rho=0.9), 18, 0, [Whole()])
+    with within(0):
+        late = problem.evaluate(np.ones(18))
+        verdict = check_answer(problem, late, Answer(late.z, bound=late.objective))
+    assert problem.evaluate(np.ones(18)).beats(late) and not verdict.proves(problem)
 
 
 def test_with_no_time_a_fit_still_makes_its_greedy_pass(elapsed):

@@ -1,8 +1,9 @@
 """The backend `bnb`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from regmodel.backends.bnb.glm.tree import LikelihoodTree
 from regmodel.backends.bnb.root_rows import bound_at_any_size
 from regmodel.backends.bnb.tree import Tree, TreeResult
 from regmodel.constraints.cuts import Cut
-from regmodel.deadline import seconds_left
+from regmodel.deadline import seconds_left, while_in_time
 from regmodel.design.scaling import Design
 from regmodel.errors import UnsupportedError
 from regmodel.factory.problem import Problem, Solution
@@ -98,7 +99,7 @@ class BranchAndBound(Backend):
             problem.k,
             problem.gamma,
             n_best,
-            starts,
+            chain(starts, _padded(problem, starts[-1], n_best) if starts and problem.constraints.side_parts else ()),
             **_terms_of_search(problem, options, None),
         )
         _log(options, f"every size to {problem.k}", results[0])
@@ -111,7 +112,7 @@ def _bound_of_the_rows(problem: Problem, start: Solution, options: SolveOptions)
     """A bound that proves the start, where the side rows keep it small. A tree would meet its ties at every size."""
     side, design = problem.constraints.side_rows, problem.design
     is_worth_it = len(design.columns) ** 2 < min(_MOST_RELAXED**2, _SQUARES_A_NODE * (options.node_limit or np.inf))
-    if not (side.bounds.size and is_worth_it and options.warm_start and start.size < problem.k):
+    if not (problem.constraints.side_parts and is_worth_it and options.warm_start and start.size < problem.k):
         return None
     if problem.price is not None or problem.factor is not None:
         return None
@@ -119,6 +120,19 @@ def _bound_of_the_rows(problem: Problem, start: Solution, options: SolveOptions)
     return (
         min(bound, start.objective) if problem.is_closed(start.objective, bound) and design.gram_is_faithful else None
     )
+
+
+def _padded(problem: Problem, largest: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """Starts for the sizes at which side rows hold each further term at 0, since the local search leaves those out."""
+    others = (~largest).nonzero()[0]
+    for first in range(min(count, len(others))):
+        selected = largest.copy()
+        for term in while_in_time(np.roll(others, -first), 0):
+            selected[term] = True
+            if problem.design.widths @ selected <= problem.k and problem.constraints.allows(selected):
+                yield selected.copy()
+            else:
+                selected[term] = False
 
 
 def _terms_of_search(problem: Problem, options: SolveOptions, start: Solution | None) -> dict[str, Any]:

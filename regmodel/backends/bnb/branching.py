@@ -100,7 +100,9 @@ def push(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: in
     """Add a child that has the term, its sign, or the gate. Once the child is closed, the node goes on without."""
     stack.frames[depth + 1] = stack.frames[depth]
     source, target = stack.state[depth], stack.state[depth + 1]
-    switch = switch_for(data, pool.signs, stack, depth, term) if term < len(source) else -1
+    # While no bound can close a node, its signs would only multiply it.
+    by_sign = term < len(source) and pool.limit[stack.frames[depth]["largest"]] < np.inf
+    switch = switch_for(data, pool.signs, stack, depth, term) if by_sign else -1
     stack.frames[depth]["pending"] = term if switch < 0 else len(source) + len(pool.gates.variable) + switch
     if switch >= 0:
         decide(stack, depth + 1, switch, np.bool_(True))

@@ -70,7 +70,7 @@ def absorb(data: Data, rules: TermConstraints, pool: Pool, stack: Stack, depth: 
             # Under the L1 term or in a box, a dependent column can be a better way to write the others.
             if not dependent or (has_duals(pool) and unpaid(data.box, column, stack.slope[depth, column]) != 0):
                 frame["loss"] = UNKNOWN_LOSS
-        goes_by_span = goal["gamma"] == goal["checking"] == 0 or (goal["each_size"] and not goal["has_side"])
+        goes_by_span = goal["gamma"] == goal["checking"] == 0 or (goal["each_size"] and not goal["needs_terms"])
         if redundant and goes_by_span and never_needed(rules, term):
             return CLOSED
         frame["n_absorbed"], frame["n_begun"] = frame["n_absorbed"] + 1, 0

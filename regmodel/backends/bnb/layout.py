@@ -69,7 +69,8 @@ GOAL = np.dtype(
         ("has_box", np.int64),  # whether a coefficient is bounded
         ("has_side", np.int64),  # whether there are side rows, so that a selection's own value comes from outside
         ("limits_terms", np.int64),  # whether those can keep a term out
-        ("has_signs", np.int64),  # or a sign
+        ("needs_terms", np.int64),  # or need one
+        ("has_signs", np.int64),  # whether they have switches of signs
     ]
 )
 # A selection that waits: its `count` terms are those on the stack, but for the last two.

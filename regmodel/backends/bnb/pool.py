@@ -33,6 +33,8 @@ def update_limits(pool: Pool) -> None:
         if pool.limit[size] > -np.inf:
             sought = sought_below(pool, size if goal["each_size"] else 0)
             pool.limit[size] = 2 * (sought - pool.price[size]) / pool.factor[size]
+            if goal["each_size"] and size == len(pool.excess) and pool.values[size, 0] < np.inf:
+                pool.limit[size] = -np.inf  # only one selection has every column
 
 
 @allocating
@@ -142,7 +144,7 @@ def offer(data: Data, rules: TermConstraints, pool: Pool, terms: np.ndarray, kno
     value = pool.factor[size] * loss / 2 + pool.price[size]
     if value >= wanted:
         return work
-    if goal["each_size"] and not goal["has_side"] and _can_shed_a_term(data, rules, selected, columns):
+    if goal["each_size"] and not goal["needs_terms"] and _can_shed_a_term(data, rules, selected, columns):
         return work
     if known == UNCHECKED and goal["checking"]:
         pending = pool.pending[goal["n_pending"]]

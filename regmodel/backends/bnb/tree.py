@@ -1,6 +1,6 @@
 """Exact subset selection by branch and bound, on arrays alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from regmodel.backends.bnb.pool import PASSED
 from regmodel.backends.bnb.signs import find_signs
 from regmodel.backends.bnb.workspace import Workspace
 from regmodel.compiling.clock import clock
-from regmodel.factory.side_rows import limits_terms, no_side_rows
+from regmodel.factory.side_rows import limits_terms, needs_terms, no_side_rows
 from regmodel.factory.term_constraints import TermConstraints
 
 # A few milliseconds of work between looks at the clock.
@@ -92,7 +92,7 @@ class Tree:
         max_size: int,
         gamma: float,
         n_best: int,
-        starts: Sequence[np.ndarray],
+        starts: Iterable[np.ndarray],
         *,
         seconds: float = np.inf,
         gap: float = 0.0,
@@ -104,7 +104,10 @@ class Tree:
         A selection is left out if one of its terms lies in the span of the rest and the rows would allow dropping it.
         """
         workspace = self._workspace
-        largest = min(max_size, workspace.n_columns if side else workspace.largest_irredundant_size(rules))
+        largest = min(
+            max_size,
+            workspace.n_columns if side and needs_terms(side.rows) else workspace.largest_irredundant_size(rules),
+        )
         pool = new_pool(self._single.side, max_size + 1, n_best)
         pool.goal[0] = gamma, 0.0, np.inf, largest, True, np.inf, gap, *_flags(check, side)
         ending = self._search(rules, pool, largest, gamma, starts, seconds, None, check, side) or (False, True, 0)
@@ -119,7 +122,7 @@ class Tree:
         pool: Pool,
         max_size: int,
         gamma: float,
-        starts: Sequence[np.ndarray],
+        starts: Iterable[np.ndarray],
         seconds: float,
         node_limit: int | None,
         check: Check | None,
@@ -129,9 +132,9 @@ class Tree:
         deadline = clock() + seconds
         progress, interrupted, more = None, False, True
         try:
-            starts = [selected for selected in starts if check is None or check(selected) is None]
-            due = [(selected, 2 * side.objective(selected) if side else PASSED) for selected in starts]
-            guide = starts[0] if len(starts) == 1 else None
+            passing = (selected for selected in starts if check is None or check(selected) is None)
+            due = [(selected, 2 * side.objective(selected) if side else PASSED) for selected in passing]
+            guide = due[0][0] if len(due) == 1 else None
             if side:
                 pool = pool._replace(
                     side=side.rows,
@@ -161,6 +164,7 @@ class Tree:
 def _flags(check: Check | None, side: Side | None) -> tuple[int, ...]:
     """A goal's fields from `checking` on."""
     if side is None:
-        return check is not None, 0, False, False, False, False
+        return check is not None, 0, *[False] * 5
     has_signs = bool(side.rows.sign.any())
-    return True, 0, has_signs or bool(np.isfinite(side.rows.box).any()), True, limits_terms(side.rows), has_signs
+    has_box = has_signs or bool(np.isfinite(side.rows.box).any())
+    return True, 0, has_box, True, limits_terms(side.rows), needs_terms(side.rows), has_signs

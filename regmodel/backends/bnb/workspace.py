@@ -29,7 +29,7 @@ class Workspace:
         column_term = np.repeat(np.arange(self.n_terms, dtype=np.uint32), np.diff(term_start))
         self.data = Data(gram, xty, columns, term_start, column_term, accuracy, xty, 1.0, np.empty((0, 0)))
         self._capacity = -1
-        self._root_fits: dict[tuple[float, bytes, bytes], tuple[Data, np.ndarray, float]] = {}
+        self._root_fits: dict[tuple[float, bytes, bytes, float], tuple[Data, np.ndarray, float]] = {}
 
     def _gram_suffices(self, accuracy: float) -> bool:
         """Whether every subset's loss is accurate without the root: |beta|^2 is at most the inverse's trace."""
@@ -60,7 +60,7 @@ class Workspace:
         stack, inverses = self._arrays
         # Along a dependency, a charge would lower the loss without end.
         charge, rebate = row_prices(self.data.gram, self.data.xty, side, gamma, start if self._inverted else None)
-        if (key := (gamma, side.box.tobytes(), charge.tobytes())) not in self._root_fits:
+        if (key := (gamma, side.box.tobytes(), charge.tobytes(), rebate)) not in self._root_fits:
             data = self.data._replace(target=self.data.xty - charge, constant=1 - 2 * rebate, box=_box(side, gamma))
             self._fit_root(data, inverses, gamma, has_duals=gamma > 0 or np.isfinite(side.box).any())
             self._root_fits[key] = data, inverses.vectors[0].copy(), inverses.levels[0]["loss"]

@@ -173,6 +173,15 @@ def test_a_rule_that_binds_hard_takes_few_nodes(make):
     assert start.objective > 1.3 * best_subset(X, y, 10).objective
 
 
+def test_every_size_is_listed_though_signs_hold_most_terms_at_0():
+    X, y = against_the_data(14)
+    X = X.assign(opposite=-X.x1)
+    best = min(least_rss(X, y, list(X), *box) for box in BOXES[:2])
+    models = best_subsets(X, y, None, 2, [SameSign(list(X))], "bnb")
+    assert [model.size for model in models] == sorted([*range(1, 15)] * 2)
+    assert {model.status for model in models} == {"optimal"} and models[-2].rss == pytest.approx(best)
+
+
 def test_auto_hands_over_to_highs_where_rules_hide_the_bound_from_bnb():
     X, y, _ = make_synthetic(rows=200, columns=24, rho=0.5)
     slack, tight = (best_subset(X, y, 8, constraints=[TotalSize(limit)]) for limit in (100, 4))
