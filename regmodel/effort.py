@@ -47,6 +47,15 @@ SIDE_FIT_WORK = 10_000_000
 #: For one search for the least median of squares on given columns.
 MEDIAN_SEARCH_WORK = 4e7
 
+# --- Finding forms and products ---
+
+#: They are looked for on so many random rows of a longer table, which show any that would matter to a prediction.
+FINDING_ROWS = 20_000
+#: Or on so many for each level of the widest factor that may be merged, if that is more.
+FINDING_ROWS_A_LEVEL = 100
+#: In multiplications, for refitting the model after each term that is found.
+FINDING_WORK = 4e9
+
 # --- Tests of significance, in rows times squared columns. Some 6e9 take a second ---
 
 #: Once the tests that failed add up to this, cross-validation prunes its leaders and cuts no more.

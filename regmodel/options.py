@@ -42,13 +42,17 @@ class Options:
     max_correlation: float | None = option(0.8, "No two terms correlate beyond this.", Number(0, 1, words=OFF))
     max_size: int | None = option(None, "The most columns in a model.", Number(0, inf, True, OFF))
     transforms: "Transforms" = option(
-        None, "Forms to offer: log, sqrt, square, quadratic, spline. For all columns, or by column.", "LIST"
+        "auto",
+        "Forms to offer: log, sqrt, square, quadratic, spline, merge. For all columns, or by column. With auto a fit "
+        "finds them, and with none the columns stay as typed.",
+        "LIST",
     )
-    interactions: bool | Sequence[tuple[str, str]] = option(
-        False,
-        "Fit again with products of the chosen terms. In Python, also a list of pairs.",
+    interactions: bool | Literal["auto"] | Sequence[tuple[str, str]] = option(
+        "auto",
+        "Offer every product of the chosen terms, or none. By default a fit finds those that matter. In Python, also a "
+        "list of pairs.",
         "PAIRS",
-        "--interactions",
+        "--interactions/--no-interactions",
     )
     loss: "str | Loss" = option(
         "ls", "What is minimised: ls (least squares), lms (their median), logistic, poisson, or a plugin.", "NAME"

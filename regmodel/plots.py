@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from regmodel.diagnostics.choice_data import fold_data, path_data
 from regmodel.diagnostics.class_data import class_data
-from regmodel.diagnostics.effect_data import coefficient_data, curve_data
+from regmodel.diagnostics.coefficient_data import coefficient_data
+from regmodel.diagnostics.effect_data import curve_data
 from regmodel.diagnostics.residual_data import residual_data
 from regmodel.errors import RegmodelError, listing
 from regmodel.estimators.base import HolisticEstimator
-from regmodel.report import charts, charts_classes, charts_residuals
+from regmodel.report import charts, charts_classes, charts_effects, charts_residuals
 from regmodel.report.charts_style import fitting_height
 from regmodel.selection.job import Job
 from regmodel.selection.result import FitResult
@@ -100,10 +101,10 @@ def plot_curve(fit: HolisticEstimator, term: str, ax: Axes | None = None) -> Axe
         The axis to draw on and return. By default, that of a new pyplot figure.
     """
     result, job = _fitted(fit)
-    curves = curve_data(result, job, term)
-    if not curves:
+    curve = curve_data(result, job, term)
+    if curve is None:
         raise RegmodelError(f"The model has no curve in {term!r}. Its terms are {listing(result.models[0].terms)}.")
-    return _plot(ax, curves[0], charts.draw_curve)
+    return _plot(ax, curve, charts_effects.draw_effect)
 
 
 def plot_residuals(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:

@@ -59,8 +59,8 @@ def fit(
     if repeats is not None:
         require_repeats(repeats)
     if product:
-        if options["interactions"]:
-            raise RegmodelError("--interactions finds products by itself, and --product names them. Give only one.")
+        if options["interactions"] != "auto":
+            raise RegmodelError("--product names the products, so leave out --interactions and --no-interactions.")
         options["interactions"] = [tuple(flags.names([pair])) for pair in product]
     requests = ask_for_rules(rules)
     check_table_format(coefficients)

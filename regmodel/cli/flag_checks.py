@@ -40,7 +40,7 @@ def check_options(options: Mapping[str, Any]) -> None:
     # Only Pyomo can say which solvers it knows.
     if backend != "auto" and not backend.startswith("pyomo:"):
         BACKENDS.require(backend)
-    if options["transforms"]:
+    if options["transforms"] not in (None, "auto"):
         _check_transforms(options["transforms"])
 
 

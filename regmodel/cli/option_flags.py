@@ -31,9 +31,12 @@ def _flag(name: str, default: Any) -> inspect.Parameter:
     meaning = declared["meaning"]
     kind: Any = str
     metavar = values
-    if values in (SWITCH, "PAIRS"):
+    if values == SWITCH:
         kind = bool
         metavar = None
+    elif values == "PAIRS":
+        kind = bool | None
+        default = metavar = None
     elif values == "LIST":
         kind = list[str] | None
         default = None
@@ -68,6 +71,10 @@ def _value_of(name: str, text: Any) -> Any:
         return number_or_none(flag, text, int if values.whole else float)
     if values == "KEY=VALUE":
         return settings_in(text or ()) or None
+    if values == "PAIRS":
+        return DECLARED[name].default if text is None else text
+    if name == "transforms" and text in (["auto"], ["none"]):
+        return None if text == ["none"] else "auto"
     if values == "LIST":
         return _for_all_or_by_column(flag, text) or DECLARED[name].default
     return text

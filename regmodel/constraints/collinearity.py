@@ -35,6 +35,7 @@ class MaxCondition(Constraint):
     limit: float = 30
     exempt: Sequence[str] = field(default=(), repr=False)
     guides_search: ClassVar[bool] = False
+    judges_any_term: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require_number("The limit of MaxCondition", self.limit, least=1)

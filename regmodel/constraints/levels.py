@@ -1,4 +1,4 @@
-"""Dummies that were detached from their factors."""
+"""Rules on the levels of factors, which a fit adds by itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,3 +28,17 @@ class DetachedLevels(ListedRule):
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         return "DetachedLevels() is the rule that a level needs its factor, and that no dummy enters twice."
+
+
+@dataclass(frozen=True)
+class RareLevels(ListedRule):
+    """z[f] <= 0 for a whole factor that has levels of one or two rows, unless it predicts rows that are left out."""
+
+    def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
+        return [Count([design.sample.term_position[name]], limit=0) for name in sorted(design.sample.withdrawn)]
+
+    def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
+        return (
+            "RareLevels() keeps out a whole factor that has levels of one or two rows, and does not predict rows that "
+            "are left out better than a simpler model does. To have it all the same, include it (--include)."
+        )

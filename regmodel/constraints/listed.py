@@ -25,6 +25,7 @@ class ListedRule(Constraint):
     """The compiler reads `counts` as it stands, since Pyomo would take a fifth of a fit's time to write it out."""
 
     covers_forms: ClassVar[bool] = False
+    judges_any_term: ClassVar[bool] = True
 
     def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
         """The rule's inequalities on these rows."""

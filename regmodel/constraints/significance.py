@@ -56,6 +56,7 @@ class Significant(Constraint):
     bootstrap: str = field(default="wild", repr=False)
     random_state: int = field(default=0, repr=False)
     guides_search: ClassVar[bool] = False
+    judges_any_term: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require_number("The alpha of Significant", self.alpha, 0, 1)

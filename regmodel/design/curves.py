@@ -8,8 +8,9 @@ import numpy as np
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Measured
 
-# The customary quantiles for five knots.
-KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)
+# By the number of knots, the quantiles at which they customarily lie (Harrell 2015).
+KNOT_QUANTILES = {3: (0.1, 0.5, 0.9), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
+USUAL_KNOTS = 5
 
 
 @dataclass(frozen=True)
@@ -55,33 +56,52 @@ class Spline(Curve):
     through_origin: bool = False
     kind: ClassVar[str] = "spline"
 
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return (f"spline({self.source},{self.width + 1})", f"spline({self.source}, {self.width + 1})")
+
     def basis(self, x: np.ndarray) -> np.ndarray:
-        from scipy.interpolate import CubicSpline  # here, so that a model with no spline does not wait for it
-
-        bends = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:-1], bc_type="natural")
-
-        def extended(x: np.ndarray) -> np.ndarray:
-            """Beyond the outer knots, each spline goes on along its tangent there."""
-            inside = np.clip(x, self.knots[0], self.knots[-1])
-            return bends(inside) + bends(inside, 1) * (x - inside)[:, None]
-
-        columns = extended(x)
+        knots = np.array(self.knots)
+        bends = _cardinal_splines(knots, x)
         if self.through_origin:
-            columns -= extended(np.zeros(1))
-        return np.column_stack([x, columns])
+            bends -= _cardinal_splines(knots, np.zeros(1))
+        return np.vstack([x, bends]).T
 
     def learn(self, lesson: Lesson) -> Self:
-        knots = place_knots(self.known(lesson)) or self.knots
+        knots = place_knots(self.known(lesson), self.width + 1) or self.knots
         return replace(super().learn(lesson), knots=knots, through_origin=not lesson.has_intercept)
 
 
-def place_knots(values: np.ndarray) -> tuple[float, ...]:
+def _cardinal_splines(knots: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """A line for each inner knot: at x, the natural spline that is 1 at that knot and 0 at the others."""
+    steps = knots[1:] - knots[:-1]
+    heights = np.eye(len(knots))[1:-1]
+    chords = (heights[:, 1:] - heights[:, :-1]) / steps
+    # The second derivatives are 0 at the outer knots. At the inner ones they make the slope continuous.
+    continuity = np.diag(2 * (steps[:-1] + steps[1:])) + np.diag(steps[1:-1], 1) + np.diag(steps[1:-1], -1)
+    second = np.zeros_like(heights)
+    second[:, 1:-1] = np.linalg.solve(continuity, 6 * (chords[:, 1:] - chords[:, :-1]).T).T
+    slopes = chords - steps * (2 * second[:, :-1] + second[:, 1:]) / 6
+    last_slope = chords[:, -1] + steps[-1] * second[:, -2] / 6
+    # Each piece is a polynomial in the distance from its first knot. The two outer pieces are straight.
+    pieces = np.zeros((4, len(heights), len(knots) + 1))
+    pieces[0, :, 1:] = heights
+    pieces[1, :, 0], pieces[1, :, 1:-1], pieces[1, :, -1] = slopes[:, 0], slopes, last_slope
+    pieces[2, :, 1:] = second / 2
+    pieces[3, :, 1:-1] = (second[:, 1:] - second[:, :-1]) / (6 * steps)
+    piece = knots.searchsorted(x, side="right")
+    distance = x - knots[np.maximum(piece - 1, 0)]
+    constant, linear, square, cube = pieces.take(piece, axis=2)
+    return np.asarray(constant + distance * (linear + distance * (square + distance * cube)))
+
+
+def place_knots(values: np.ndarray, count: int) -> tuple[float, ...]:
     """At quantiles of the values. Ties count for less, until no two knots meet. There are none if all values tie."""
-    distinct, counts = np.unique(values, return_counts=True)
-    most_copies = len(values)  # of one value; halved until the knots differ
-    while most_copies:
-        knots = np.quantile(np.repeat(distinct, np.minimum(counts, most_copies)), KNOT_QUANTILES)
-        if (np.diff(knots) > 0).all():
+    values = np.sort(values)
+    while len(values):
+        knots = np.interp(np.multiply(KNOT_QUANTILES[count], len(values) - 1), np.arange(len(values)), values)
+        if (knots[1:] > knots[:-1]).all():
             return tuple(knots.tolist())
-        most_copies = min(most_copies, counts.max()) // 2
+        distinct, copies = np.unique(values, return_counts=True)
+        values = np.repeat(distinct, np.minimum(copies, copies.max() // 2))
     return ()

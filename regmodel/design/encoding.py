@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.design.curves import KNOT_QUANTILES, Polynomial, Spline, place_knots
 from regmodel.design.factors import FactorCoding, detachment_notes
 from regmodel.design.formula import Factors, Form, Formula
 from regmodel.design.missing import Filling, fillings, indicator_name
-from regmodel.design.products import Names, bracketed, product
+from regmodel.design.numeric_forms import numeric_form, obstacle
+from regmodel.design.products import Names, product
 from regmodel.design.table import Table
-from regmodel.design.terms import FUNCTIONS, Factor, MissingIndicator, Numeric, Term, Transform
+from regmodel.design.terms import FUNCTIONS, Factor, MissingIndicator, Numeric, Term
 from regmodel.errors import RegmodelError, listing, unknown_name
 
 Transforms = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
-TRANSFORMS = (*FUNCTIONS, "quadratic", "spline")
+#: The form of a factor. It depends on the target, so a stage of the choice offers it, and it is not made here.
+MERGE = "merge"
+TRANSFORMS = (*FUNCTIONS, "quadratic", "spline", MERGE)
 MISSING_LEVEL = "(missing)"
 
 
@@ -150,6 +152,8 @@ class _Encoder:
         """The forms that the option `transforms` adds to those `listed` for a column."""
         added = []
         for function in self._offer.transforms.get(name, ()):
+            if function == MERGE:
+                continue
             form = Form(name, function)
             is_listed = form in listed or (function == "quadratic" and Form(name, "poly", "2") in listed)
             if reason := self._obstacle(form):
@@ -194,47 +198,10 @@ class _Encoder:
             raise RegmodelError(
                 f"No {form.function} can be taken of {form.source!r}: {reason}. Take it out of the formula."
             )
-        return self._transform(form) if form.function in FUNCTIONS else self._curve(form)
-
-    def _transform(self, form: Form) -> Transform:
-        source, function, _ = form
-        values = self._known(source)
-        shift = 0.0
-        if function == "square":
-            title = f"{bracketed(source, '*/+-^:')}^2"
-        elif function == "log" and values.min() == 0:
-            # A shift far below the other values would make the log little more than a dummy for 0.
-            shift = float(values[values > 0].min())
-            title = f"log({source} + {shift:g})"
-        else:
-            title = f"{function}({source})"
-        name = self._names.claim(title)
-        return Transform(name, (name,), source, function, shift, fill=self._fill(source))
-
-    def _curve(self, form: Form) -> Term:
-        source, function, degree = form
-        name = self._names.claim(f"{function}({source}, {degree})" if degree else f"{function}({source})")
-        width = len(KNOT_QUANTILES) - 1 if function == "spline" else int(degree or 2)
-        columns = tuple(self._names.claim(f"{name}[{place + 1}]") for place in range(width))
-        if function == "spline":
-            return Spline(name, columns, source, place_knots(self._known(source)), fill=self._fill(source))
-        return Polynomial(name, columns, source, fill=self._fill(source))
+        return numeric_form(form, self._known(form.source), self._names, self._fill(form.source))
 
     def _obstacle(self, form: Form) -> str:
-        """Why a column cannot take this transform or curve, or "" if it can."""
-        if form.source in self._table.labels:
-            return "it is not numeric"
-        values = self._known(form.source)
-        least, most = values.min(), values.max()
-        if not ((values > least) & (values < most)).any():
-            return "with at most two values, it would change nothing"
-        if form.function in ("log", "sqrt") and least < 0:
-            return "it is undefined for negative values"
-        if form.function in ("spline", "poly"):
-            needed = len(KNOT_QUANTILES) + 1 if form.function == "spline" else int(form.argument) + 1
-            if len(np.unique(values)) < needed:
-                return f"it has fewer than {needed} different values"
-        return ""
+        return "it is not numeric" if form.source in self._table.labels else obstacle(form, self._known(form.source))
 
     def _known(self, source: str) -> np.ndarray:
         values = self._table.number(source)
@@ -256,17 +223,30 @@ def _forms_by_column(table: Table, formula: Formula | None) -> dict[str, list[Fo
 
 
 def transforms_by_column(table: Table, transforms: Transforms) -> dict[str, tuple[str, ...]]:
-    """The `transforms` argument, checked."""
-    if transforms is None:
+    """The forms that the `transforms` argument lists, checked. A list for all columns gives each those of its kind."""
+    if transforms is None or is_automatic(transforms):
         return {}
     if not isinstance(transforms, Mapping):
-        return dict.fromkeys(table.numeric_names, _functions(transforms))
-    for name in transforms:
+        listed = _functions(transforms)
+        of_numbers = dict.fromkeys(table.numeric_names, tuple(function for function in listed if function != MERGE))
+        return of_numbers | dict.fromkeys(table.labels if MERGE in listed else (), (MERGE,))
+    by_column = {name: _functions(functions) for name, functions in transforms.items()}
+    for name, functions in by_column.items():
         if name not in table.names:
             raise unknown_name("column", name, table.names)
-        if name not in table.numeric_names:
+        if MERGE in functions and name not in table.labels:
+            raise RegmodelError(
+                f"Column {name!r} is not a factor, so it has no levels to merge. Take {MERGE!r} out of its transforms, "
+                "or give it the category dtype (--categorical)."
+            )
+        if set(functions) != {MERGE} and name not in table.numeric_names:
             raise RegmodelError(f"Column {name!r} is not numeric, so it has no transforms. Take it out of transforms.")
-    return {name: _functions(functions) for name, functions in transforms.items()}
+    return by_column
+
+
+def is_automatic(option: object) -> bool:
+    """Whether `transforms` or `interactions` leaves it to the fit to find them."""
+    return isinstance(option, str) and option == "auto"
 
 
 def _functions(given: str | Sequence[str]) -> tuple[str, ...]:

@@ -21,14 +21,15 @@ _NAME = rf"`[^`]*`|Q\(\s*{_TEXT}\s*\)|[^\W\d][\w.]*"
 _CALL = re.compile(rf"(?P<function>\w+)\(\s*(?P<name>{_NAME})\s*(?P<rest>.*?)\s*\)", re.DOTALL)
 # What may follow each function's column.
 _ARGUMENTS = {
-    **dict.fromkeys(("log", "sqrt", "spline", "missing"), "()"),
+    **dict.fromkeys(("log", "sqrt", "missing"), "()"),
+    "spline": r"(?:,\s*(?:(3)|5))?",
     "poly": rf",\s*(?:degree\s*=\s*)?([1-{MOST_DEGREE}])",
     "C": rf"(?:,\s*ref\s*=\s*({_TEXT}|-?[\d.]+|True|False))?",
 }
 
 
 class Form(NamedTuple):
-    """A function of one column, or the column itself. `argument` is a degree or a reference level."""
+    """A function of one column, or the column itself. `argument` is a degree, a count of knots or a level."""
 
     source: str
     function: str = ""

@@ -12,6 +12,10 @@ class Names:
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(taken)
 
+    def copy(self) -> "Names":
+        """For a term that may yet be thrown away."""
+        return Names(self._taken)
+
     def claim(self, name: str) -> str:
         while name in self._taken:
             name += "'"
@@ -48,6 +52,6 @@ def _as_centred_side(term: Term) -> Term:
 
     The latter has so few rows that its product would be a copy of its dummy.
     """
-    if not isinstance(term, Factor):
+    if not isinstance(term, Factor) or not term.is_plain:
         return term
     return term.without_levels({term.gap, term.reference})

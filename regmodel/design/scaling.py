@@ -471,7 +471,7 @@ class Design:
     def names_of(self, selected: np.ndarray) -> tuple[str, ...]:
         return tuple(self.sample.term_names[term] for term in selected.nonzero()[0].tolist())
 
-    def mask_of(self, names: "tuple[str, ...] | list[str]") -> np.ndarray:
+    def mask_of(self, names: Sequence[str]) -> np.ndarray:
         selected = np.zeros(len(self.terms), bool)
         selected[[self.sample.term_position[self.sample.own_name(name)] for name in names]] = True
         return selected

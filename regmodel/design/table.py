@@ -23,6 +23,8 @@ class Labels:
 
     codes: np.ndarray
     levels: tuple[str, ...]
+    #: Whether the levels are a scale, as those of an ordered category are.
+    is_ordered: bool = False
 
 
 class Fill(NamedTuple):
@@ -87,7 +89,7 @@ class Table:
         return replace(self, numeric_names=numeric, numbers=numbers, labels=labels, left_out=self.left_out | reasons)
 
     def take(self, keep: np.ndarray) -> "Table":
-        labels = {name: Labels(column.codes[keep], column.levels) for name, column in self.labels.items()}
+        labels = {name: replace(column, codes=column.codes[keep]) for name, column in self.labels.items()}
         times = self.times[keep] if len(self.times) else self.times
         fills = {name: fill._replace(values=fill.values[keep]) for name, fill in self.fills.items()}
         return replace(
@@ -228,7 +230,8 @@ def to_labels(column: pd.Series, read_marks: bool = False) -> Labels:
     missing = missing_levels(set(names)) if read_marks else {""}
     levels = [name for name in dict.fromkeys(in_order) if name not in missing]
     rank = {level: position for position, level in enumerate(levels)}
-    return Labels(np.array([*(rank.get(name, -1) for name in names), -1])[codes], tuple(levels))
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
+    return Labels(np.array([*(rank.get(name, -1) for name in names), -1])[codes], tuple(levels), is_ordered)
 
 
 def _as_floats(values: pd.DataFrame | pd.Series) -> np.ndarray:

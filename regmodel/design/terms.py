@@ -56,6 +56,11 @@ class Term:
         """Other names by which a rule may call it."""
         return ()
 
+    @property
+    def plain_name(self) -> str:
+        """Its name, with the column in the place of each form that a fit has found."""
+        return self.name
+
     def values(self, table: Table) -> np.ndarray:
         """The term's columns on these rows: an array of rows by width."""
         raise NotImplementedError
@@ -104,21 +109,29 @@ class Sourced(Term):
 
 @dataclass(frozen=True)
 class Measured(Sourced):
-    """A term of a numeric column. If it has a `fill`, that stands in for a missing value that has no guess."""
+    """A term of a numeric column. If it has a `fill`, that stands in for a missing value that has no guess.
+
+    If it is `held` between two values of the column, it keeps its end value beyond them.
+    """
 
     fill: float | None = field(default=None, kw_only=True)
+    held: tuple[float, float] | None = field(default=None, kw_only=True)
 
     @property
     def takes_missing(self) -> bool:
         return self.fill is not None
 
+    @property
+    def plain_name(self) -> str:
+        return self.name if self.held is None else self.source
+
     def raw(self, table: Table) -> np.ndarray:
-        """The column, filled in but not yet transformed."""
+        """The column, filled in and held, but not yet transformed."""
         values = table.number(self.source)
-        if self.fill is None:
-            return values
-        guessed = table.fills.get(self.source)
-        return np.where(np.isfinite(values), values, self.fill if guessed is None else guessed.values[:, 0])
+        if self.fill is not None:
+            guessed = table.fills.get(self.source)
+            values = np.where(np.isfinite(values), values, self.fill if guessed is None else guessed.values[:, 0])
+        return values if self.held is None else values.clip(*self.held)
 
     def known(self, lesson: Lesson) -> np.ndarray:
         """The column's values on the lesson's rows, without the missing ones."""
@@ -221,14 +234,22 @@ class Factor(Sourced):
     def takes_missing(self) -> bool:
         return self.gap is not None
 
+    @property
+    def knows_every_level(self) -> bool:
+        """False for a detached level, which has another name than its column."""
+        return self.name == self.source
+
+    def dummy_of_each_level(self) -> dict[str, int]:
+        """The position of each level's dummy, where -1 is none."""
+        dummy = {level: position for position, level in enumerate(self.levels)}
+        return dummy | dict.fromkeys(self.baseline, dummy.get(self.reference, -1))
+
     def values(self, table: Table) -> np.ndarray:
         column = table.labels[self.source]
-        # The position of each level's dummy, where -1 is none.
-        dummy = {level: position for position, level in enumerate(self.levels)}
-        dummy |= dict.fromkeys(self.baseline, dummy.get(self.reference, -1))
+        dummy = self.dummy_of_each_level()
         # A missing value has the code -1, and so reads the last entry.
         by_code = np.array([dummy.get(level, -1) for level in (*column.levels, self.gap or "")])
-        dummies = (by_code[column.codes][:, None] == np.arange(self.width)).astype(float)
+        dummies = (np.arange(self.width)[:, None] == by_code[column.codes]).astype(float).T
         guessed = table.fills.get(self.source)
         if guessed is not None:
             is_missing = column.codes < 0
@@ -308,6 +329,12 @@ class Product(Term):
     def aliases(self) -> tuple[str, ...]:
         pairs = [(a, b) for a in (self.left.name, *self.left.aliases) for b in (self.right.name, *self.right.aliases)]
         return tuple(name for a, b in pairs for name in (f"{a}:{b}", f"{b}:{a}"))
+
+    @property
+    def plain_name(self) -> str:
+        if all(leaf.plain_name == leaf.name for leaf in self.leaves()):
+            return self.name
+        return f"{self.left.plain_name}:{self.right.plain_name}"
 
     def values(self, table: Table) -> np.ndarray:
         if not self.pairs:  # a side is a factor of one level

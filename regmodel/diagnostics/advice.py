@@ -13,10 +13,11 @@ from regmodel.diagnostics.follow_up import follow_up_notes
 from regmodel.diagnostics.missing_codes import hidden_by_codes, with_code_notes
 from regmodel.diagnostics.outcomes import family_notes, few_events
 from regmodel.diagnostics.reliability import limit_notes, reliability_cautions, verdict_of
-from regmodel.diagnostics.rule_costs import kept_out_notes, rule_costs
+from regmodel.diagnostics.rule_costs import kept_out_notes, rule_costs, unfound_notes
 from regmodel.diagnostics.symptoms import curvature_notes, has_heavy_tails, skew_notes
 from regmodel.diagnostics.wild_values import wild_value_notes
 from regmodel.diagnostics.within_between import blend_notes
+from regmodel.selection.finding.scope import scope_of
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.result import FitResult
 
@@ -56,6 +57,7 @@ def advised(outcome: Outcome) -> FitResult:
     ]
     notes = [note for note in (*best.notes, *residuals.notes) if note not in cautions]
     notes += kept_out_notes(outcome)
+    notes += unfound_notes(outcome)
     notes += limit_notes(outcome)
     models = [replace(best, cautions=tuple(cautions), notes=(*cautions, *notes)), *others]
     if residuals.doubts:  # so that each model's table says that its intervals may be too narrow
@@ -74,7 +76,9 @@ def _read_residuals(outcome: Outcome) -> _FromResiduals:
         doubts = setup.dependence.doubts(linear_design, linear_fit.columns, linear_fit.residuals(linear_design))
     used, _ = sources(model.recipe)
     cautions = wild_value_notes(setup.design, linear_design, linear_fit, used)
-    cautions += curvature_notes(setup, linear_design, linear_fit, used)
+    cautions += curvature_notes(
+        setup, linear_design, linear_fit, used, scope_of(setup, outcome.chooser.finds_terms).splines
+    )
     cautions += blend_notes(linear_design, linear_fit, setup.dependence)
     notes = reporting.notes(design, fit)
     if not setup.sample.link:

@@ -36,7 +36,6 @@ def fold_data(result: FitResult) -> dict[str, Any]:
     """How often each term was chosen: on subsamples if there are any, or else in the folds."""
     runs = result.subsamples or result.fold_terms
     chosen = result.models[0].terms
-    terms = [
-        {"name": name, "count": count, "chosen": name in chosen} for name, count in term_counts(runs, chosen).items()
-    ]
+    counts = term_counts(runs, result.models[0].recipe)
+    terms = [{"name": name, "count": count, "chosen": name in chosen} for name, count in counts.items()]
     return plain({"count": len(runs), "terms": terms, "of_subsamples": bool(result.subsamples)})

@@ -17,6 +17,8 @@ from regmodel.model.problem import Problem
 from regmodel.report.formatting import count, paragraph
 from regmodel.results.model import Model
 from regmodel.search.local import LocalSearch
+from regmodel.selection.finding.scope import scope_of
+from regmodel.selection.finding.vetoes import is_found_name
 from regmodel.selection.inspection import Inspector
 from regmodel.selection.job import Job
 from regmodel.selection.searching import search_of
@@ -37,17 +39,28 @@ def _sentences(model: Model, job: Job, name: str) -> list[str]:
         return [f"{name!r} was never a candidate: {sample.left_out[name]}."]
     if name in sample.column_position:
         name = design.terms[design.column_term[sample.column_position[name]]].name
+    if (
+        name not in sample.term_position
+        and is_found_name(name, sample.table.names)
+        and any(scope_of(setup, job.chooser.finds_terms))
+    ):
+        return [f"{name!r} was not offered: the rules do not allow it, or the residuals did not ask for it."]
     if name not in sample.term_position:
         raise unknown_name("term", name, [*sample.term_names, *sample.left_out])
     if name in model.terms:
         return [f"{name!r} is in the model."]
+    family = design.term(name).plain_name
+    stand_in = next((term.name for term in model.recipe if term.plain_name == family), None)
     forcing = with_rules(setup.constraints, [Include([name])])
     base = smallest_selection(forcing, setup.size_cap)
+    if stand_in is not None:
+        opening = [f"{name!r} is in the model in another form, {stand_in!r}."]
+    else:
+        opening = [f"{name!r} is not in the model.", *_obstacles(setup, name, job.selected)] if base is not None else []
     if base is None:
-        return _conflict(forcing, setup.size_cap, name)
+        return [*opening, *_conflict(forcing, setup.size_cap, name)]
     return [
-        f"{name!r} is not in the model.",
-        *_obstacles(setup, name, job.selected),
+        *opening,
         *_inherited_rules(forcing, name),
         *(_comparison(model, job, rival) for rival in _rivals(setup, forcing, base, model.size, name)),
     ]

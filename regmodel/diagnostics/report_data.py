@@ -11,7 +11,8 @@ import regmodel
 from regmodel.backends.choice import AUTO, get_backend
 from regmodel.diagnostics.choice_data import fold_data, path_data
 from regmodel.diagnostics.class_data import class_data
-from regmodel.diagnostics.effect_data import coefficient_data, curve_data
+from regmodel.diagnostics.coefficient_data import coefficient_data
+from regmodel.diagnostics.effect_data import MOST_EFFECTS, effect_data
 from regmodel.diagnostics.lasso import fit_lasso
 from regmodel.diagnostics.residual_data import residual_data
 from regmodel.diagnostics.rule_data import rule_data
@@ -41,7 +42,8 @@ def report_data(result: FitResult, job: Job) -> dict[str, Any]:
         "path": path_data(result),
         "folds": fold_data(result),
         "coefficients": coefficient_data(result, job),
-        "curves": curve_data(result, job),
+        "effects": effect_data(result, job),
+        "most_effects": MOST_EFFECTS,
         "residuals": residual_data(result, job),
         "classes": class_data(result, job),
         "lasso": lasso_data(job),
@@ -52,8 +54,8 @@ def report_data(result: FitResult, job: Job) -> dict[str, Any]:
 
 
 def lasso_data(job: Job) -> dict[str, Any]:
-    """The lasso on every candidate column, measured as the models are."""
-    setup, design = job.setup, job.checked.design
+    """The lasso on every candidate column but those that the fit has found, measured as the models are."""
+    setup, design = (job.start, job.start.design) if job.setup.sample.found else (job.setup, job.checked.design)
     reporting, test = setup.loss.reporting, setup.split.test
     lasso = fit_lasso(setup)
     columns = lasso.coefficients.nonzero()[0]

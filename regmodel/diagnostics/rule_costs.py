@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from regmodel.design.encoding import is_automatic
 from regmodel.design.pairs import correlated_terms
 from regmodel.design.terms import DetachedLevel
 from regmodel.errors import listing
 from regmodel.model.constraint import describe
+from regmodel.selection.finding.scope import may_find_terms, unnamed_checks
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.relaxing import Relaxation
 from regmodel.selection.setup import Setup
@@ -81,7 +83,8 @@ def kept_out_notes(outcome: Outcome) -> list[str]:
     pairs = [
         f"{name} ({correlation:.2f} with {rival})"
         for name, (rival, correlation) in paired_with(setup, outcome.decision.finalists[0].selected).items()
-        if family(name) not in chosen and not isinstance(setup.design.term(name), DetachedLevel)
+        if family(name) not in chosen and name not in setup.sample.found
+        if not isinstance(setup.design.term(name), DetachedLevel)
     ]
     if not pairs:
         return []
@@ -89,3 +92,16 @@ def kept_out_notes(outcome: Outcome) -> list[str]:
     if len(pairs) > _MOST_NAMED:
         named += f", and {len(pairs) - _MOST_NAMED} more"
     return [f"Too strongly correlated with a chosen term, and kept out by the pair rule: {named}."]
+
+
+def unfound_notes(outcome: Outcome) -> list[str]:
+    """On the checks that have kept the fit from looking for forms and products."""
+    setup = outcome.setup
+    rules = unnamed_checks(setup)
+    wanted = is_automatic(setup.options.transforms) or is_automatic(setup.options.interactions)
+    if not rules or not wanted or not may_find_terms(setup, outcome.chooser.finds_terms):
+        return []
+    return [
+        f"No forms or products were looked for, since they might get round the check of {describe(rules[0])}. If that "
+        "check is right for terms of any name, set judges_any_term = True in its class."
+    ]

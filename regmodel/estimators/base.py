@@ -1,5 +1,6 @@
 """What the regressor and the classifier share."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
@@ -17,7 +18,7 @@ from regmodel.design.vectors import new_weights, read_target
 from regmodel.diagnostics.advice import advised
 from regmodel.diagnostics.explanation import explain
 from regmodel.diagnostics.path import path_table
-from regmodel.errors import RegmodelError
+from regmodel.errors import RegmodelError, RegmodelWarning, listing
 from regmodel.factory.rules import as_rules
 from regmodel.files import StrPath, check_writable, write_text
 from regmodel.losses import get_loss
@@ -126,9 +127,10 @@ class HolisticEstimator(BaseEstimator, Options):
         self.models_ = list(self.result_.models)
         self.k_max_ = self.result_.k_max
         best = self.models_[0]
-        coef = dict.fromkeys(_input_columns(outcome.setup.sample), 0.0)
+        coef = dict.fromkeys(_input_columns(outcome.start.sample), 0.0)
         coef.update(zip(best.columns, best.coefficients, strict=True))
-        self.coef_ = np.array(list(coef.values()))
+        self._coef = np.array(list(coef.values()))
+        self._found_terms = [name for name in best.terms if name in outcome.setup.sample.found]
         self.coef_names_ = np.array(list(coef), dtype=object)
         self.intercept_ = best.intercept
         self.feature_importances_ = _importances(outcome.shown)
@@ -145,6 +147,21 @@ class HolisticEstimator(BaseEstimator, Options):
 
     def _describe_target(self) -> None:
         """Set the fitted attributes that only one kind of estimator has."""
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """One entry for each of `coef_names_`. Reading it warns if the fit has found terms that are not X's columns."""
+        check_is_fitted(self)
+        if self._found_terms:
+            warnings.warn(
+                f"The model holds {listing(self._found_terms, 3)}, so coef_ does not line up with the columns of X. "
+                "Read models_[0].coef, or pair it with coef_names_. Give SelectFromModel and RFE "
+                "importance_getter='feature_importances_'. For the columns as typed, fit with transforms=None and "
+                "interactions=False.",
+                RegmodelWarning,
+                stacklevel=2,
+            )
+        return self._coef
 
     @property
     def path_(self) -> pd.DataFrame:
@@ -238,8 +255,9 @@ class HolisticEstimator(BaseEstimator, Options):
         with workers(self.n_jobs, self.scheduler) as pool:
             runs = on_subsamples(self._job.chooser, start, repeats, pool, Budget.of(start.options.time_limit).call)
         self.result_ = replace(self.result_, subsamples=tuple(runs))
-        counts = term_counts(runs, chosen)
-        counts |= {name: 0 for name in start.sample.term_names if name not in counts}
+        counts = term_counts(runs, self.models_[0].recipe)
+        counted = {*counts, *(term.plain_name for term in self.models_[0].recipe)}
+        counts |= {name: 0 for name in start.sample.term_names if name not in counted}
         columns = {"share": np.array([*counts.values()]) / repeats, "in_model": [name in chosen for name in counts]}
         return pd.DataFrame(columns, name_index(list(counts)).rename("term"))
 

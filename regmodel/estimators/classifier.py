@@ -62,7 +62,7 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
         # scikit-learn's scorers take the log odds to be those of the label that np.unique puts last.
         self._sign = 1 if is_sorted else -1
         self.classes_ = np.array(labels[:: self._sign], dtype=dtype)
-        self.coef_ = self._sign * self.coef_[None] + 0.0  # adding 0 turns -0.0 into 0.0
+        self._coef = self._sign * self._coef[None] + 0.0  # adding 0 turns -0.0 into 0.0
         self.intercept_ = np.array([self._sign * self.intercept_])
 
     def decision_function(self, X: Any, offset: Any = None, time: Any = None) -> np.ndarray:

@@ -24,7 +24,11 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """The refit on the unseen rows, with robust intervals. The intercept, if any, comes first."""
+    """The refit on the unseen rows, with robust intervals. The intercept, if any, comes first.
+
+    `curve_estimates` tell each curve as its effect at a few round values.
+    """
 
     n_rows: int
     estimates: tuple[Estimate, ...]
+    curve_estimates: tuple[Estimate, ...] = ()

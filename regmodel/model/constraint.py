@@ -34,6 +34,9 @@ class Constraint:
         Whether a column's name also stands for its transforms.
     guides_search : bool, default=True
         Whether a fit asks `check` throughout its search, and not only of its leading models.
+    judges_any_term : bool, default=False
+        Whether the rule is right for terms of any name, such as a spline or a product that the fit finds by itself.
+        If not, the fit finds none for the columns that a `check` could be about.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class Constraint:
     accepts_padding: ClassVar[bool] = True
     covers_forms: ClassVar[bool] = True
     guides_search: ClassVar[bool] = True
+    judges_any_term: ClassVar[bool] = False
 
     def build(self, block: pyo.Block, v: Variables) -> Any:
         """Write the rule's rows, and any variables of its own, into the fresh `block`.

@@ -16,7 +16,6 @@ from regmodel.report.charts_style import (
     PALE,
     SMALL_SIZE,
     frame,
-    label,
     legend,
     name_rows,
     nothing_to_draw,
@@ -124,12 +123,3 @@ def draw_coefficients(ax: Axes, coefficients: Sequence[Plain]) -> None:
     frame(ax, "\n".join(["Standardised coefficient", *footnotes]))
     name_rows(ax, [row["name"] for row in shown], len(coefficients) - len(shown))
     legend(ax)
-
-
-def draw_curve(ax: Axes, curve: Plain) -> None:
-    x, effect, band, rug = (np.array(curve[key], dtype=float) for key in ("x", "effect", "band", "rug"))
-    ax.fill_between(x, effect - band, effect + band, color=BLUE, alpha=0.18, linewidth=0)
-    ax.plot(x, effect, color=BLUE, linewidth=1.5)
-    ax.plot(rug, np.zeros(len(rug)), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform())
-    ax.xaxis.set_major_locator(MaxNLocator(4))
-    frame(ax, label(curve["source"]), f"Effect on {label(curve['target'])}")

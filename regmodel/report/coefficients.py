@@ -65,6 +65,24 @@ def coefficient_rows(model: Plain) -> list[Row]:
     return rows
 
 
+def readable_rows(model: Plain) -> list[Row]:
+    """The rows, with each curve's effect at a few round values in the place of its coefficients."""
+    rows = {row.name: row for row in coefficient_rows(model)}
+    fitted = {estimate["name"]: estimate for estimate in model["curve_estimates"]}
+    confirmation = model["confirmation"]
+    tested = {estimate["name"]: estimate for estimate in confirmation["curve_estimates"]} if confirmation else {}
+    step = 1.0 if model["link"] else None
+    for curve, effects in model["curve_steps"].items():
+        columns = model["term_columns"][curve]
+        if not set(columns).isdisjoint(model["infinite"]):
+            continue
+        for column, (name, effect) in zip(columns, effects.items(), strict=True):
+            test = _figures(tested.get(name, {}), step) if confirmation else None
+            figures = _figures({**fitted.get(name, {}), "coef": effect}, step)
+            rows[column] = Row(name, number(effect, 6), "", figures, test)
+    return list(rows.values())
+
+
 def ratio_steps(model: Plain) -> dict[str, float]:
     """Under a link, a power of ten for each column whose ratio for a step of 1 could not be read."""
     if not model["link"]:
@@ -167,6 +185,11 @@ def interval_remarks(model: Plain) -> list[str]:
         remarks.append(
             "The intervals and p-values take the choice of terms as given, so they flatter a term that was only just "
             "chosen."
+        )
+    if model["merged"] and (has_intervals(model) or model["p_values"]):
+        remarks.append(
+            "Levels were merged by their effects on the fitting rows. The intervals and tests that use those rows do "
+            "not allow for that, and overstate how much the groups differ."
         )
     rows = model["rows"]
     if rows["are_doubted"]:

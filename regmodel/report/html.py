@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regmodel.report import charts, charts_classes, charts_residuals, coefficients, formatting, remarks
+from regmodel.report import charts, charts_classes, charts_effects, charts_residuals, coefficients, formatting, remarks
 from regmodel.report.charts_style import fitting_height
 from regmodel.report.checklist import checklist
 from regmodel.report.formatting import printable
@@ -21,13 +21,14 @@ Plain = Mapping[str, Any]
 # By module, the functions that the templates use as filters.
 _FILTERS = {
     formatting: "number fixed condition count family method test_title target_title r2_title scale_title",
-    remarks: "proof fit_remarks term_remarks rows_remark",
+    remarks: "proof gain_remark fit_remarks term_remarks rows_remark",
     coefficients: "coefficient_rows has_intervals interval_remarks ratio_remarks significance_remarks",
 }
 _INK = "#22272e"
 # In inches.
 _HALF_PAGE = 4.7
 _THIRD_PAGE = 3.2
+_EFFECT_HEIGHT = 2.1
 # For each chart: what draws it, the part of the data that it shows, and its width in inches.
 _CHARTS: dict[str, tuple[Callable[[Axes, Any], None], str, float]] = {
     "validation": (charts.draw_validation, "path", _HALF_PAGE),
@@ -47,9 +48,9 @@ def render_page(data: Plain) -> str:
     images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items() if part != unused}
     if data["residuals"]["time_name"] is not None:
         images["time"] = _image(charts_residuals.draw_against_time, data["residuals"], 2 * _HALF_PAGE)
-    images |= {
-        f"curve {place}": _image(charts.draw_curve, curve, _THIRD_PAGE) for place, curve in enumerate(data["curves"])
-    }
+    for place, effect in enumerate(data["effects"]):
+        height = max(_EFFECT_HEIGHT, 0.7 + 0.16 * len(effect.get("levels", ())))
+        images[f"effect {place}"] = _image(charts_effects.draw_effect, effect, _THIRD_PAGE, height)
     template = _environment().get_template("page.html")
     return template.render(data, best=data["models"][0], checklist=list(checklist(data)), images=images)
 
@@ -79,7 +80,7 @@ def _environment() -> Environment:
     return environment
 
 
-def _image(draw: Callable[[Axes, Any], None], data: Any, width: float) -> Markup:
+def _image(draw: Callable[[Axes, Any], None], data: Any, width: float, height: float | None = None) -> Markup:
     """A chart as the address of an image. A browser runs nothing in an SVG that it shows as an image."""
     figure = Figure(layout="constrained")
     # The page is white, whatever style the user has set for their own figures.
@@ -89,7 +90,7 @@ def _image(draw: Callable[[Axes, Any], None], data: Any, width: float) -> Markup
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set_color(_INK)
     draw(ax, data)
-    figure.set_size_inches(width, fitting_height(ax))
+    figure.set_size_inches(width, height or fitting_height(ax))
     buffer = io.StringIO()
     figure.savefig(
         buffer, format="svg", facecolor="white", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -11,13 +11,22 @@ _MOST_FILLS = 12
 _MOST_LEVELS = 2
 
 
-def term_remarks(model: Plain) -> list[str]:
-    """What the names of a model's columns mean."""
+def term_remarks(model: Plain, in_steps: bool = False) -> list[str]:
+    """What the names of a model's columns mean. With `in_steps`, a curve is shown as its effect at a few values."""
     remarks = []
     if model["reference_levels"]:
         levels = ", ".join(_reference(model, name) for name in model["reference_levels"])
         remarks.append(f"A level in brackets is compared with its column's reference level: {levels}.")
-    remarks += map(_curve_remark, model["curves"])
+    remarks += map(_merged_remark, model["merged"])
+    told = [name for name in model["curve_steps"] if in_steps]
+    remarks += (_curve_remark(curve) for curve in model["curves"] if curve["name"] not in told)
+    if told:
+        remarks.append(
+            f"A row with 'vs' is the effect of going from the second value to the first, along {_joined(told)}. "
+            "table() (--table) has the coefficients that go with the intercept."
+        )
+    if model["held"] or model["held_in_products"]:
+        remarks.append(_held_remark(model))
     if model["centres"]:
         remarks.append(_product_remark(model["centres"]))
     if model["fills"]:
@@ -34,6 +43,39 @@ def term_remarks(model: Plain) -> list[str]:
     if indicators:
         remarks.append(f"{indicators[0]} is 1 where that column has a missing value.")
     return remarks
+
+
+def _merged_remark(factor: Plain) -> str:
+    """The groups whose names do not list all their levels are given in full."""
+    remark = f"{factor['name']} compares each group of levels with the group of {', '.join(factor['reference'])}."
+    for column, levels in factor["groups"].items():
+        name = column.removeprefix(factor["name"])
+        if name != f"[{', '.join(levels)}]":
+            remark += f" {name} holds {', '.join(levels)}."
+    return remark
+
+
+def _held_remark(model: Plain) -> str:
+    def spans(held: Mapping[str, list[float]]) -> str:
+        return ", ".join(f"{name} {rounded(least)} to {rounded(most)}" for name, (least, most) in held.items())
+
+    sentences = []
+    if model["held"]:
+        sentences.append(f"Beyond its column's range on the fitting rows, a form stays flat: {spans(model['held'])}.")
+    if model["held_in_products"]:
+        sentences.append(f"In products, a column is held within these values: {spans(model['held_in_products'])}.")
+    return " ".join(sentences)
+
+
+def gain_remark(as_typed: Plain, model: Plain) -> str:
+    """What the forms and products gained over the first choice, among the columns as they were typed."""
+    measure = model["wording"]["measure"]
+    changes = [f"size {as_typed['size']} to {model['size']}"]
+    for title, key in (("validation", "validation_r2"), ("test", "test_r2")):
+        before, after = as_typed[key], model[key]
+        if before is not None and after is not None:
+            changes.append(f"{title} {measure} {fixed(before)} to {fixed(after)} ({after - before:+z.3f})")
+    return f"From the columns as typed to these forms: {', '.join(changes)}."
 
 
 def _guess_remark(helpers_by_column: Mapping[str, list[str]]) -> str:
@@ -59,9 +101,10 @@ def _curve_remark(curve: Plain) -> str:
     name, source = curve["name"], curve["source"]
     if curve["kind"] == "spline":
         first, *inner, last = map(rounded, curve["knots"])
+        others = "The others are" if len(inner) > 1 else "[2] is"
         return (
-            f"{name}[1] is the slope from {source} = {first} to {last}. The others are how far the curve lies "
-            f"above that line at {', '.join(inner[:-1])} and {inner[-1]}."
+            f"{name}[1] is the slope from {source} = {first} to {last}. {others} how far the curve lies "
+            f"above that line at {_joined(inner)}."
         )
     centred = f"({source} {'+' if curve['centre'] < 0 else '-'} {number(abs(curve['centre']))})"
     powers = (f"[{power}] is {centred}^{power}" for power in range(2, len(curve["columns"]) + 1))

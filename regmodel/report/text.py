@@ -8,10 +8,10 @@ from rich.cells import cell_len
 from regmodel.report.coefficients import (
     Figures,
     Row,
-    coefficient_rows,
     has_intervals,
     interval_remarks,
     ratio_remarks,
+    readable_rows,
     significance_remarks,
 )
 from regmodel.report.formatting import (
@@ -28,7 +28,7 @@ from regmodel.report.formatting import (
     target_title,
     test_title,
 )
-from regmodel.report.remarks import fit_remarks, proof, rows_remark, term_remarks
+from regmodel.report.remarks import fit_remarks, gain_remark, proof, rows_remark, term_remarks
 
 Plain = Mapping[str, Any]
 # In a list of terms or of outliers, so many are named.
@@ -54,8 +54,10 @@ def fit_summary(fit: Plain, verbose: bool = False) -> str:
         *_opening(best),
         *_model_lines(best),
     ]
-    if others or fit["repeats"]:
+    if others or fit["repeats"] or fit["as_typed"]:
         lines.append("")
+    if fit["as_typed"]:
+        lines += _hanging(gain_remark(fit["as_typed"], best))
     for place, model in enumerate(others, start=2):
         lines += _hanging(_runner_up(place, model, best))
     if fit["repeats"]:
@@ -143,7 +145,8 @@ def _closing(model: Plain, verbose: bool) -> list[str]:
 
 
 def _model_lines(model: Plain) -> list[str]:
-    remarks = [*term_remarks(model), *ratio_remarks(model), *interval_remarks(model), *significance_remarks(model)]
+    remarks = [*term_remarks(model, in_steps=True), *ratio_remarks(model)]
+    remarks += [*interval_remarks(model), *significance_remarks(model)]
     lines = [
         *_coefficients(model),
         "",
@@ -170,7 +173,7 @@ def _model_lines(model: Plain) -> list[str]:
 
 def _coefficients(model: Plain) -> list[str]:
     """The table, with any confirmation beside it, and the reasons for what it lacks."""
-    rows = coefficient_rows(model)
+    rows = readable_rows(model)
     lines = _table_of(_fitted_columns(model, rows), left=(0,))
     unseen = [row.test for row in rows if row.test]
     if unseen:

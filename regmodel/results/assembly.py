@@ -25,6 +25,8 @@ from regmodel.model.constraint import describe
 from regmodel.model.fit import Fit
 from regmodel.model.linear_constraints import LinearConstraints
 from regmodel.model.problem import Problem, Solution
+from regmodel.model.reporting import Reporting
+from regmodel.results.curve_steps import Estimator, Ranges, step_estimates
 from regmodel.results.deferred import Deferred
 from regmodel.results.model import Model
 from regmodel.results.spread import Spread
@@ -50,6 +52,8 @@ def assemble(
     helpers = [name for guess in guesses for name, _ in guess.helpers]
     read = {sample.target, sample.offset_name, *numeric, *categorical, *helpers}
     cautions = (*sample.cautions, *reporting.cautions(design, shown.fit, shown_by.penalty))
+    ranges = _ranges(design, recipe)
+    estimates, curve_estimates = _estimates(shown_by, shown, dependence, ranges, bool(binding), measures)
     fields: dict[str, Any] = {
         "recipe": recipe,
         "coefficients": tuple(coefficients.tolist()),
@@ -75,8 +79,9 @@ def assemble(
         "gap": verdict.gap,
         "backend": verdict.backend,
         "binding": binding,
-        "estimates": _estimates(shown_by, shown, dependence, bool(binding), measures.get("is_firth", False)),
-        "ranges": _ranges(design, recipe),
+        "estimates": estimates,
+        "curve_estimates": curve_estimates,
+        "ranges": ranges,
         "target_scale": _target_scale(design, shown.fit),
         "spread": None if sample.link else Spread.of(design, shown.fit, measures["rss"], dependence),
         "guesses": guesses,
@@ -91,19 +96,36 @@ def assemble(
 
 
 def _estimates(
-    problem: Problem, solution: Solution, dependence: Dependence, is_bound: bool, is_firth: bool
-) -> tuple[Estimate, ...]:
-    """Intervals are known for least squares and for a deviance, and only without a penalty."""
+    problem: Problem,
+    solution: Solution,
+    dependence: Dependence,
+    ranges: Ranges,
+    is_bound: bool,
+    measures: dict[str, Any],
+) -> tuple[tuple[Estimate, ...], tuple[Estimate, ...]]:
+    """Those of the coefficients, and of the steps of any curves. They are known only for a fit without a penalty."""
     reporting, design = problem.loss.reporting, problem.design
     if any(problem.penalty) or not reporting.is_classical:
-        return ()
-    fitted = design.sample, design.rows, solution.columns, dependence
+        return (), ()
     if not is_bound:
-        return deferred(reporting.estimates, *fitted, is_firth)
+        estimate = estimator(reporting, design.rows, dependence, measures.get("is_firth", False))
+        return deferred_estimates(estimate, design.sample, solution, ranges)
     restriction = restriction_of(problem, solution)
     if restriction is None:
-        return ()
-    return deferred(reporting.restricted_estimates, *fitted, restriction)
+        return (), ()
+    fitted = design.sample, design.rows, solution.columns, dependence
+    return deferred(reporting.restricted_estimates, *fitted, restriction), ()
+
+
+def estimator(reporting: Reporting, rows: np.ndarray, dependence: Dependence, *more: Any) -> Estimator:
+    return lambda sample, columns: reporting.estimates(sample, rows, columns, dependence, *more)
+
+
+def deferred_estimates(
+    estimate: Estimator, sample: Sample, solution: Solution, ranges: Ranges
+) -> tuple[tuple[Estimate, ...], tuple[Estimate, ...]]:
+    """Those of the coefficients, and of the steps of any curves."""
+    return deferred(estimate, sample, solution.columns), deferred(step_estimates, sample, solution.z, ranges, estimate)
 
 
 def deferred(estimate: Callable[..., tuple[Estimate, ...]], *arguments: Any) -> tuple[Estimate, ...]:

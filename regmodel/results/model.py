@@ -9,13 +9,13 @@ import pandas as pd
 
 from regmodel.design.calendar import Calendar, Clock
 from regmodel.design.codes import frame_without_codes
-from regmodel.design.curves import Curve
 from regmodel.design.frames import name_index
 from regmodel.design.guesses import Guess, guessing_variance
 from regmodel.design.links import LINKS
+from regmodel.design.merged import Merged
 from regmodel.design.table import Table
 from regmodel.design.target import TargetScale
-from regmodel.design.terms import Factor, Measured, Numeric, Product, Term
+from regmodel.design.terms import Product, Term
 from regmodel.design.vectors import new_offset, new_weights
 from regmodel.errors import RegmodelError, RegmodelWarning
 from regmodel.files import StrPath, write_text
@@ -26,6 +26,7 @@ from regmodel.options import Options
 from regmodel.report import tables
 from regmodel.report.text import model_summary
 from regmodel.results import saved
+from regmodel.results.description import description
 from regmodel.results.new_rows import new_times, replay, with_fit_names, with_fit_truths
 from regmodel.results.spread import NewRows, Spread
 from regmodel.wording import Wording
@@ -157,6 +158,7 @@ class Model:
     clock: Clock | None = None
     forecast: Forecast | None = None
     guesses: tuple[Guess, ...] = ()
+    curve_estimates: tuple[Estimate, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -197,6 +199,16 @@ class Model:
                 centres.update(zip(term.left.columns, term.left_centres, strict=True))
                 centres.update(zip(term.right.columns, term.right_centres, strict=True))
         return centres
+
+    @property
+    def merged_levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each column of a merged factor, in full. Under the term's own name is its reference group."""
+        groups: dict[str, tuple[str, ...]] = {}
+        for term in self.recipe:
+            if isinstance(term, Merged):
+                groups[term.name] = term.baseline
+                groups.update(zip(term.columns, map(tuple, term.groups), strict=True))
+        return groups
 
     def read_rows(self, X: Any) -> pd.DataFrame:
         """Raw rows as the model reads them: under the fit's column names, and with its `na_values` made missing.
@@ -367,50 +379,10 @@ class Model:
     def to_dict(self) -> dict[str, Any]:
         """The model as plain data that `json.dumps` takes. An infinite condition number becomes None."""
         plain = {name: getattr(self, name) for name in _REPORTED}
-        plain["coef"] = dict(zip(self.columns, self.coefficients, strict=True))
-        plain["term_columns"] = {term.name: term.columns for term in self.recipe}
-        leaves = list(dict.fromkeys(leaf for term in self.recipe for leaf in term.leaves()))
-        plain["reference_levels"] = self._reference_levels([leaf for leaf in leaves if isinstance(leaf, Factor)])
-        plain["levels_at_reference"] = self._levels_at_reference()
-        plain["guessed_from"] = {
-            guess.source: list(dict.fromkeys(name for name, _ in guess.helpers)) for guess in self.guesses
-        }
-        filled = (leaf for leaf in leaves if isinstance(leaf, Measured) and leaf.takes_missing)
-        plain["fills"] = {leaf.source: leaf.fill for leaf in filled if leaf.source not in plain["guessed_from"]}
-        plain["calendar"] = [term for term in self.recipe if isinstance(term, Calendar)]
+        plain |= description(self.recipe, self.coefficients, self.ranges, self.guesses)
         plain["has_forecast"] = self.forecast is not None
-        plain["curves"] = [leaf for leaf in leaves if isinstance(leaf, Curve)]
-        plain["column_spans"] = {column: self._span(term) for term in self.recipe for column in term.columns}
         plain["target_function"] = self.target_scale and self.target_scale.function
         return saved.plain(plain)
-
-    def _reference_levels(self, factors: list[Factor]) -> dict[str, str]:
-        """By column. A factor that stands in for the intercept has a dummy for every level, and so no reference."""
-        with_every_level = {leaf.source for leaf in factors if leaf in self.recipe and leaf.baseline[0] in leaf.levels}
-        return {
-            leaf.source: leaf.baseline[0]
-            for leaf in factors
-            if leaf.baseline[0] not in leaf.levels and leaf.source not in with_every_level
-        }
-
-    def _levels_at_reference(self) -> dict[str, list[str]]:
-        """By column, the other levels that have no dummy in the model, and so count as the reference level."""
-        factors = [term for term in self.recipe if isinstance(term, Factor)]
-        with_dummy = {(factor.source, level) for factor in factors for level in factor.levels}
-        return {
-            factor.source: [level for level in factor.baseline[1:] if (factor.source, level) not in with_dummy]
-            for factor in factors
-            if factor.name == factor.source
-        }
-
-    def _span(self, term: Term) -> float:
-        """About how far apart the values of a term's columns lie. It is infinite for a transform or a curve."""
-        widths = {name: most - least for name, least, most in self.ranges}
-        span = np.inf if term.kind == "trend" else 1.0
-        for leaf in term.leaves():
-            if isinstance(leaf, Measured):
-                span *= widths.get(leaf.source, 1.0) if isinstance(leaf, Numeric) else np.inf
-        return span
 
     def summary(self, verbose: bool = False) -> str:
         """The model as text: its coefficients, its fit, and what was proven.
@@ -442,14 +414,14 @@ _REPORTED = (
     *("max_correlation", "condition_number", "test_r2", "criterion", "criterion_value", "outliers"),
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
     *("rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
-    *("estimates", "confirmation", "fitting_rows", "cautions"),
+    *("estimates", "curve_estimates", "confirmation", "fitting_rows", "cautions"),
     *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier", "rows"),
 )
 
 
 def without_intervals(model: Model) -> Model:
     """For output that shows none. A model works its intervals out when they are first read, which can take long."""
-    return replace(model, estimates=(), confirmation=None)
+    return replace(model, estimates=(), curve_estimates=(), confirmation=None)
 
 
 def load(path: StrPath) -> Model:

@@ -67,9 +67,9 @@ def with_fit_truths(frame: pd.DataFrame, terms: Iterable[Term]) -> pd.DataFrame:
 
 
 def _factors(terms: Iterable[Term]) -> dict[str, Factor]:
-    """By column. A detached level has another name than its column, and does not know the column's other levels."""
+    """By column."""
     leaves = (leaf for term in terms for leaf in term.leaves())
-    return {leaf.source: leaf for leaf in leaves if isinstance(leaf, Factor) and leaf.name == leaf.source}
+    return {leaf.source: leaf for leaf in leaves if isinstance(leaf, Factor) and leaf.knows_every_level}
 
 
 def unfilled_gaps(table: Table, terms: Iterable[Term]) -> dict[str, np.ndarray]:

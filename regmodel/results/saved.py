@@ -16,6 +16,7 @@ from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.frames import array_names
 from regmodel.design.guesses import Guess
 from regmodel.design.links import LINKS
+from regmodel.design.merged import Merged
 from regmodel.design.terms import FUNCTIONS, Factor, Measured, MissingIndicator, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
@@ -23,11 +24,11 @@ from regmodel.inference.rows import Rows
 from regmodel.report.formatting import CRITERION_TITLES
 from regmodel.wording import Wording
 
-FORMAT = 5
+FORMAT = 6
 _KIND = "regmodel model"
 _TERM_KINDS = {
     kind.kind: kind
-    for kind in (Numeric, Transform, Factor, Product, MissingIndicator, Polynomial, Spline, Trend, Season)
+    for kind in (Numeric, Transform, Factor, Merged, Product, MissingIndicator, Polynomial, Spline, Trend, Season)
 }
 Record = TypeVar("Record")
 
@@ -70,7 +71,7 @@ def read(path: StrPath, model_type: type[Record]) -> Record:
         )
     try:
         stored = document["model"]
-        migrations = (_from_format_1, _from_format_2, _from_format_3, _from_format_4)
+        migrations = (_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5)
         for migrate in migrations[int(document["format"]) - 1 :]:
             stored = migrate(stored)
         model = _restore(stored, model_type, "model")
@@ -123,6 +124,16 @@ def _from_format_4(model: dict[str, Any]) -> dict[str, Any]:
     spread = model["spread"] and model["spread"] | {"shared": 0.0, "calendar": 0.0, "fitted": 0.0, "times": 0}
     shares = {"group_share": 0.0, "shock_share": 0.0, "lasting_share": float(bool(model["rows"]["autocorrelation"]))}
     return model | {"spread": spread, "rows": model["rows"] | shares, "clock": None, "forecast": None, "guesses": []}
+
+
+def _from_format_5(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 5 held no term at its end values, and had intervals only for a curve's own coefficients."""
+
+    def term(old: dict[str, Any]) -> dict[str, Any]:
+        return old | {"held": None} | {side: term(old[side]) for side in ("left", "right") if side in old}
+
+    confirmation = model["confirmation"] and model["confirmation"] | {"curve_estimates": []}
+    return model | {"recipe": list(map(term, model["recipe"])), "curve_estimates": [], "confirmation": confirmation}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:
@@ -208,6 +219,11 @@ def _is_sound(term: Term) -> bool:
         has_pairs = 0 < len(term.pairs) == term.width
         pairs_exist = all(0 <= i < term.left.width and 0 <= j < term.right.width for i, j in term.pairs)
         return has_centres and has_pairs and pairs_exist and _is_sound(term.left) and _is_sound(term.right)
+    if isinstance(term, Measured) and term.held is not None and not term.held[0] <= term.held[1]:
+        return False
+    if isinstance(term, Merged):
+        has_groups = len(term.dummies) == len(term.levels) and set(term.dummies) == set(range(term.width))
+        return has_groups and len(term.baseline) > 0
     if isinstance(term, Factor):
         return len(term.levels) == term.width and len(term.baseline) > 0
     if isinstance(term, Spline):

@@ -20,6 +20,8 @@ class Assessment(NamedTuple):
     unseen: Unseen
     losses: np.ndarray | None = None
     is_optimistic: bool = False
+    #: That of the first stage's winners, before any forms or products were offered.
+    r2_as_typed: float | None = None
 
     @property
     def lone_row(self) -> int | None:

@@ -40,8 +40,8 @@ def _barred_terms(
     every = np.arange(len(sample.y))
     try:
         sample = sample.learned_on(every).varying_on(every)
-        if interactions is not None and not isinstance(interactions, bool):
-            sample = with_products(sample, named_pairs(sample, interactions), every)
+        if pairs := named_pairs(sample, interactions):
+            sample = with_products(sample, pairs, every)
         rules = [*rules, *(rule for option, rule in implied_rules(sample).items() if option != "transforms")]
         barred = _barred(compile_rules(Design(sample), rules), missing_rows)
         if barred:  # a rule that looks such a term up in the design cannot do without it

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from regmodel.backends.choice import AUTO, choose_backend
+from regmodel.backends.choice import AUTO
 from regmodel.constraints.significance import Significant
 from regmodel.deadline import within
 from regmodel.design.sample import Sample
@@ -50,6 +50,14 @@ class Account(NamedTuple):
     runners_up: str
 
 
+class Explored(NamedTuple):
+    """What a search has found, and the inspector that will check it."""
+
+    grid: Grid
+    scores: Scores
+    inspector: Inspector
+
+
 class Chooser(ABC):
     """Splits the rows, searches, chooses, repairs what fails a check, proves, and assesses its choice."""
 
@@ -57,6 +65,8 @@ class Chooser(ABC):
     significance: ClassVar[type[Significant]] = Significant
     #: Whether the reported coefficients come from the test rows too.
     refits_on_every_row: bool = True
+    #: Whether "auto" lets it find forms and products. Only a choice that each fold repeats whole can afford that.
+    finds_terms: ClassVar[bool] = False
 
     def split(self, sample: Sample, rows: np.ndarray, dependence: Dependence, options: Options) -> Split:
         """Any test rows, and five folds of the others."""
@@ -74,14 +84,16 @@ class Chooser(ABC):
         """The share of the time limit that the choice may take. The rest is for `assess`."""
         return 1.0
 
-    def decide(self, setup: Setup, workers: Workers, expected_size: int | None = None) -> Decision:
-        """The choice among the setup's terms. `expected_size` is the size that an earlier stage chose."""
+    def explore(self, setup: Setup, workers: Workers, expected_size: int | None = None) -> Explored:
+        """The search among the setup's terms. `expected_size` is the size that an earlier stage expects."""
         options = setup.options
-        inspector = self.inspector(setup)
-        prover = Prover(choose_backend(options.backend, setup.problem, options.solver_options), options, workers)
-        prover.expect(setup.problem)
         with within(search_seconds(AUTO if options.prove == "none" else options.backend)):
             grid, scores = self.search(setup, workers, expected_size)
+        return Explored(grid, scores, self.inspector(setup))
+
+    def decide(self, setup: Setup, explored: Explored, prover: Prover) -> Decision:
+        """The choice among the models that a search has found, with such proofs as the prover gives."""
+        grid, scores, inspector = explored
         latest = None
         try:
             for choice in self._passing_choices(setup, grid, scores, inspector, prover):

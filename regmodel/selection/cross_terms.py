@@ -7,30 +7,36 @@ from typing import Any
 import numpy as np
 
 from regmodel.design.aliasing import ready_for
+from regmodel.design.encoding import is_automatic
 from regmodel.design.products import Names, product
 from regmodel.design.sample import Sample
 from regmodel.design.terms import DetachedLevel, Factor, Sourced, Term
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.selection.decision import Decision
+from regmodel.selection.setup import Setup
 
 Pair = tuple[Term, Term]
 
 
-def offer_products(decision: Decision) -> Sample | None:
+def offer_products(decision: Decision) -> Setup | None:
     """The stage that offers the product of every two terms of the three best models."""
     setup = decision.setup
     chosen = np.any([finalist.selected for finalist in decision.finalists], axis=0)
     pairs = all_pairs([setup.sample.terms[term] for term in chosen.nonzero()[0]])
     if not pairs:
         return None
-    return ready_for(with_products(setup.sample, pairs, setup.design.rows), setup.split.fitting)
+    sample = with_products(setup.sample, pairs, setup.design.rows)
+    return setup.with_terms_of(ready_for(sample, setup.split.fitting))
 
 
 def named_pairs(sample: Sample, interactions: Any) -> list[Pair]:
     """The pairs of terms that `interactions` names, each once."""
     usage = (
-        f"interactions must be True, False or pairs of two different terms, such as [('a', 'b')], not {interactions!r}."
+        "interactions must be 'auto', True, False or pairs of two different terms, such as [('a', 'b')], "
+        f"not {interactions!r}."
     )
+    if isinstance(interactions, bool | None) or is_automatic(interactions):
+        return []
     if not isinstance(interactions, Iterable) or isinstance(interactions, str):
         raise RegmodelError(usage)
     pairs: dict[frozenset[str], Pair] = {}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from regmodel.model.loss import Refit
 from regmodel.selection.inspection import Inspection, Inspector
 from regmodel.selection.ranking import Choice, Finalist
 from regmodel.selection.setup import Setup
@@ -22,6 +23,8 @@ class Decision:
     find_runners_up: Callable[[Choice, Inspector], list[Finalist]]
     best_failure: Inspection | None
     interrupted: bool
+    #: The winner of the first stage, if a later one offered more terms.
+    as_typed: Refit | None = None
 
     @property
     def winner(self) -> Inspection:

@@ -7,7 +7,7 @@ import numpy as np
 
 from regmodel.constraints.expertise import Include
 from regmodel.constraints.groups import Hierarchy
-from regmodel.constraints.levels import DetachedLevels
+from regmodel.constraints.levels import DetachedLevels, RareLevels
 from regmodel.constraints.transforms import OneTransform
 from regmodel.design.families import forms_by_column, same_dummies
 from regmodel.design.roles import names_in
@@ -28,6 +28,8 @@ def implied_rules(sample: Sample) -> dict[str, Constraint]:
         rules["transforms"] = OneTransform()
     if same_dummies(sample.terms):
         rules["levels"] = DetachedLevels()
+    if sample.withdrawn:
+        rules["rare levels"] = RareLevels()
     if sample.calendar:
         rules["time"] = Include([name for name in sample.term_names if name in sample.calendar])
     return rules

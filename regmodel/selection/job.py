@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regmodel.design.curves import Curve
 from regmodel.design.scaling import Design
 from regmodel.factory.active_rows import restriction_of
 from regmodel.inference.restriction import Restriction
@@ -54,8 +53,10 @@ class Job:
         self.chooser = outcome.chooser
         #: For each of the last setup's terms, whether the first model holds it.
         self.selected = outcome.decision.finalists[0].selected.copy()
-        #: The rules that bind, which narrow the band of a curve.
-        self.restriction = _restriction_of_curves(outcome)
+        #: The rules that bind, which narrow the band of an effect.
+        self.restriction: Restriction | None = None
+        if outcome.models[0].binding:
+            self.restriction = restriction_of(outcome.shown.problem, outcome.shown.solution)
         #: A classifier's predictions of the test rows, or else those of the folds.
         self.unseen = outcome.unseen if outcome.setup.sample.classes else None
         self._checked = _KeptFit.of(outcome.decision.winner.refit)
@@ -100,10 +101,3 @@ class Job:
         if "_packed" not in state:
             state["_packed"] = PackedSetups.of(self.start, self.setup)
         return state
-
-
-def _restriction_of_curves(outcome: Outcome) -> Restriction | None:
-    model = outcome.models[0]
-    if not model.binding or not any(isinstance(term, Curve) for term in model.recipe):
-        return None
-    return restriction_of(outcome.shown.problem, outcome.shown.solution)

@@ -19,6 +19,7 @@ from regmodel.selection.choosers import chooser_for
 from regmodel.selection.cross_terms import named_pairs, with_products
 from regmodel.selection.dependent_rows import with_dependence
 from regmodel.selection.error_model import with_error_model
+from regmodel.selection.finding.vetoes import with_vetoes
 from regmodel.selection.imputation import with_guesses
 from regmodel.selection.outcome import Outcome, conclude
 from regmodel.selection.relaxing import relaxations
@@ -35,6 +36,7 @@ def run_procedure(
 ) -> Outcome:
     if options.verbose:
         make_way_for_log()
+    options = with_vetoes(options, X)
     with within(Budget.of(options.time_limit).call):
         chooser = chooser_for(options, get_loss(options.loss))
         setup = _set_up(chooser, X, y, sample_weight, options, groups, time, offset)
@@ -68,8 +70,7 @@ def _set_up(
     sample = ready_for(sample.learned_on(split.fitting), split.fitting)
     with within(search_seconds(options.backend) / 2):
         loss = loss.trimming.screened(loss, sample, split, search_without_rules, options.random_state)
-    if not isinstance(options.interactions, bool | None):
-        pairs = named_pairs(sample, options.interactions)
+    if pairs := named_pairs(sample, options.interactions):
         sample = ready_for(with_products(sample, pairs, loss.trimming.trusted(split.fitting)), split.fitting)
     sample = with_guesses(sample, split.fitting, dependence, options)
     sample, loss = with_error_model(sample, split.fitting, dependence, loss, options)

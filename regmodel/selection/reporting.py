@@ -18,7 +18,16 @@ from regmodel.model.constraint import defines, describe
 from regmodel.model.linear_constraints import LinearConstraints
 from regmodel.model.loss import Refit
 from regmodel.model.problem import Problem
-from regmodel.results.assembly import assemble, collinearity, deferred, row_labels, timed_out_notes, vif_notes
+from regmodel.results.assembly import (
+    assemble,
+    collinearity,
+    deferred_estimates,
+    estimator,
+    row_labels,
+    timed_out_notes,
+    vif_notes,
+)
+from regmodel.results.curve_steps import Ranges
 from regmodel.results.model import Model
 from regmodel.selection.assessment import Assessment
 from regmodel.selection.chooser import Chooser
@@ -85,10 +94,9 @@ def _report(chooser: Chooser, decision: Decision, finalist: Finalist, whole: Pro
         *vif_notes(tested.problem, tested.solution),
         *refit_notes,
     )
-    unseen = confirmation = test_r2 = None
+    unseen = test_r2 = None
     if len(setup.split.test):
         unseen = Unseen(setup.split.test, tested.solution.fit.forecast(tested.problem.design, setup.split.test))
-        confirmation = _confirmation(setup, tested)
         test_r2 = setup.loss.reporting.explained(setup.problem.design, unseen.rows, unseen.fitted)
     model = assemble(
         problem,
@@ -101,20 +109,21 @@ def _report(chooser: Chooser, decision: Decision, finalist: Finalist, whole: Pro
         rules=tuple(describe(rule) for rule in setup.constraints.rules if setup.option_for(rule) != "time"),
         cuts=_described_cuts(chooser.failures_to_list(decision, refit)),
         significance=p_values(inspection.candidate),
-        confirmation=confirmation,
         test_r2=test_r2,
         outliers=row_labels(setup.sample, shown.outliers),
         fitting_rows=len(setup.split.fitting) if shown.problem.design.n > tested.problem.design.n else None,
         unseen=setup.options.unseen,
     )
+    if len(setup.split.test):
+        model = replace(model, confirmation=_confirmation(setup, tested, model.ranges))
     return Reported(model, shown, unseen)
 
 
-def _confirmation(setup: Setup, tested: Refit) -> Confirmation:
+def _confirmation(setup: Setup, tested: Refit, ranges: Ranges) -> Confirmation:
     """The same columns, fitted on the test rows that are no outliers."""
     rows = setup.split.test[~tested.outliers[setup.split.test]]
-    estimates = deferred(setup.loss.reporting.estimates, setup.sample, rows, tested.solution.columns, setup.dependence)
-    return Confirmation(len(rows), estimates)
+    estimate = estimator(setup.loss.reporting, rows, setup.dependence)
+    return Confirmation(len(rows), *deferred_estimates(estimate, setup.sample, tested.solution, ranges))
 
 
 def _described_cuts(failures: Sequence[Failure]) -> tuple[str, ...]:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.deadline import has_time_for, seconds_left, within
+from regmodel.design.terms import Term
 from regmodel.errors import InfeasibleError
+from regmodel.model.loss import Refit
 from regmodel.model.problem import Problem, Solution
 from regmodel.parallel import Workers, one_blas_thread
 from regmodel.progress import as_one_stage, counted
@@ -26,13 +28,17 @@ _SPARE_ROWS = 6
 
 
 class _Rerun(NamedTuple):
-    """The chosen terms; and for each of the scored `rows`, its prediction, its loss, and that of the baseline."""
+    """The chosen terms; and for each of the scored `rows`, its prediction, its loss, and that of the baseline.
+
+    `losses_as_typed` are those of the first stage's winner.
+    """
 
     terms: Terms
     rows: np.ndarray
     fitted: np.ndarray
     losses: np.ndarray
     baseline: np.ndarray
+    losses_as_typed: np.ndarray
 
 
 def in_folds(chooser: Chooser, setup: Setup, workers: Workers) -> Assessment | None:
@@ -50,14 +56,15 @@ def in_folds(chooser: Chooser, setup: Setup, workers: Workers) -> Assessment | N
         done.append(rerun)
         if len(done) < len(folds) and not seconds_left():
             return None
-    terms, rows, fitted, losses, baselines = zip(*done, strict=True)
+    terms, rows, fitted, losses, baselines, as_typed = zip(*done, strict=True)
     unseen = Unseen(np.concatenate(rows), np.concatenate(fitted))
     total = np.concatenate(baselines).sum()
     if setup.design.y_is_constant or not total:
         return Assessment(0.0, terms, unseen)
     shares = np.zeros(len(setup.sample.y))
     shares[unseen.rows] = np.concatenate(losses) / total
-    return Assessment(float(1 - shares.sum()), terms, unseen, shares)
+    r2_as_typed = float(1 - np.concatenate(as_typed).sum() / total)
+    return Assessment(float(1 - shares.sum()), terms, unseen, shares, r2_as_typed=r2_as_typed)
 
 
 @one_blas_thread()
@@ -71,10 +78,15 @@ def on_subsamples(chooser: Chooser, setup: Setup, repeats: int, workers: Workers
     return list(counted("Fitting subsamples", workers.run(tasks), repeats))
 
 
-def term_counts(runs: Sequence[Terms], chosen: Terms) -> dict[str, int]:
-    """In how many runs each term was chosen: first the model's own terms, and then the others, commonest first."""
-    counts = Counter(dict.fromkeys(chosen, 0))
-    counts.update(name for terms in runs for name in terms)
+def term_counts(runs: Sequence[Terms], recipe: Sequence[Term]) -> dict[str, int]:
+    """In how many runs each term was chosen: first the model's own terms, and then the others, commonest first.
+
+    A run that has found another form of a column counts for the model's form.
+    """
+    in_model = {term.plain_name: term.name for term in recipe}
+    chosen = set(in_model.values())
+    counts = Counter(dict.fromkeys(in_model.values(), 0))
+    counts.update(in_model.get(name, name) for terms in runs for name in terms)
     return dict(sorted(counts.items(), key=lambda item: (item[0] not in chosen, -item[1])))
 
 
@@ -86,28 +98,27 @@ def _on_subsample(chooser: Chooser, setup: Setup, rows: np.ndarray, left_out: in
 def _rerun(chooser: Chooser, setup: Setup, rows: np.ndarray, scored: np.ndarray, seconds: float) -> _Rerun:
     """Make the whole choice on `rows`, and predict the `scored` rows by its winner."""
     with within(seconds), as_one_stage():
-        problem, solution = _winner(chooser, setup.on(chooser.split_again(setup, rows)))
+        problem, solution, as_typed = _winner(chooser, setup.on(chooser.split_again(setup, rows)))
     design, loss = problem.design, setup.loss
     if design.sample.link and not np.ptp(design.sample.y[design.rows]):
         scored = scored[:0]  # after rows with no event, any event has an infinite deviance, by any model
     fitted = solution.fit.forecast(design, scored)
     baseline = (problem.loss if design.sample.link else loss).reporting.baseline(design, scored)
-    return _Rerun(
-        design.names_of(solution.z),
-        scored,
-        fitted,
-        loss.row_losses(design, scored, fitted),
-        loss.row_losses(design, scored, baseline),
-    )
+    losses = losses_as_typed = loss.row_losses(design, scored, fitted)
+    if as_typed is not None:
+        first = as_typed.problem.design
+        losses_as_typed = loss.row_losses(first, scored, as_typed.solution.fit.forecast(first, scored))
+    terms = tuple(design.terms[term].plain_name for term in solution.z.nonzero()[0].tolist())
+    return _Rerun(terms, scored, fitted, losses, loss.row_losses(design, scored, baseline), losses_as_typed)
 
 
-def _winner(chooser: Chooser, setup: Setup) -> tuple[Problem, Solution]:
-    """The chosen model, with the coefficients that would be reported."""
+def _winner(chooser: Chooser, setup: Setup) -> tuple[Problem, Solution, Refit | None]:
+    """The chosen model, with the coefficients that would be reported; and the first stage's, if that is another."""
     try:
         decision = decide(chooser, setup, Workers())
     except InfeasibleError:  # nothing passes on these rows, so the terms that the rules force in stand alone
         refit = setup.loss.refit(replace(setup.problem, checker=None), setup.base)
-        return refit.problem, refit.solution
+        return refit.problem, refit.solution, None
     if not setup.options.refit:
-        return decision.setup.problem, decision.choice.grid.start(decision.choice.winner)
-    return decision.winner.refit.problem, decision.winner.refit.solution
+        return decision.setup.problem, decision.choice.grid.start(decision.choice.winner), decision.as_typed
+    return decision.winner.refit.problem, decision.winner.refit.solution, decision.as_typed

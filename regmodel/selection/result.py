@@ -5,11 +5,33 @@ from dataclasses import dataclass
 from typing import Any
 
 from regmodel.results.model import Model, without_intervals
+from regmodel.results.saved import plain
 from regmodel.selection.assessment import Terms
 from regmodel.selection.cells import CellTable, cell_table
 from regmodel.selection.chooser import Account
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.reruns import term_counts
+
+
+@dataclass(frozen=True)
+class AsTyped:
+    """The winner among the columns as they were typed, before the fit offered forms and products."""
+
+    size: int
+    validation_r2: float | None
+    test_r2: float | None
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "AsTyped | None":
+        """None unless the first model holds a term that was offered later."""
+        first, start, assessment = outcome.decision.as_typed, outcome.start, outcome.assessment
+        if first is None or start.sample.term_position.keys() >= set(outcome.models[0].terms):
+            return None
+        test, test_r2 = start.split.test, None
+        if len(test):
+            fitted = first.solution.fit.forecast(first.problem.design, test)
+            test_r2 = start.loss.reporting.explained(start.problem.design, test, fitted)
+        return cls(first.solution.size, assessment and assessment.r2_as_typed, test_r2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +57,7 @@ class FitResult:
     #: That of the choice, and whether it flatters the choice. A model has it only if it does not.
     validation_r2: float | None
     is_optimistic: bool
+    as_typed: AsTyped | None
     #: The terms that each fold chose, and those of each subsample once stability has been asked for.
     fold_terms: tuple[Terms, ...]
     subsamples: tuple[Terms, ...] = ()
@@ -57,6 +80,7 @@ class FitResult:
             is_exact=outcome.is_exact,
             validation_r2=None if assessment is None else assessment.r2,
             is_optimistic=assessment is not None and assessment.is_optimistic,
+            as_typed=AsTyped.of(outcome),
             fold_terms=() if assessment is None else assessment.fold_terms,
         )
 
@@ -79,7 +103,7 @@ class FitResult:
 
     def _with_models(self, models: Sequence[Model]) -> dict[str, Any]:
         repeats = len(self.subsamples)
-        counts = term_counts(self.subsamples, self.models[0].terms) if repeats else {}
+        counts = term_counts(self.subsamples, self.models[0].recipe) if repeats else {}
         return {
             "models": [model.to_dict() for model in models],
             "selection": self.account.basis,
@@ -88,6 +112,7 @@ class FitResult:
             "test_rows": self.test_rows,
             "candidate_terms": self.candidate_terms,
             "k_max": self.k_max,
+            "as_typed": plain(self.as_typed),
             "verdict": self.verdict,
             "notes": list(self.notes),
             "repeats": repeats,

@@ -31,6 +31,7 @@ from regmodel.selection.setup import Setup
 
 class ByEvidence(Chooser):
     significance = SignificantAfterSearch
+    finds_terms = True
 
     def split_again(self, setup: Setup, rows: np.ndarray) -> Split:
         return Split(rows, rows[:0], ())

@@ -1,0 +1,1 @@
+"""Finding the forms and the products that the residuals of a first choice ask for."""

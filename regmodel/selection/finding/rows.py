@@ -1,0 +1,105 @@
+"""The rows on which terms are looked for, as least squares sees them."""
+
+import numpy as np
+from scipy import sparse
+
+from regmodel.design.sample import Sample
+from regmodel.inference.dependence import Dependence
+from regmodel.model.loss import Refit
+
+# A row that alone decides a coefficient has a leverage of 1, and no prediction once it is left out.
+_MOST_LEVERAGE = 1 - 1e-6
+
+
+class Rows:
+    """All the rows of a sample, whitened, weighted and centred. Columns are lines here, with one entry for each row.
+
+    Under a link, `y` is the working response of Newton's method at the sums of terms in `eta`.
+    """
+
+    def __init__(self, sample: Sample, dependence: Dependence, eta: np.ndarray) -> None:
+        self.sample, self.dependence = sample, dependence
+        self.every = np.arange(len(sample.y))
+        self.n = len(self.every)
+        #: None where the rows are whitened, since the search then takes their working response as given.
+        self.link = None if sample.whitening else sample.link
+        working = sample.working_at(eta, self.every).working if self.link else sample.whitened(self.every)
+        self._working_y = working.y
+        self._is_weighted = working.weights is not None
+        self._root_weights = working.root_weights
+        self.shares = self._root_weights**2 / (self._root_weights @ self._root_weights)
+        self._labels = dependence.labels(sample, self.every)
+        self.y = self._centred(working.y[None])[0]
+
+    @classmethod
+    def of(cls, refit: Refit, rows: np.ndarray, dependence: Dependence, whole: Sample) -> "Rows":
+        """Some rows of the `whole` sample, near a fit of it."""
+        bare = whole.with_columns(whole.matrix[:, :0], ())
+        eta = refit.solution.fit.predict(refit.problem.design, rows) if whole.link else np.empty(0)
+        return cls(bare.on_rows(rows), dependence, eta)
+
+    def at(self, residuals: np.ndarray) -> "Rows":
+        """The rows for the next step of Newton's method, after a fit with these residuals."""
+        return Rows(self.sample, self.dependence, self._eta(residuals))
+
+    def columns(self, values: np.ndarray) -> np.ndarray:
+        """Raw values as they are fitted, each line scaled to a length of 1."""
+        columns = self._centred(self._whitened(values))
+        columns /= np.maximum(np.sqrt(np.einsum("ij,ij->i", columns, columns)), 1e-300)[:, None]
+        return columns
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        """Raw values whitened and weighted, but neither centred nor scaled."""
+        whitened = self._whitened(values)
+        return whitened * self._root_weights if self._is_weighted else whitened
+
+    def dummies(self, codes: np.ndarray, count: int) -> sparse.csc_array | np.ndarray:
+        """A `weighted` line for each level."""
+        if self.sample.whitening:
+            return self.weighted(1.0 * (np.arange(count)[:, None] == codes))
+        return sparse.csc_array((self._root_weights, codes, np.arange(self.n + 1)), shape=(count, self.n))
+
+    def variance(self, residuals: np.ndarray, size: int) -> float:
+        """That of a residual. Two classes have no dispersion of their own, so there the weights fix it."""
+        if self.link and self.link.is_binary:
+            weights = self.sample.weights_of(self.every)
+            return float(weights @ weights / weights.sum())
+        return float(residuals @ residuals / max(self.n - 1 - size, 1))
+
+    def losses_left_out(self, residuals: np.ndarray, leverages: np.ndarray) -> np.ndarray:
+        """Each row's loss under the fit of the others, which takes no refit. It is NaN if they cannot predict it."""
+        is_predicted = leverages < _MOST_LEVERAGE
+        left_out = residuals / np.where(is_predicted, 1 - leverages, 1)
+        losses = left_out**2
+        if self.link:
+            eta = self._eta(left_out) + self.sample.offset_of(self.every)
+            losses = self.link.moments(self.sample.y, eta).loss * self.sample.weights_of(self.every)
+        return np.where(is_predicted, losses, np.nan)
+
+    def lead(self, gains: np.ndarray) -> float:
+        """The sum of the rows' gains, in standard errors. The rows of a group count together, and NaN counts as 0."""
+        gains = np.where(np.isnan(gains), 0, gains)
+        if self._labels is not None:
+            gains = np.bincount(self._labels, gains)
+        return float(gains.sum() / max(gains.std() * np.sqrt(len(gains)), 1e-300))
+
+    def _eta(self, residuals: np.ndarray) -> np.ndarray:
+        return np.asarray(self._working_y - residuals / self._root_weights)
+
+    def _whitened(self, values: np.ndarray) -> np.ndarray:
+        if not self.sample.whitening:
+            return values
+        return self.sample.with_columns(values.T, [""] * len(values)).whitened(self.every).matrix.T
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        centred = values - (values @ self.shares)[:, None]
+        if self._is_weighted:
+            centred *= self._root_weights
+        return np.asarray(centred)
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Each line with a mean of 0 and a variance of 1. A constant one is all 0."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    centred *= 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred) / values.shape[1]), 1e-150)[:, None]
+    return np.asarray(centred)
