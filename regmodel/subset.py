@@ -15,7 +15,6 @@ from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.significance import p_values
 from regmodel.deadline import within
 from regmodel.design.aliasing import ready_for
-from regmodel.design.encoding import MERGE, transforms_by_column
 from regmodel.design.preparation import SetAside
 from regmodel.design.scaling import Design
 from regmodel.diagnostics.subsets import advised_subset, advised_subsets
@@ -274,7 +273,7 @@ def pose(
     given = Options.checked(constraints=rules, **options)
     loss = get_loss(given.loss)
     sample = prepare_under_rules(X, y, sample_weight, offset, given, loss, SetAside())
-    if any(MERGE in functions for functions in transforms_by_column(sample.table, given.transforms).values()):
+    if sample.to_merge:
         raise RegmodelError(
             "Merging levels looks at the residuals of a first choice, so it needs a full fit. Take 'merge' out of "
             "transforms, or use HolisticRegressor (regmodel fit)."

@@ -125,7 +125,7 @@ def test_a_level_in_a_single_row_wherever_the_split_puts_it(lone):
     X["kind"] = np.where(X.index == lone, "c", np.resize(["a", "a", "b"], 60))
     fit = HolisticRegressor().fit(X, y + 3 * (X.kind == "b"))
     batch = fit.predict(X)
-    assert "kind" in fit.models_[0].terms and "nan" not in fit.summary().lower()
+    assert fit.models_[0].terms[-1] in ("kind", "merge(kind)") and "nan" not in fit.summary().lower()
     assert fit.predict(X.iloc[[lone]]) == batch[lone]
     np.testing.assert_array_equal(fit.predict(X[X.columns[::-1]]), batch)
     if lone in fit.test_index_:
@@ -237,7 +237,7 @@ def test_one_wild_cell_is_named_and_does_not_cost_the_other_terms(seed):
     X, y, wild = states[columns], states.fatal / states["pop"], states.miles.idxmax()
     jobs = (X, y), (X.drop(columns="miles"), y), (X.drop(wild), y.drop(wild))
     model, without, clean = (HolisticRegressor(random_state=seed).fit(*job).models_[0] for job in jobs)
-    assert "income" in model.terms and model.r2 >= without.r2 - 0.01
+    assert "income" in " ".join(model.terms) and model.r2 >= without.r2 - 0.01
     assert any(f"row {wild}: its 'miles' is 26148" in note for note in model.cautions)
     assert any(f"the error on row {wild} alone" in note for note in model.cautions) and "costly" not in model.summary()
     assert not any("Check row" in note for note in clean.notes)

@@ -169,8 +169,15 @@ def interrupted_at(stage, time):
 
 
 def test_ctrl_c_between_two_proofs_keeps_the_models():
-    fit, seen = interrupted_at("Checking", 2)
-    assert seen[seen.index("Checking") + 1] == "Proving" and "Validating" not in seen
+    fit, seen = interrupted_at("Checking", 3)
+    assert "Proving" in seen and "Validating" not in seen
+    assert fit.result_.interrupted and fit.models_[0].terms
+
+
+@pytest.mark.parametrize(("stage", "time"), [("Looking for forms", 1), ("Checking", 2)])
+def test_ctrl_c_after_the_first_choice_keeps_that(stage, time):
+    fit, seen = interrupted_at(stage, time)
+    assert "Proving" not in seen and "Validating" not in seen
     assert fit.result_.interrupted and fit.models_[0].terms
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes, undeclared_codes, without_codes
-from regmodel.design.encoding import Offer, Transforms, encode, transforms_by_column
+from regmodel.design.encoding import MERGE, Offer, Transforms, encode, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
 from regmodel.design.links import Link
@@ -101,6 +101,7 @@ def prepare(
     )
     sample = _with_link(sample, link, target_form, offset, frame, X)
     transforms = transforms_by_column(table, options.transforms)
+    sample = replace(sample, to_merge=frozenset(name for name in transforms if MERGE in transforms[name]))
     offer = Offer(transforms, formula, options.missing == "impute", sample.event_share, frozenset(sample.for_rules))
     missing = table.missing_rows()
     if missing:

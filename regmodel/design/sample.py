@@ -72,6 +72,8 @@ class Sample:
     guessing: Guessing | None = None
     #: The columns of X that the rules name, on all of X's rows, whether or not they are candidates.
     for_rules: dict[str, np.ndarray] = field(default_factory=dict)
+    #: The factors for which the option `transforms` lists "merge".
+    to_merge: frozenset[str] = frozenset()
     #: The terms that the fit has found by itself, each with the evidence that the search for its shape costs.
     found: dict[str, float] = field(default_factory=dict)
     #: The factors that it has found to be of use only if they are merged.

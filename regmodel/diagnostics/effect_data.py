@@ -12,7 +12,7 @@ from regmodel.design.links import LINKS
 from regmodel.design.merged import Merged, shortened
 from regmodel.design.scaling import Design
 from regmodel.design.table import Labels, Table
-from regmodel.design.terms import DetachedLevel, Factor, Measured, Sourced, Term
+from regmodel.design.terms import DetachedLevel, Factor, Measured, Numeric, Sourced, Term
 from regmodel.inference.intervals import RobustFit, half_width
 from regmodel.report.formatting import rounded, scale_title
 from regmodel.results.model import without_intervals
@@ -24,7 +24,7 @@ from regmodel.selection.result import FitResult
 MOST_EFFECTS = 30
 # A line goes through so many points, and has so many ticks where the rows lie.
 _POINTS = 60
-_MOST_TICKS = 200
+_MOST_TICKS = 40
 # A picture has at most so many dots, the furthest from 0; or so many lines.
 _MOST_DOTS = 16
 _MOST_LINES = 4
@@ -93,7 +93,9 @@ class _Effects:
         assert isinstance(first, Measured)
         values = self._values(first)
         x = np.linspace(values.min(), values.max(), _POINTS)
-        if in_units:  # a line bends most where the rows are dense
+        if in_units and isinstance(term, Numeric) and not (self._model.link or self._model.target_scale):
+            x = np.array([x[0], self._mean[self._columns(term)[0]], x[-1]])  # its band is straight on either side
+        elif in_units:  # a line bends most where the rows are dense
             x = np.unique([*x[::3], x[-1], *np.quantile(values, np.linspace(0, 1, _POINTS // 3))])
         names = [f"{settings[0].source} = {name}" for name in settings[0].names[:_MOST_LINES]] if others else [""]
         contrasts = self._contrasts(term, [*settings, _Settings(first.source, x.tolist(), ())])
@@ -102,7 +104,7 @@ class _Effects:
             "source": first.source,
             "x": x,
             "lines": [{"name": name, "heights": heights[:, place]} for place, name in enumerate(names)],
-            "rug": np.quantile(values, np.linspace(0, 1, min(len(values), _MOST_TICKS))),
+            "rug": np.unique(np.quantile(values, np.linspace(0, 1, _MOST_TICKS), method="nearest")),
         }
 
     def _dots(self, term: Term, names: Sequence[str], contrasts: np.ndarray, in_units: bool) -> dict[str, Any]:

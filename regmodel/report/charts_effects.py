@@ -22,6 +22,9 @@ def draw_effect(ax: Axes, effect: Plain) -> None:
     else:
         _draw_dots(ax, effect)
         frame(ax, title)
+        # Long names of levels leave the axes narrow, so the title may reach under them.
+        ax.tick_params(axis="y", labelsize=SMALL_SIZE)
+        ax.xaxis.label.set(x=1, horizontalalignment="right")
     ax.xaxis.set_major_locator(MaxNLocator(4 if "lines" in effect else 3))
 
 

@@ -17,6 +17,8 @@ PRICE_OF_A_FORM = 1.0
 #: The Bayes factor has one prior scale for all columns, and so would ask as much of each level of a factor as of the
 #: strongest term. This is what AIC asks of a column.
 PRICE_OF_A_LEVEL = 1.0
+# Where factors could be merged, a model has only so many levels at that price. A few are easy to read as they are.
+_FEW_LEVELS = 6
 
 
 class Prior:
@@ -34,6 +36,7 @@ class Prior:
         self._is_found_product = np.zeros(len(terms), bool)
         self._prices = np.zeros(len(terms))
         self._own_columns = np.ones(len(terms), int)
+        self._mergeable_levels = np.zeros(len(terms), int)
         special = [(place, term) for place, term in enumerate(terms) if type(term) is not Numeric]
         families = forms_by_column(terms) if special else {}
         for place, term in special:
@@ -43,7 +46,8 @@ class Prior:
             else:
                 is_one_of_several = any(leaf.family in families for leaf in term.leaves())
                 self._prices[place] = price_of_forms(term, is_one_of_several) + found.get(term.name, 0.0)
-                self._own_columns[place] = term.width if term.name in mergeable else own_columns(term)
+                self._own_columns[place] = own_columns(term)
+                self._mergeable_levels[place] = term.width - 1 if term.name in mergeable else 0
         # Each term gets the position of the first term of its candidate.
         candidate = np.arange(len(terms))
         for names in (*groups, *families.values()):
@@ -69,7 +73,8 @@ class Prior:
 
     def own_columns(self, selections: np.ndarray) -> np.ndarray:
         """How many of each selection's columns pay the whole price of a column."""
-        return np.asarray(self._by_candidate(selections * self._own_columns).sum(axis=1))
+        own = self._by_candidate(selections * self._own_columns).sum(axis=1)
+        return np.asarray(own + np.maximum(selections @ self._mergeable_levels - _FEW_LEVELS, 0))
 
     def _by_candidate(self, by_term: np.ndarray) -> np.ndarray:
         """In each line, the greatest value among each candidate's terms."""
@@ -88,7 +93,7 @@ def own_columns(term: Term) -> int:
     """Those of a term's columns that were chosen for their own sake: a curve's first two, and each merged group."""
     if isinstance(term, Merged):
         return term.width
-    return min(2 ** sum(isinstance(leaf, Curve) for leaf in term.leaves()), term.width)
+    return int(min(2 ** sum(isinstance(leaf, Curve) for leaf in term.leaves()), term.width))
 
 
 def log_choose(total: np.ndarray | float, chosen: np.ndarray | float) -> np.ndarray:

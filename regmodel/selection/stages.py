@@ -1,6 +1,6 @@
 """The stages of a choice. The first is among the terms as given, and each later one offers more in view of the last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -32,31 +32,43 @@ def later_stages(chooser: Chooser, setup: Setup) -> list[Stage]:
 
 def decide(chooser: Chooser, setup: Setup, workers: Workers) -> Decision:
     """The whole choice on one set of rows. Only that of the last stage is proven."""
+    decisions: list[Decision] = []
+    try:
+        for decision in _decisions(chooser, setup, workers):
+            decisions.append(decision)
+    except KeyboardInterrupt:
+        # Ctrl-C is the usual way to end a proof, so it must not lose a model that has passed the checks.
+        if not decisions or setup.options.prove == "none":
+            raise
+        decisions[-1] = replace(decisions[-1], interrupted=True)
+    first, last = decisions[0], decisions[-1]
+    if any(decision.choice.grid.timed_out for decision in decisions[:-1]):
+        grid = replace(last.choice.grid, timed_out=True)
+        last = replace(last, choice=replace(last.choice, grid=grid))
+    return last if last.setup is setup else replace(last, as_typed=first.winner.refit)
+
+
+def _decisions(chooser: Chooser, setup: Setup, workers: Workers) -> Iterator[Decision]:
+    """One without a proof before each stage that has new terms to look at, and then the last one."""
     options = setup.options
     _prover(setup, workers, options.prove).expect(setup.problem)
     stages = later_stages(chooser, setup)
-    explored = unproven = as_typed = expected_size = None
-    timed_out = False
+    explored = expected_size = None
     for done, offer in enumerate(stages):
         searches_left = len(stages) - done + 1
         with within(search_seconds(options.backend) / searches_left):
-            explored = explored or chooser.explore(setup, workers, expected_size)
-            unproven = unproven or chooser.decide(setup, explored, _prover(setup, workers, "none"))
-            richer = offer(unproven)
+            if explored is None:
+                explored = chooser.explore(setup, workers, expected_size)
+                unproven = chooser.decide(setup, explored, _prover(setup, workers, "none"))
+                yield unproven
+            richer = None if unproven.interrupted else offer(unproven)
         if richer is not None:
-            as_typed = as_typed or unproven.winner.refit
-            expected_size = unproven.winner.refit.solution.size
-            timed_out |= unproven.choice.grid.timed_out
-            setup, explored, unproven = richer, None, None
-    if unproven is not None and options.prove == "none":
-        decision = unproven
-    else:
-        explored = explored or chooser.explore(setup, workers, expected_size)
-        decision = chooser.decide(setup, explored, _prover(setup, workers, options.prove))
-    if timed_out:
-        grid = replace(decision.choice.grid, timed_out=True)
-        decision = replace(decision, choice=replace(decision.choice, grid=grid))
-    return replace(decision, as_typed=as_typed)
+            setup, explored, expected_size = richer, None, unproven.winner.refit.solution.size
+    if explored is None:
+        explored = chooser.explore(setup, workers, expected_size)
+    elif options.prove == "none" or unproven.interrupted:
+        return
+    yield chooser.decide(setup, explored, _prover(setup, workers, options.prove))
 
 
 def _prover(setup: Setup, workers: Workers, prove: str) -> Prover:

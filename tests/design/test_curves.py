@@ -63,14 +63,15 @@ def test_a_column_of_mostly_one_value_gets_a_spline_and_one_of_few_values_a_note
 def test_the_drawn_curve_and_its_band_are_statsmodels(table):
     X, y = table
     fit = HolisticRegressor(transforms=FORMS).fit(X, y)
-    matrix, (bowl, _) = fit.models_[0].design_matrix(X), curve_data(fit.result_, fit._job)
+    matrix, bowl = fit.models_[0].design_matrix(X), curve_data(fit.result_, fit._job, "bowl")
+    _, effect, upper = np.array(bowl["lines"][0]["heights"])
     contrasts = fit.models_[0].design_matrix(X[:60].assign(bowl=bowl["x"])) - matrix.mean()
     contrasts.iloc[:, 2:] = 0
     expected = sm.OLS(y, sm.add_constant(matrix)).fit(cov_type="HC3").t_test(np.column_stack([np.zeros(60), contrasts]))
-    np.testing.assert_allclose(bowl["effect"], expected.effect)
-    np.testing.assert_allclose(bowl["band"] / expected.sd, 1.98, atol=0.03)
+    np.testing.assert_allclose(effect, expected.effect)
+    np.testing.assert_allclose((upper - effect) / expected.sd, 1.98, atol=0.03)
     assert plots.plot_curve(fit, "wave", Figure().add_subplot()).get_xlabel() == "wave"
-    assert fit._page().count('alt="The fitted curve') == 2
+    assert fit._page().count("The term's effect") == 3
     with pytest.raises(RegmodelError, match="no curve in 'line'"):
         plots.plot_curve(fit, "line")
 

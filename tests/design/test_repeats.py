@@ -62,7 +62,7 @@ def test_so_they_do_where_a_few_rows_differ(offline, count, instead, tmp_path):
     X, noise = customers(offline, rows=600)
     X.loc[X.index[X.internet == "none"][:count], "internet"] = instead
     y = every_effect(X.fillna("none")) + noise
-    HolisticRegressor(missing="impute").fit(X, y).save(tmp_path / "model.json")
+    HolisticRegressor(missing="impute", transforms=None).fit(X, y).save(tmp_path / "model.json")
     model = regmodel.load(tmp_path / "model.json")
     assert set(model.terms) == {"internet", "backup", "support"}
     # A missing value is guessed from the other two factors, and then hardly changes the fit.
@@ -93,7 +93,7 @@ def with_rows_that_differ():
 )
 def test_a_near_repeat_enters_beside_its_keeper_where_the_pair_rule_allows_it(options):
     X, y = with_rows_that_differ()
-    predicted = HolisticRegressor(**options).fit(X, y).predict(X)
+    predicted = HolisticRegressor(transforms=None, **options).fit(X, y).predict(X)
     np.testing.assert_allclose(predicted, least_squares("internet + backup + support", X, y).fittedvalues)
 
 

@@ -71,6 +71,9 @@ def test_a_runner_up_has_the_caution_if_it_uses_the_column():
 
 def test_a_curve_in_a_column_outside_the_model_is_said_to_be_outside():
     X, y = table()
-    model = best(X, y + X.noise**2 - np.polyval(np.polyfit(X.noise, X.noise**2, 1), X.noise))
+    y = y + X.noise**2 - np.polyval(np.polyfit(X.noise, X.noise**2, 1), X.noise)
+    found = best(X, y)
+    assert any(term.startswith("spline(noise") for term in found.terms) and not found.cautions
+    model = HolisticRegressor(transforms=None, prove="none").fit(X, y).models_[0]
     (note,) = (note for note in model.cautions if "curve" in note)
     assert model.terms == ("strong", "weak") and "The model does not use 'noise'" in note

@@ -15,6 +15,7 @@ import regmodel
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, plots
 from regmodel.constraints import Exclude, Include
 from regmodel.design.dates import read_times
+from regmodel.design.terms import sources
 from regmodel.diagnostics.lasso import fit_lasso
 from regmodel.inference.rows import Rows
 from regmodel.selection import reruns
@@ -78,7 +79,7 @@ def test_a_group_is_never_split(options, monkeypatch):
     monkeypatch.setattr(
         reruns,
         "_rerun",
-        lambda chooser, setup, rows, *others: subsamples.append(rows) or reruns._Rerun((), *[rows] * 4),
+        lambda chooser, setup, rows, *others: subsamples.append(rows) or reruns._Rerun((), *[rows] * 5),
     )
     fit.stability(2)
     for rows in (split.test, *(rows for fold in split.folds for rows in fold), *subsamples):
@@ -92,7 +93,8 @@ def test_noise_stays_out_of_panels_and_series():
     for seed in range(6):
         (X, y, firm), (Z, z, dates) = panel(seed), series(seed)
         models = first(X, y, groups=firm), first(Z, z, time=dates), first(X, y), first(Z, z)
-        assert all("x0" in model.terms for model in models)
+        assert all("x0" in model.terms for model in models[:2])
+        assert all("x0" in sources(model.recipe)[0] for model in models[2:])
         false += [model.size - 1 for model in models]
     assert false[:2].sum() <= 3 and false[2:].min() >= 6
 

@@ -258,7 +258,7 @@ def test_a_lag_is_chosen_where_the_changes_last_too():
 
 def test_a_strong_term_stays_where_a_few_large_groups_decide_it():
     guns = real_table("AER", "Guns")
-    assert "robbery" in first(guns.drop(columns="violent"), guns.violent, groups="state").terms
+    assert "robbery" in " ".join(first(guns.drop(columns="violent"), guns.violent, groups="state").terms)
 
 
 def test_a_column_that_is_constant_in_a_fold_stays_so_when_whitened():

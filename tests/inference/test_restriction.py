@@ -89,8 +89,9 @@ def test_a_curves_band_takes_the_bound_as_given():
     X, y = table()
     rules = [Include(["poly(a, 2)"]), Bounds({"poly(a, 2)[2]": (0, None)})]
     fit = HolisticRegressor(rules, formula="y ~ poly(a, 2)").fit(X.assign(y=y - X.a**2))
-    (curve,), slope = curve_data(fit.result_, fit._job), fit.models_[0].table().iloc[1]
-    np.testing.assert_allclose(curve["band"], np.abs(curve["x"] - X.a.mean()) * (slope.upper - slope.estimate))
+    curve, slope = curve_data(fit.result_, fit._job, "a"), fit.models_[0].table().iloc[1]
+    _, effect, upper = np.array(curve["lines"][0]["heights"])
+    np.testing.assert_allclose(upper - effect, np.abs(curve["x"] - X.a.mean()) * (slope.upper - slope.estimate))
 
 
 def test_under_separation_the_profiles_keep_the_bound():

@@ -86,7 +86,7 @@ def test_each_p_is_of_the_rows_of_its_interval_and_a_forced_term_has_one(quick_f
 def test_a_term_that_passed_on_the_fitting_rows_alone_has_no_small_p_beside_its_interval(table, quick_fit):
     X, y = table
     later = X.index.isin(quick_fit(X, y, test_size=0.25).test_index_)
-    fit = quick_fit(X, y + (X.c - 5) * np.where(later, -3, 1), test_size=0.25)
+    fit = quick_fit(X, y + (X.c - 5) * np.where(later, -3, 1), test_size=0.25, transforms=None)
     _, lower, upper, p, *_ = summary_row(fit.summary(), "c")
     assert fit.models_[0].p_values["c"] < 0.001 and float(lower) < 0 < float(upper) and float(p) > 0.05
     words = " ".join(fit.summary().split())

@@ -60,7 +60,7 @@ def test_thinning_keeps_the_extremes_and_their_quantiles(quick_fit):
 def test_a_row_of_leverage_one_has_no_standardised_residual(table, quick_fit):
     X, y = table
     X.loc[7, "g"] = "alone"
-    fit = quick_fit(X, y, test_size=0)
+    fit = quick_fit(X, y, test_size=0, transforms=None)
     found = diagnostics.residual_data(fit.result_, fit._job)
     assert found["undefined"] == 1 and found["leverage"][7] == pytest.approx(1)
     assert found["standardised"][7] is None and found["quantile"][7] is None
@@ -148,7 +148,7 @@ def test_fold_counts_equal_best_subsets_of_the_folds(quick_fit):
 
 def test_data_is_plain_and_rules_are_measured(table, quick_fit):
     rules = [Include(["c"]), AtLeast(["a", "b", "d"], 1), Bounds({"a": (0, 1.5)})]
-    fit = quick_fit(*table, constraints=rules)
+    fit = quick_fit(*table, constraints=rules, transforms=None)
     data = diagnostics.report_data(fit.result_, fit._job)
     assert json.loads(json.dumps(data, allow_nan=False)) == data
     included, counted, bounded, pairs = data["rule_checks"]

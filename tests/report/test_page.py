@@ -90,7 +90,7 @@ def test_users_text_stays_text_and_nothing_is_active_or_remote(table, quick_fit,
     )
     labels = [f"<i>${row}_$" for row in X.index]
     y = y.rename("</title><b>$y^$").set_axis(labels)
-    page = parse(quick_fit(X.set_axis(labels), y, constraints=[Include([names["a"], names["c"]])])._page())
+    page = parse(quick_fit(X.set_axis(labels), y, constraints=[Include([names["a"], names["c"], "items"])])._page())
     page.source.encode("utf-8")
     assert names["a"] in page.table("models") and 'items["><img src=x>]' in page.table("models")
     assert "{{ 7 * 7 }}\\x00" in page.text("equation") and "items = u" in page.text("equation")
@@ -121,7 +121,8 @@ def test_checks_that_are_off_say_so(table, quick_fit, words):
 def test_proof_rules_and_missing_intervals(table, quick_fit, words):
     X, y = table
     X.loc[quick_fit(X, y, test_size=0.25).fit_index_[:6], "g"] = "unseen in the test rows"
-    page = words(quick_fit(X, y, constraints=[Bounds({"a": (0, 1.5)}), Include(["c"])], prove="best", test_size=0.25))
+    rules = [Bounds({"a": (0, 1.5)}), Include(["c"])]
+    page = words(quick_fit(X, y, constraints=rules, prove="best", test_size=0.25, transforms=None))
     checks = page.table("checklist")
     assert checks["Bounds({'a': (0, 1.5)})"][::2] == ["a = 1.5; it binds", "Met"]
     assert checks["Include(['c'])"] == ["1", "exactly 1", "Met"] and "1 term exempt" in checks["Significance"][0]

@@ -11,6 +11,8 @@ from regmodel.datasets import make_synthetic
 from regmodel.solving.scouting import GIVEN_UP
 from tests.oracles import best_rss
 
+WHOLE_OR_MERGED = [(None, "g"), ("auto", "merge(g)")]
+
 
 def with_factor(rows, levels, effect, columns=6):
     X, y, true_terms = make_synthetic(rows=rows, columns=columns, n_true=3)
@@ -27,30 +29,34 @@ def least_squares(X, y, fit):
 @pytest.mark.parametrize("effect", [0, 1])
 def test_a_wide_factor_enters_only_if_it_is_real(effect):
     X, y, true_terms = with_factor(2400, 120, effect)
-    fit = HolisticRegressor().fit(X, y)
+    fit = HolisticRegressor(transforms=None).fit(X, y)
     assert (fit.models_[0].terms, fit.models_[0].status) == (true_terms + ("g",) * effect, "optimal")
     assert fit.models_[0].rss == pytest.approx(least_squares(X, y, fit).ssr)
     assert set(fit.path_.k) <= {*range(7), *range(119, 126)}
 
 
-def test_a_wide_factor_is_found_among_many_columns_of_noise():
+@pytest.mark.parametrize(("transforms", "factor"), WHOLE_OR_MERGED)
+def test_a_wide_factor_is_found_among_many_columns_of_noise(transforms, factor):
     X, y, true_terms = with_factor(3200, 100, 0.4, columns=300)
-    assert HolisticRegressor(prove="none").fit(X, y).models_[0].terms == (*true_terms, "g")
+    assert HolisticRegressor(transforms=transforms, prove="none").fit(X, y).models_[0].terms == (*true_terms, factor)
 
 
 def test_a_factor_beyond_max_size_leaves_the_room_to_others():
     X, y, true_terms = with_factor(2400, 120, 3)
-    assert HolisticRegressor(max_size=50).fit(X, y).models_[0].terms == true_terms
+    assert HolisticRegressor(max_size=50, transforms=None).fit(X, y).models_[0].terms == true_terms
+    assert HolisticRegressor(max_size=8).fit(X, y).models_[0].terms == (*true_terms, "merge(g)")
 
 
-def test_rules_hold_beside_a_wide_factor():
+@pytest.mark.parametrize(("transforms", "factor"), WHOLE_OR_MERGED)
+def test_rules_hold_beside_a_wide_factor(transforms, factor):
     def fit(rule, effect=1):
-        return HolisticRegressor([rule], prove="none").fit(*with_factor(1600, 80, effect)[:2]).models_[0]
+        X, y, _ = with_factor(1600, 80, effect)
+        return HolisticRegressor([rule], transforms=transforms, prove="none").fit(X, y).models_[0]
 
     assert fit(Include(["g"]), effect=0).terms == ("x1", "x3", "x5", "g")
-    assert fit(AtMost(["g", "x1"], 1), effect=3).terms == ("x3", "x5", "g")
+    assert fit(AtMost(["g", "x1"], 1), effect=3).terms == ("x3", "x5", factor)
     bounded = fit(Bounds({"x1": (0, 0.5)}))
-    assert bounded.terms == ("x1", "x3", "x5", "g") and bounded.coef["x1"] == pytest.approx(0.5)
+    assert bounded.terms == ("x1", "x3", "x5", factor) and bounded.coef["x1"] == pytest.approx(0.5)
 
 
 def test_a_proof_that_pauses_inside_a_wide_factor_equals_enumeration():
@@ -88,7 +94,7 @@ def ames():
 @pytest.mark.parametrize("seed", [0, 5])
 def test_ames_gets_a_large_model_that_passes_the_checks_and_does_not_wait_for_a_proof(ames, seed):
     """With the second seed every large model of the search has an insignificant term."""
-    fit = HolisticRegressor(random_state=seed).fit(*ames)
+    fit = HolisticRegressor(transforms=None, interactions=False, random_state=seed).fit(*ames)
     model = fit.models_[0]
     assert model.test_r2 > 0.86 and max(model.p_values.values()) <= 0.05 and model.condition_number <= 30
     assert model.rss == pytest.approx(least_squares(*ames, fit).ssr)
@@ -96,9 +102,10 @@ def test_ames_gets_a_large_model_that_passes_the_checks_and_does_not_wait_for_a_
 
 
 @pytest.mark.parametrize("max_correlation", [0.8, None])
-def test_a_wide_factor_is_not_shut_out_by_the_coarse_one_that_it_is_nested_in(max_correlation):
+@pytest.mark.parametrize(("transforms", "factor"), WHOLE_OR_MERGED)
+def test_a_wide_factor_is_not_shut_out_by_the_coarse_one_that_it_is_nested_in(max_correlation, transforms, factor):
     X, y, true_terms = with_factor(2400, 120, 1)
     codes = X.g.str[6:].astype(int)
     X["region"] = [f"region {min(code, 1 + code // 40)}" for code in codes]  # region 0 is a single level of g
-    model = HolisticRegressor(max_correlation=max_correlation, prove="none").fit(X, y + codes // 40).models_[0]
-    assert model.terms == (*true_terms, "g")
+    fit = HolisticRegressor(max_correlation=max_correlation, transforms=transforms, prove="none")
+    assert fit.fit(X, y + codes // 40).models_[0].terms == (*true_terms, factor)

@@ -1,6 +1,7 @@
 """`regmodel fit` on every real table."""
 
 import json
+import re
 
 import pytest
 
@@ -31,4 +32,7 @@ def test_each_seed_gives_checked_and_proven_models(command, data_dir, file, targ
     assert code == 0 and models[0]["status"] == "optimal"
     for model in models:
         assert model["max_correlation"] <= 0.8 + 1e-9 and model["condition_number"] <= 30
-        assert all(p_value <= 0.05 for p_value in model["p_values"].values())
+        in_products = " ".join(term for term in model["terms"] if ":" in term)
+        for term, p_value in model["p_values"].items():
+            is_parent = re.sub(r"^spline\(|(, 3)?\)$", "", term) in in_products
+            assert is_parent if p_value is None else p_value <= 0.05

@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 
 from regmodel.design.merged import Merged
 from regmodel.design.products import Names
+from regmodel.design.table import Table
 from regmodel.design.terms import Factor
 from regmodel.selection.finding.rows import Rows
 from regmodel.selection.finding.stepwise import Part, Rest, Stepwise
@@ -53,11 +54,13 @@ def best_merging(model: Stepwise, whole: Sequence[Factor], most_groups: int, nam
     factor = whole[-1]
     rest = model.without(factor.name)
     choices = [rest.alone]
-    merged = _merged(rest, factor, most_groups, names)
-    if merged is not None:
-        trial = rest.trial(merged, rest.price_of(merged.terms[0]) + merged.search_price)
-        if rest.wins(trial, choices):
-            choices.append(trial)
+    trials = [
+        rest.trial(part, rest.price_of(part.terms[0]) + part.search_price)
+        for part in _merged(rest, factor, most_groups, names)
+    ]
+    best = max(trials, key=lambda trial: trial.evidence, default=None)
+    if best is not None and rest.wins(best, choices):
+        choices.append(best)
     if factor.width <= WIDEST_WHOLE and (factor.name in model.parts or len(choices) > 1):
         part = Part.of(rest.rows, *whole)
         trial = rest.trial(part, rest.price(len(part.columns), len(part.columns)))
@@ -74,11 +77,14 @@ def has_rare_levels(factor: Factor, rows: Rows) -> bool:
     return bool(((counts > 0) & (counts <= _RARE)).any())
 
 
-def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Part | None:
-    """The grouping with most evidence. None if there is none that merges anything."""
+def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Iterator[Part]:
+    """The grouping with most evidence, if there is one that merges anything.
+
+    Missing values that are guessed have a share in each group. They are then tried with and without a dummy beside that.
+    """
     levels = _levels(rest, factor)
     if levels is None:
-        return None
+        return
     column = rest.rows.sample.table.labels[factor.source]
     levels = levels.taking(_line(levels, column.levels if column.is_ordered else ()))
     group, most_evidence, search_price = None, -np.inf, 0.0
@@ -91,14 +97,15 @@ def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Part 
             break
         group, most_evidence, search_price = cut, evidence, freedom
     if group is None or group[-1] + 1 == len(group):
-        return None
+        return
     rows = levels.quotas[0]
     # A group is named by its first levels, so those with most rows come first.
     order = np.arange(len(group)) if column.is_ordered else np.argsort(-rows, kind="stable")
     groups = [levels.names[order][group[order] == place].tolist() for place in range(group[-1] + 1)]
     reference = groups.pop(int(np.bincount(group, rows).argmax()))
-    term = Merged.of(factor, reference, groups, names)
-    return Part.found(rest.rows, term, search_price)
+    yield Part.found(rest.rows, Merged.of(factor, reference, groups, names.copy()), search_price)
+    if factor.source in rest.rows.sample.table.fills and factor.gap and factor.gap not in column.levels:
+        yield Part.found(rest.rows, Merged.of(factor, reference, [*groups, [factor.gap]], names.copy()), search_price)
 
 
 def _levels(rest: Rest, factor: Factor) -> Levels | None:
@@ -107,12 +114,8 @@ def _levels(rest: Rest, factor: Factor) -> Levels | None:
     None if they are so small that not even two groups could pay for themselves.
     """
     rows, sample = rest.rows, rest.rows.sample
-    column = sample.table.labels[factor.source]
-    names = list(dict.fromkeys([*column.levels, factor.gap or factor.reference]))
-    codes = np.where(column.codes < 0, names.index(factor.gap or factor.reference), column.codes)
-    is_present = np.bincount(codes, minlength=len(names)) > 0
-    codes = (np.cumsum(is_present) - 1)[codes]
-    dummies = rows.dummies(codes, int(is_present.sum()))
+    names, codes = _codes(factor, sample.table)
+    dummies = rows.dummies(codes, len(names))
     gram = dummies @ dummies.T
     gram = gram.toarray() if sparse.issparse(gram) else gram
     precisions = gram.diagonal().copy()
@@ -129,13 +132,25 @@ def _levels(rest: Rest, factor: Factor) -> Levels | None:
     spread = max(chi_squared - len(totals), _LEAST_SIGNAL * len(totals)) / information.sum()
     effects = linalg.solve(gram + np.eye(len(gram)) / spread, totals, assume_a="pos", check_finite=False)
     shrinkage = precisions / (precisions + 1 / spread)
-    quotas = [np.bincount(codes) / _FEWEST_ROWS]
+    needs = [np.full(rows.n, 1 / _FEWEST_ROWS)]
     if sample.link:
-        quotas.append(np.bincount(codes, sample.y > 0) / _FEWEST_EVENTS)
+        needs.append((sample.y > 0) / _FEWEST_EVENTS)
     if sample.classes:
-        quotas.append(np.bincount(codes, sample.y == 0) / _FEWEST_EVENTS)
-    present = np.array(names, object)[is_present]
-    return Levels(present, effects / shrinkage, precisions / variance, shrinkage, np.array(quotas))
+        needs.append((sample.y == 0) / _FEWEST_EVENTS)
+    quotas = np.array([np.bincount(codes + 1, need)[1:] for need in needs])
+    return Levels(names, effects / shrinkage, precisions / variance, shrinkage, quotas)
+
+
+def _codes(factor: Factor, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The levels that some row has, and each row's place among them. That is -1 where a missing value is guessed."""
+    column = table.labels[factor.source]
+    if_missing = factor.gap or factor.reference
+    names = list(dict.fromkeys([*column.levels, if_missing]))
+    codes = column.codes
+    if factor.source not in table.fills:
+        codes = np.where(codes < 0, names.index(if_missing), codes)
+    is_present = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+    return np.array(names, object)[is_present], np.append(np.cumsum(is_present) - 1, -1)[codes]
 
 
 def _line(levels: Levels, scale: tuple[str, ...]) -> np.ndarray:

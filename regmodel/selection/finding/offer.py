@@ -18,6 +18,7 @@ from regmodel.losses.glm.fitting import free_fit
 from regmodel.losses.glm.separation import separation
 from regmodel.numerics.term_constraints import OUT
 from regmodel.numerics.tolerances import EXACT_RSS
+from regmodel.progress import announce
 from regmodel.selection.decision import Decision
 from regmodel.selection.finding.bends import best_form, forms_of, hopeful_columns
 from regmodel.selection.finding.merging import WIDEST_WHOLE, best_merging, has_rare_levels
@@ -35,6 +36,7 @@ def offer_found_terms(scope: Scope, decision: Decision) -> Setup | None:
     setup = decision.setup
     if setup.design.y_is_constant:
         return None
+    announce("Looking for forms")
     finder = _Finder(scope, decision)
     if not finder.run():
         return None
@@ -123,7 +125,7 @@ class _Finder:
         for factor in sorted(self._factors, key=lambda factor: factor.name not in self._chosen):
             whole = [term for term in self._chosen.get(factor.name, [factor]) if isinstance(term, Factor)]
             if self._goes_on:
-                self._change(best_merging(self._model, whole, most_groups, self._names.copy()))
+                self._change(best_merging(self._model, whole, most_groups, self._names))
         # A column that has taken a form leaves no bend for the screen to see.
         bent = [column for column in self._numeric if column.name in self._forms and column.name in self._model.parts]
         for column in dict.fromkeys([*bent, *hopeful_columns(self._model, self._numeric)]):

@@ -28,6 +28,8 @@ class Rows:
         self._is_weighted = working.weights is not None
         self._root_weights = working.root_weights
         self.shares = self._root_weights**2 / (self._root_weights @ self._root_weights)
+        #: Copies of a row count once.
+        self.outcomes = dependence.outcomes(sample, self.every)
         self._labels = dependence.labels(sample, self.every)
         self.y = self._centred(working.y[None])[0]
 
@@ -54,17 +56,19 @@ class Rows:
         return whitened * self._root_weights if self._is_weighted else whitened
 
     def dummies(self, codes: np.ndarray, count: int) -> sparse.csc_array | np.ndarray:
-        """A `weighted` line for each level."""
+        """A `weighted` line for each level. A code of -1 is none."""
         if self.sample.whitening:
             return self.weighted(1.0 * (np.arange(count)[:, None] == codes))
-        return sparse.csc_array((self._root_weights, codes, np.arange(self.n + 1)), shape=(count, self.n))
+        return sparse.csc_array(
+            (self._root_weights * (codes >= 0), codes.clip(0), np.arange(self.n + 1)), shape=(count, self.n)
+        )
 
-    def variance(self, residuals: np.ndarray, size: int) -> float:
+    def variance(self, residuals: np.ndarray, size: float) -> float:
         """That of a residual. Two classes have no dispersion of their own, so there the weights fix it."""
         if self.link and self.link.is_binary:
             weights = self.sample.weights_of(self.every)
-            return float(weights @ weights / weights.sum())
-        return float(residuals @ residuals / max(self.n - 1 - size, 1))
+            return float(weights @ weights / weights.sum() * self.n / self.outcomes)
+        return float(residuals @ residuals / max(self.outcomes - 1 - size, 1))
 
     def losses_left_out(self, residuals: np.ndarray, leverages: np.ndarray) -> np.ndarray:
         """Each row's loss under the fit of the others, which takes no refit. It is NaN if they cannot predict it."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.design.encoding import MERGE, is_automatic, transforms_by_column
+from regmodel.design.encoding import is_automatic
 from regmodel.design.roles import names_in
 from regmodel.design.scaling import Design
 from regmodel.model.compiled_rule import CompiledRule
@@ -27,8 +27,7 @@ class Scope(NamedTuple):
 def scope_of(setup: Setup, finds_terms: bool) -> Scope:
     """`finds_terms` is that of the chooser."""
     options, sample = setup.options, setup.sample
-    listed = transforms_by_column(sample.table, options.transforms)
-    scope = Scope(merges=frozenset(name for name, functions in listed.items() if MERGE in functions))
+    scope = Scope(merges=sample.to_merge)
     if not may_find_terms(setup, finds_terms) or unnamed_checks(setup):
         return scope
     # A code for a missing value bends a straight line too, and a curve would hide it.

@@ -196,7 +196,7 @@ class Rest:
         before, after = self.residuals @ self.residuals, residuals @ residuals
         if self.rows.link:
             return float(before - after) / (2 * self.model.variance)
-        return float((self.rows.n - 1 - self._stays.sum()) / 2 * np.log(before / max(after, 1e-300)))
+        return float((self.rows.outcomes - 1 - self._stays.sum()) / 2 * np.log(before / max(after, 1e-300)))
 
     def wins(self, trial: Trial, rivals: Sequence[Trial]) -> bool:
         """Whether a new term has more evidence than each rival, and predicts rows that are left out clearly better.

@@ -85,8 +85,8 @@ def test_an_offset_by_name_or_as_an_array(tmp_path):
     X, _, y, exposure = table()
     rows = X.assign(log_years=exposure)
     named, plain = (
-        HolisticRegressor(loss="poisson").fit(rows, y, offset="log_years"),
-        HolisticRegressor(loss="poisson").fit(X, y, offset=exposure),
+        HolisticRegressor(loss="poisson", transforms=None).fit(rows, y, offset="log_years"),
+        HolisticRegressor(loss="poisson", transforms=None).fit(X, y, offset=exposure),
     )
     expected = glm("poisson", matrix_of(X, ["a", "b", "kind"]), y, offset=exposure)
     named.save(tmp_path / "model.json")
