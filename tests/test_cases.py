@@ -236,8 +236,11 @@ def test_one_wild_cell_is_named_and_does_not_cost_the_other_terms(seed):
     columns = ["spirits", "unemp", "income", "emppop", "beertax", "baptist", "mormon", "drinkage", "dry", "miles"]
     X, y, wild = states[columns], states.fatal / states["pop"], states.miles.idxmax()
     jobs = (X, y), (X.drop(columns="miles"), y), (X.drop(wild), y.drop(wild))
-    model, without, clean = (HolisticRegressor(random_state=seed).fit(*job).models_[0] for job in jobs)
-    assert "income" in " ".join(model.terms) and model.r2 >= without.r2 - 0.01
+    as_typed = HolisticRegressor(transforms=None, interactions=False, random_state=seed)
+    model, without, clean = (as_typed.fit(*job).models_[0] for job in jobs)
+    assert "income" in model.terms and model.r2 >= without.r2 - 0.01
+    curved = HolisticRegressor(random_state=seed).fit(X, y).models_[0]
+    assert curved.r2 > model.r2 and any(f"row {wild}: its 'miles' is 26148" in note for note in curved.cautions)
     assert any(f"row {wild}: its 'miles' is 26148" in note for note in model.cautions)
     assert any(f"the error on row {wild} alone" in note for note in model.cautions) and "costly" not in model.summary()
     assert not any("Check row" in note for note in clean.notes)

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from regmodel.design.families import needed_parents
+from regmodel.design.families import count_in_one_form, needed_parents
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
 from regmodel.inference.independent import Independent
@@ -118,7 +118,9 @@ class SignificantAfterSearch(Significant):
             return []
         design, dependence = candidate.problem.design, candidate.checker.dependence
         if design.sample.weights is None and isinstance(dependence, Independent):
-            level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / len(design.terms)
+            if all(test.inflation <= _MOST_INFLATION for _, test in tests):
+                return [self.alpha] * len(tests)
+            level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / count_in_one_form(design.terms)
             level = min(self.alpha, max(level, _LEAST_LEVEL))
             return [level if test.inflation > _MOST_INFLATION else self.alpha for _, test in tests]
         levels = np.full(len(tests), max(_level_of_evidence(candidate, tests), _LEAST_LEVEL))
@@ -143,9 +145,9 @@ def _level_of_evidence(candidate: Candidate, tests: Tests) -> float:
     free = [test for unit, test in tests if not is_implied(unit.terms[0])]
     if not free:
         return 1.0
-    offered = len(candidate.problem.design.terms) - sum(map(is_implied, candidate.terms))
+    offered = count_in_one_form(candidate.problem.design.terms) - sum(map(is_implied, candidate.terms))
     t = special.stdtrit([test.freedom for test in free], [max(test.limit, 1e-100) / 2 for test in free])
-    needed = 1 + np.log1p(np.mean(t**2)) + 2 * np.log((offered - len(free) + 1) / len(free))
+    needed = 1 + np.log1p(np.mean(t**2)) + 2 * np.log(max(offered - len(free) + 1, 1) / len(free))
     return float(special.chdtrc(1, max(needed, 0)))
 
 

@@ -16,6 +16,11 @@ def forms_by_column(terms: Sequence[Term]) -> dict[str, list[str]]:
     return {column: names for column, names in forms.items() if len(names) > 1}
 
 
+def count_in_one_form(terms: Sequence[Term]) -> int:
+    """How many terms there are, if all the forms of a column count as one."""
+    return len(terms) - sum(len(names) - 1 for names in forms_by_column(terms).values())
+
+
 def other_forms(terms: Sequence[Term]) -> dict[str, list[Term]]:
     """For each plain term that has any, the other terms of the same raw columns: log(a) for a, and log(a):b for a:b."""
     plain: dict[tuple[str, ...], str] = {}

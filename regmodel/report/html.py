@@ -102,6 +102,8 @@ def _tidy(svg: str) -> str:
     """Without its preamble and comments, and with its random ids numbered, so that a fit always gives the same page."""
     numbers: dict[str, int] = {}
     svg = re.sub(r"<!--.*?-->|^ +", "", svg[svg.index("<svg") :], flags=re.DOTALL | re.MULTILINE)
+    # A hundredth of a point is finer than any screen, and the further digits would be a fifth of the page.
+    svg = re.sub(r' [dxy]="[^"]*"', lambda found: re.sub(r"(?<=\.\d\d)\d+", "", found[0]), svg)
     return re.sub(
         r'(?:(?<=id=")|(?<=#))(?:[mp][0-9a-f]{10}|C\w+_[0-9a-f]{10})\b',
         lambda found: f"n{numbers.setdefault(found[0], len(numbers))}",

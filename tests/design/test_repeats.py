@@ -284,7 +284,7 @@ def test_the_summary_names_a_level_that_counts_as_the_reference():
 def test_a_column_that_the_rules_keep_out_takes_no_level(rule):
     X, noise = plans()
     y = 3 * (X.plan == "pro") + noise
-    model = HolisticRegressor([rule]).fit(X, y).models_[0]
+    model = HolisticRegressor([rule], transforms=None).fit(X, y).models_[0]
     assert model.columns == ("plan[basic]", "plan[pro]")
     np.testing.assert_allclose(model.coef, least_squares("C(plan, Treatment('free'))", X, y).params.iloc[1:])
 

@@ -95,7 +95,7 @@ def test_users_text_stays_text_and_nothing_is_active_or_remote(table, quick_fit,
     assert names["a"] in page.table("models") and 'items["><img src=x>]' in page.table("models")
     assert "{{ 7 * 7 }}\\x00" in page.text("equation") and "items = u" in page.text("equation")
     assert not {"script", "link", "a", "i", "iframe", "object"} & {tag for tag, _ in page.tags}
-    assert len(page.images) == 7 and "url(" not in page.source and "http://" not in page.source
+    assert len(page.images) == 11 and "url(" not in page.source and "http://" not in page.source
     for image in page.images:
         for element in ElementTree.fromstring(image).iter():
             assert element.tag.split("}")[1] in ("svg", "defs", "style", "g", "path", "use", "clipPath", "rect")

@@ -197,3 +197,19 @@ def test_format_5_keeps_a_trend_a_season_a_forecast_and_a_guess():
     expected += forecast["error"] * forecast["autocorrelation"] ** quarters
     expected[1] += coef["season(date)[Q4]"] + coef["missing(price)"]
     np.testing.assert_allclose(model.predict(new), expected)
+
+
+def test_format_6_keeps_merged_levels_and_holds_its_forms():
+    model = regmodel.load(FORMAT_1.with_name("format_6.json"))
+    assert model.terms == ("log(dose)", "spline(age, 3)", "merge(brand)", "log(dose):age")
+    assert set(model.merged_levels["merge(brand)[c, f]"]) == {"c", "f"} and len(model.curve_estimates) == 2
+    rows = pd.DataFrame({"dose": [2.0, 2.0, -1.0, 1e-9], "age": 50.0, "brand": ["a", "f", "a", "a"]})
+    base, other_group, negative, tiny = model.predict(rows)
+    assert other_group - base == pytest.approx(model.coef["merge(brand)[c, f]"]) and negative == tiny
+
+
+@pytest.mark.parametrize(("old", "new"), [('"dummies": [', '"dummies": [7, '), ('"held": [', '"held": [1, ')])
+def test_damaged_forms_are_refused(old, new, tmp_path):
+    (tmp_path / "model.json").write_text(FORMAT_1.with_name("format_6.json").read_text().replace(old, new))
+    with pytest.raises(RegmodelError, match="damaged"):
+        regmodel.load(tmp_path / "model.json")

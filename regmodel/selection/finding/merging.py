@@ -1,15 +1,15 @@
 """Merging the levels of a factor: they are put in a line, which dynamic programming cuts into groups."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
-from regmodel.design.merged import Merged
+from regmodel.design.merged import Merged, shortened
 from regmodel.design.products import Names
-from regmodel.design.table import Table
+from regmodel.design.table import Labels, Table
 from regmodel.design.terms import Factor
 from regmodel.selection.finding.rows import Rows
 from regmodel.selection.finding.stepwise import Part, Rest, Stepwise
@@ -80,7 +80,7 @@ def has_rare_levels(factor: Factor, rows: Rows) -> bool:
 def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Iterator[Part]:
     """The grouping with most evidence, if there is one that merges anything.
 
-    Missing values that are guessed have a share in each group. They are then tried with and without a dummy beside that.
+    Missing values that are guessed have a share in each group. They are tried with and without a dummy besides.
     """
     levels = _levels(rest, factor)
     if levels is None:
@@ -98,14 +98,21 @@ def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Itera
         group, most_evidence, search_price = cut, evidence, freedom
     if group is None or group[-1] + 1 == len(group):
         return
-    rows = levels.quotas[0]
-    # A group is named by its first levels, so those with most rows come first.
-    order = np.arange(len(group)) if column.is_ordered else np.argsort(-rows, kind="stable")
-    groups = [levels.names[order][group[order] == place].tolist() for place in range(group[-1] + 1)]
-    reference = groups.pop(int(np.bincount(group, rows).argmax()))
+    rows = dict(zip(levels.names.tolist(), levels.quotas[0].tolist(), strict=True))
+    groups = [_in_order(levels.names[group == place].tolist(), column, rows) for place in range(group[-1] + 1)]
+    reference = groups.pop(int(np.bincount(group, levels.quotas[0]).argmax()))
     yield Part.found(rest.rows, Merged.of(factor, reference, groups, names.copy()), search_price)
     if factor.source in rest.rows.sample.table.fills and factor.gap and factor.gap not in column.levels:
         yield Part.found(rest.rows, Merged.of(factor, reference, [*groups, [factor.gap]], names.copy()), search_price)
+
+
+def _in_order(levels: list[str], column: Labels, rows: Mapping[str, float]) -> list[str]:
+    """In the column's own order. But where a name has room for only some of them, those with most rows come first."""
+    own = set(levels)
+    levels = [*(level for level in column.levels if level in own), *own.difference(column.levels)]
+    if column.is_ordered or shortened(levels) == ", ".join(levels):
+        return levels
+    return sorted(levels, key=lambda level: -rows[level])
 
 
 def _levels(rest: Rest, factor: Factor) -> Levels | None:

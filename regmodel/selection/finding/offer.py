@@ -137,7 +137,7 @@ class _Finder:
         before = self._model
         for left, right in hopeful_products(self._model, sides):
             if self._goes_on and frozenset([left.source, right.source]) not in self._scope.banned_pairs:
-                self._change(with_product(self._model, left, right, self._names.copy()))
+                self._change(with_product(self._model, left, right, self._names))
         return self._model is not before and self._goes_on
 
     def _forms_of(self, column: Numeric) -> list[Measured]:

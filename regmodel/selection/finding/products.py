@@ -56,32 +56,38 @@ def hopeful_products(model: Stepwise, sides: list[Sourced]) -> list[tuple[Source
     return [(sides[first], sides[second]) for first, second in hopeful]
 
 
-def _ends(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ends(values: np.ndarray, share: float = _TAIL) -> tuple[np.ndarray, np.ndarray]:
     """For each line, the values beyond which its tails lie."""
-    tail = int(_TAIL * values.shape[1])
+    tail = int(share * values.shape[1])
     ordered = np.sort(values, axis=1)
     return ordered[:, tail], ordered[:, -1 - tail]
 
 
-def _held(side: Term, table: Table) -> Term:
+def _held(side: Term, table: Table, share: float) -> Term:
     if not isinstance(side, Measured):
         return side
-    least, most = _ends(side.raw(table)[None])
+    least, most = _ends(side.raw(table)[None], share)
     return replace(side, held=(float(least[0]), float(most[0])))
 
 
 def with_product(model: Stepwise, left: Term, right: Term, names: Names) -> dict[str, Part | None]:
-    """The change that adds the product, if it wins."""
+    """The change that adds the product, if it wins. Its sides reach into their tails only if that wins again."""
     sample = model.rows.sample
     if any({leaf.name for leaf in part.terms[0].leaves()} == {left.name, right.name} for part in model.parts.values()):
         return {}
-    term = product(_held(left, sample.table), _held(right, sample.table), names)
-    if not term.width:
-        return {}
-    term = term.learn(Lesson(sample.table, model.rows.every, sample.weights, has_intercept=True))
+    lesson = Lesson(sample.table, model.rows.every, sample.weights, has_intercept=True)
     rest = model.without()
-    trial = rest.trial(Part.found(model.rows, term), float(_price(model, term.width)))
-    return {term.name: trial.part} if rest.wins(trial, [rest.alone]) else {}
+    best = rest.alone
+    changes: dict[str, Part | None] = {}
+    for share in (_TAIL, 0.0):
+        term = product(_held(left, sample.table, share), _held(right, sample.table, share), names.copy())
+        if not term.width:
+            break
+        trial = rest.trial(Part.found(model.rows, term.learn(lesson)), float(_price(model, term.width)))
+        if not (rest.wins_when_left_out(trial, [best]) if changes else rest.wins(trial, [best])):
+            break
+        best, changes = trial, {term.name: trial.part}
+    return changes
 
 
 def _price(model: Stepwise, width: np.ndarray | int) -> np.ndarray:
