@@ -225,6 +225,16 @@ class Sample:
         _refuse_too_large(len(self.y), terms)
         return replace(self, terms=tuple(terms), matrix=design_matrix(terms, self.table))
 
+    def replacing(self, terms: Sequence[Term]) -> "Sample":
+        """With a term of the same columns in the place of each of its own."""
+        changed = [place for place, term in enumerate(terms) if term != self.terms[place]]
+        if not changed:
+            return self
+        matrix = self.matrix.copy(order="F")
+        for place in changed:
+            matrix[:, self.term_start[place] : self.term_start[place + 1]] = terms[place].values(self.table)
+        return replace(self, terms=tuple(terms), matrix=matrix)
+
     def keeping(self, selected: np.ndarray) -> "Sample":
         """With only the selected terms."""
         columns = np.repeat(selected, np.diff(self.term_start))

@@ -73,6 +73,10 @@ class Term:
         """The term without some of its columns."""
         return self
 
+    def reaching(self, table: Table, rows: np.ndarray) -> "Term":
+        """The term held at the ends of the whole table, where it was held at those of some `rows`."""
+        return self
+
     def in_model(self) -> "Term":
         """The term as a model holds and saves it, without what only the search needs."""
         return self
@@ -144,6 +148,21 @@ class Measured(Sourced):
         known = self.known(lesson)
         return replace(self, fill=float(np.median(known))) if len(known) else self
 
+    def reaching(self, table: Table, rows: np.ndarray) -> Self:
+        if self.held is None:
+            return self
+        values = table.number(self.source)
+        values = np.where(np.isfinite(values) & self.is_defined_at(values), values, np.nan)
+        least, most = self.held
+        if least <= np.nanmin(values[rows]):
+            least = float(np.nanmin(values))
+        if most >= np.nanmax(values[rows]):
+            most = float(np.nanmax(values))
+        return replace(self, held=(least, most))
+
+    def is_defined_at(self, values: np.ndarray) -> np.ndarray:
+        return np.ones(len(values), bool)
+
 
 @dataclass(frozen=True)
 class Numeric(Measured):
@@ -203,6 +222,10 @@ class Transform(Measured):
                 f"{raw[first]:g}. Correct or remove the row, or fit without this transform."
             )
         return result[:, None]
+
+    def is_defined_at(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.asarray(np.isfinite(FUNCTIONS[self.function](values + self.shift)))
 
     def is_increasing(self, table: Table) -> bool:
         return self.function != "square" or bool(self.raw(table).min() + self.shift >= 0)
@@ -357,6 +380,9 @@ class Product(Term):
 
     def keeping(self, keep: Sequence[bool]) -> "Product":
         return replace(self, columns=tuple(compress(self.columns, keep)), pairs=tuple(compress(self.pairs, keep)))
+
+    def reaching(self, table: Table, rows: np.ndarray) -> "Product":
+        return replace(self, left=self.left.reaching(table, rows), right=self.right.reaching(table, rows))
 
     def in_model(self) -> "Product":
         return replace(self, left=self.left.in_model(), right=self.right.in_model())

@@ -18,6 +18,7 @@ from regmodel.diagnostics.symptoms import curvature_notes, has_heavy_tails, skew
 from regmodel.diagnostics.wild_values import wild_value_notes
 from regmodel.diagnostics.within_between import blend_notes
 from regmodel.selection.finding.scope import scope_of
+from regmodel.selection.finding.vetoes import NeverFind
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.result import FitResult
 
@@ -76,9 +77,7 @@ def _read_residuals(outcome: Outcome) -> _FromResiduals:
         doubts = setup.dependence.doubts(linear_design, linear_fit.columns, linear_fit.residuals(linear_design))
     used, _ = sources(model.recipe)
     cautions = wild_value_notes(setup.design, linear_design, linear_fit, used)
-    cautions += curvature_notes(
-        setup, linear_design, linear_fit, used, scope_of(setup, outcome.chooser.finds_terms).splines
-    )
+    cautions += curvature_notes(setup, linear_design, linear_fit, used, _settled_curves(outcome))
     cautions += blend_notes(linear_design, linear_fit, setup.dependence)
     notes = reporting.notes(design, fit)
     if not setup.sample.link:
@@ -86,6 +85,14 @@ def _read_residuals(outcome: Outcome) -> _FromResiduals:
             cautions += notes
         notes = [*notes, *skew_notes(design, fit)]
     return _FromResiduals(_contradictions(outcome), doubts, family_notes(design, fit), cautions, notes)
+
+
+def _settled_curves(outcome: Outcome) -> set[str]:
+    """The columns in which the fit has looked for a curve, or the user has banned one."""
+    setup = outcome.setup
+    vetoes = (rule for rule in setup.options.constraints if isinstance(rule, NeverFind))
+    banned = (rule.columns_without("spline", setup.sample.table.names) for rule in vetoes)
+    return set(scope_of(setup, outcome.chooser.finds_terms).splines).union(*banned)
 
 
 def _contradictions(outcome: Outcome) -> list[str]:

@@ -39,12 +39,11 @@ def _sentences(model: Model, job: Job, name: str) -> list[str]:
         return [f"{name!r} was never a candidate: {sample.left_out[name]}."]
     if name in sample.column_position:
         name = design.terms[design.column_term[sample.column_position[name]]].name
-    if (
-        name not in sample.term_position
-        and is_found_name(name, sample.table.names)
-        and any(scope_of(setup, job.chooser.finds_terms))
-    ):
-        return [f"{name!r} was not offered: the rules do not allow it, or the residuals did not ask for it."]
+    scope = scope_of(setup, job.chooser.finds_terms)
+    if name not in sample.term_position and any(scope) and is_found_name(name, sample.table.names):
+        if scope.allows(name, sample.table.names):
+            return [f"{name!r} was not offered: the fit looked for such terms, and the residuals did not ask for it."]
+        return [f"{name!r} was not looked for: see which columns stay as typed in docs/forms.md."]
     if name not in sample.term_position:
         raise unknown_name("term", name, [*sample.term_names, *sample.left_out])
     if name in model.terms:

@@ -7,7 +7,7 @@ from regmodel.design.pairs import correlated_terms
 from regmodel.design.terms import DetachedLevel
 from regmodel.errors import listing
 from regmodel.model.constraint import describe
-from regmodel.selection.finding.scope import may_find_terms, unnamed_checks
+from regmodel.selection.finding.scope import doubted_checks, may_find_terms
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.relaxing import Relaxation
 from regmodel.selection.setup import Setup
@@ -97,7 +97,7 @@ def kept_out_notes(outcome: Outcome) -> list[str]:
 def unfound_notes(outcome: Outcome) -> list[str]:
     """On the checks that have kept the fit from looking for forms and products."""
     setup = outcome.setup
-    rules = unnamed_checks(setup)
+    rules = doubted_checks(setup)
     wanted = is_automatic(setup.options.transforms) or is_automatic(setup.options.interactions)
     if not rules or not wanted or not may_find_terms(setup, outcome.chooser.finds_terms):
         return []

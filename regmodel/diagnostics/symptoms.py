@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Set
+from collections.abc import Collection
 
 import numpy as np
 
@@ -24,11 +24,9 @@ _FEWEST_ROWS_FOR_SKEW = 30
 _HEAVY_KURTOSIS = 8
 
 
-def curvature_notes(setup: Setup, design: Design, fit: Fit, used: Collection[str], looked_for: Set[str]) -> list[str]:
-    """Advice to offer curves, where the residuals bend. `used` has the raw columns that the model reads."""
-    curved = {term.source for term in setup.sample.terms if isinstance(term, Curve)}
-    # Where the fit has looked for a curve itself, it has judged it by a better test than this one.
-    curved |= looked_for
+def curvature_notes(setup: Setup, design: Design, fit: Fit, used: Collection[str], settled: set[str]) -> list[str]:
+    """Advice to offer curves, where the residuals bend in a column that is not `settled`. The model reads `used`."""
+    curved = settled | {term.source for term in setup.sample.terms if isinstance(term, Curve)}
     # A code for a missing value bends a straight line too, and has a caution of its own.
     coded = {code.column for code in setup.sample.suspect_codes}
     if curved.issuperset(setup.sample.table.numeric_names):

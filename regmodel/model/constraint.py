@@ -35,8 +35,8 @@ class Constraint:
     guides_search : bool, default=True
         Whether a fit asks `check` throughout its search, and not only of its leading models.
     judges_any_term : bool, default=False
-        Whether the rule is right for terms of any name, such as a spline or a product that the fit finds by itself.
-        If not, the fit finds none for the columns that a `check` could be about.
+        Whether `check` is right for terms of any name, such as a spline or a product that the fit finds by itself.
+        If not, the fit looks for none.
 
     Examples
     --------

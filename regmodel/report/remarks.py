@@ -61,7 +61,7 @@ def _held_remark(model: Plain) -> str:
 
     sentences = []
     if model["held"]:
-        sentences.append(f"Beyond its column's range on the fitting rows, a form stays flat: {spans(model['held'])}.")
+        sentences.append(f"Beyond the range that was fitted, a form stays flat: {spans(model['held'])}.")
     if model["held_in_products"]:
         sentences.append(f"In products, a column is held within these values: {spans(model['held_in_products'])}.")
     return " ".join(sentences)

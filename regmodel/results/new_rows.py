@@ -15,12 +15,14 @@ from regmodel.design.frames import as_frame, has_names, name_index
 from regmodel.design.guesses import Guess, filled_in
 from regmodel.design.keys import Key, given_key
 from regmodel.design.table import Labels, Table, replay_columns, to_labels
-from regmodel.design.terms import Factor, Term, design_matrix, sources
+from regmodel.design.terms import Factor, Measured, Term, design_matrix, sources
 from regmodel.design.values import known_spelling
 from regmodel.errors import RegmodelError, listing
 
 # How far outside a column's fitted range is far, in lengths of that range.
 _FAR = 0.5
+# The same for a column in a form that stays flat there.
+_FAR_IF_HELD = 0.04
 _TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
@@ -99,7 +101,7 @@ def replay(
     table, new, names = _with_known_levels(table, terms, unseen)
     table = _with_guessed_values(table, frame, guesses)
     matrix = design_matrix(terms, table)
-    notes = _far_notes(table, ranges) + _undated_notes(terms, times)
+    notes = _far_notes(table, terms, ranges) + _undated_notes(terms, times)
     if new.any():
         if unseen == "blank":
             matrix[new] = np.nan
@@ -177,18 +179,21 @@ def _with_known_levels(table: Table, terms: Iterable[Term], unseen: str) -> tupl
     return replace(table, labels=labels), has_unseen, names
 
 
-def _far_notes(table: Table, ranges: Iterable[tuple[str, float, float]]) -> list[str]:
+def _far_notes(table: Table, terms: Iterable[Term], ranges: Iterable[tuple[str, float, float]]) -> list[str]:
     """On the rows that lie far outside the range that some column had in the fit, with the first as an example."""
     is_far = np.zeros(len(table.index), bool)
+    held = {term.source for term in terms if isinstance(term, Measured) and term.held}
     example = ""
     for name, least, most in ranges:
         values = table.number(name)
-        margin = _FAR * (most - least)
+        margin = (_FAR_IF_HELD if name in held else _FAR) * (most - least)
         is_outside = np.isfinite(values) & ((values < least - margin) | (values > most + margin))
         is_far |= is_outside
         if is_outside.any() and not example:
             row = int(np.argmax(is_outside))
             example = f"{table.row_name(row)} has {name} = {values[row]:g}, where the fit saw {least:g} to {most:g}"
+            if name in held:
+                example += ", beyond which its effect stays flat"
     if not example:
         return []
     return [

@@ -1,6 +1,7 @@
 """What `explain`, `stability`, `path_` and the report need of a finished fit, to work on its rows again."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,8 @@ class Job:
         self.unseen = outcome.unseen if outcome.setup.sample.classes else None
         self._checked = _KeptFit.of(outcome.decision.winner.refit)
         self._shown = _KeptFit.of(outcome.shown)
+        # The last refit holds a form at the ends of all the rows.
+        self._shown_terms = list(compress(outcome.shown.problem.design.terms, outcome.shown.solution.z))
         self._setups = outcome.start, outcome.setup
 
     @cached_property
@@ -88,7 +91,7 @@ class Job:
     @cached_property
     def shown(self) -> DesignFit:
         """The first model as it is reported, on the rows that its coefficients come from. It has no other terms."""
-        sample = self.setup.sample.keeping(self.selected)
+        sample = self.setup.sample.keeping(self.selected).replacing(self._shown_terms)
         rows = unpacked_rows(self._shown.rows)
         # Without a refit it is the search's own fit, whose scales come from the rows that the loss trusts.
         design = Design(sample, rows if self.setup.options.refit else self.setup.design.rows)

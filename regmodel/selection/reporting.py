@@ -151,6 +151,8 @@ def _last_refit(setup: Setup, rows: np.ndarray, used: np.ndarray) -> Problem:
     Only the `used` terms are kept, which saves a large Gram matrix, unless a rule or a check may read the others.
     """
     sample, loss = setup.sample, setup.loss
+    if sample.found and len(rows) > len(setup.split.fitting):
+        sample = sample.replacing([term.reaching(sample.table, setup.split.fitting) for term in sample.terms])
     if sample.whitening:
         sample = relearned(sample, rows, used, setup.dependence)
         loss = loss if sample.whitening else get_loss(setup.options.loss)

@@ -10,7 +10,7 @@ from regmodel.design.numeric_forms import numeric_form, obstacle
 from regmodel.design.products import Names
 from regmodel.design.table import Table
 from regmodel.design.terms import Measured, Numeric
-from regmodel.selection.finding.rows import standardised
+from regmodel.selection.finding.rows import Singles
 from regmodel.selection.finding.scope import Scope
 from regmodel.selection.finding.stepwise import Part, Stepwise
 from regmodel.selection.prior import PRICE_OF_A_FORM
@@ -25,31 +25,27 @@ _NEAR_MISS = 0.8
 _CHUNK_VALUES = 2**16
 
 
-def hopeful_columns(model: Stepwise, columns: Sequence[Numeric]) -> list[Numeric]:
+def hopeful_columns(model: Stepwise, singles: Singles, columns: Sequence[Numeric]) -> list[Numeric]:
     """Those whose forms are worth a trial, the best first. Most tables have few, so this screen must be cheap."""
     if not columns:
         return []
-    table = model.rows.sample.table
-    if columns[0].takes_missing:
-        values = np.array([column.raw(table) for column in columns])
-    else:
-        values = table.numbers.T[[table.position(column.source) for column in columns]]
+    places = np.array([singles.place[column.name] for column in columns])
     step = max(_CHUNK_VALUES // model.rows.n, 1)
-    chunks = (values[start : start + step] for start in range(0, len(values), step))
+    chunks = (singles.values[places[start : start + step]] for start in range(0, len(places), step))
     gains = np.concatenate([model.rough_gains(_any_curve(chunk)) for chunk in chunks])
     rest = model.without()
     # The cheapest form is the log, or for a column with negative values a spline of one more column.
-    prices = PRICE_OF_A_FORM + rest.price_of_the_first + model.price_of_a_column * (values.min(axis=1) < 0)
+    prices = PRICE_OF_A_FORM + rest.price_of_the_first + model.price_of_a_column * singles.has_negatives[places]
     prices += rest.price(1, 1) * np.array([column.name not in model.parts for column in columns])
     hopeful = np.flatnonzero(gains > np.maximum(_NEAR_MISS * prices, _LEAST_GAIN))
     return [columns[place] for place in hopeful[np.argsort(-gains[hopeful], kind="stable")].tolist()]
 
 
-def _any_curve(values: np.ndarray) -> np.ndarray:
-    """The standardised column z, and a cubic in z / sqrt(1 + z^2). That needs no sorting, and no far row decides it."""
-    powers = np.empty((4, *values.shape), np.float32)
+def _any_curve(standardised: np.ndarray) -> np.ndarray:
+    """The column z, and a cubic in z / sqrt(1 + z^2). That needs no sorting, and no far row decides it."""
+    powers = np.empty((4, *standardised.shape), np.float32)
     z, squashed, square, cube = powers
-    z[:] = standardised(values)
+    z[:] = standardised
     np.divide(z, np.sqrt(1 + z * z), out=squashed)
     np.multiply(squashed, squashed, out=square)
     np.multiply(square, squashed, out=cube)

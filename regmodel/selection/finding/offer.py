@@ -23,7 +23,7 @@ from regmodel.selection.decision import Decision
 from regmodel.selection.finding.bends import best_form, forms_of, hopeful_columns
 from regmodel.selection.finding.merging import WIDEST_WHOLE, best_merging, has_rare_levels
 from regmodel.selection.finding.products import hopeful_products, sides_of, with_product
-from regmodel.selection.finding.rows import Rows
+from regmodel.selection.finding.rows import Rows, Singles
 from regmodel.selection.finding.scope import Scope
 from regmodel.selection.finding.stepwise import Part, Stepwise, parts_of
 from regmodel.selection.setup import Setup
@@ -114,6 +114,8 @@ class _Finder:
         if 2 * len(rows) * size**2 > self._work_left or not seconds_left():
             return False
         fitted = Rows.of(self._refit, rows, setup.dependence, setup.sample)
+        singles = [term for term in self._plain.values() if isinstance(term, Numeric | Factor) and _is_single(term)]
+        self._singles = Singles(setup.sample, rows, singles)
         parts = parts_of(fitted, chosen)
         self._model = Stepwise(fitted, parts, len(self._plain), setup.options.max_correlation or 1.0)
         return bool(self._model.residuals @ self._model.residuals > EXACT_RSS * (fitted.y @ fitted.y))
@@ -128,15 +130,16 @@ class _Finder:
                 self._change(best_merging(self._model, whole, most_groups, self._names))
         # A column that has taken a form leaves no bend for the screen to see.
         bent = [column for column in self._numeric if column.name in self._forms and column.name in self._model.parts]
-        for column in dict.fromkeys([*bent, *hopeful_columns(self._model, self._numeric)]):
+        for column in dict.fromkeys([*bent, *hopeful_columns(self._model, self._singles, self._numeric)]):
             if self._goes_on:
                 self._change(best_form(self._model, column, self._forms_of(column)))
         return self._model is not before and self._goes_on
 
     def _sweep_products(self, sides: list[Sourced]) -> bool:
         before = self._model
-        for left, right in hopeful_products(self._model, sides):
-            if self._goes_on and frozenset([left.source, right.source]) not in self._scope.banned_pairs:
+        for left, right in hopeful_products(self._model, sides, self._singles):
+            pair = frozenset([left.source, right.source])
+            if self._goes_on and pair <= self._scope.products and pair not in self._scope.banned_pairs:
                 self._change(with_product(self._model, left, right, self._names))
         return self._model is not before and self._goes_on
 
@@ -163,6 +166,11 @@ class _Finder:
     def _names(self) -> Names:
         sample = self._setup.sample
         return Names([*sample.table.names, *sample.term_names, *sample.columns])
+
+
+def _is_single(term: Sourced) -> bool:
+    """Whether a term is all of its column, in one column."""
+    return term.width == 1 and term.name == term.source
 
 
 def _can_be_merged(factor: Factor, sample: Sample, scope: Scope) -> bool:

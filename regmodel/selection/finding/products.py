@@ -1,7 +1,8 @@
-"""Products of two of the model's terms."""
+"""Products of two terms, of which at least one is in the model."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -9,13 +10,15 @@ from regmodel.design.curves import Curve
 from regmodel.design.products import Names, product
 from regmodel.design.table import Table
 from regmodel.design.terms import Factor, Lesson, Measured, Product, Sourced, Term, design_matrix
-from regmodel.selection.finding.rows import standardised
+from regmodel.selection.finding.rows import Singles, standardised
 from regmodel.selection.finding.stepwise import Part, Stepwise, price_of_one_more
 from regmodel.selection.prior import PRICE_OF_A_FORM, PRICE_OF_A_LEVEL
 
 # Products are tried among so many of the most important terms, and have at most so many columns.
 _MOST_SIDES = 20
 _WIDEST = 3
+# And with so many candidates that are out of the model.
+_MOST_OUTSIDE = 3
 # A side is held beyond this share of the rows at each end, since a product of two far values would run away.
 _TAIL = 0.01
 # In evidence. A product that falls short of its price by more in the screen gets no trial.
@@ -36,24 +39,43 @@ def sides_of(model: Stepwise, plain: Mapping[str, Term], allowed: Collection[str
     return [sides[key] for key in plain if key in sides]
 
 
-def hopeful_products(model: Stepwise, sides: list[Sourced]) -> list[tuple[Sourced, Sourced]]:
-    """The pairs of sides that are worth a trial, the best first."""
-    if len(sides) < 2:
-        return []
-    widths = np.array([side.width for side in sides])
-    side_of = np.repeat(np.arange(len(sides)), widths)
-    left, right = np.nonzero((side_of[:, None] < side_of) & (widths[side_of, None] * widths[side_of] <= _WIDEST))
-    if not len(left):
+def hopeful_products(model: Stepwise, sides: list[Sourced], singles: Singles) -> list[tuple[Sourced, Sourced]]:
+    """The pairs that are worth a trial, the best first: of two sides, or of a side and a candidate that is out."""
+    if not sides:
         return []
     values = design_matrix(sides, model.rows.sample.table).T
     least, most = _ends(values)
     values = standardised(values.clip(least[:, None], most[:, None])).astype(np.float32)
-    gains = np.zeros((len(sides), len(sides)))
-    np.add.at(gains, (side_of[left], side_of[right]), model.rough_gains((values[left] * values[right])[None]))
-    evidence = gains - _price(model, widths[:, None] * widths) - model.without().price_of_the_first
+    outside = _likeliest_outside(model, values, singles)
+    terms = [*sides, *(singles.terms[place] for place in outside)]
+    values = np.vstack([values, singles.values[outside]])
+    widths = np.array([term.width for term in terms])
+    term_of = np.repeat(np.arange(len(terms)), widths)
+    is_pair = (term_of[:, None] < np.minimum(term_of, len(sides))) & (
+        widths[term_of, None] * widths[term_of] <= _WIDEST
+    )
+    left, right = np.nonzero(is_pair)
+    if not len(left):
+        return []
+    gains = np.zeros((len(terms), len(terms)))
+    np.add.at(gains, (term_of[left], term_of[right]), model.rough_gains((values[left] * values[right])[None]))
+    rest = model.without()
+    evidence = gains - _price(model, widths[:, None] * widths) - rest.price_of_the_first
+    evidence[:, len(sides) :] -= rest.price(1, 1)
     hopeful = np.argwhere((gains > 0) & (evidence > -_NEAR_MISS)).tolist()
     hopeful.sort(key=lambda pair: -evidence[pair[0], pair[1]])
-    return [(sides[first], sides[second]) for first, second in hopeful]
+    return [(terms[first], terms[second]) for first, second in hopeful]
+
+
+def _likeliest_outside(model: Stepwise, sides: np.ndarray, singles: Singles) -> list[int]:
+    """The places of a few candidates that are out, and whose products with some side correlate most with the residuals.
+
+    Such a column may matter one way in one group and the other way in another, and so show no effect of its own.
+    """
+    pulls = (model.residuals * model.rows.root_weights).astype(np.float32)
+    scores = np.abs((sides * pulls) @ singles.values.T).max(axis=0)
+    likeliest = (place for place in np.argsort(-scores).tolist() if singles.terms[place].name not in model.parts)
+    return list(islice(likeliest, _MOST_OUTSIDE))
 
 
 def _ends(values: np.ndarray, share: float = _TAIL) -> tuple[np.ndarray, np.ndarray]:
@@ -70,24 +92,34 @@ def _held(side: Term, table: Table, share: float) -> Term:
     return replace(side, held=(float(least[0]), float(most[0])))
 
 
-def with_product(model: Stepwise, left: Term, right: Term, names: Names) -> dict[str, Part | None]:
-    """The change that adds the product, if it wins. Its sides reach into their tails only if that wins again."""
+def with_product(model: Stepwise, left: Sourced, right: Sourced, names: Names) -> dict[str, Part | None]:
+    """The changes that add the product, if it wins. Its sides reach into their tails only if that wins again."""
     sample = model.rows.sample
     if any({leaf.name for leaf in part.terms[0].leaves()} == {left.name, right.name} for part in model.parts.values()):
         return {}
+    changes: dict[str, Part | None] = {}
+    price_of_the_parent = 0.0
+    if right.source not in model.parts:
+        parent = Part.of(model.rows, right)
+        trial = model.without().trial(parent, model.without().price(1, 1))
+        if trial.price == np.inf:
+            return {}
+        price_of_the_parent = max(-trial.evidence, 0)
+        model = model.changed({right.source: parent})
+        changes[right.source] = parent
     lesson = Lesson(sample.table, model.rows.every, sample.weights, has_intercept=True)
     rest = model.without()
     best = rest.alone
-    changes: dict[str, Part | None] = {}
     for share in (_TAIL, 0.0):
         term = product(_held(left, sample.table, share), _held(right, sample.table, share), names.copy())
         if not term.width:
             break
-        trial = rest.trial(Part.found(model.rows, term.learn(lesson)), float(_price(model, term.width)))
-        if not (rest.wins_when_left_out(trial, [best]) if changes else rest.wins(trial, [best])):
+        price = float(_price(model, term.width)) + price_of_the_parent
+        trial = rest.trial(Part.found(model.rows, term.learn(lesson)), price)
+        if not (rest.wins(trial, [best]) if best is rest.alone else rest.wins_when_left_out(trial, [best])):
             break
-        best, changes = trial, {term.name: trial.part}
-    return changes
+        best = trial
+    return {} if best.part is None else changes | {best.part.terms[0].name: best.part}
 
 
 def _price(model: Stepwise, width: np.ndarray | int) -> np.ndarray:

@@ -1,9 +1,12 @@
 """The rows on which terms are looked for, as least squares sees them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
 from regmodel.design.sample import Sample
+from regmodel.design.terms import Sourced
 from regmodel.inference.dependence import Dependence
 from regmodel.model.loss import Refit
 
@@ -26,8 +29,8 @@ class Rows:
         working = sample.working_at(eta, self.every).working if self.link else sample.whitened(self.every)
         self._working_y = working.y
         self._is_weighted = working.weights is not None
-        self._root_weights = working.root_weights
-        self.shares = self._root_weights**2 / (self._root_weights @ self._root_weights)
+        self.root_weights = working.root_weights
+        self.shares = self.root_weights**2 / (self.root_weights @ self.root_weights)
         #: Copies of a row count once.
         self.outcomes = dependence.outcomes(sample, self.every)
         self._labels = dependence.labels(sample, self.every)
@@ -53,14 +56,14 @@ class Rows:
     def weighted(self, values: np.ndarray) -> np.ndarray:
         """Raw values whitened and weighted, but neither centred nor scaled."""
         whitened = self._whitened(values)
-        return whitened * self._root_weights if self._is_weighted else whitened
+        return whitened * self.root_weights if self._is_weighted else whitened
 
     def dummies(self, codes: np.ndarray, count: int) -> sparse.csc_array | np.ndarray:
         """A `weighted` line for each level. A code of -1 is none."""
         if self.sample.whitening:
             return self.weighted(1.0 * (np.arange(count)[:, None] == codes))
         return sparse.csc_array(
-            (self._root_weights * (codes >= 0), codes.clip(0), np.arange(self.n + 1)), shape=(count, self.n)
+            (self.root_weights * (codes >= 0), codes.clip(0), np.arange(self.n + 1)), shape=(count, self.n)
         )
 
     def variance(self, residuals: np.ndarray, size: float) -> float:
@@ -88,7 +91,7 @@ class Rows:
         return float(gains.sum() / max(gains.std() * np.sqrt(len(gains)), 1e-300))
 
     def _eta(self, residuals: np.ndarray) -> np.ndarray:
-        return np.asarray(self._working_y - residuals / self._root_weights)
+        return np.asarray(self._working_y - residuals / self.root_weights)
 
     def _whitened(self, values: np.ndarray) -> np.ndarray:
         if not self.sample.whitening:
@@ -98,8 +101,19 @@ class Rows:
     def _centred(self, values: np.ndarray) -> np.ndarray:
         centred = values - (values @ self.shares)[:, None]
         if self._is_weighted:
-            centred *= self._root_weights
+            centred *= self.root_weights
         return np.asarray(centred)
+
+
+class Singles:
+    """The candidates of one column each, standardised and in single precision, which is enough for a screen."""
+
+    def __init__(self, sample: Sample, rows: np.ndarray, terms: Sequence[Sourced]) -> None:
+        self.terms = terms
+        self.place = {term.name: place for place, term in enumerate(terms)}
+        raw = sample.gather(rows, np.array([sample.column_position[term.columns[0]] for term in terms], int))
+        self.has_negatives = raw.min(axis=1) < 0
+        self.values = standardised(raw).astype(np.float32)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.design.encoding import is_automatic
-from regmodel.design.roles import names_in
 from regmodel.design.scaling import Design
 from regmodel.model.compiled_rule import CompiledRule
 from regmodel.model.constraint import Constraint, defines
-from regmodel.selection.finding.vetoes import NeverFind
+from regmodel.selection.finding.vetoes import NeverFind, form_in, pair_in
 from regmodel.selection.setup import Setup
+
+# A column drifts if more than this share of the latest quarter of the rows lies beyond its earlier values.
+_DRIFTING = 0.25
 
 
 class Scope(NamedTuple):
@@ -23,21 +25,31 @@ class Scope(NamedTuple):
     products: frozenset[str] = frozenset()
     banned_pairs: frozenset[frozenset[str]] = frozenset()
 
+    def allows(self, name: str, columns: Collection[str]) -> bool:
+        """Whether a form or a product of this name could be found."""
+        if form := form_in(name, columns):
+            function, column = form
+            return column in {"log": self.logs, "spline": self.splines, "merge": self.merges}[function]
+        pair = pair_in(name, columns)
+        return pair is not None and pair <= self.products and pair not in self.banned_pairs
+
 
 def scope_of(setup: Setup, finds_terms: bool) -> Scope:
     """`finds_terms` is that of the chooser."""
     options, sample = setup.options, setup.sample
     scope = Scope(merges=sample.to_merge)
-    if not may_find_terms(setup, finds_terms) or unnamed_checks(setup):
+    if not may_find_terms(setup, finds_terms) or doubted_checks(setup):
         return scope
     # A code for a missing value bends a straight line too, and a curve would hide it.
     coded = {code.column for code in sample.suspect_codes}
-    any_increasing_form = frozenset(sample.table.names) - coded - set(_held_as_typed(setup))
-    any_form = any_increasing_form - set(_under_rules_on_coefficients(setup))
+    usable = frozenset(sample.table.names) - coded - set(_drifting(setup))
+    free = usable.difference(*(_with_coefficients_in(part, setup.design) for part in setup.constraints.side_parts))
     if is_automatic(options.transforms):
-        scope = Scope(any_increasing_form, any_form, any_form)
+        as_typed = set(_held_as_typed(setup))
+        # A rule on a sign carries over to a log, and any other rule on the coefficient bars that.
+        scope = Scope(usable - as_typed, free - as_typed, free - as_typed)
     if is_automatic(options.interactions):
-        scope = scope._replace(products=any_form)
+        scope = scope._replace(products=free)
     for rule in options.constraints:
         if isinstance(rule, NeverFind):
             scope = _without(scope, rule, sample.table.names)
@@ -49,6 +61,15 @@ def may_find_terms(setup: Setup, finds_terms: bool) -> bool:
     return finds_terms and setup.options.formula is None and setup.sample.has_intercept
 
 
+def doubted_checks(setup: Setup) -> list[Constraint]:
+    """A check is code, which may know the columns only by their own names. A form of any of them could get round it."""
+    return [rule for rule in setup.options.constraints if defines(rule, "check") and not _judges_any_term(rule)]
+
+
+def _judges_any_term(rule: Constraint) -> bool:
+    return getattr(rule, "judges_any_term", False)
+
+
 def _without(scope: Scope, veto: NeverFind, columns: Collection[str]) -> Scope:
     return scope._replace(
         logs=scope.logs - veto.columns_without("log", columns),
@@ -58,32 +79,22 @@ def _without(scope: Scope, veto: NeverFind, columns: Collection[str]) -> Scope:
     )
 
 
-def unnamed_checks(setup: Setup) -> list[Constraint]:
-    """The checks that name no column in their fields, and so could be about any."""
-    return [rule for rule in _checks_by_name(setup) if not any(_named_by(rule, setup.design))]
-
-
-def _checks_by_name(setup: Setup) -> list[Constraint]:
-    return [rule for rule in setup.options.constraints if defines(rule, "check") and not _judges_any_term(rule)]
-
-
-def _judges_any_term(rule: Constraint) -> bool:
-    return getattr(rule, "judges_any_term", False)
+def _drifting(setup: Setup) -> list[str]:
+    """In a series, the columns that keep leaving their range. A form would be flat just where forecasts are wanted."""
+    table, rows = setup.sample.table, setup.design.rows
+    if setup.sample.layout.ticks is None or len(rows) < 4:
+        return []
+    earlier, latest = np.split(table.numbers[rows], [len(rows) * 3 // 4])
+    is_beyond = (latest < np.fmin.reduce(earlier)) | (latest > np.fmax.reduce(earlier))
+    return [table.numeric_names[place] for place in np.flatnonzero(is_beyond.mean(axis=0) > _DRIFTING)]
 
 
 def _held_as_typed(setup: Setup) -> Iterator[str]:
-    """The columns of the rules that mean their very terms, as Include and any check do."""
-    for rule in _checks_by_name(setup):
-        yield from _named_by(rule, setup.design)
+    """The columns of the rules that mean their very terms, as Include does."""
     for part in setup.constraints.parts:
         if not getattr(part.rule, "covers_forms", True) and not _judges_any_term(part.rule):
             yield from _sources(setup.design, part.variable[part.variable < len(setup.design.terms)])
             yield from _with_coefficients_in(part, setup.design)
-
-
-def _under_rules_on_coefficients(setup: Setup) -> Iterator[str]:
-    for part in setup.constraints.side_parts:
-        yield from _with_coefficients_in(part, setup.design)
 
 
 def _with_coefficients_in(part: CompiledRule, design: Design) -> Iterator[str]:
@@ -92,14 +103,6 @@ def _with_coefficients_in(part: CompiledRule, design: Design) -> Iterator[str]:
     of_signs = np.array([own.column for own in part.own if own.sign], int)
     columns = np.append(places[(places >= 0) & (places < len(design.columns))], of_signs)
     return _sources(design, design.column_term[columns])
-
-
-def _named_by(rule: Constraint, design: Design) -> Iterator[str]:
-    sample = design.sample
-    names = set(map(sample.own_name, names_in(rule)))
-    terms = [sample.term_position[name] for name in names & sample.term_position.keys()]
-    terms += [design.column_term[sample.column_position[name]] for name in names & sample.column_position.keys()]
-    return _sources(design, np.array(terms, int))
 
 
 def _sources(design: Design, terms: np.ndarray) -> Iterator[str]:

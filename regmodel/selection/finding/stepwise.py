@@ -123,6 +123,8 @@ class Stepwise:
     def changed(self, changes: Mapping[str, Part | None]) -> "Stepwise":
         """With these parts put in, and those that are None taken out. Under a link, Newton's method takes a step."""
         parts = {key: part for key, part in {**self.parts, **changes}.items() if part is not None}
+        if self.rows.link is not None:  # a new part may have been made for the rows of an earlier step
+            parts = {key: part.on(self.rows) if key in changes else part for key, part in parts.items()}
         model = Stepwise(self.rows, parts, self.candidates, self.limit)
         if self.rows.link is None:
             return model

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from regmodel.constraints.expertise import Exclude
+from regmodel.constraints.expertise import Exclude, Include
 from regmodel.design.encoding import is_automatic
 from regmodel.design.frames import as_frame
+from regmodel.errors import RegmodelError
 from regmodel.model.constraint import Constraint
 from regmodel.options import Options
 
@@ -22,28 +23,34 @@ class NeverFind(Constraint):
     terms: Sequence[str]
 
     def columns_without(self, function: str, columns: Collection[str]) -> set[str]:
-        forms = (_form(name, columns) for name in self.terms)
+        forms = (form_in(name, columns) for name in self.terms)
         return {form[1] for form in forms if form and form[0] == function}
 
     def pairs(self, columns: Collection[str]) -> set[frozenset[str]]:
-        return set(filter(None, (_pair(name, columns) for name in self.terms)))
+        return set(filter(None, (pair_in(name, columns) for name in self.terms)))
 
 
 def with_vetoes(options: Options, X: Any) -> Options:
-    """The options, with each such ban moved from its Exclude to a NeverFind."""
-    if options.formula is not None or not any(type(rule) is Exclude for rule in options.constraints):
+    """The options, with each such ban moved from its Exclude to a NeverFind. No such term can be forced in."""
+    if options.formula is not None or not any(type(rule) in (Exclude, Include) for rule in options.constraints):
         return options
     columns = set(as_frame(X).columns)
     finds_forms, finds_products = is_automatic(options.transforms), is_automatic(options.interactions)
 
-    def is_veto(name: str) -> bool:
+    def is_not_made_yet(name: str) -> bool:
         if name in columns:
             return False
-        return bool((finds_forms and _form(name, columns)) or (finds_products and _pair(name, columns)))
+        return bool((finds_forms and form_in(name, columns)) or (finds_products and pair_in(name, columns)))
 
     rules: list[Constraint] = []
     for rule in options.constraints:
-        vetoes = tuple(filter(is_veto, rule.terms)) if type(rule) is Exclude else ()
+        if type(rule) is Include and (wanted := next(filter(is_not_made_yet, rule.terms), None)):
+            raise RegmodelError(
+                f"Include names {wanted!r}, which is a candidate only if the fit finds it. To force in a log, a spline "
+                "or a product, offer it with transforms (--transforms), interactions (--product) or a formula. A "
+                "factor can be forced in whole, or in any form by AtLeast."
+            )
+        vetoes = tuple(filter(is_not_made_yet, rule.terms)) if type(rule) is Exclude else ()
         if isinstance(rule, Exclude) and vetoes:
             others = [name for name in rule.terms if name not in vetoes]
             rules += [Exclude(others), NeverFind(vetoes)] if others else [NeverFind(vetoes)]
@@ -54,17 +61,17 @@ def with_vetoes(options: Options, X: Any) -> Options:
 
 def is_found_name(name: str, columns: Collection[str]) -> bool:
     """Whether a fit could give this name to a form or a product of the columns."""
-    return bool(_form(name, columns) or _pair(name, columns))
+    return bool(form_in(name, columns) or pair_in(name, columns))
 
 
-def _form(name: str, columns: Collection[str]) -> tuple[str, str] | None:
+def form_in(name: str, columns: Collection[str]) -> tuple[str, str] | None:
     """The function and the column."""
     form = _FORM.fullmatch(name)
     return (form[1], form[2]) if form and form[2] in columns else None
 
 
-def _pair(name: str, columns: Collection[str]) -> frozenset[str] | None:
+def pair_in(name: str, columns: Collection[str]) -> frozenset[str] | None:
     """The two columns of a product."""
     sides = name.split(":")
-    sources = frozenset(form[1] if (form := _form(side, columns)) else side for side in sides)
+    sources = frozenset(form[1] if (form := form_in(side, columns)) else side for side in sides)
     return sources if len(sides) == len(sources) == 2 and sources.issubset(columns) else None

@@ -116,11 +116,50 @@ def test_a_form_takes_the_place_of_a_column_that_it_correlates_with():
 @pytest.mark.filterwarnings("ignore::regmodel.RegmodelWarning")
 def test_forms_are_held_beyond_the_fitted_range(fit):
     X = table()[0]
-    seen = X.loc[fit.fit_index_]
-    for name, near, far in (("dose", seen.dose.min(), -5.0), ("bowl", seen.bowl.max(), 1e9)):
+    for name, near, far in (("dose", X.dose.min(), -5.0), ("bowl", X.bowl.max(), 1e9)):
         np.testing.assert_array_equal(fit.predict(X.assign(**{name: far})), fit.predict(X.assign(**{name: near})))
     slope = fit.predict(X.assign(a=2e6)) - fit.predict(X.assign(a=1e6))
     np.testing.assert_allclose(slope, 1e6 * fit.models_[0].coef["a"])
+
+
+def test_a_form_reaches_the_test_rows_and_says_where_it_stays_flat():
+    rng = np.random.default_rng(0)
+    X, noise = pd.DataFrame({"x": rng.uniform(1, 10, 400)}), rng.normal(0, 0.1, 400)
+    X.loc[HolisticRegressor().fit(X, noise).test_index_[:2], "x"] = [0.2, 30.0]
+    fit = HolisticRegressor().fit(X, np.log(X.x) + noise)
+    assert fit.models_[0].terms == ("log(x)",) and "0.2 to 30" in " ".join(fit.summary().split())
+    np.testing.assert_allclose(fit.predict(X), np.log(X.x), atol=0.05)
+    with pytest.warns(RegmodelWarning, match="stays flat"):
+        fit.predict(pd.DataFrame({"x": [33.0]}))
+
+
+def test_a_column_that_drifts_in_a_series_stays_as_typed():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"growing": np.cumsum(rng.normal(0.05, 0.15, 600)), "steady": rng.normal(size=600)})
+    y = X.growing**2 / 20 + X.steady.abs() + rng.normal(0, 0.3, 600)
+    found = " ".join(HolisticRegressor().fit(X, y, time=True).models_[0].terms)
+    assert "spline(steady" in found and "(growing" not in found
+    assert "spline(growing" in " ".join(HolisticRegressor().fit(X, y).models_[0].terms)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_product_brings_in_a_parent_that_has_no_effect_of_its_own(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(300, 20))).add_prefix("x").assign(arm=rng.choice(["drug", "placebo"], 300))
+    y = X.x0 + X.x1 * X.x0 + np.where(X.arm == "drug", 1, -1) * X.x0 + rng.normal(size=300)
+    assert set(HolisticRegressor().fit(X, y).models_[0].terms) == {"x0", "x1", "arm", "x0:x1", "x0:arm"}
+
+
+def test_a_product_reaches_into_the_tails_where_they_bear_it_out():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.lognormal(0, 0.6, (1000, 2)), columns=["price", "quantity"])
+    fit = HolisticRegressor(test_size=0).fit(X, X.price * X.quantity + rng.normal(0, 0.1, 1000))
+    np.testing.assert_allclose(fit.predict(X), X.price * X.quantity, atol=0.15)
+
+
+def test_a_term_that_is_yet_to_be_found_cannot_be_forced_in():
+    with pytest.raises(RegmodelError, match="only if the fit finds it"):
+        fitted(Include(["a:b"]))
 
 
 def test_an_unseen_level_follows_unseen(fit):
@@ -241,7 +280,7 @@ class Priced(Constraint):
 @pytest.mark.parametrize(
     ("rule", "gone", "instead"),
     [
-        (Include(["dose", "brand", "a"]), {"log(dose)", "merge(brand)", "a:b"}, {"dose", "brand"}),
+        (Include(["dose", "brand", "a"]), {"log(dose)", "merge(brand)"}, {"dose", "brand"}),
         (AtLeast(["dose"]), set(), set()),
         (Exclude(["bowl", "brand", "a"]), {"spline(bowl)", "merge(brand)", "a", "a:b"}, set()),
         (AtMost(["dose", "brand"], 0), {"log(dose)", "merge(brand)"}, set()),
@@ -251,7 +290,7 @@ class Priced(Constraint):
         (SameSign(["a", "dose"]), {"a:b"}, set()),
         (MaxVIF(5), set(), set()),
         (Exclude(["spline(bowl)", "merge(brand)", "b:a", "noise"]), {"spline(bowl)", "merge(brand)", "a:b"}, {"brand"}),
-        (AtMostHalf("dose"), {"log(dose)"}, {"dose"}),
+        (AtMostHalf("dose"), TRUE - {"a", "b"}, {"dose", "brand"}),
         (Never("dose"), {"log(dose)"}, set()),
         (NoDose(), TRUE - {"a", "b"}, {"brand"}),
         (Small(), set(), set()),
@@ -292,7 +331,10 @@ def test_stability_and_explain_speak_of_a_column_in_any_form():
     shares = fit.stability(5)
     assert (shares.share[list(fit.models_[0].terms)] == 1).all() and "dose" not in shares.index
     assert fit.explain("dose").startswith("'dose' is in the model in another form, 'log(dose)'")
-    assert "was not offered" in fit.explain("spline(noise)") and "noise" not in sources(fit.models_[0].recipe)[0]
+    assert (
+        "did not ask for it" in " ".join(fit.explain("spline(noise)").split())
+        and "noise" not in sources(fit.models_[0].recipe)[0]
+    )
 
 
 def test_the_flags(command, tmp_path, fit):
