@@ -145,8 +145,9 @@ def _detached(factor: Factor, level: str, column: str, repeat: Repeat) -> Detach
 
 
 def detachment_notes(terms: Sequence[Term]) -> list[str]:
-    """One note for each keeper's level that is repeated exactly, and one for all the near repeats."""
+    """One note for each keeper whose levels are repeated exactly, and one for all the near repeats."""
     notes = []
+    repeated: dict[str, dict[str, list[str]]] = {}
     near = []
     for (keeper, keeper_level), levels in levels_by_keeper(terms).items():
         exact = [level.name for level in levels if level.is_exact]
@@ -161,11 +162,16 @@ def detachment_notes(terms: Sequence[Term]) -> list[str]:
                 f"{listing(exact)} may enter beside its factor. Any other reference level is held at 0."
             )
         elif exact:
-            notes.append(
-                f"The rows of {listing(exact)} are those where {keeper!r} is {keeper_level!r}. So such a dummy enters "
-                f"only in a model without {keeper!r}, and if it adds to the fit. Otherwise it counts as the reference "
-                "level."
-            )
+            repeated.setdefault(keeper, {})[keeper_level] = exact
+    for keeper, by_level in repeated.items():
+        (level, exact), *others = by_level.items()
+        more = [name for _, names in others for name in names]
+        likewise = f" Other levels of {keeper!r} are repeated by {listing(more, _MOST_NAMED)}." if more else ""
+        notes.append(
+            f"The rows of {listing(exact)} are those where {keeper!r} is {level!r}.{likewise} So such a dummy enters "
+            f"only in a model without {keeper!r}, and if it adds to the fit. Otherwise it counts as the reference "
+            "level."
+        )
     if near:
         notes.append(_near_repeats_note(near))
     return notes

@@ -136,7 +136,8 @@ def test_optimal_means_that_no_model_that_passes_fits_better():
         rng = np.random.default_rng(seed)
         X = pd.DataFrame(rng.standard_t(2, (40, 6))).add_prefix("x")
         y = X.x0 + 0.7 * X.x1 + 0.5 * X.x2 + rng.normal(size=40) * (1 + X.x3.abs())
-        estimator = HolisticRegressor(n_gammas=1, max_correlation=None, max_condition=None).fit(X, y)
+        as_typed = {"transforms": None, "interactions": False}
+        estimator = HolisticRegressor(max_correlation=None, max_condition=None, **as_typed).fit(X, y)
         model, check = estimator.models_[0], estimator._job.setup.implied["alpha"]
         assert isinstance(check, Significant) and model.status == "optimal"
         assert model.rss == pytest.approx(best_subset(X, y, model.k, constraints=[check], backend="highs").rss)

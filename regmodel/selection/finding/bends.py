@@ -88,7 +88,7 @@ def best_form(model: Stepwise, column: Numeric, forms: Sequence[Measured]) -> di
             best = trial
             simpler.append(trial)
             winners.append(form)
-    if winners or best.part is plain:
+    if winners or (best.part is plain and (held or rest.wins(best, [rest.alone]))):
         return dict.fromkeys(rivals) | {column.name: best.part}
     # Dropping a column is left to the choice, which knows the rules.
     return {column.name: plain} if held else {}

@@ -82,7 +82,7 @@ def _without(scope: Scope, veto: NeverFind, columns: Collection[str]) -> Scope:
 def _drifting(setup: Setup) -> list[str]:
     """In a series, the columns that keep leaving their range. A form would be flat just where forecasts are wanted."""
     table, rows = setup.sample.table, setup.design.rows
-    if setup.sample.layout.ticks is None or len(rows) < 4:
+    if setup.dependence.clock(setup.sample) is None or len(rows) < 4:
         return []
     earlier, latest = np.split(table.numbers[rows], [len(rows) * 3 // 4])
     is_beyond = (latest < np.fmin.reduce(earlier)) | (latest > np.fmax.reduce(earlier))

@@ -220,7 +220,8 @@ class Rest:
     def _robust_lead(self, trial: Trial, rival: Trial) -> float:
         """The lead in evidence, once the gain is divided by how much noisier the rows are where the two fits differ."""
         difference = rival.residuals - trial.residuals
-        squares = difference**2 * trial.residuals**2 / np.maximum(1 - trial.leverages, _SPANNED)
+        left_out = trial.residuals / np.maximum(1 - trial.leverages, _SPANNED)
+        squares = (difference * left_out) ** 2
         usual = self.rows.variance(trial.residuals, trial.leverages.sum() - 1) * (difference @ difference)
         inflation = max(squares.sum() / max(usual, 1e-300), 1)
         return float((trial.gain - rival.gain) / inflation - (trial.price - rival.price))

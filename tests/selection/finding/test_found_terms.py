@@ -222,7 +222,6 @@ def test_the_test_rows_have_no_say_and_the_confirmation_of_noise_is_honest(fit):
         ({"selection": "cv"}, {"a", "b", "dose", "brand"}),
         ({"selection": "cv", "transforms": {"brand": "merge"}}, {"a", "b", "dose", "merge(brand)"}),
     ],
-    ids=str,
 )
 def test_nothing_is_added_to_what_the_user_has_laid_down(options, expected):
     assert terms(**options) == expected
