@@ -32,13 +32,13 @@ class DetachedLevels(ListedRule):
 
 @dataclass(frozen=True)
 class RareLevels(ListedRule):
-    """z[f] <= 0 for a whole factor that has levels of one or two rows, unless it predicts rows that are left out."""
+    """z[f] <= 0 for a whole factor with levels of under five rows, unless it predicts rows that are left out."""
 
     def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
         return [Count([design.sample.term_position[name]], limit=0) for name in sorted(design.sample.withdrawn)]
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         return (
-            "RareLevels() keeps out a whole factor that has levels of one or two rows, and does not predict rows that "
-            "are left out better than a simpler model does. To have it all the same, include it (--include)."
+            "RareLevels() keeps out a whole factor that has levels of fewer than five rows, and does not predict rows "
+            "that are left out better than a simpler model does. To have it all the same, include it (--include)."
         )

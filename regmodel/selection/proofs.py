@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from regmodel.backends.base import Backend, Capability, SolveOptions
 from regmodel.backends.bnb.backend import BranchAndBound
 from regmodel.backends.check import Verdict, check_answer
-from regmodel.backends.choice import AUTO
+from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.compiling.clock import clock
 from regmodel.deadline import seconds_left, within
 from regmodel.effort import CHECKED_PROOF_NODES, ENUMERABLE, ENUMERABLE_BY_MILP, QUICK_PROOF_NODES, QUICK_PROOF_WORK
@@ -34,17 +34,24 @@ _DOUBLE_CHECK = 3e5
 
 
 class Prover:
-    def __init__(self, backend: Backend, options: Options, workers: Workers) -> None:
-        self._backend, self._workers, self._options = backend, workers, options
+    def __init__(self, problem: Problem, options: Options, workers: Workers) -> None:
+        """The backend is one that suits problems like this one."""
+        self._problem, self._workers, self._options = problem, workers, options
         self._allowance = Budget.of(options.time_limit).proofs
         self._solving = SolveOptions(verbose=options.verbose, gap=options.gap or 0.0)
         self._tried: dict[Cell, bytes] = {}
         self.interrupted = False
 
-    def expect(self, problem: Problem) -> None:
-        """Say, before the search, that problems like this one are to be proved."""
+    @cached_property
+    def _backend(self) -> Backend:
+        return choose_backend(self._options.backend, self._problem, self._options.solver_options)
+
+    def expect(self) -> None:
+        """Say, before the search, that proofs are to come. A backend that cannot serve is refused here."""
+        if self._options.backend == AUTO and self._is_over:
+            return
         if isinstance(self._backend, BranchAndBound) and not self._is_over:
-            self._backend.expect_to_solve(problem)
+            self._backend.expect_to_solve(self._problem)
 
     def quickly(self, grid: Grid, scores: Scores) -> Grid:
         """The grid with a verdict on each polished cell that a small, fixed number of nodes may prove.
@@ -53,7 +60,7 @@ class Prover:
         """
         design, path = grid.search.design, grid.path
         nodes = min(QUICK_PROOF_WORK // max(len(design.columns), 1) ** 2, QUICK_PROOF_NODES)
-        if Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide or self._is_over:
+        if self._is_over or Capability.NODE_LIMIT not in self._backend.capabilities or not nodes or design.is_wide:
             return grid
         if grid.largest.checker:  # a node limit says little of the time that checks take
             return grid

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from regmodel.backends.choice import choose_backend
 from regmodel.deadline import within
 from regmodel.parallel import Workers
 from regmodel.selection.chooser import Chooser
@@ -51,7 +50,7 @@ def decide(chooser: Chooser, setup: Setup, workers: Workers) -> Decision:
 def _decisions(chooser: Chooser, setup: Setup, workers: Workers) -> Iterator[Decision]:
     """One without a proof before each stage that has new terms to look at, and then the last one."""
     options = setup.options
-    _prover(setup, workers, options.prove).expect(setup.problem)
+    Prover(setup.problem, options, workers).expect()
     stages = later_stages(chooser, setup)
     explored = expected_size = None
     for done, offer in enumerate(stages):
@@ -59,7 +58,9 @@ def _decisions(chooser: Chooser, setup: Setup, workers: Workers) -> Iterator[Dec
         with within(search_seconds(options.backend) / searches_left):
             if explored is None:
                 explored = chooser.explore(setup, workers, expected_size)
-                unproven = chooser.decide(setup, explored, _prover(setup, workers, "none"))
+                unproven = chooser.decide(
+                    setup, explored, Prover(setup.problem, replace(options, prove="none"), workers)
+                )
                 yield unproven
             richer = None if unproven.interrupted else offer(unproven)
         if richer is not None:
@@ -68,9 +69,4 @@ def _decisions(chooser: Chooser, setup: Setup, workers: Workers) -> Iterator[Dec
         explored = chooser.explore(setup, workers, expected_size)
     elif options.prove == "none" or unproven.interrupted:
         return
-    yield chooser.decide(setup, explored, _prover(setup, workers, options.prove))
-
-
-def _prover(setup: Setup, workers: Workers, prove: str) -> Prover:
-    options = replace(setup.options, prove=prove)
-    return Prover(choose_backend(options.backend, setup.problem, options.solver_options), options, workers)
+    yield chooser.decide(setup, explored, Prover(setup.problem, options, workers))

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
 
 from regmodel.design.merged import Merged, shortened
 from regmodel.design.products import Names
@@ -19,7 +18,8 @@ from regmodel.selection.prior import PRICE_OF_A_FORM, log_choose
 _FEWEST_ROWS = 10
 # And so many events, and so many rows without one, or its coefficient would be infinite or nearly so.
 _FEWEST_EVENTS = 3
-_RARE = 2
+# A level with fewer rows is rare.
+_RARE = 5
 # A longer line is cut only at so many places, which bounds the work.
 _MOST_CUTS = 100
 #: A factor with more dummies is slow to fit, so it is only ever tried merged.
@@ -71,10 +71,10 @@ def best_merging(model: Stepwise, whole: Sequence[Factor], most_groups: int, nam
 
 
 def has_rare_levels(factor: Factor, rows: Rows) -> bool:
-    """Whether some level has one or two rows. Its dummy fits them whatever they are, which passes for evidence."""
+    """Whether some level has fewer than five rows. Its dummy follows any odd one, which passes for evidence."""
     codes = rows.sample.table.labels[factor.source].codes
     counts = np.bincount(codes[codes >= 0])
-    return bool(((counts > 0) & (counts <= _RARE)).any())
+    return bool(((counts > 0) & (counts < _RARE)).any())
 
 
 def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Iterator[Part]:
@@ -122,11 +122,9 @@ def _levels(rest: Rest, factor: Factor) -> Levels | None:
     """
     rows, sample = rest.rows, rest.rows.sample
     names, codes = _codes(factor, sample.table)
-    dummies = rows.dummies(codes, len(names))
-    gram = dummies @ dummies.T
-    gram = gram.toarray() if sparse.issparse(gram) else gram
+    dummies, gram = rows.dummies(codes, len(names))
     precisions = gram.diagonal().copy()
-    along = dummies @ rest.model.columns.T
+    along = dummies @ rest.model.by_row
     along_one = dummies @ np.sqrt(rows.shares)
     gram -= along @ rest.inverse @ along.T + np.outer(along_one, along_one)
     totals = dummies @ rest.residuals
@@ -137,7 +135,7 @@ def _levels(rest: Rest, factor: Factor) -> Levels | None:
     if chi_squared / 2 < rest.price(1, 1) + PRICE_OF_A_FORM:
         return None
     spread = max(chi_squared - len(totals), _LEAST_SIGNAL * len(totals)) / information.sum()
-    effects = linalg.solve(gram + np.eye(len(gram)) / spread, totals, assume_a="pos", check_finite=False)
+    effects = np.linalg.solve(gram + np.eye(len(gram)) / spread, totals)
     shrinkage = precisions / (precisions + 1 / spread)
     needs = [np.full(rows.n, 1 / _FEWEST_ROWS)]
     if sample.link:

@@ -114,7 +114,8 @@ class _Finder:
         if 2 * len(rows) * size**2 > self._work_left or not seconds_left():
             return False
         fitted = Rows.of(self._refit, rows, setup.dependence, setup.sample)
-        singles = [term for term in self._plain.values() if isinstance(term, Numeric | Factor) and _is_single(term)]
+        singles = [term for term in self._plain.values() if isinstance(term, Sourced) and term.width == 1]
+        singles = [term for term in singles if term.name == term.source]
         self._singles = Singles(setup.sample, rows, singles)
         parts = parts_of(fitted, chosen)
         self._model = Stepwise(fitted, parts, len(self._plain), setup.options.max_correlation or 1.0)
@@ -166,11 +167,6 @@ class _Finder:
     def _names(self) -> Names:
         sample = self._setup.sample
         return Names([*sample.table.names, *sample.term_names, *sample.columns])
-
-
-def _is_single(term: Sourced) -> bool:
-    """Whether a term is all of its column, in one column."""
-    return term.width == 1 and term.name == term.source
 
 
 def _can_be_merged(factor: Factor, sample: Sample, scope: Scope) -> bool:

@@ -58,13 +58,14 @@ class Rows:
         whitened = self._whitened(values)
         return whitened * self.root_weights if self._is_weighted else whitened
 
-    def dummies(self, codes: np.ndarray, count: int) -> sparse.csc_array | np.ndarray:
-        """A `weighted` line for each level. A code of -1 is none."""
+    def dummies(self, codes: np.ndarray, count: int) -> tuple[sparse.csc_array | np.ndarray, np.ndarray]:
+        """A `weighted` line for each level, and their Gram matrix. A code of -1 is no level."""
         if self.sample.whitening:
-            return self.weighted(1.0 * (np.arange(count)[:, None] == codes))
-        return sparse.csc_array(
-            (self.root_weights * (codes >= 0), codes.clip(0), np.arange(self.n + 1)), shape=(count, self.n)
-        )
+            dense = self.weighted(1.0 * (np.arange(count)[:, None] == codes))
+            return dense, dense @ dense.T
+        entries, levels = self.root_weights * (codes >= 0), np.maximum(codes, 0)
+        dummies = sparse.csc_array((entries, levels, np.arange(self.n + 1)), shape=(count, self.n))
+        return dummies, np.diag(np.bincount(levels, entries**2, count))
 
     def variance(self, residuals: np.ndarray, size: float) -> float:
         """That of a residual. Two classes have no dispersion of their own, so there the weights fix it."""
@@ -111,13 +112,14 @@ class Singles:
     def __init__(self, sample: Sample, rows: np.ndarray, terms: Sequence[Sourced]) -> None:
         self.terms = terms
         self.place = {term.name: place for place, term in enumerate(terms)}
-        raw = sample.gather(rows, np.array([sample.column_position[term.columns[0]] for term in terms], int))
+        position = sample.column_position
+        raw = sample.gather(rows, np.array([position[term.columns[0]] for term in terms], int))
         self.has_negatives = raw.min(axis=1) < 0
         self.values = standardised(raw).astype(np.float32)
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
     """Each line with a mean of 0 and a variance of 1. A constant one is all 0."""
-    centred = values - values.mean(axis=1, keepdims=True)
+    centred = values - (values @ np.full(values.shape[1], 1 / values.shape[1]))[:, None]
     centred *= 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred) / values.shape[1]), 1e-150)[:, None]
     return np.asarray(centred)

@@ -80,6 +80,11 @@ class Stepwise:
         explained = self.rows.y @ self.rows.y - self.residuals @ self.residuals
         return (1 + np.log(max(explained / self.variance / max(len(self.columns), 1), np.e**2))) / 2
 
+    @cached_property
+    def by_row(self) -> np.ndarray:
+        """The columns in the order in which a product with a sparse matrix reads them."""
+        return np.ascontiguousarray(self.columns.T)
+
     @property
     def work(self) -> float:
         """In multiplications, what it takes to fit the model anew."""

@@ -188,7 +188,7 @@ def test_a_level_of_one_row_cannot_buy_its_factor_a_place():
     X = pd.DataFrame({"x": rng.normal(size=300), "roof": ["tile", *rng.choice(["slate", "tin"], 299)]})
     y = X.x + rng.normal(size=300) + 12 * (X.roof == "tile")
     fit = HolisticRegressor(alpha=None).fit(X, y)
-    assert fit.models_[0].terms == ("x",) and "levels of one or two rows" not in fit.explain("x")
+    assert fit.models_[0].terms == ("x",) and "levels of fewer than five rows" not in fit.explain("x")
     assert "RareLevels()" in fit.explain("roof")
     assert HolisticRegressor(alpha=None, transforms=None).fit(X, y).models_[0].terms == ("x", "roof")
 
