@@ -58,7 +58,7 @@ def thousands_of_levels(targets: Targets) -> None:
     theirs, model = timed(LassoCV().fit, dummies(X), y.to_numpy())[0], fit.models_[0]
     figures = f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.1f}", f"{model.size:,}", model.status
     print_row("20,000 rows, a factor of 2,000 levels", *figures)
-    targets.at_least("The factor of 2,000 levels is chosen", "factor" in model.terms, 1)
+    targets.at_least("The factor of 2,000 levels is chosen", "merge(factor)" in model.terms, 1)
 
 
 def fit_seconds(loss: str, X: pd.DataFrame, y: pd.Series, **options: Any) -> float:

@@ -226,14 +226,19 @@ class Sample:
         return replace(self, terms=tuple(terms), matrix=design_matrix(terms, self.table))
 
     def replacing(self, terms: Sequence[Term]) -> "Sample":
-        """With a term of the same columns in the place of each of its own."""
-        changed = [place for place, term in enumerate(terms) if term != self.terms[place]]
-        if not changed:
+        """As `with_terms`, but it copies the columns of those terms that it has already, which is far quicker."""
+        if tuple(terms) == self.terms:
             return self
-        matrix = self.matrix.copy(order="F")
-        for place in changed:
-            matrix[:, self.term_start[place] : self.term_start[place + 1]] = terms[place].values(self.table)
-        return replace(self, terms=tuple(terms), matrix=matrix)
+        _refuse_too_large(len(self.y), terms)
+        blocks = []
+        for term in terms:
+            place = self.term_position.get(term.name)
+            if place is not None and self.terms[place] == term:
+                blocks.append(self.matrix.T[self.term_start[place] : self.term_start[place + 1]])
+            else:
+                blocks.append(term.values(self.table).T)
+        matrix = np.empty((sum(map(len, blocks)), len(self.y)))
+        return replace(self, terms=tuple(terms), matrix=np.concatenate(blocks, out=matrix).T)
 
     def keeping(self, selected: np.ndarray) -> "Sample":
         """With only the selected terms."""

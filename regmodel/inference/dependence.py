@@ -12,10 +12,12 @@ import numpy as np
 
 from regmodel.design.calendar import Calendar, Clock
 from regmodel.design.dates import Times
+from regmodel.design.roles import Role
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.inference.doubts import of_table_order
 from regmodel.inference.rows import Rows
+from regmodel.inference.sandwich import stretches
 
 #: Draws of a bootstrap. A p-value near 0.05 then has a standard error of 0.005.
 RESAMPLES = 2000
@@ -114,6 +116,13 @@ class Dependence(ABC):
     def labels(self, sample: Sample, rows: np.ndarray) -> np.ndarray | None:
         """The group of each of these rows, numbered from 0, or else its time if times repeat."""
         return None
+
+    def blocks(self, sample: Sample, rows: np.ndarray) -> np.ndarray | None:
+        """Numbers for sets of these rows that hardly depend on one another: groups, or else stretches of time.
+
+        Dated rows may depend on their neighbours a little, even where too little shows for the fit to model it.
+        """
+        return stretches(np.arange(len(rows))) if Role.DATE in sample.table.roles.values() else None
 
     def count(self, sample: Sample, rows: np.ndarray) -> int:
         """How many of these rows, or groups of them, are independent."""

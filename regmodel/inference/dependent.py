@@ -19,7 +19,7 @@ from regmodel.inference.dependence import LEARNED_UNITS, Dependence, Resampling,
 from regmodel.inference.doubts import beyond_time, of_table_order
 from regmodel.inference.independent import Independent
 from regmodel.inference.rows import Rows
-from regmodel.inference.sandwich import robust_errors
+from regmodel.inference.sandwich import robust_errors, stretches
 
 # The relative error of a sandwich: in an interval, which is printed, and in a test, which needs few digits.
 _FINE = 1e-7
@@ -40,6 +40,10 @@ class Dependent(Dependence):
             return layout.group_labels(rows)
         times = layout.time_labels(rows)
         return times if len(times) and times[-1] + 1 < len(times) else None
+
+    def blocks(self, sample: Sample, rows: np.ndarray) -> np.ndarray:
+        layout = sample.layout
+        return stretches(layout.time_labels(rows)) if layout.groups is None else layout.group_labels(rows)
 
     def count(self, sample: Sample, rows: np.ndarray) -> int:
         groups = sample.layout.groups

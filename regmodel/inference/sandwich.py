@@ -26,7 +26,7 @@ def robust_errors(
         found = leaving_out(layout.group_labels(rows))
     else:
         times = layout.time_labels(rows)
-        by_time = leaving_out(_stretches(times))
+        by_time = leaving_out(stretches(times))
         if layout.groups is None and times[-1] + 1 == len(rows):
             found = _shrunk_towards(usual, by_time, design.freedom)
         else:
@@ -50,7 +50,7 @@ def _rescaled(found: Jackknife, variances: np.ndarray) -> Jackknife:
     return found._replace(root=found.root * np.sqrt(variances / np.maximum(_variances(found), 1e-300))[:, None])
 
 
-def _stretches(times: np.ndarray) -> np.ndarray:
+def stretches(times: np.ndarray) -> np.ndarray:
     """Runs of about the square root of the number of times, so that both their length and their number grow with it."""
     count = times[-1] + 1
     return np.asarray(times // max(min(round(count**0.5), count // _FEWEST_STRETCHES), 1))

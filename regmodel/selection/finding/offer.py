@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from regmodel.deadline import seconds_left
-from regmodel.design.aliasing import ready_for
 from regmodel.design.products import Names
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -45,7 +44,7 @@ def offer_found_terms(scope: Scope, decision: Decision) -> Setup | None:
         return None
     sample = replace(_with_found(setup.sample, found), withdrawn=withdrawn)
     try:
-        return setup.with_terms_of(ready_for(sample, setup.split.fitting))
+        return setup.with_terms_of(sample)
     except RegmodelError:  # a user's rule cannot be built with these terms, or they are beyond the limits of a table
         return None
 
@@ -190,4 +189,4 @@ def _with_found(sample: Sample, found: Mapping[Term, float]) -> Sample:
             forms.setdefault(term.source, []).append(term)
     terms = [each for term in sample.terms for each in (term, *forms.get(term.name, ()))]
     terms += [term for term in found if isinstance(term, Product)]
-    return replace(sample.with_terms(terms), found={term.name: price for term, price in found.items()})
+    return replace(sample.replacing(terms), found={term.name: price for term, price in found.items()})

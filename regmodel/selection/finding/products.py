@@ -11,7 +11,7 @@ from regmodel.design.products import Names, product
 from regmodel.design.table import Table
 from regmodel.design.terms import Factor, Lesson, Measured, Product, Sourced, Term, design_matrix
 from regmodel.selection.finding.rows import Singles, standardised
-from regmodel.selection.finding.stepwise import Part, Stepwise, price_of_one_more
+from regmodel.selection.finding.stepwise import Part, Stepwise, Trial, price_of_one_more
 from regmodel.selection.prior import PRICE_OF_A_FORM, PRICE_OF_A_LEVEL
 
 # Products are tried among so many of the most important terms, and have at most so many columns.
@@ -21,6 +21,8 @@ _WIDEST = 3
 _MOST_OUTSIDE = 3
 # A side is held beyond this share of the rows at each end, since a product of two far values would run away.
 _TAIL = 0.01
+# A rare level times a column that is mostly 0 can rest on two or three rows, which may agree by chance.
+_FEWEST_ROWS = 5
 # In evidence. A product that falls short of its price by more in the screen gets no trial.
 _NEAR_MISS = 1.0
 
@@ -116,10 +118,18 @@ def with_product(model: Stepwise, left: Sourced, right: Sourced, names: Names) -
             break
         price = float(_price(model, term.width)) + price_of_the_parent
         trial = rest.trial(Part.found(model.rows, term.learn(lesson)), price)
+        if _rows_behind(trial, rest.alone) < _FEWEST_ROWS:
+            break
         if not (rest.wins(trial, [best]) if best is rest.alone else rest.wins_when_left_out(trial, [best])):
             break
         best = trial
     return {} if best.part is None else changes | {best.part.terms[0].name: best.part}
+
+
+def _rows_behind(trial: Trial, without: Trial) -> float:
+    """How many rows decide the new coefficients: Kish's count, with each row's added leverage as its weight."""
+    added = trial.leverages - without.leverages
+    return float(added.sum() ** 2 / max(added @ added, 1e-300))
 
 
 def _price(model: Stepwise, width: np.ndarray | int) -> np.ndarray:

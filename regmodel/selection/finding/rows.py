@@ -33,7 +33,7 @@ class Rows:
         self.shares = self.root_weights**2 / (self.root_weights @ self.root_weights)
         #: Copies of a row count once.
         self.outcomes = dependence.outcomes(sample, self.every)
-        self._labels = dependence.labels(sample, self.every)
+        self._blocks = dependence.blocks(sample, self.every)
         self.y = self._centred(working.y[None])[0]
 
     @classmethod
@@ -85,11 +85,21 @@ class Rows:
         return np.where(is_predicted, losses, np.nan)
 
     def lead(self, gains: np.ndarray) -> float:
-        """The sum of the rows' gains, in standard errors. The rows of a group count together, and NaN counts as 0."""
+        """The sum of the rows' gains, in standard errors. NaN counts as 0."""
         gains = np.where(np.isnan(gains), 0, gains)
-        if self._labels is not None:
-            gains = np.bincount(self._labels, gains)
-        return float(gains.sum() / max(gains.std() * np.sqrt(len(gains)), 1e-300))
+        return float(gains.sum() / max(np.sqrt(self.variance_of_a_sum(gains - gains.mean())), 1e-300))
+
+    def variance_of_a_sum(self, errors: np.ndarray) -> float:
+        """Of one error for each row. Rows that depend on one another may add up to more than they would alone."""
+        alone = float(errors @ errors)
+        return alone if self._blocks is None else max(alone, float(np.sum(np.bincount(self._blocks, errors) ** 2)))
+
+    def allowing_for_few_blocks(self, gain: float) -> float:
+        """A variance that comes from G groups or stretches is itself uncertain, as in a t test with G observations."""
+        if self._blocks is None or gain <= 0:
+            return gain
+        count = self._blocks.max() + 1
+        return float(count / 2 * np.log1p(2 * gain / count))
 
     def _eta(self, residuals: np.ndarray) -> np.ndarray:
         return np.asarray(self._working_y - residuals / self.root_weights)

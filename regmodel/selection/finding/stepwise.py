@@ -226,10 +226,11 @@ class Rest:
         """The lead in evidence, once the gain is divided by how much noisier the rows are where the two fits differ."""
         difference = rival.residuals - trial.residuals
         left_out = trial.residuals / np.maximum(1 - trial.leverages, _SPANNED)
-        squares = (difference * left_out) ** 2
+        robust = self.rows.variance_of_a_sum(difference * left_out)
         usual = self.rows.variance(trial.residuals, trial.leverages.sum() - 1) * (difference @ difference)
-        inflation = max(squares.sum() / max(usual, 1e-300), 1)
-        return float((trial.gain - rival.gain) / inflation - (trial.price - rival.price))
+        inflation = max(robust / max(usual, 1e-300), 1)
+        gain = self.rows.allowing_for_few_blocks((trial.gain - rival.gain) / inflation)
+        return gain - (trial.price - rival.price)
 
 
 def price_of_one_more(total: float, chosen: int) -> float:
