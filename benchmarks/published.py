@@ -40,6 +40,7 @@ class Run(NamedTuple):
 
 
 def ours(X: pd.DataFrame, y: pd.Series, seed: int, **options: Any) -> tuple[Run, HolisticRegressor]:
+    options = {"transforms": None, "interactions": False} | options  # the published runs found no terms by themselves
     seconds, fit = timed(HolisticRegressor(random_state=seed, test_size=0.25, **options).fit, X, y)
     model = fit.models_[0]
     figures = model.size, model.test_r2, model.max_correlation, model.condition_number

@@ -32,7 +32,7 @@ def race(
 def settings(targets: Targets) -> None:
     print_header("Job", "Setting", "Seconds", "LassoCV", "Ratio", "Proven")
     jobs = [
-        ("Default fit", fitter(), ("T1", "T2", "T3", "T4"), 0.6),
+        ("Default fit", fitter(), ("T1", "T2", "T3", "T4"), 1),
         ('`prove="none"`', fitter(prove="none"), ("T1", "T2", "T3", "T4"), 5),
         ('`backend="highs"`', fitter(backend="highs"), ("T1", "T3"), 20),
         ("`best_subset`, k = 10, on HiGHS", lambda X, y: best_subset(X, y, 10, backend="highs"), ("T1", "T3"), 10),

@@ -140,10 +140,13 @@ def _improved(grid: Grid, start: Point, scores: Scores, inspector: Inspector) ->
     """Take the best add or swap that passes, for as long as one improves the score."""
     search, top = grid.search, int(grid.path.limits[-1])
     checks_left = PRUNING_CHECKS
+    # Among dependent columns, round-off can make each of two models look better than the other.
+    visited: set[bytes] = set()
 
     def better_neighbours(point: Point) -> Iterator[Point]:
-        if not checks_left or not seconds_left() or inspector.is_over_budget:
+        if not checks_left or not seconds_left() or inspector.is_over_budget or point.selected.tobytes() in visited:
             return
+        visited.add(point.selected.tobytes())
         size = int(search.design.widths @ point.selected)
         limits = dict.fromkeys([size, min(size + search.widest, top)])
         moves = [z for k in limits for _, z in search.neighbours(point, k, 0.0, ANY_GAIN, _MOVES, _MOVES)]

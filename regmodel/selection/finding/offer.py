@@ -2,33 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
-import numpy as np
-
-from regmodel.deadline import seconds_left
-from regmodel.design.products import Names
 from regmodel.design.sample import Sample
-from regmodel.design.scaling import Design
-from regmodel.design.terms import Factor, Measured, Numeric, Product, Sourced, Term
-from regmodel.effort import FINDING_ROWS, FINDING_ROWS_A_LEVEL, FINDING_WORK
+from regmodel.design.terms import Product, Sourced, Term
 from regmodel.errors import RegmodelError
-from regmodel.losses.glm.fitting import free_fit
-from regmodel.losses.glm.separation import separation
-from regmodel.numerics.term_constraints import OUT
-from regmodel.numerics.tolerances import EXACT_RSS
 from regmodel.progress import announce
 from regmodel.selection.decision import Decision
-from regmodel.selection.finding.bends import best_form, forms_of, hopeful_columns
-from regmodel.selection.finding.merging import WIDEST_WHOLE, best_merging, has_rare_levels
-from regmodel.selection.finding.products import hopeful_products, sides_of, with_product
-from regmodel.selection.finding.rows import Rows, Singles
+from regmodel.selection.finding.finder import Finder
 from regmodel.selection.finding.scope import Scope
-from regmodel.selection.finding.stepwise import Part, Stepwise, parts_of
 from regmodel.selection.setup import Setup
-
-# The columns are gone through so often, since a form that one of them takes changes what the others need.
-_SWEEPS = 2
 
 
 def offer_found_terms(scope: Scope, decision: Decision) -> Setup | None:
@@ -36,149 +18,17 @@ def offer_found_terms(scope: Scope, decision: Decision) -> Setup | None:
     if setup.design.y_is_constant:
         return None
     announce("Looking for forms")
-    finder = _Finder(scope, decision)
+    finder = Finder(scope, decision)
     if not finder.run():
         return None
-    found, withdrawn = finder.found(), finder.withdrawn()
+    found = finder.found()
+    withdrawn = finder.withdrawn(found)
     if not found and withdrawn.isdisjoint(decision.winner.candidate.terms):
         return None
-    sample = replace(_with_found(setup.sample, found), withdrawn=withdrawn)
     try:
-        return setup.with_terms_of(sample)
+        return setup.with_terms_of(replace(_with_found(setup.sample, found), withdrawn=withdrawn))
     except RegmodelError:  # a user's rule cannot be built with these terms, or they are beyond the limits of a table
         return None
-
-
-class _Finder:
-    """Improves the winner of a decision step by step: first by forms, and then by products."""
-
-    def __init__(self, scope: Scope, decision: Decision) -> None:
-        self._scope, self._setup = scope, decision.setup
-        self._refit = decision.winner.refit
-        sample = self._setup.sample
-        states = decision.choice.grid.search.space.state.tolist()
-        self._plain = {term.name: term for term, state in zip(sample.terms, states, strict=True) if state != OUT}
-        self._bendable = scope.logs | scope.splines
-        self._numeric = [term for term in self._plain.values() if type(term) is Numeric and term.name in self._bendable]
-        self._factors = [
-            term for term in self._plain.values() if type(term) is Factor and _can_be_merged(term, sample, scope)
-        ]
-        # The winner's terms by the column that they are of. A product stands for itself.
-        self._chosen: dict[str, list[Term]] = {}
-        for term in (sample.terms[place] for place in self._refit.solution.z.nonzero()[0].tolist()):
-            self._chosen.setdefault(term.family if isinstance(term, Sourced) else term.name, []).append(term)
-        self._forms: dict[str, list[Measured]] = {}
-        self._work_left = FINDING_WORK
-
-    def run(self) -> bool:
-        """False if there is nothing to look for, or no time."""
-        if not self._start():
-            return False
-        for _ in range(_SWEEPS):
-            if not self._sweep_forms():
-                break
-        sides = sides_of(self._model, self._plain, self._scope.products)
-        for _ in range(_SWEEPS):
-            if not self._sweep_products(sides):
-                break
-        return True
-
-    def withdrawn(self) -> frozenset[str]:
-        """The factors that may enter only merged: they have rare levels, and have not won on rows that are left out."""
-        whole = {part.terms[-1].name for part in self._model.parts.values()}
-        spared = whole | self._setup.sample.table.asked
-        doubted = (factor for factor in self._factors if factor.name not in spared)
-        return frozenset(factor.name for factor in doubted if has_rare_levels(factor, self._model.rows))
-
-    def found(self) -> dict[Term, float]:
-        """The new terms, each with the price of the search for it."""
-        known = self._setup.sample.term_position
-        parts = self._model.parts.values()
-        new = {term: part.search_price for part in parts for term in (*part.fallbacks, *part.terms)}
-        new = {term: price for term, price in new.items() if term.name not in known}
-        separating = _separating(self._model) if new else set()
-        return {
-            term: price for term, price in new.items() if separating.isdisjoint(t.name for t in (term, *term.leaves()))
-        }
-
-    def _start(self) -> bool:
-        """Fit the winner. False if that would take too long, or leaves nothing to explain."""
-        setup, rows = self._setup, self._setup.design.rows
-        enough = max(FINDING_ROWS, FINDING_ROWS_A_LEVEL * max((factor.width for factor in self._factors), default=0))
-        if len(rows) > enough:
-            rows = np.sort(np.random.default_rng(setup.options.random_state).choice(rows, enough, replace=False))
-        too_wide = {factor.name for factor in self._factors if factor.width > WIDEST_WHOLE}
-        chosen = {key: terms for key, terms in self._chosen.items() if key not in too_wide}
-        size = sum(term.width for terms in chosen.values() for term in terms)
-        if 2 * len(rows) * size**2 > self._work_left or not seconds_left():
-            return False
-        fitted = Rows.of(self._refit, rows, setup.dependence, setup.sample)
-        singles = [term for term in self._plain.values() if isinstance(term, Sourced) and term.width == 1]
-        singles = [term for term in singles if term.name == term.source]
-        self._singles = Singles(setup.sample, rows, singles)
-        parts = parts_of(fitted, chosen)
-        self._model = Stepwise(fitted, parts, len(self._plain), setup.options.max_correlation or 1.0)
-        return bool(self._model.residuals @ self._model.residuals > EXACT_RSS * (fitted.y @ fitted.y))
-
-    def _sweep_forms(self) -> bool:
-        """Give each factor and each hopeful column its best form in turn. False if that changes nothing."""
-        before = self._model
-        most_groups = max(self._setup.size_cap // 2 + 1, 2)
-        for factor in sorted(self._factors, key=lambda factor: factor.name not in self._chosen):
-            whole = [term for term in self._chosen.get(factor.name, [factor]) if isinstance(term, Factor)]
-            if self._goes_on:
-                self._change(best_merging(self._model, whole, most_groups, self._names))
-        # A column that has taken a form leaves no bend for the screen to see.
-        bent = [column for column in self._numeric if column.name in self._forms and column.name in self._model.parts]
-        for column in dict.fromkeys([*bent, *hopeful_columns(self._model, self._singles, self._numeric)]):
-            if self._goes_on:
-                self._change(best_form(self._model, column, self._forms_of(column)))
-        return self._model is not before and self._goes_on
-
-    def _sweep_products(self, sides: list[Sourced]) -> bool:
-        before = self._model
-        for left, right in hopeful_products(self._model, sides, self._singles):
-            pair = frozenset([left.source, right.source])
-            if self._goes_on and pair <= self._scope.products and pair not in self._scope.banned_pairs:
-                self._change(with_product(self._model, left, right, self._names))
-        return self._model is not before and self._goes_on
-
-    def _forms_of(self, column: Numeric) -> list[Measured]:
-        if column.name not in self._forms:
-            table, rows = self._setup.sample.table, self._setup.design.rows
-            self._forms[column.name] = list(forms_of(column, table, rows, self._scope, self._names))
-        return self._forms[column.name]
-
-    def _change(self, changes: Mapping[str, Part | None]) -> None:
-        """A column that may take no form never gives way to another, since the rules may want it."""
-        parts = self._model.parts
-        before = [parts[key].terms if key in parts else None for key in changes]
-        after = [part and part.terms for part in changes.values()]
-        if after != before and changes.keys() & parts.keys() <= self._bendable | self._scope.merges:
-            self._model = self._model.changed(changes)
-            self._work_left -= self._model.work
-
-    @property
-    def _goes_on(self) -> bool:
-        return self._work_left > 0 and seconds_left() > 0
-
-    @cached_property
-    def _names(self) -> Names:
-        sample = self._setup.sample
-        return Names([*sample.table.names, *sample.term_names, *sample.columns])
-
-
-def _can_be_merged(factor: Factor, sample: Sample, scope: Scope) -> bool:
-    return factor.name in scope.merges and len(sample.table.labels[factor.source].levels) > 2
-
-
-def _separating(model: Stepwise) -> set[str]:
-    """The terms whose coefficients would be infinite, such as a product that singles out rows with no event."""
-    if model.rows.sample.link is None:
-        return set()
-    design = Design(model.rows.sample.unwhitened.with_terms([t for part in model.parts.values() for t in part.terms]))
-    found = separation(design, free_fit(design, np.arange(len(design.columns))))
-    return set() if found is None else {design.terms[term].name for term in design.column_term[found.columns]}
 
 
 def _with_found(sample: Sample, found: Mapping[Term, float]) -> Sample:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from regmodel.design.terms import Term, design_matrix
+from regmodel.numerics.tolerances import EXACT_RSS
 from regmodel.selection.finding.rows import Rows
 from regmodel.selection.prior import PRICE_OF_A_LEVEL, own_columns, price_of_forms
 
@@ -73,12 +74,13 @@ class Stepwise:
         self.residuals = rows.y - (self._basis @ rows.y) @ self._basis
         self.leverages = rows.shares + np.einsum("ij,ij->j", self._basis, self._basis)
         self.variance = rows.variance(self.residuals, len(self.columns))
+        self.is_exact = bool(self.residuals @ self.residuals <= EXACT_RSS * (rows.y @ rows.y))
 
     @cached_property
     def price_of_a_column(self) -> float:
         """About what the Bayes factor asks of one more column: (1 + ln F) / 2, where F is the model's F statistic."""
         explained = self.rows.y @ self.rows.y - self.residuals @ self.residuals
-        return (1 + np.log(max(explained / self.variance / max(len(self.columns), 1), np.e**2))) / 2
+        return (1 + np.log(max(explained / max(self.variance, 1e-300) / max(len(self.columns), 1), np.e**2))) / 2
 
     @cached_property
     def by_row(self) -> np.ndarray:
@@ -101,6 +103,7 @@ class Stepwise:
         along = (lines @ self._directions.T).reshape(width, count, -1).transpose(1, 0, 2)
         spanned, scores = along[:, :, :-1], along[:, :, -1:]
         blocks = lines.reshape(values.shape).transpose(1, 0, 2)
+        # A small ridge makes a column that the model spans count for nothing, whatever its round-off.
         grams = (blocks @ blocks.transpose(0, 2, 1)) * (1 + _ROUGH * np.eye(width)) + 1e-30 * np.eye(width)
         grams -= spanned @ spanned.transpose(0, 2, 1)
         explained = (scores * np.linalg.solve(grams, scores)).sum(axis=(1, 2))

@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectFromModel
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, RegmodelWarning, best_subset
 from regmodel.constraints import AtLeast, AtMost, Bounds, Constraint, Exclude, Include, MaxVIF, SameSign, Violation
 from regmodel.design.terms import sources
+from regmodel.selection.finding.stepwise import Stepwise
 from tests.sweeps import sweep
 
 BRANDS = [f"s{place:02}" for place in range(18)]
@@ -191,6 +192,19 @@ def test_a_level_of_one_row_cannot_buy_its_factor_a_place():
     assert fit.models_[0].terms == ("x",) and "levels of fewer than five rows" not in fit.explain("x")
     assert "RareLevels()" in fit.explain("roof")
     assert HolisticRegressor(alpha=None, transforms=None).fit(X, y).models_[0].terms == ("x", "roof")
+
+
+def test_a_factor_that_there_was_no_work_left_to_merge_stays_whole(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"brand": rng.choice(BRANDS, 1500), "postcode": rng.integers(150, size=1500).astype(str)})
+    X["postcode"] = "p" + X.postcode
+    y = (
+        X.brand.str[1:].astype(int) % 2 * 3
+        + rng.normal(size=150)[X.postcode.str[1:].astype(int)]
+        + rng.normal(size=1500)
+    )
+    monkeypatch.setattr(Stepwise, "work", np.inf)
+    assert HolisticRegressor(prove="none").fit(X, y).models_[0].terms == ("merge(brand)", "postcode")
 
 
 def test_no_found_term_separates_the_classes():
