@@ -74,7 +74,8 @@ def _likeliest_outside(model: Stepwise, sides: np.ndarray, singles: Singles) -> 
 
     Such a column may matter one way in one group and the other way in another, and so show no effect of its own.
     """
-    pulls = (model.residuals * model.rows.root_weights).astype(np.float32)
+    pulls = model.residuals * np.sqrt(model.rows.shares)
+    pulls = (pulls / np.abs(pulls).max()).astype(np.float32)  # scaled first, since the target may be in any unit
     scores = np.abs((sides * pulls) @ singles.values.T).max(axis=0)
     likeliest = (place for place in np.argsort(-scores).tolist() if singles.terms[place].name not in model.parts)
     return list(islice(likeliest, _MOST_OUTSIDE))

@@ -29,8 +29,8 @@ class Rows:
         working = sample.working_at(eta, self.every).working if self.link else sample.whitened(self.every)
         self._working_y = working.y
         self._is_weighted = working.weights is not None
-        self.root_weights = working.root_weights
-        self.shares = self.root_weights**2 / (self.root_weights @ self.root_weights)
+        self._root_weights = working.root_weights
+        self.shares = self._root_weights**2 / (self._root_weights @ self._root_weights)
         #: Copies of a row count once.
         self.outcomes = dependence.outcomes(sample, self.every)
         self._blocks = dependence.blocks(sample, self.every)
@@ -56,14 +56,14 @@ class Rows:
     def weighted(self, values: np.ndarray) -> np.ndarray:
         """Raw values whitened and weighted, but neither centred nor scaled."""
         whitened = self._whitened(values)
-        return whitened * self.root_weights if self._is_weighted else whitened
+        return whitened * self._root_weights if self._is_weighted else whitened
 
     def dummies(self, codes: np.ndarray, count: int) -> tuple[sparse.csc_array | np.ndarray, np.ndarray]:
         """A `weighted` line for each level, and their Gram matrix. A code of -1 is no level."""
         if self.sample.whitening:
             dense = self.weighted(1.0 * (np.arange(count)[:, None] == codes))
             return dense, dense @ dense.T
-        entries, levels = self.root_weights * (codes >= 0), np.maximum(codes, 0)
+        entries, levels = self._root_weights * (codes >= 0), np.maximum(codes, 0)
         dummies = sparse.csc_array((entries, levels, np.arange(self.n + 1)), shape=(count, self.n))
         return dummies, np.diag(np.bincount(levels, entries**2, count))
 
@@ -102,7 +102,7 @@ class Rows:
         return float(count / 2 * np.log1p(2 * gain / count))
 
     def _eta(self, residuals: np.ndarray) -> np.ndarray:
-        return np.asarray(self._working_y - residuals / self.root_weights)
+        return np.asarray(self._working_y - residuals / self._root_weights)
 
     def _whitened(self, values: np.ndarray) -> np.ndarray:
         if not self.sample.whitening:
@@ -112,7 +112,7 @@ class Rows:
     def _centred(self, values: np.ndarray) -> np.ndarray:
         centred = values - (values @ self.shares)[:, None]
         if self._is_weighted:
-            centred *= self.root_weights
+            centred *= self._root_weights
         return np.asarray(centred)
 
 
