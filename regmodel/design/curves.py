@@ -74,6 +74,9 @@ class Spline(Curve):
 
 def _cardinal_splines(knots: np.ndarray, x: np.ndarray) -> np.ndarray:
     """A line for each inner knot: at x, the natural spline that is 1 at that knot and 0 at the others."""
+    # The splines are the same in any unit, and in that of their span no cube overflows.
+    span = knots[-1] - knots[0]
+    knots, x = knots / span, x / span
     steps = knots[1:] - knots[:-1]
     heights = np.eye(len(knots))[1:-1]
     chords = (heights[:, 1:] - heights[:, :-1]) / steps
