@@ -80,7 +80,8 @@ class Stepwise:
     def price_of_a_column(self) -> float:
         """About what the Bayes factor asks of one more column: (1 + ln F) / 2, where F is the model's F statistic."""
         explained = self.rows.y @ self.rows.y - self.residuals @ self.residuals
-        return (1 + np.log(max(explained / max(self.variance, 1e-300) / max(len(self.columns), 1), np.e**2))) / 2
+        f_statistic = explained / max(self.variance, 1e-300) / max(len(self.columns), 1)
+        return (1 + np.log(max(f_statistic, np.exp(2)))) / 2
 
     @cached_property
     def by_row(self) -> np.ndarray:
