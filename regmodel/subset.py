@@ -14,8 +14,9 @@ from regmodel.backends.check import Verdict
 from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.significance import p_values
 from regmodel.deadline import within
+from regmodel.design.absorbing import demeaned
 from regmodel.design.aliasing import ready_for
-from regmodel.design.preparation import SetAside
+from regmodel.design.given import Given
 from regmodel.design.scaling import Design
 from regmodel.diagnostics.subsets import advised_subset, advised_subsets
 from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT
@@ -24,6 +25,7 @@ from regmodel.factory.checks import Checker
 from regmodel.factory.formulation import formulate_plainly
 from regmodel.factory.rules import as_rules, compile_rules
 from regmodel.inference.independent import Independent
+from regmodel.inference.within import Within
 from regmodel.losses import get_loss
 from regmodel.losses.criteria import CRITERION_GAP
 from regmodel.model.candidate import Candidate
@@ -35,7 +37,7 @@ from regmodel.parallel import one_blas_thread
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.assembly import assemble, collinearity, row_labels, timed_out_notes, vif_notes
 from regmodel.results.model import Model
-from regmodel.selection.barred import prepare_under_rules
+from regmodel.selection.dependent_rows import with_dependence
 from regmodel.selection.implied import implied_rules, with_companions
 from regmodel.solving.budget import Budget, proof_seconds, search_seconds
 from regmodel.solving.criteria import solve_criterion
@@ -64,6 +66,7 @@ def best_subset(
     criterion: str | None = None,
     sample_weight: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     **options: Any,
 ) -> Model:
     """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
@@ -93,6 +96,8 @@ def best_subset(
         The rows' weights. A row of weight 0 is left out.
     offset : array-like or str, optional
         For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
+    absorb : str or list of str, optional
+        For least squares: columns whose fixed effects are removed. The intervals are clustered by the first.
     {options}
 
     Returns
@@ -115,7 +120,7 @@ def best_subset(
     """
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
-        problem, measure = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, **options)
+        problem, measure = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, absorb, **options)
         solver = choose_backend(backend, problem, given.solver_options)
         base = required_solution(problem)
         announce("Searching")
@@ -145,6 +150,7 @@ def best_subsets(
     gamma: float = 0.0,
     sample_weight: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     **options: Any,
 ) -> list[Model]:
     """The `n_best` best models of each size from 1 up, on all rows and under the given rules only.
@@ -171,6 +177,8 @@ def best_subsets(
         The rows' weights. A row of weight 0 is left out.
     offset : array-like or str, optional
         For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
+    absorb : str or list of str, optional
+        For least squares: columns whose fixed effects are removed. The intervals are clustered by the first.
     {options}
 
     Returns
@@ -182,7 +190,7 @@ def best_subsets(
     given = Options.checked(max_size=max_size, backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
         k = _ANY_SIZE if max_size is None else max_size
-        problem, _ = pose(X, y, k, gamma, constraints, None, sample_weight, offset, **options)
+        problem, _ = pose(X, y, k, gamma, constraints, None, sample_weight, offset, absorb, **options)
         if not problem.l2:  # only a ridge term can fit more columns than there are degrees of freedom
             problem = replace(problem, k=min(problem.k, problem.design.freedom))
         solver = choose_backend(backend, problem, given.solver_options)
@@ -212,6 +220,7 @@ def build_model(
     criterion: str | None = None,
     sample_weight: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     **options: Any,
 ) -> pyo.ConcreteModel:
     """The Pyomo model of the problem that `best_subset` solves, to add rows to or to hand to another solver.
@@ -234,6 +243,8 @@ def build_model(
         The rows' weights. A row of weight 0 is left out.
     offset : array-like or str, optional
         For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
+    absorb : str or list of str, optional
+        For least squares: columns whose fixed effects are removed. The intervals are clustered by the first.
     {options}
 
     Returns
@@ -244,7 +255,7 @@ def build_model(
     """
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
-    problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, **options)
+    problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, absorb, **options)
     if problem.checker:
         raise RegmodelError(
             f"{describe(problem.checker.rules[0])} has a check, which no Pyomo model can hold. Leave it out, or solve "
@@ -262,6 +273,7 @@ def pose(
     criterion: str | None = None,
     sample_weight: Any = None,
     offset: Any = None,
+    absorb: Any = None,
     **options: Any,
 ) -> tuple[Problem, Criterion | None]:
     """Check the arguments, and turn them into the problem that a backend is handed."""
@@ -272,7 +284,10 @@ def pose(
     rules = as_rules(constraints)
     given = Options.checked(constraints=rules, **options)
     loss = get_loss(given.loss)
-    sample = prepare_under_rules(X, y, sample_weight, offset, given, loss, SetAside())
+    table = Given(
+        X, y, sample_weight, groups=False if absorb is None else None, time=False, offset=offset, absorb=absorb
+    )
+    sample, dependence = with_dependence(table, loss, given)
     if sample.to_merge:
         raise RegmodelError(
             "Merging levels looks at the residuals of a first choice, so it needs a full fit. Take 'merge' out of "
@@ -281,7 +296,8 @@ def pose(
     if criterion is not None and (gamma or given.l2):
         raise RegmodelError("A criterion is defined for a fit with no penalty. Leave gamma and l2 at 0, or give k.")
     every = np.arange(len(sample.y))
-    sample = with_companions(ready_for(sample.learned_on(every), every), every, rules)
+    sample = ready_for(sample.learned_on(every), every)
+    sample = with_companions(demeaned(sample, every) if sample.layout.absorbed else sample, every, rules)
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     most = loss.trimming.largest_size(len(sample.y))
     if most is not None and size > most:
@@ -293,7 +309,7 @@ def pose(
     compiled = compile_rules(design, [*rules, *implied_rules(sample).values()])
     problem = Problem(compiled, size, loss, float(gamma), l2=float(given.l2))
     if checks := [rule for rule in rules if defines(rule, "check")]:
-        problem = replace(problem, checker=Checker(problem, checks, Independent()))
+        problem = replace(problem, checker=Checker(problem, checks, dependence))
     if criterion is None:
         return problem, None
     if loss.likelihood is None:
@@ -341,4 +357,5 @@ def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
     extra["outliers"] = row_labels(design.sample, problem.loss.trimming.outliers(design, solution.fit))
     if problem.checker:
         extra["significance"] = p_values(Candidate(problem, solution, problem.checker))
-    return assemble(problem, verdict, problem, solution, Independent(), **extra)
+    dependence = Within() if design.sample.layout.absorbed else Independent()
+    return assemble(problem, verdict, problem, solution, dependence, **extra)

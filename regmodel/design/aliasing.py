@@ -57,9 +57,11 @@ def _independent(sample: Sample, rows: np.ndarray, before: list[Term], term: Ter
     if sample.has_intercept:
         block -= block.mean(axis=1, keepdims=True)
     block /= np.maximum(np.linalg.norm(block, axis=1, keepdims=True), 1e-300)
-    gram = block @ block.T
+    return independent_columns(block @ block.T)[::-1][: term.width]  # the term's columns came last, and in reverse
+
+
+def independent_columns(gram: np.ndarray) -> np.ndarray:
+    """Which columns of length 1 add to the span of those before them."""
     # A small ridge lets Cholesky pass a dependent column, whose pivot then shows it up.
-    gram.flat[:: len(gram) + 1] += _SPANNED / 100
-    pivots = linalg.lapack.dpotrf(gram)[0].diagonal()
-    own_pivots = pivots[::-1][: term.width]  # the term's columns came last, and in reverse
-    return np.asarray(own_pivots**2 > _SPANNED * len(gram))
+    pivots = linalg.lapack.dpotrf(gram + _SPANNED / 100 * np.eye(len(gram)))[0].diagonal()
+    return np.asarray(pivots**2 > _SPANNED * len(gram))

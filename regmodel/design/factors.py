@@ -83,10 +83,7 @@ class FactorCoding:
     def _labels(self, name: str) -> Labels:
         """A factor's column. If its missing values make a level, that comes last."""
         column = self.table.labels[name]
-        if name not in self.missing_levels:
-            return column
-        codes = np.where(column.codes < 0, len(column.levels), column.codes)
-        return Labels(codes, (*column.levels, self.missing_levels[name]))
+        return column.with_missing_as(self.missing_levels[name]) if name in self.missing_levels else column
 
     def _named_reference(self, name: str) -> str:
         """The level that the formula's C() names, or ""."""

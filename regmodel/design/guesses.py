@@ -57,9 +57,9 @@ class Guess:
 
     def expected(self, table: Table) -> Expected:
         width = len(self.targets)
-        rows = np.flatnonzero(np.isnan(_values(table, self.targets[0])))
+        rows = np.flatnonzero(np.isnan(values_of(table, self.targets[0])))
         mean, covariance = np.array(self.mean), np.array(self.covariance)
-        helpers = np.array([_values(table, helper)[rows] for helper in self.helpers]).reshape(-1, len(rows)).T
+        helpers = np.array([values_of(table, helper)[rows] for helper in self.helpers]).reshape(-1, len(rows)).T
         patterns, pattern_of = np.unique(np.isfinite(helpers), axis=0, return_inverse=True)
         pattern_of = pattern_of.ravel()
         # One regression for each pattern of helpers, in which a missing one is made unrelated to all else.
@@ -92,7 +92,7 @@ class Guessing(NamedTuple):
         return (*known, *learn_guesses(table, rows[:: len(rows) // _ROWS_FOR_A_MODEL + 1], others, self.helpers))
 
 
-def _values(table: Table, variable: Variable) -> np.ndarray:
+def values_of(table: Table, variable: Variable) -> np.ndarray:
     """NaN where it is missing, and everywhere if the table lacks the column."""
     name, level = variable
     if name in table.labels:
@@ -143,7 +143,7 @@ def guessing_variance(terms: Sequence[Term], slopes: np.ndarray, table: Table, g
 def guessing_errors(terms: Sequence[Term], slopes: np.ndarray, table: Table, guess: Guess) -> np.ndarray:
     """For each row, by how much the sum of these terms would be off if its value were guessed. NaN if it is missing."""
     own_terms, own_slopes = _reading(guess.source, terms, slopes)
-    is_missing = np.isnan(_values(table, guess.targets[0]))
+    is_missing = np.isnan(values_of(table, guess.targets[0]))
     if guess.source in table.labels:
         column = replace(table.labels[guess.source], codes=np.full(len(is_missing), -1))
         blanked = replace(table, labels=table.labels | {guess.source: column})
@@ -168,9 +168,9 @@ def learn_guesses(table: Table, rows: np.ndarray, names: Iterable[str], helpers:
         return ()
     table = table.take(rows)
     variables = [
-        variable for name in table.names if name in helpers or name in names for variable in _variables(table, name)
+        variable for name in table.names if name in helpers or name in names for variable in variables_of(table, name)
     ]
-    values = np.array([_values(table, variable) for variable in variables]).reshape(-1, len(rows))
+    values = np.array([values_of(table, variable) for variable in variables]).reshape(-1, len(rows))
     selection = _HelperSelection(values, np.array([name in helpers for name, _ in variables], bool))
     guesses = []
     for name in names:
@@ -181,7 +181,8 @@ def learn_guesses(table: Table, rows: np.ndarray, names: Iterable[str], helpers:
     return tuple(guesses)
 
 
-def _variables(table: Table, name: str) -> list[Variable]:
+def variables_of(table: Table, name: str) -> list[Variable]:
+    """A numeric column, or the levels of a factor that has few."""
     if name not in table.labels:
         return [(name, "")] if name in table.numeric_names else []
     levels = table.labels[name].levels

@@ -109,7 +109,7 @@ def _suspects(frame: pd.DataFrame, taken: Collection[str]) -> Iterator[tuple[str
     if isinstance(frame.index, pd.RangeIndex):
         return
     for level, name in enumerate(frame.index.names):
-        if name not in frame.columns:
+        if name not in frame.columns and name not in taken:
             yield "index" if name is None else str(name), pd.Series(frame.index.get_level_values(level))
 
 

@@ -12,6 +12,7 @@ from regmodel.design.codes import SuspectCode
 from regmodel.design.families import parents
 from regmodel.design.frames import MAX_CELLS
 from regmodel.design.guesses import Guessing, filled_in, learn_guesses
+from regmodel.design.guesses_within import filled_within
 from regmodel.design.layout import Layout
 from regmodel.design.links import Link
 from regmodel.design.table import Table
@@ -101,6 +102,16 @@ class Sample:
     @cached_property
     def root_weights(self) -> np.ndarray:
         return np.sqrt(self.weights_of(np.arange(len(self.y))))
+
+    def freedom(self, rows: np.ndarray) -> int:
+        """The residual degrees of freedom of these rows, before any column is fitted."""
+        absorbed = self.layout.absorbed
+        return len(rows) - (self.has_intercept if absorbed is None else absorbed.taking(rows).demeaner.rank)
+
+    def absorbed_part(self, rows: np.ndarray, errors: np.ndarray) -> np.ndarray | float:
+        """What any absorbed effects, as these rows alone show them, explain of each line of their errors."""
+        absorbed = self.layout.absorbed
+        return 0.0 if absorbed is None or not len(rows) else absorbed.taking(rows).fitted(errors)
 
     def offset_of(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows)) if self.offset is None else self.offset[rows]
@@ -264,7 +275,10 @@ class Sample:
         if self.guessing is None or not incomplete:
             return self.learned_on(rows)
         guesses = learn_guesses(self.table, rows, incomplete, self.guessing.helpers)
-        filled = replace(self, table=filled_in(self.table, guesses), guessing=self.guessing._replace(guesses=guesses))
+        table = filled_in(self.table, guesses)
+        if self.layout.absorbed is not None:
+            table = filled_within(table, rows, self.layout.absorbed, self.guessing.helpers)
+        filled = replace(self, table=table, guessing=self.guessing._replace(guesses=guesses))
         return filled.with_terms(self.terms).learned_on(rows)
 
     def of_columns(self, columns: np.ndarray) -> "Sample":
@@ -311,23 +325,25 @@ class Sample:
         reason = "it is constant" if self.has_intercept else "it is all 0"
         if len(rows) < len(self.y):
             reason += " on the fitting rows"
-        kept, constant, absent = [], [], []
-        for term, start in zip(self.terms, self.term_start, strict=False):
-            keep = varies[start : start + term.width]
-            if keep.any():
-                kept.append(term.keeping(keep.tolist()))
-                absent += sorted(set(term.columns) - set(kept[-1].columns), key=self.column_position.__getitem__)
-            else:
-                constant.append(term)
-        notes = [f"Left out {listing([term.name for term in constant], 20)}: {reason}."] if constant else []
+        kept, constant, absent = self.without_columns(~varies, reason)
+        notes = [f"Left out {listing(constant, 20)}: {reason}."] if constant else []
         if absent:
             notes.append(f"No fitting row has {listing(absent)}; such rows predict as the reference level.")
-        gone = [name for term in constant for name in (term.name, *term.columns)] + absent
-        return replace(
-            self.with_terms(kept),
-            left_out=self.left_out | dict.fromkeys(gone, reason),
-            notes=(*self.notes, *notes),
-        )
+        return replace(kept, notes=(*self.notes, *notes))
+
+    def without_columns(self, is_gone: np.ndarray, reason: str) -> tuple["Sample", list[str], list[str]]:
+        """The sample without some columns; the terms that have lost them all; and those that the others have lost."""
+        kept, emptied, lost = [], [], []
+        for term, start in zip(self.terms, self.term_start, strict=False):
+            keep = ~is_gone[start : start + term.width]
+            if keep.any():
+                kept.append(term.keeping(keep.tolist()))
+                lost += sorted(set(term.columns) - set(kept[-1].columns), key=self.column_position.__getitem__)
+            else:
+                emptied.append(term)
+        gone = [name for term in emptied for name in (term.name, *term.columns)] + lost
+        sample = replace(self.with_terms(kept), left_out=self.left_out | dict.fromkeys(gone, reason))
+        return sample, [term.name for term in emptied], lost
 
 
 def varies_along_rows(by_column: np.ndarray) -> np.ndarray:

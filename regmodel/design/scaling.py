@@ -315,7 +315,7 @@ class Design:
     @property
     def freedom(self) -> int:
         """The residual degrees of freedom before any column is fitted."""
-        return self.n - self.has_intercept
+        return self.sample.freedom(self.rows)
 
     @property
     def centred(self) -> "Design":

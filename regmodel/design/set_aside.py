@@ -24,6 +24,9 @@ class SetAside(NamedTuple):
     columns: Mapping[str, str] = {}
     required: Mapping[str, np.ndarray | None] = {}
 
+    def with_columns(self, reasons: Mapping[str, str]) -> "SetAside":
+        return self._replace(columns={**self.columns, **reasons})
+
 
 def table_without(
     reasons: Mapping[str, str],

@@ -26,6 +26,10 @@ class Labels:
     #: Whether the levels are a scale, as those of an ordered category are.
     is_ordered: bool = False
 
+    def with_missing_as(self, level: str) -> "Labels":
+        """The missing values make one more level, which comes last."""
+        return Labels(np.where(self.codes < 0, len(self.levels), self.codes), (*self.levels, level))
+
 
 class Fill(NamedTuple):
     """What stands in for a column's missing values: by row, a number, or the chance of each of some `levels`."""

@@ -1,4 +1,7 @@
-"""How a sample's rows become those that least squares fits, where their errors are not all alike and independent."""
+"""How a sample's rows become those that least squares fits, where their errors are not all alike and independent.
+
+Removing fixed effects counts as whitening too: it is what whitening tends to as the effects of groups grow.
+"""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol

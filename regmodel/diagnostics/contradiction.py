@@ -59,7 +59,7 @@ def contradiction_notes(
 
     source = "on all rows" if model.validation_r2 is None else "in validation"
     scores = f"Test {model.wording.measure} is {model.test_r2:.3f}, against {expected:.3f} {source}."
-    if dependence.timeline(design.sample) is None:
+    if dependence.timeline(design.sample) is None or test[0] < design.rows[-1]:
         advice = "Find out how the test rows differ before you rely on the model."
     else:
         advice = "The test rows are the latest, so find out what changed before you predict with the model."
@@ -145,7 +145,7 @@ def _is_surely_below(
     baseline = loss.row_losses(design, test, loss.reporting.baseline(design, test))
     if not _is_surely_positive(losses - (1 - floor) * baseline, sample, test, dependence, power=2):
         return False
-    fitting_losses = loss.row_losses(design, design.rows, fit.predict(design, design.rows))
+    fitting_losses = loss.row_losses(design, design.rows, fit.forecast(design, design.rows))
     return _is_surely_positive(losses - fitting_losses.mean(), sample, test, dependence, power=2)
 
 

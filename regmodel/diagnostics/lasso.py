@@ -62,7 +62,12 @@ def fit_lasso(setup: Setup) -> LassoFit:
 
 
 def _plain_design(setup: Setup) -> Design:
-    """On all the fitting rows, with none of them trimmed or whitened, as a user of the lasso would have them."""
+    """On all the fitting rows, with none of them trimmed or whitened, as a user of the lasso would have them.
+
+    That user would remove any absorbed effects first.
+    """
+    if setup.sample.layout.absorbed:
+        return Design(setup.sample.whitened(np.sort(np.concatenate(setup.split.parts))), setup.split.fitting)
     if setup.design.n == len(setup.split.fitting) and not setup.sample.whitening:
         return setup.design
     return Design(setup.sample.unwhitened, setup.split.fitting)

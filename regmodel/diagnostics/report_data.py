@@ -64,6 +64,7 @@ def lasso_data(job: Job) -> dict[str, Any]:
     whole_units = units_of(design, selected, setup.constraints.groups)
     units = [Unit(unit.terms, np.intersect1d(unit.columns, columns)) for unit in whole_units]
     prediction = lasso.intercept + lasso.coefficients[columns] @ setup.sample.gather(test, columns)
+    prediction += setup.sample.absorbed_part(test, setup.sample.y[test] - prediction)
     return plain(
         {
             "size": len(columns),

@@ -30,10 +30,12 @@ def residual_data(result: FitResult, job: Job) -> dict[str, Any]:
     rows = np.arange(len(sample.y)) if model.fitting_rows else setup.split.fitting
     is_outlier = ~np.isin(rows, design.rows, kind="table")
     fitted = _fitted(model, design, rows)
+    fitted += sample.absorbed_part(rows, sample.y[rows] - fitted)
     residual = (sample.y[rows] - fitted) * np.sqrt(sample.weights_of(rows))
     leverage, rank = _leverage(design, rows)
+    freedom = design.freedom + design.has_intercept - rank
     rss = float(np.sum(residual[~is_outlier] ** 2))
-    is_exact = result.is_exact or design.y_is_constant or rss <= EXACT_RSS * design.y_norm**2 or design.n <= rank
+    is_exact = result.is_exact or design.y_is_constant or rss <= EXACT_RSS * design.y_norm**2 or freedom <= 0
 
     variance_share = np.where(is_outlier, 1 + leverage, 1 - leverage)
     has_variance = variance_share > LEAST_RESIDUAL_SHARE
@@ -41,7 +43,7 @@ def residual_data(result: FitResult, job: Job) -> dict[str, Any]:
     cook = np.zeros(len(rows))
     if not is_exact:
         share = variance_share[has_variance]
-        standardised[has_variance] = residual[has_variance] / np.sqrt(share * rss / (design.n - rank))
+        standardised[has_variance] = residual[has_variance] / np.sqrt(share * rss / freedom)
         cook[has_variance] = standardised[has_variance] ** 2 * leverage[has_variance] / (max(rank, 1) * share)
 
     timeline = setup.dependence.timeline(sample)

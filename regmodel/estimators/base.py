@@ -1,7 +1,6 @@
 """What the regressor and the classifier share."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from regmodel.design.frames import has_names, name_index
+from regmodel.design.given import Given
 from regmodel.design.sample import Sample
 from regmodel.design.terms import Factor
 from regmodel.design.vectors import new_weights, read_target
@@ -28,6 +28,7 @@ from regmodel.options import Options, require_repeats
 from regmodel.parallel import workers
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
+from regmodel.results.evaluation import actual_values
 from regmodel.results.model import Model
 from regmodel.selection.job import Job
 from regmodel.selection.outcome import Outcome
@@ -62,7 +63,16 @@ class HolisticEstimator(BaseEstimator, Options):
     __metadata_request__score = {"time": False}  # noqa: RUF012
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        offset: Any = None,
+        absorb: Any = None,
+        test: Any = None,
+        test_from: Any = None,
     ) -> Self:
         """Choose the models, and fit them.
 
@@ -82,6 +92,13 @@ class HolisticEstimator(BaseEstimator, Options):
             a column of dates is used if the residuals call for it. False declines.
         offset : array-like or str, optional
             What is added to each row's log rate or log odds, or the name of a column that holds it.
+        absorb : str or list of str, optional
+            Columns whose fixed effects are removed and not reported, for least squares. Errors are clustered by the
+            first, unless `groups` says otherwise.
+        test : array-like or str, optional
+            A mask of the test rows, or the name of a column that holds it. They have no part in choosing the terms.
+        test_from : date or number, optional
+            The first time that belongs to the test rows.
 
         Returns
         -------
@@ -101,7 +118,7 @@ class HolisticEstimator(BaseEstimator, Options):
         given = self.get_params(deep=False) | {"constraints": as_rules(self.constraints), "random_state": seed}
         options = Options.checked(**given)
         self._require_own_loss(get_loss(options.loss))
-        outcome = run_procedure(X, y, sample_weight, options, groups, time, offset)
+        outcome = run_procedure(Given(X, y, sample_weight, groups, time, offset, absorb, test, test_from), options)
         self.result_ = advised(outcome)
         self._job = Job(outcome)
         self._describe_model(outcome)
@@ -192,16 +209,13 @@ class HolisticEstimator(BaseEstimator, Options):
             raise RegmodelError(f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in.")
 
     def _scored_rows(
-        self, X: Any, y: Any, sample_weight: Any, prediction: np.ndarray, read: Callable[[pd.Series], np.ndarray]
+        self, X: Any, y: Any, sample_weight: Any, prediction: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The target, the prediction and the weights of the rows that have the first two.
-
-        `read` turns the target's column into numbers.
-        """
+        """The target, the prediction and the weights of the rows that have the first two."""
         frame = self.models_[0].read_rows(X)
         target = self.models_[0].target
         _, column = read_target(y, frame, X, target if self.formula and y is None else None)
-        actual = read(column)
+        actual = actual_values(self.models_[0], column)
         is_known = np.isfinite(actual)
         if not is_known.all() and (self.missing == "error" or not is_known.any()):
             raise RegmodelError(

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from regmodel.design.outcomes import classes_of
-from regmodel.design.values import known_spelling, level_name
-from regmodel.errors import RegmodelError, listing
+from regmodel.design.values import level_name
 from regmodel.estimators.base import ATTRIBUTES, HolisticEstimator
 from regmodel.model.loss import Loss
 from regmodel.options import DECLARED, with_meanings
@@ -117,24 +114,10 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
         offset, time
             As for `predict`.
         """
-        actual, odds, weights = self._scored_rows(
-            X, y, sample_weight, self.decision_function(X, offset, time), self._coded
-        )
-        return float(np.average(actual == (odds > 0), weights=weights))
-
-    def _coded(self, column: pd.Series) -> np.ndarray:
-        """Each row's place in `classes_`, or NaN if its class is missing."""
-        model = self.models_[0]
-        found = classes_of(column, dict(model.na_values).get(model.target, ()))
-        names = [known_spelling(name, model.classes) for name in found.names]
-        unknown = [name for name in names if name not in model.classes]
-        if unknown:
-            raise RegmodelError(
-                f"y has {listing(unknown)}, and the fit had {listing(model.classes)}. Use those labels."
-            )
-        in_order = model.classes[:: self._sign]
-        places = [in_order.index(name) for name in names]
-        return np.array([*places, np.nan])[found.codes]  # the code of a missing value is -1
+        odds = self.decision_function(X, offset, time)
+        actual, odds, weights = self._scored_rows(X, y, sample_weight, odds)
+        is_later_class = actual == (self._sign > 0)
+        return float(np.average(is_later_class == (odds > 0), weights=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,13 +1,11 @@
 """The estimator for a target of numbers or counts."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from regmodel.design.vectors import target_values
 from regmodel.estimators.base import ATTRIBUTES, HolisticEstimator
 from regmodel.options import DECLARED, with_meanings
 
@@ -71,10 +69,7 @@ class HolisticRegressor(RegressorMixin, HolisticEstimator):
         """
         from sklearn.metrics import r2_score  # here, so that a fit does not wait for it
 
-        prediction = self.predict(X, offset, time)
-        model = self.models_[0]
-        read = partial(target_values, model.target, codes=dict(model.na_values))
-        actual, prediction, weights = self._scored_rows(X, y, sample_weight, prediction, read)
+        actual, prediction, weights = self._scored_rows(X, y, sample_weight, self.predict(X, offset, time))
         return float(r2_score(actual, prediction, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:

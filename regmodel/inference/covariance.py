@@ -43,6 +43,11 @@ class ErrorModel:
         """The one that whitens the sample. If none does, the errors are only noise."""
         return sample.whitening if isinstance(sample.whitening, ErrorModel) else cls()
 
+    @classmethod
+    def whitens(cls, sample: Sample) -> bool:
+        """Whether the sample is whitened by errors that were learned."""
+        return isinstance(sample.whitening, cls)
+
     def __call__(self, sample: Sample, rows: np.ndarray) -> Sample:
         if self == ErrorModel():
             return sample

@@ -43,6 +43,11 @@ class Split:
         return all(train[-1] < held_out[0] for train, held_out in self.folds)
 
     @property
+    def tests_the_last_rows(self) -> bool:
+        """Among rows in time, those are the latest."""
+        return bool(len(self.test) and self.fitting[-1] < self.test[0])
+
+    @property
     def parts(self) -> tuple[np.ndarray, ...]:
         """The rows that have a part in the choice, in sets that no fold divides."""
         scored = tuple(held_out for _, held_out in self.folds)
@@ -153,6 +158,14 @@ class Dependence(ABC):
     @abstractmethod
     def split(self, sample: Sample, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
         """Set about `tested` of these rows aside, and make folds of the others."""
+
+    def are_apart(self, sample: Sample, split: Split) -> bool:
+        """Whether the test rows hardly depend on the fitting rows."""
+        return True
+
+    def some_rows(self, sample: Sample, rows: np.ndarray, count: int, seed: int) -> np.ndarray:
+        """About `count` random ones of these rows, which show the same effects as they all do."""
+        return np.sort(np.random.default_rng(seed).choice(rows, count, replace=False))
 
     def subsample(self, sample: Sample, rows: np.ndarray, left_out: int, seed: int) -> np.ndarray:
         """These rows, less about `left_out` random ones."""

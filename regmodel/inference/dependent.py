@@ -18,8 +18,9 @@ from regmodel.inference.covariance import ErrorModel
 from regmodel.inference.dependence import LEARNED_UNITS, Dependence, Resampling, Sandwich, Split, dealt, folds_of
 from regmodel.inference.doubts import beyond_time, of_table_order
 from regmodel.inference.independent import Independent
+from regmodel.inference.jackknife import Jackknife
 from regmodel.inference.rows import Rows
-from regmodel.inference.sandwich import robust_errors, stretches
+from regmodel.inference.sandwich import jackknife_errors, stretches
 
 # The relative error of a sandwich: in an interval, which is printed, and in a test, which needs few digits.
 _FINE = 1e-7
@@ -70,21 +71,28 @@ class Dependent(Dependence):
         """The test rows are the latest. The folds deal out any groups, and otherwise look ahead."""
         layout = sample.layout
         if layout.ticks is None:
-            return _by_groups(sample, rows, tested, folds, seed)
+            return by_groups(sample, rows, tested, folds, seed)
         fitting, test = _earlier_and_latest(layout.time_labels(rows), rows, tested)
         times = layout.time_labels(fitting)
         if layout.groups is not None:
-            pairs = _by_groups(sample, fitting, 0, folds, seed).folds
+            pairs = by_groups(sample, fitting, 0, folds, seed).folds
         elif times[-1] + 1 < _FEWEST_TIMES_TO_LOOK_AHEAD:
             pairs = Independent().split(sample, fitting, 0, folds, seed).folds
         else:
             pairs = _looking_ahead(times, fitting, folds)
         return Split(fitting, test, pairs)
 
+    def are_apart(self, sample: Sample, split: Split) -> bool:
+        """With groups, none has rows on both sides. In a series, the test rows are the latest."""
+        groups = sample.layout.groups
+        if groups is None or sample.layout.group_name is None:
+            return sample.layout.ticks is None or split.tests_the_last_rows
+        return not np.isin(groups[split.test], groups[split.fitting], kind="table").any()
+
     def subsample(self, sample: Sample, rows: np.ndarray, left_out: int, seed: int) -> np.ndarray:
         """Without some groups if there are any. Otherwise without one stretch of time, which may wrap round the end."""
         if sample.layout.groups is not None:
-            return _by_groups(sample, rows, left_out, 1, seed).fitting
+            return by_groups(sample, rows, left_out, 1, seed).fitting
         shift = np.random.default_rng(seed).integers(len(rows))
         return np.sort(np.roll(rows, shift)[left_out:])
 
@@ -126,13 +134,19 @@ class Dependent(Dependence):
         basis = np.empty((design.n, whitener.shape[1] + 1))
         basis[:, 0] = np.sqrt(design.intercept_leverage)
         basis[:, 1:] = scaled @ whitener
-        found = robust_errors(design, np.pad(whitener, ((0, 0), (1, 0))), basis, residual, _COARSE)
+        found = self.robust_errors(design, np.pad(whitener, ((0, 0), (1, 0))), basis, residual, _COARSE)
         usual = residual @ residual / max(design.freedom - whitener.shape[1], 1) * whitener @ whitener.T
         return Resampling(found.root @ found.root.T, usual, None, found.freedom)
 
     def sandwich(self, design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
-        root, freedom, is_lone = robust_errors(design, mixing, basis, residual, _FINE)
+        root, freedom, is_lone = self.robust_errors(design, mixing, basis, residual, _FINE)
         return Sandwich(np.linalg.norm(root, axis=1), freedom, is_lone)
+
+    def robust_errors(
+        self, design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray, accuracy: float
+    ) -> Jackknife:
+        """What the `sandwich` and the `resampling` rest on. `accuracy` is the relative error that it may have."""
+        return jackknife_errors(design, mixing, basis, residual, accuracy)
 
     def describe(self, sample: Sample) -> Rows:
         layout, every = sample.layout, np.arange(len(sample.y))
@@ -183,7 +197,7 @@ def _last_known(values: np.ndarray, is_known: np.ndarray) -> list[np.ndarray]:
     return [before * is_next, before * ~is_next]
 
 
-def _by_groups(sample: Sample, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
+def by_groups(sample: Sample, rows: np.ndarray, tested: int, folds: int, seed: int) -> Split:
     """Whole groups are dealt out. With classes, a group's stratum is its share of one of them."""
     labels = sample.layout.group_labels(rows)
     sizes = np.bincount(labels)

@@ -26,9 +26,11 @@ class Estimate:
 class Confirmation:
     """The refit on the unseen rows, with robust intervals. The intercept, if any, comes first.
 
-    `curve_estimates` tell each curve as its effect at a few round values.
+    `curve_estimates` tell each curve as its effect at a few round values. Rows that are not `apart` share groups or
+    stretches of time with the fitting rows.
     """
 
     n_rows: int
     estimates: tuple[Estimate, ...]
     curve_estimates: tuple[Estimate, ...] = ()
+    apart: bool = True

@@ -52,12 +52,18 @@ def carried(autocorrelation: float, steps: np.ndarray) -> np.ndarray:
 
 
 def forecast_errors(design: "Design", predict: Predict, rows: np.ndarray) -> np.ndarray | float:
-    """What the forecast adds to the predictions of some rows of the design's sample."""
-    ticks = design.sample.layout.ticks
+    """What is expected of the errors of some rows of the design's sample, and so is added to their predictions.
+
+    Absorbed effects are fitted to those very rows, so that a score of them measures only the fit within.
+    """
+    sample = design.sample
+    if sample.layout.absorbed is not None:
+        return sample.absorbed_part(rows, sample.y[rows] - predict(rows))
+    ticks = sample.layout.ticks
     if ticks is None or not len(rows) or ticks[rows].max() <= ticks[design.rows[-1]]:
         return 0.0
     forecast = forecast_of(design, rows[:0], predict)
-    return 0.0 if forecast is None else forecast.at(ticks[rows], design.sample.link)
+    return 0.0 if forecast is None else forecast.at(ticks[rows], sample.link)
 
 
 def forecast_of(design: "Design", columns: np.ndarray, predict: Predict) -> Forecast | None:

@@ -32,9 +32,8 @@ def jackknife(
     sizes = np.bincount(labels)
     one_entry_a_row = np.arange(len(labels) + 1)
 
-    def totals(values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
-        membership = sparse.csc_array((np.full(len(labels), weights), labels, one_entry_a_row))
-        return np.asarray(membership @ values)
+    def totals(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.asarray(sparse.csc_array((weights, labels, one_entry_a_row)) @ values)
 
     basis = np.ascontiguousarray(basis)
     leverage = np.bincount(labels, np.einsum("ij,ij->i", basis, basis))
@@ -49,15 +48,22 @@ def jackknife(
     lone = _add_heavy_groups(shifts, scores, labels, basis, ~is_light) @ mixing.T
     # A direction that one group alone decides has no residual. It gets the usual variance of a group's mean.
     typical = np.sum(np.bincount(labels, residual) ** 2 / sizes) / max(len(sizes) - len(lone) - 1, 1)
-    # The effective number of groups (Carter, Schnepel and Steigerwald 2017), if half of the variance is the groups'.
-    influence = basis @ mixing.T
-    shares = totals(influence) ** 2 + totals(np.square(influence, out=influence))
-    effective = shares.sum(axis=0) ** 2 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-300)
+    effective = effective_groups(labels, basis @ mixing.T)
     return Jackknife(
         root=np.vstack([shifts @ mixing.T, np.sqrt(typical) * lone]).T,
         freedom=np.clip(effective, 1, max(len(sizes) - 1, 1)),
         is_lone=(lone**2).sum(axis=0) > 1e-12 * (mixing**2).sum(axis=1),
     )
+
+
+def effective_groups(labels: np.ndarray, influence: np.ndarray) -> np.ndarray:
+    """For each coefficient, how many equal groups would decide it as evenly (Carter, Schnepel and Steigerwald 2017).
+
+    `influence` has how far each row's error moves it. Half of the variance is taken to be the groups'.
+    """
+    membership = sparse.csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
+    shares = (membership @ influence) ** 2 + membership @ influence**2
+    return np.asarray(shares.sum(axis=0) ** 2 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-300))
 
 
 def _add_heavy_groups(

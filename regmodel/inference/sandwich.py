@@ -1,5 +1,7 @@
 """The robust errors of coefficients among dependent rows: a jackknife by groups, by stretches of time, or by both."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from regmodel.design.scaling import Design
@@ -12,7 +14,7 @@ _FEWEST_STRETCHES = 20
 _TRUSTED_FREEDOM = 9
 
 
-def robust_errors(
+def jackknife_errors(
     design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray, accuracy: float
 ) -> Jackknife:
     """The jackknife by groups or by time, whichever is larger, and at least the error that the whitening implies."""
@@ -22,17 +24,24 @@ def robust_errors(
         return jackknife(labels, mixing, basis, residual, accuracy)
 
     usual = residual @ residual / max(design.freedom - basis.shape[1] + 1, 1) * np.sum(mixing**2, axis=1)
-    if layout.ticks is None:
-        found = leaving_out(layout.group_labels(rows))
+    times = None if layout.ticks is None else layout.time_labels(rows)
+    if times is not None and layout.groups is None and times[-1] + 1 == len(rows):
+        found = _shrunk_towards(usual, leaving_out(stretches(times)), design.freedom)
     else:
-        times = layout.time_labels(rows)
-        by_time = leaving_out(stretches(times))
-        if layout.groups is None and times[-1] + 1 == len(rows):
-            found = _shrunk_towards(usual, by_time, design.freedom)
-        else:
-            inner = leaving_out(np.arange(len(rows)) if layout.groups is None else layout.group_labels(rows))
-            found = _blended(inner, by_time, _share_between_times(design, times, basis @ mixing.T))
+        found = by_groups_and_time(design, leaving_out, basis, mixing)
     return _rescaled(found, np.maximum(_variances(found), usual))
+
+
+def by_groups_and_time(
+    design: Design, clustered: Callable[[np.ndarray], Jackknife], basis: np.ndarray, mixing: np.ndarray
+) -> Jackknife:
+    """The errors that are `clustered` by groups, or else by rows; blended with those by time, if there is one."""
+    layout, rows = design.sample.layout, design.rows
+    inner = clustered(np.arange(len(rows)) if layout.groups is None else layout.group_labels(rows))
+    if layout.ticks is None:
+        return inner
+    times = layout.time_labels(rows)
+    return _blended(inner, clustered(stretches(times)), _share_between_times(design, times, basis @ mixing.T))
 
 
 def _shrunk_towards(usual: np.ndarray, by_time: Jackknife, rows: int) -> Jackknife:

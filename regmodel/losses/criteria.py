@@ -91,7 +91,7 @@ class SquaresCriterion(Criterion):
     def value(self, objective: float) -> float:
         design = self.design
         n = design.n
-        intercepts = int(design.has_intercept)
+        intercepts = n - design.freedom  # absorbed effects count as so many
         if self.name == "cp":
             return 2 * objective / self.variance + 2 * intercepts - n
         if self.name == "adjr2":

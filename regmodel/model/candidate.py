@@ -146,7 +146,7 @@ class Candidate:
     def residuals(self) -> np.ndarray:
         """y less its fitted mean, on the rows being fitted. They are in y's units, and not weighted."""
         design = self.problem.design
-        prediction = self.solution.fit.predict(design, design.rows)
+        prediction = self.solution.fit.forecast(design, design.rows)
         return design.sample.y[design.rows] - design.sample.mean_at(design.rows, prediction)
 
     @cached_property

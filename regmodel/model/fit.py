@@ -68,7 +68,7 @@ class Fit(NamedTuple):
         return design.y_mean + self.offset * design.y_norm + slopes @ centred
 
     def forecast(self, design: Design, rows: np.ndarray) -> np.ndarray:
-        """`predict`, with the forecast of the error for those of the rows that follow the design's in time."""
+        """`predict`, with any absorbed effects, or with the forecast of the error for rows that follow the design's."""
         return self.predict(design, rows) + forecast_errors(design, partial(self.predict, design), rows)
 
     def moved(self, design: Design, other: Design) -> "Fit":

@@ -81,12 +81,15 @@ class Reporting:
         return float(1 - loss / of_baseline) if of_baseline and not design.y_is_constant else None
 
     def measures(self, design: Design, fit: Fit, penalty: Penalty = NO_PENALTY) -> dict[str, Any]:
-        """The fields of a Model that say how well it fits the raw rows: at least `rss` and `r2`."""
+        """The fields of a Model that say how well it fits: at least `rss` and `r2`.
+
+        They are of the raw rows, less any absorbed effects.
+        """
         if self.loss.link:
             prediction = fit.predict(design, design.rows)
             deviance = 2 * float(self.loss.row_losses(design, design.rows, prediction).sum())
             return {"rss": deviance, "r2": self.explained(design, design.rows, prediction) or 0.0}
-        if design.sample.whitening:
+        if design.sample.whitening and not design.sample.layout.absorbed:
             rows = design.rows
             prediction = fit.predict(design, rows)
             rss = design.sample.weights_of(rows) @ (design.sample.y[rows] - prediction) ** 2

@@ -195,10 +195,17 @@ def interval_remarks(model: Plain) -> list[str]:
     if rows["are_doubted"]:
         if has_intervals(model) or _has_test_intervals(model):
             remarks.append("They also take the rows as independent, which is in doubt, so all may be too narrow.")
-    elif _has_test_intervals(model) and None not in (rows["groups"], rows["time"]):
-        remarks.append("The unseen rows are later ones of the same groups, so they may repeat the luck of the choice.")
+    elif _has_test_intervals(model) and not model["confirmation"]["apart"]:
+        remarks.append(
+            "The unseen rows are of the same groups or stretches of time as the others, so they may repeat the luck of "
+            "the choice."
+        )
     elif _has_test_intervals(model):
-        remarks.append("The unseen rows had no part in choosing the terms, so their intervals can be trusted.")
+        remarks.append(
+            "The unseen rows had no part in choosing the terms, so their intervals can be trusted as those of this "
+            "model's own coefficients. A coefficient is adjusted only for the model's other terms, and need not be "
+            "the effect of changing its column: for that, see estimate_effect (regmodel effect)."
+        )
     if model["confirmation"] and model["binding"]:
         remarks.append("The refit on the unseen rows ignores the rules on coefficients.")
     return remarks

@@ -162,6 +162,8 @@ def fit_remarks(model: Plain) -> list[str]:
 
 def _linear_remarks(model: Plain) -> list[str]:
     remarks = []
+    if model["absorbed"]:
+        remarks.append(f"The effects of {absorbed_factors(model)} are absorbed. Each R² is of what they leave.")
     if model["target_function"]:
         remarks.append(
             f"RSS and each R² are those of {target_title(model)}. Predictions are in the units of {model['target']}."
@@ -172,6 +174,10 @@ def _linear_remarks(model: Plain) -> list[str]:
             "higher than the R² of a model with an intercept, and cannot be compared with one."
         )
     return remarks
+
+
+def absorbed_factors(model: Plain) -> str:
+    return _joined([f"{name} ({count(levels, 'level')})" for name, levels in model["absorbed"].items()])
 
 
 def _link_remarks(model: Plain) -> list[str]:

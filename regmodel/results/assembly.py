@@ -27,7 +27,9 @@ from regmodel.model.linear_constraints import LinearConstraints
 from regmodel.model.problem import Problem, Solution
 from regmodel.model.reporting import Reporting
 from regmodel.results.curve_steps import Estimator, Ranges, step_estimates
-from regmodel.results.deferred import Deferred
+from regmodel.results.deferred import Deferred, Item
+from regmodel.results.drift import profiles
+from regmodel.results.fixed_effects import FixedEffects, fixed_effects
 from regmodel.results.model import Model
 from regmodel.results.spread import Spread
 
@@ -50,7 +52,9 @@ def assemble(
     numeric, categorical = sources(recipe)
     guesses = sample.guessing.for_model(recipe, sample.table, problem.design.rows) if sample.guessing else ()
     helpers = [name for guess in guesses for name, _ in guess.helpers]
-    read = {sample.target, sample.offset_name, *numeric, *categorical, *helpers}
+    absorbed = _absorbed(design, shown.fit)
+    read = {sample.target, sample.offset_name, *numeric, *categorical, *helpers, *(own.source for own in absorbed)}
+    wording = (shown_by if sample.link else problem).loss.reporting.wording
     cautions = (*sample.cautions, *reporting.cautions(design, shown.fit, shown_by.penalty))
     ranges = _ranges(design, recipe)
     estimates, curve_estimates = _estimates(shown_by, shown, dependence, ranges, bool(binding), measures)
@@ -64,7 +68,9 @@ def assemble(
         "na_values": tuple((name, codes) for name, codes in sample.na_values.items() if name in read),
         "n_rows": design.n,
         "loss": problem.loss.name,
-        "wording": (shown_by if sample.link else problem).loss.reporting.wording,
+        "wording": replace(wording, measure=f"within {wording.measure}") if absorbed else wording,
+        "absorbed": absorbed,
+        "profiles": deferred(profiles, recipe, sample.table, design.rows),
         "l2": problem.l2,
         "fit_intercept": design.has_intercept,
         "k": problem.k,
@@ -128,9 +134,9 @@ def deferred_estimates(
     return deferred(estimate, sample, solution.columns), deferred(step_estimates, sample, solution.z, ranges, estimate)
 
 
-def deferred(estimate: Callable[..., tuple[Estimate, ...]], *arguments: Any) -> tuple[Estimate, ...]:
-    """Estimates that are worked out when they are first read. Those of a runner-up seldom are, and can take long."""
-    return cast(tuple[Estimate, ...], Deferred(partial(estimate, *arguments)))
+def deferred(make: Callable[..., tuple[Item, ...]], *arguments: Any) -> tuple[Item, ...]:
+    """Figures that are worked out when they are first read. Those of a runner-up seldom are, and can take long."""
+    return cast(tuple[Item, ...], Deferred(partial(make, *arguments)))
 
 
 def collinearity(problem: Problem, solution: Solution) -> dict[str, Any]:
@@ -165,13 +171,20 @@ def _ranges(design: Design, recipe: tuple[Term, ...]) -> tuple[tuple[str, float,
     return tuple(found)
 
 
+def _absorbed(design: Design, fit: Fit) -> tuple[FixedEffects, ...]:
+    sample, rows = design.sample, design.rows
+    if sample.layout.absorbed is None:
+        return ()
+    return fixed_effects(sample.layout.absorbed.taking(rows), sample.y[rows] - fit.predict(design, rows))
+
+
 def _target_scale(design: Design, fit: Fit) -> TargetScale | None:
     """The way back to the target's own units, if its log or its root was fitted."""
     sample = design.sample
     if not sample.target_function:
         return None
     weights = sample.weights_of(design.rows)
-    residuals = sample.y[design.rows] - fit.predict(design, design.rows)
+    residuals = sample.y[design.rows] - fit.forecast(design, design.rows)
     return TargetScale.of(sample.target_function, residuals, weights / weights.sum())
 
 

@@ -23,7 +23,6 @@ def description(
     widths = {name: most - least for name, least, most in ranges}
     return {
         "coef": coef,
-        "term_columns": {term.name: term.columns for term in recipe},
         "reference_levels": _reference_levels(recipe, [leaf for leaf in leaves if _is_whole_factor(leaf)]),
         "levels_at_reference": _levels_at_reference([term for term in recipe if _is_whole_factor(term)]),
         "merged": [

@@ -27,6 +27,9 @@ from regmodel.report import tables
 from regmodel.report.text import model_summary
 from regmodel.results import saved
 from regmodel.results.description import description
+from regmodel.results.drift import Profile
+from regmodel.results.evaluation import evaluation
+from regmodel.results.fixed_effects import FixedEffects, NewEffects, new_effects
 from regmodel.results.new_rows import new_times, replay, with_fit_names, with_fit_truths
 from regmodel.results.spread import NewRows, Spread
 from regmodel.wording import Wording
@@ -50,6 +53,8 @@ class Model:
         the `deviance` and the share of it that is explained; so are `validation_r2` and `test_r2`.
     rows : Rows
         What was assumed of the rows: their `groups` and `n_groups`, their `time`, and the parts of their errors.
+    absorbed : tuple of FixedEffects
+        For each absorbed column, its `source`, `levels` and `effects`. Every R² is then that within them.
     link : {"", "logit", "log"}
         That of a logistic or a Poisson model.
     classes : tuple of str
@@ -159,6 +164,8 @@ class Model:
     forecast: Forecast | None = None
     guesses: tuple[Guess, ...] = ()
     curve_estimates: tuple[Estimate, ...] = ()
+    absorbed: tuple[FixedEffects, ...] = ()
+    profiles: tuple[Profile, ...] = ()
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -169,6 +176,21 @@ class Model:
     def columns(self) -> tuple[str, ...]:
         """The names of the terms' columns. A factor has one for each dummy."""
         return tuple(column for term in self.recipe for column in term.columns)
+
+    @property
+    def term_inputs(self) -> dict[str, tuple[str, ...]]:
+        """For each term, the columns of X that it is made from. A trend and a season have none."""
+        return {term.name: tuple(dict.fromkeys(leaf.source for leaf in term.leaves())) for term in self.recipe}
+
+    @property
+    def term_columns(self) -> dict[str, tuple[str, ...]]:
+        """For each term, its `columns`."""
+        return {term.name: term.columns for term in self.recipe}
+
+    @property
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """For each absorbed column, the effect of each of its levels. Over the fitted rows they average 0."""
+        return {own.source: pd.Series(own.effects, name_index(own.levels), name=own.source) for own in self.absorbed}
 
     @property
     def size(self) -> int:
@@ -243,6 +265,14 @@ class Model:
             warnings.warn(note, RegmodelWarning, stacklevel=4)
         return table, matrix
 
+    def _effects(self, X: Any, unseen: str | None) -> NewEffects:
+        """Those of the absorbed columns, on raw rows."""
+        noise = self.spread.variance if self.spread else 0.0
+        effects = new_effects(self.absorbed, self.read_rows(X), unseen or self.unseen, noise)
+        for note in effects.notes:
+            warnings.warn(note, RegmodelWarning, stacklevel=4)
+        return effects
+
     def predict(self, X: Any, *, unseen: str | None = None, offset: Any = None, time: Any = None) -> np.ndarray:
         """The prediction for each row, in the target's own units. For two classes, the probability of the second.
 
@@ -287,6 +317,8 @@ class Model:
             As for `predict`.
         """
         fitted = self._combine(*self._replayed(X, unseen, time))
+        if self.absorbed:
+            fitted += self._effects(X, unseen).values
         if self.offset is None and offset is None:
             return fitted
         return fitted + new_offset(self.offset, offset, self.read_rows(X), X)
@@ -335,11 +367,12 @@ class Model:
             raise RegmodelError("The fit left no residual degrees of freedom, so it has no intervals. Fit more rows.")
         table, matrix = self._replayed(X, unseen, time)
         weights = self.spread.mean_weight if sample_weight is None else new_weights(sample_weight, table.index, X)
+        effects = self._effects(X, unseen)
         of_guesses = guessing_variance(self.recipe, np.array(self.coefficients), table, self.guesses)
-        rows = NewRows(matrix, weights, self._ticks(table), of_guesses)
+        rows = NewRows(matrix, weights, self._ticks(table), of_guesses + effects.variance)
         with np.errstate(divide="ignore"):  # a row of weight 0 could lie anywhere
             half_width = self.spread.half_width(rows, level, self.fit_intercept, self.forecast)
-        fitted = self._combine(table, matrix)
+        fitted = self._combine(table, matrix) + effects.values
         prediction, lower, upper = fitted, fitted - half_width, fitted + half_width
         if self.target_scale:
             prediction = self.target_scale.mean(fitted)
@@ -347,6 +380,39 @@ class Model:
             # A root that is fitted below 0 would leave the mean outside its interval.
             upper = np.maximum(self.target_scale.inverse(upper), prediction)
         return pd.DataFrame({"prediction": prediction, "lower": lower, "upper": upper}, table.index)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        unseen: str | None = None,
+        offset: Any = None,
+        time: Any = None,
+    ) -> pd.Series:
+        """How well the model predicts a table, and how far that table's columns have drifted since the fit.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like
+            Raw rows, as for `predict`.
+        y : array-like, optional
+            Their true values. By default, X's column that has the target's name. A row that lacks one is not scored.
+        sample_weight : array-like, optional
+            Their weights.
+        unseen, offset, time
+            As for `predict`.
+
+        Returns
+        -------
+        Series
+            "rows"; "r2", which under a link is the deviance explained; the "actual" and the "predicted" mean; and
+            "drift(age)" for each column in use. For classes also "auc", "ks", "brier" and three measures of
+            calibration. docs/testing-a-model.md lists them all.
+        """
+        fitted = self.linear_predictor(X, unseen=unseen, offset=offset, time=time)
+        return evaluation(self, X, y, sample_weight, fitted, offset)
 
     def table(self, path: StrPath | None = None) -> pd.DataFrame:
         """The coefficients with robust 95% intervals, from every row that was fitted.
@@ -380,6 +446,7 @@ class Model:
         """The model as plain data that `json.dumps` takes. An infinite condition number becomes None."""
         plain = {name: getattr(self, name) for name in _REPORTED}
         plain |= description(self.recipe, self.coefficients, self.ranges, self.guesses)
+        plain["absorbed"] = {own.source: len(own.levels) for own in self.absorbed}
         plain["has_forecast"] = self.forecast is not None
         plain["target_function"] = self.target_scale and self.target_scale.function
         return saved.plain(plain)
@@ -413,7 +480,7 @@ _REPORTED = (
     *("terms", "coef", "intercept", "size", "gamma", "rss", "objective", "status", "bound", "gap", "backend"),
     *("max_correlation", "condition_number", "test_r2", "criterion", "criterion_value", "outliers"),
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
-    *("rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
+    *("term_columns", "rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
     *("estimates", "curve_estimates", "confirmation", "fitting_rows", "cautions"),
     *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier", "rows"),
 )

@@ -11,20 +11,18 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 import regmodel
-from regmodel.design.calendar import CYCLES, Season, Trend
+from regmodel.design.calendar import Season, Trend
 from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.frames import array_names
-from regmodel.design.guesses import Guess
-from regmodel.design.links import LINKS
 from regmodel.design.merged import Merged
-from regmodel.design.terms import FUNCTIONS, Factor, Measured, MissingIndicator, Numeric, Product, Term, Transform
+from regmodel.design.terms import Factor, MissingIndicator, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
 from regmodel.inference.rows import Rows
-from regmodel.report.formatting import CRITERION_TITLES
+from regmodel.results.soundness import check_shapes, check_values
 from regmodel.wording import Wording
 
-FORMAT = 6
+FORMAT = 7
 _KIND = "regmodel model"
 _TERM_KINDS = {
     kind.kind: kind
@@ -71,12 +69,12 @@ def read(path: StrPath, model_type: type[Record]) -> Record:
         )
     try:
         stored = document["model"]
-        migrations = (_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5)
+        migrations = (_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5, _from_format_6)
         for migrate in migrations[int(document["format"]) - 1 :]:
             stored = migrate(stored)
         model = _restore(stored, model_type, "model")
-        _check_shapes(model)
-        _check_values(model)
+        check_shapes(model)
+        check_values(model)
     except (KeyError, TypeError, OverflowError, RecursionError) as error:
         raise RegmodelError(f"The saved model {name} is damaged ({error}). Fit and save it again.") from error
     return model
@@ -136,6 +134,13 @@ def _from_format_5(model: dict[str, Any]) -> dict[str, Any]:
     return model | {"recipe": list(map(term, model["recipe"])), "curve_estimates": [], "confirmation": confirmation}
 
 
+def _from_format_6(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 6 absorbed nothing, and kept no profile of its columns. Only a panel's test rows shared their groups."""
+    is_panel = None not in (model["rows"]["groups"], model["rows"]["time"])
+    confirmation = model["confirmation"] and model["confirmation"] | {"apart": not is_panel}
+    return model | {"absorbed": [], "profiles": [], "confirmation": confirmation}
+
+
 def _restore(value: Any, kind: Any, where: str) -> Any:
     """`value` as the annotated type `kind`. Anything that does not fit is a TypeError."""
     options = get_args(kind)
@@ -156,93 +161,3 @@ def _restore(value: Any, kind: Any, where: str) -> Any:
     elif type(value) is kind:
         return value
     raise TypeError(f"{where} cannot be {value!r:.40}")
-
-
-def _check_shapes(model: Any) -> None:
-    """Raise a TypeError unless the model's parts are of sizes that go together."""
-    if not all(map(_is_sound, model.recipe)) or len(model.columns) != model.size:
-        raise TypeError("its terms and coefficients do not match")
-    if not np.isfinite([model.intercept, *model.coefficients]).all():
-        raise TypeError("a coefficient is not finite")
-    test_estimates = model.confirmation.estimates if model.confirmation else ()
-    counts = {len(model.estimates), len(test_estimates)}
-    measured = {leaf.source for term in model.recipe for leaf in term.leaves() if isinstance(leaf, Measured)}
-    with_ranges = {name for name, *_ in model.ranges}
-    if not counts <= {0, model.size + model.fit_intercept} or not with_ranges <= measured:
-        raise TypeError("its estimates or ranges do not match its terms")
-    if not all(map(_is_sound_guess, model.guesses)):
-        raise TypeError("a guess of missing values does not match its columns")
-    forecast = model.forecast
-    if forecast and (model.clock is None or len(forecast.of_columns) != model.size):
-        raise TypeError("its forecast does not match its terms")
-    spread = model.spread
-    if spread is None:
-        return
-    is_ragged = len(set(map(len, spread.whitener))) > 1
-    if is_ragged or len(spread.centre) != model.size or len(spread.whitener) != model.size:
-        raise TypeError("its intervals do not match its coefficients")
-
-
-def _check_values(model: Any) -> None:
-    """Raise a TypeError for a word that no model has, or a figure that none can have."""
-    words = {
-        "criterion": (None, *CRITERION_TITLES),
-        "status": ("optimal", "feasible"),
-        "unseen": ("error", "reference", "blank"),
-        "link": ("", *LINKS),
-    }
-    class_count = 2 if model.link == "logit" else 0
-    if len(model.classes) != class_count or not model.wording.measure:
-        raise TypeError("its classes or its words do not match its link")
-    if model.target_scale and model.target_scale.function not in ("log", "sqrt"):
-        raise TypeError("its target's function is unknown")
-    unknown = [name for name, known in words.items() if getattr(model, name) not in known]
-    if unknown:
-        raise TypeError(f"its {unknown[0]} {getattr(model, unknown[0])!r:.40} is unknown")
-    if (model.clock and not model.clock.step > 0) or (model.forecast and not abs(model.forecast.autocorrelation) < 1):
-        raise TypeError("its times have no step, or its errors never decay")
-    spread = model.spread
-    if spread is None:
-        return
-    amounts = (spread.freedom, spread.total_weight, spread.mean_weight, model.n_rows)
-    if not (
-        min(spread.variance, spread.shared, spread.calendar, spread.fitted) >= 0
-        and all(amount > 0 for amount in amounts)
-    ):
-        raise TypeError("its intervals rest on a negative variance, or on no rows")
-
-
-def _is_sound(term: Term) -> bool:
-    """Whether a term has just the constants that it takes to make its columns."""
-    if isinstance(term, Product):
-        has_centres = (len(term.left_centres), len(term.right_centres)) == (term.left.width, term.right.width)
-        has_pairs = 0 < len(term.pairs) == term.width
-        pairs_exist = all(0 <= i < term.left.width and 0 <= j < term.right.width for i, j in term.pairs)
-        return has_centres and has_pairs and pairs_exist and _is_sound(term.left) and _is_sound(term.right)
-    if isinstance(term, Measured) and term.held is not None and not term.held[0] <= term.held[1]:
-        return False
-    if isinstance(term, Merged):
-        has_groups = len(term.dummies) == len(term.levels) and set(term.dummies) == set(range(term.width))
-        return has_groups and len(term.baseline) > 0
-    if isinstance(term, Factor):
-        return len(term.levels) == term.width and len(term.baseline) > 0
-    if isinstance(term, Spline):
-        has_knots = term.width > 1 and len(term.knots) == term.width + 1
-        return has_knots and bool(np.isfinite(term.knots).all() and min(np.diff(term.knots)) > 0)
-    if isinstance(term, Season):
-        return len(term.cycles) == len(term.places) == len(term.shares) == term.width and set(term.cycles) <= set(
-            CYCLES
-        )
-    if isinstance(term, Trend):
-        return term.width == 1 and term.length > 0 and term.clock.step > 0
-    if isinstance(term, Polynomial):
-        return term.width > 1
-    return term.width == 1 and getattr(term, "function", "log") in FUNCTIONS
-
-
-def _is_sound_guess(guess: Guess) -> bool:
-    count = len(guess.targets) + len(guess.helpers)
-    if not guess.targets or {len(guess.mean), len(guess.covariance), *map(len, guess.covariance)} != {count}:
-        return False
-    variances = np.diagonal(guess.covariance)
-    return bool(np.isfinite([guess.mean, *guess.covariance]).all() and (variances[len(guess.targets) :] > 0).all())

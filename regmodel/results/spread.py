@@ -59,10 +59,15 @@ class Spread:
         parts = [(1 / mean_weight, freedom), (errors.group, groups - 1), (errors.shock, times - 1)]
         is_calendar = np.isin(columns, sample.calendar_columns)
         calendar_effect = fit.in_units(design)[0][is_calendar] @ sample.gather(rows, columns[is_calendar])
+        total_weight = design.total_weight
+        if sample.layout.absorbed:
+            # A row's leverage turns on the means of its levels, which are not saved. So each gets the average one.
+            total_weight /= 1 + whitener.shape[1]
+            whitener = whitener[:, :0]
         return cls(
             variance=variance,
             freedom=max(round(float(satterthwaite(parts))), 1),
-            total_weight=design.total_weight,
+            total_weight=total_weight,
             centre=tuple(design.mean[columns].tolist()),
             whitener=tuple(map(tuple, whitener.tolist())),
             mean_weight=mean_weight,
@@ -90,16 +95,16 @@ class Spread:
         leverage = np.sum((centred @ np.array(self.whitener)) ** 2, axis=1) if self.centre else 0.0
         total = sum(size for size, _ in parts) + of_intercept + leverage
         freedom = self.freedom if forecast is None else satterthwaite(parts)
-        return special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(self.variance * total + rows.of_guesses)
+        return special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(self.variance * total + rows.unknown)
 
 
 class NewRows(NamedTuple):
     """The model's columns of some rows, their weights, and their times in steps, with NaN where that is unknown.
 
-    `of_guesses` is the variance that each row's missing values leave in its prediction, in the target's units.
+    `unknown` is the variance that each row's missing values and absorbed effects leave, in the target's units.
     """
 
     matrix: np.ndarray
     weights: np.ndarray | float
     ticks: np.ndarray
-    of_guesses: np.ndarray
+    unknown: np.ndarray

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regmodel.constraints.expertise import Include
+from regmodel.design.given import Given
 from regmodel.design.preparation import SetAside, prepare
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
@@ -22,12 +23,10 @@ from regmodel.selection.cross_terms import named_pairs, with_products
 from regmodel.selection.implied import implied_rules
 
 
-def prepare_under_rules(
-    X: Any, y: Any, sample_weight: Any, offset: Any, options: Options, loss: Loss, aside: SetAside
-) -> Sample:
+def prepare_under_rules(given: Given, options: Options, loss: Loss, aside: SetAside) -> Sample:
     """The user's table as a sample for this loss, in which a column that the rules keep out costs no rows."""
     barred = partial(_barred_terms, options.constraints, options.interactions) if options.constraints else None
-    return prepare(X, y, sample_weight, options, barred, loss.link, offset, aside)
+    return prepare(given.X, given.y, given.sample_weight, options, barred, loss.link, given.offset, aside)
 
 
 def _barred_terms(

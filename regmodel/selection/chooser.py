@@ -26,7 +26,7 @@ from regmodel.selection.ranking import Choice, Finalist, Ranking
 from regmodel.selection.repair import Repair, nothing_passes
 from regmodel.selection.scores import Scores
 from regmodel.selection.setup import Setup
-from regmodel.selection.splitting import FOLDS, TEST_SHARE, can_spare_test_rows, count_test_rows
+from regmodel.selection.splitting import FOLDS, TEST_SHARE, can_spare_test_rows, split_rows
 from regmodel.solving.budget import search_seconds
 
 
@@ -73,8 +73,7 @@ class Chooser(ABC):
         share = options.test_size
         if share == "auto":
             share = TEST_SHARE if can_spare_test_rows(sample, rows, dependence) else 0.0
-        tested = count_test_rows(sample, rows, dependence, share)
-        return dependence.split(sample, rows, tested, min(FOLDS, len(rows) - tested), options.random_state)
+        return split_rows(sample, rows, dependence, share, FOLDS, options.random_state)
 
     @abstractmethod
     def split_again(self, setup: Setup, rows: np.ndarray) -> Split:

@@ -1,74 +1,89 @@
 """Which groups and times a fit has: those that it was given, and those that its residuals call for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from regmodel.constraints.expertise import Exclude
+from regmodel.design.absorbing import with_absorbed
 from regmodel.design.codes import codes_by_column, frame_without_codes
 from regmodel.design.copies import copy_groups
-from regmodel.design.dates import Times, read_times
 from regmodel.design.formula import parse_formula
 from regmodel.design.frames import as_frame
-from regmodel.design.keys import GroupKey, TimeKey, given_key, group_codes, likely_keys, with_keys
+from regmodel.design.given import Given
+from regmodel.design.keys import TimeKey, likely_keys, with_keys
 from regmodel.design.layout import Layout
 from regmodel.design.preparation import asked_for, formula_for
 from regmodel.design.roles import FEWEST_FOUND
 from regmodel.design.sample import Sample
-from regmodel.design.set_aside import ON_TRIAL, SetAside, after_trial
-from regmodel.inference.dependence import Dependence
+from regmodel.design.set_aside import ON_TRIAL, after_trial
+from regmodel.inference.dependence import FEWEST_GROUPS, Dependence
 from regmodel.inference.dependent import Dependent
 from regmodel.inference.independent import Independent
+from regmodel.inference.within import Within
 from regmodel.model.loss import Loss
 from regmodel.options import Options
+from regmodel.selection.barred import prepare_under_rules
 from regmodel.selection.found_keys import find_keys
+from regmodel.selection.given_keys import given_keys, reasons_of
 
 
-def with_dependence(
-    prepare: Callable[[SetAside], Sample], X: Any, groups: Any, time: Any, loss: Loss, options: Options
-) -> tuple[Sample, Dependence]:
-    """The sample with its groups and times, and how its rows depend on one another.
+def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample, Dependence]:
+    """The user's table as a sample with its groups, times and absorbed factors, and how its rows depend on one another.
 
-    `groups` and `time` are as the user gave them: None to look for one, and False to have none.
+    `groups` and `time` are None to look for one, and False to have none.
     """
-    raw = as_frame(X)
+    raw = as_frame(given.X)
     frame = _without_codes(raw, options)
     offered = _offered(options)
-    group_key = _given_groups(groups, frame, X)
-    time_key = _given_time(time, frame, X)
-    given = _reasons(group_key, time_key, frame, offered)
-    required = {
-        "the column of groups": group_key.codes if group_key else None,
-        "the time": time_key.times.values if time_key else None,
-    }
-    ids, dates = likely_keys(frame, offered | given.keys())
-    ids = ids if groups is None else []
-    dates = dates if time is None else []
+    keys = given_keys(given, frame, offered, loss, options)
+    prepare = partial(prepare_under_rules, given, options, loss)
+    group_key, time_key = keys.groups, keys.time
+    seeks_groups, seeks_time = given.groups is None and not keys.absorbed, given.time is None and not time_key
+    taken = offered | keys.aside.columns.keys() | keys.absorbed.keys()
+    ids, dates = likely_keys(frame, taken) if seeks_groups or seeks_time else ([], [])
+    ids = ids if seeks_groups else []
+    dates = dates if seeks_time else []
     if group_key is None and not ids:
         dates = [key for key in dates if not key.needs_a_panel]
     on_trial = {key.name: ON_TRIAL for key in (*ids, *dates) if key.name in frame.columns and not key.needs_a_panel}
-    sample = prepare(SetAside(given | on_trial, required))
+    sample = prepare(keys.aside.with_columns(on_trial))
     if ids or dates:
         found = find_keys(sample, loss, ids, dates, group_key, time_key)
         group_key = group_key or found.groups
         time_key = time_key or found.time
-        used = _reasons(found.groups, found.time, frame, offered)
+        used = reasons_of(found.groups, found.time, frame, offered)
         settled = None
         if used.keys() <= on_trial.keys():
             settled = after_trial(sample, used, raw, formula_for(options, raw), asked_for(options))
-        sample = settled or prepare(SetAside(given | used, required))
+        sample = settled or prepare(keys.aside.with_columns(used))
         layout = Layout(is_doubted=found.is_doubted)
         sample = replace(sample, layout=layout, cautions=(*found.cautions, *sample.cautions))
-    if groups is None and not group_key:
+    if seeks_groups and not group_key:
         sample = _with_copies(sample, time_key)
+    if keys.is_test is not None:
+        sample = replace(sample, layout=replace(sample.layout, is_test=keys.is_test[sample.positions]))
     sample = with_keys(sample, group_key, time_key)
+    if keys.absorbed:
+        return _clustered(with_absorbed(sample, keys.absorbed), is_by_default=given.groups is None), Within()
     has_groups = sample.layout.groups is not None
     if time_key and not has_groups and loss.on_whitened_rows() is None:
         sample = _with_doubt_of_the_time(sample, loss)
     return sample, Dependent() if has_groups or time_key else Independent()
+
+
+def _clustered(sample: Sample, is_by_default: bool) -> Sample:
+    """Each row is a group of its own if the user wants none, or if the first absorbed factor has too few levels."""
+    layout, notes = sample.layout, sample.notes
+    if layout.groups is not None:
+        count = layout.groups.max() + 1
+        if count >= FEWEST_GROUPS or not is_by_default:
+            return sample
+        notes += (f"{layout.group_name!r} has only {count} level(s), which are too few to cluster the errors by.",)
+    return replace(sample, layout=replace(layout, groups=np.arange(len(sample.y)), group_name=None), notes=notes)
 
 
 def _without_codes(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
@@ -84,33 +99,6 @@ def _offered(options: Options) -> set[str]:
         return names
     formula = parse_formula(options.formula)
     return names | formula.sources | ({formula.target.source} if formula.target else set())
-
-
-def _given_groups(groups: Any, frame: pd.DataFrame, X: Any) -> GroupKey | None:
-    if groups is None or groups is False:
-        return None
-    key = given_key(groups, "groups", frame, X)
-    return GroupKey(key.name, group_codes(key.column))
-
-
-def _given_time(time: Any, frame: pd.DataFrame, X: Any) -> TimeKey | None:
-    if time is None or time is False:
-        return None
-    if time is True:
-        return TimeKey("", Times(np.arange(1.0, len(frame) + 1)))
-    key = given_key(time, "time", frame, X)
-    title = key.title("time")
-    return TimeKey(key.name, read_times(key.column, title).certain(title))
-
-
-def _reasons(groups: GroupKey | None, time: TimeKey | None, frame: pd.DataFrame, offered: set[str]) -> dict[str, str]:
-    """Why these columns are no predictors. The time may be one too, if it is `offered`."""
-    reasons = {}
-    if groups and groups.name in frame.columns:
-        reasons[groups.name] = "it marks the groups"
-    if time and time.name in frame.columns and time.name not in offered:
-        reasons[time.name] = "it is the time"
-    return reasons
 
 
 def _with_copies(sample: Sample, time: TimeKey | None) -> Sample:

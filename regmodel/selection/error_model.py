@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regmodel.design.absorbing import demeaned
 from regmodel.design.calendar import Calendar
 from regmodel.design.sample import Sample
 from regmodel.design.terms import Term
@@ -15,7 +16,7 @@ from regmodel.losses.glm.working import solution_of
 from regmodel.model.loss import Loss
 from regmodel.options import Options
 from regmodel.selection.imputation import with_guessed_rows
-from regmodel.selection.pilots import CALENDAR_LEVEL, Pilots, pilots_with_calendar
+from regmodel.selection.pilots import CALENDAR_LEVEL, Pilots, pilots_with_calendar, with_forced_calendar
 
 
 def with_error_model(
@@ -31,6 +32,8 @@ def with_error_model(
         pilots = pilots_with_calendar(sample, rows, dependence, loss, options.constraints)
         selected = pilots.best()
         calendar, start = _shown_calendar(pilots, selected), pilots.design.names_of(selected)
+    if sample.layout.absorbed is not None:
+        return demeaned(with_forced_calendar(sample.learned_on(rows, calendar), options.constraints), rows), loss
     pilots = Pilots(sample.learned_on(rows, calendar), rows, dependence, loss, options.constraints)
     selected = pilots.best(start)
     sample = _whitened(pilots.working, rows, selected, dependence, pilots.learned(selected).errors)

@@ -46,6 +46,12 @@ def offered_calendar(sample: Sample, rows: np.ndarray, dependence: Dependence) -
     return [term for term in offered if term.name not in taken and not (has_own_trend and term.kind == "trend")]
 
 
+def with_forced_calendar(sample: Sample, rules: Sequence[Constraint]) -> Sample:
+    """A calendar term that a rule names is left to the rules and the evidence, as any term is."""
+    calendar = {term.name for term in sample.terms if isinstance(term, Calendar)}
+    return replace(sample, calendar=frozenset(calendar - names_in(rules)))
+
+
 def pilots_with_calendar(
     sample: Sample, rows: np.ndarray, dependence: Dependence, loss: Loss, rules: Sequence[Constraint]
 ) -> "Pilots":
@@ -61,9 +67,7 @@ class Pilots:
     def __init__(
         self, sample: Sample, rows: np.ndarray, dependence: Dependence, loss: Loss, rules: Sequence[Constraint]
     ) -> None:
-        calendar = {term.name for term in sample.terms if isinstance(term, Calendar)}
-        # A calendar term that a rule names is left to the rules and the evidence, as any term is.
-        self.sample = replace(sample, calendar=frozenset(calendar - names_in(rules)))
+        self.sample = with_forced_calendar(sample, rules)
         self._rows = rows
         self._some = dependence.representative(sample, rows)
         #: A copy of enough of the rows to learn from.
@@ -72,7 +76,7 @@ class Pilots:
         state = compile_rules(self.design, rules).implied() if rules else None
         state = np.full(len(sample.terms), FREE) if state is None else state
         self._is_out = state == OUT
-        is_wanted = np.isin(sample.term_names, list(calendar))
+        is_wanted = np.array([isinstance(term, Calendar) for term in sample.terms], bool)
         # A lagged target and a lasting error explain the same thing, and the user has offered the first.
         is_lag = are_lagged_targets(sample, self._some, np.arange(len(sample.columns)))
         is_wanted[self.design.column_term[is_lag]] = True

@@ -11,6 +11,7 @@ from regmodel.constraints.significance import p_values
 from regmodel.design.scaling import Design
 from regmodel.factory.checks import Checker
 from regmodel.factory.rules import rescaled_to
+from regmodel.inference.covariance import ErrorModel
 from regmodel.inference.estimates import Confirmation
 from regmodel.losses import get_loss
 from regmodel.model.candidate import Candidate, Failure
@@ -52,7 +53,7 @@ def reported(chooser: Chooser, decision: Decision) -> list[Reported]:
     setup, finalists = decision.setup, decision.finalists
     rows = np.arange(len(setup.sample.y)) if chooser.refits_on_every_row else setup.split.fitting
     wholes: list[Problem | None] = [None] * len(finalists)
-    if setup.options.refit and setup.sample.whitening:  # the errors of each model are its own, and not the pilot's
+    if setup.options.refit and ErrorModel.whitens(setup.sample):  # each model's errors are its own, and not the pilot's
         wholes = [_last_refit(setup, rows, finalist.selected) for finalist in finalists]
     elif setup.options.refit and len(rows) > len(setup.split.fitting):
         wholes = [_last_refit(setup, rows, np.any([each.selected for each in finalists], axis=0))] * len(finalists)
@@ -123,7 +124,8 @@ def _confirmation(setup: Setup, tested: Refit, ranges: Ranges) -> Confirmation:
     """The same columns, fitted on the test rows that are no outliers."""
     rows = setup.split.test[~tested.outliers[setup.split.test]]
     estimate = estimator(setup.loss.reporting, rows, setup.dependence)
-    return Confirmation(len(rows), *deferred_estimates(estimate, setup.sample, tested.solution, ranges))
+    estimates, curve_estimates = deferred_estimates(estimate, setup.sample, tested.solution, ranges)
+    return Confirmation(len(rows), estimates, curve_estimates, setup.dependence.are_apart(setup.sample, setup.split))
 
 
 def _described_cuts(failures: Sequence[Failure]) -> tuple[str, ...]:
@@ -153,7 +155,7 @@ def _last_refit(setup: Setup, rows: np.ndarray, used: np.ndarray) -> Problem:
     sample, loss = setup.sample, setup.loss
     if sample.found and len(rows) > len(setup.split.fitting):
         sample = sample.replacing([term.reaching(sample.table, setup.split.fitting) for term in sample.terms])
-    if sample.whitening:
+    if ErrorModel.whitens(sample):
         sample = relearned(sample, rows, used, setup.dependence)
         loss = loss if sample.whitening else get_loss(setup.options.loss)
     trusted = loss.trimming.trusted(rows)

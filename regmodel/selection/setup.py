@@ -93,7 +93,7 @@ class Setup:
         options = replace(self.options, prove="none", solver_options=None, test_size=0)
         design = self.design_on(self.loss.trimming.trusted(split.fitting))
         constraints, base = on_fewer_rows(self, design)
-        size_cap = max(min(self.size_cap, _size_cap(self.loss, split)), int(design.widths @ base))
+        size_cap = max(min(self.size_cap, _size_cap(self.loss, design, split)), int(design.widths @ base))
         fitting = _on_all_fitting_rows(design, split)
         problem = replace(self.problem, constraints=constraints.measuring(fitting), k=min(self.problem.k, size_cap))
         problem = _guided(problem, options, self.dependence)
@@ -150,7 +150,7 @@ def set_up(
     if options.alpha is not None:
         implied["alpha"] = significance(options.alpha, options.bootstrap, options.random_state)
     max_size = None if options.max_size is None else options.max_size + len(sample.calendar_columns)
-    size_cap = min(cap for cap in (_size_cap(loss, split), len(design.columns), max_size) if cap is not None)
+    size_cap = min(cap for cap in (_size_cap(loss, design, split), len(design.columns), max_size) if cap is not None)
     problem = Problem(constraints.measuring(fitting), min(size_cap, k_max.columns), loss=loss, l2=options.l2)
     problem = _guided(problem, options, dependence)
     base = _smallest(constraints, problem, max_size)
@@ -162,9 +162,9 @@ def _on_all_fitting_rows(trusted: Design, split: Split) -> Design:
     return trusted if trusted.n == len(split.fitting) else trusted.measuring(split.fitting)
 
 
-def _size_cap(loss: Loss, split: Split) -> int:
+def _size_cap(loss: Loss, design: Design, split: Split) -> int:
     """The most columns that each fold can fit, beside the intercept and with a degree of freedom to spare."""
-    caps = []
+    caps: list[int | None] = [design.freedom - 1]
     for rows in [train for train, _ in split.folds] or [split.fitting]:
         caps += [len(loss.trimming.trusted(rows)) - 2, loss.trimming.largest_size(len(rows))]
     return max(min(cap for cap in caps if cap is not None), 0)

@@ -1,10 +1,12 @@
 """How many rows are set aside to test the model, and whether enough are left to choose one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regmodel.design.sample import Sample
 from regmodel.errors import RegmodelError
-from regmodel.inference.dependence import FEWEST_GROUPS, Dependence
+from regmodel.inference.dependence import FEWEST_GROUPS, Dependence, Split
 from regmodel.inference.rows import Rows
 
 FOLDS = 5
@@ -22,13 +24,42 @@ def can_spare_test_rows(sample: Sample, rows: np.ndarray, dependence: Dependence
     return dependence.count(sample, rows) >= FEWEST_ROWS_TO_TEST and _events(sample, rows) >= _FEWEST_EVENTS_TO_TEST
 
 
-def count_test_rows(sample: Sample, rows: np.ndarray, dependence: Dependence, share: float) -> int:
-    """This share of the rows, rounded up. It is an error if too few rows, or too few groups, would be left."""
+def split_rows(sample: Sample, rows: np.ndarray, dependence: Dependence, share: float, folds: int, seed: int) -> Split:
+    """The user's own test rows, or else this share of the rows, rounded up; and folds of the others.
+
+    It is an error if too few rows, or too few groups, would be left.
+    """
+    is_whole = len(rows) == len(sample.y)
+    is_test = sample.layout.is_test
+    if is_whole and is_test is not None:
+        fitting, test = rows[~is_test], rows[is_test]
+        _require_own_rows(sample, fitting, dependence)
+        return replace(dependence.split(sample, fitting, 0, min(folds, len(fitting)), seed), test=test)
     tested = int(np.ceil(share * len(rows) - 1e-9))
     _require_rows(len(rows), tested)
-    if len(rows) == len(sample.y):
-        _require_groups(dependence.describe(sample), share)
-    return tested
+    if is_whole:
+        require_groups(dependence.describe(sample), share)
+    return dependence.split(sample, rows, tested, min(folds, len(rows) - tested), seed)
+
+
+def _require_own_rows(sample: Sample, fitting: np.ndarray, dependence: Dependence) -> None:
+    rows = len(sample.y)
+    if len(fitting) == rows:
+        raise RegmodelError(
+            f"None of the {rows:,} usable rows is a test row. Correct test or test_from, or leave it out."
+        )
+    has_groups = dependence.describe(sample).n_groups is not None
+    left = dependence.count(sample, fitting) if len(fitting) else 0
+    unit, needed = ("group", FEWEST_GROUPS) if has_groups else ("row", _FEWEST_ROWS)
+    if left < needed:
+        raise RegmodelError(
+            f"{rows - len(fitting):,} of the {rows:,} rows are test rows. That leaves {left} {unit}(s) to fit, and "
+            f"choosing a model takes at least {needed}. Mark fewer rows with test, or give a later test_from."
+        )
+    if sample.link and not np.ptp(sample.y[fitting]) and np.ptp(sample.y):
+        raise RegmodelError(
+            f"{sample.target!r} varies only among the test rows, so there is nothing to fit. Choose other test rows."
+        )
 
 
 def _events(sample: Sample, rows: np.ndarray) -> int:
@@ -49,7 +80,8 @@ def _require_rows(rows: int, tested: int) -> None:
     )
 
 
-def _require_groups(assumed: Rows, share: float) -> None:
+def require_groups(assumed: Rows, share: float) -> None:
+    """Raise an error unless enough groups are left beside this share of test rows."""
     groups = assumed.n_groups
     if groups is None or round(groups * (1 - share)) >= FEWEST_GROUPS:
         return

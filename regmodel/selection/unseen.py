@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regmodel.design.sample import Sample
+from regmodel.inference.scoring import Roc, brier_score
 
 
 class Unseen(NamedTuple):
@@ -14,15 +15,12 @@ class Unseen(NamedTuple):
     fitted: np.ndarray
 
 
-def roc_curve(sample: Sample, unseen: Unseen) -> tuple[np.ndarray, np.ndarray] | None:
-    """The false and the true positive rates, if the rows hold both of two classes."""
+def roc_curve(sample: Sample, unseen: Unseen) -> Roc | None:
+    """None unless the rows hold both of two classes."""
     rows = unseen.rows
-    y = sample.y[rows]
-    if not sample.classes or len(np.unique(y)) < 2:
+    if not sample.classes:
         return None
-    from sklearn import metrics  # here, so that a regression does not wait for it
-
-    return metrics.roc_curve(y, unseen.fitted + sample.offset_of(rows), sample_weight=sample.weights_of(rows))[:2]
+    return Roc.of(sample.y[rows], unseen.fitted + sample.offset_of(rows), sample.weights_of(rows))
 
 
 def class_scores(sample: Sample, unseen: Unseen | None) -> dict[str, Any]:
@@ -30,7 +28,5 @@ def class_scores(sample: Sample, unseen: Unseen | None) -> dict[str, Any]:
     curve = None if unseen is None else roc_curve(sample, unseen)
     if unseen is None or curve is None:
         return {}
-    false_positives, true_positives = curve
-    auc = np.diff(false_positives) @ (true_positives[1:] + true_positives[:-1]) / 2  # by the trapezoid rule
-    squared_errors = (sample.y[unseen.rows] - sample.mean_at(unseen.rows, unseen.fitted)) ** 2
-    return {"auc": float(auc), "brier": float(np.average(squared_errors, weights=sample.weights_of(unseen.rows)))}
+    probability = sample.mean_at(unseen.rows, unseen.fitted)
+    return {"auc": curve.auc, "brier": brier_score(sample.y[unseen.rows], probability, sample.weights_of(unseen.rows))}

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from regmodel.backends import Backend, Capability, Problem, Solution, usable_backends
 from regmodel.constraints import Candidate, Constraint, Cut
 from regmodel.design.encoding import Transforms
+from regmodel.design.given import Given
 from regmodel.design.scaling import Design
 from regmodel.estimators.regressor import HolisticRegressor
 from regmodel.options import Options
@@ -122,7 +123,7 @@ def _in_a_fit(estimator: HolisticRegressor, X: Any, y: Any, obeys: Predicate) ->
 
 def _in_folds(estimator: HolisticRegressor, X: Any, y: Any, obeys: Predicate) -> None:
     """Cross-validation keeps the model of every cell in every fold."""
-    decision = run_procedure(X, y, None, Options.checked(**estimator.get_params(deep=False))).decision
+    decision = run_procedure(Given(X, y), Options.checked(**estimator.get_params(deep=False))).decision
     setup = decision.setup
     validation = decision.choice.scores
     assert isinstance(validation, Validation)

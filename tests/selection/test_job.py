@@ -9,6 +9,7 @@ import pytest
 
 from regmodel import HolisticClassifier, HolisticRegressor
 from regmodel.constraints import Bounds, MaxVIF
+from regmodel.design.given import Given
 from regmodel.diagnostics.advice import advised
 from regmodel.diagnostics.report_data import report_data
 from regmodel.model.reporting import Reporting
@@ -90,7 +91,7 @@ def test_the_result_is_plain_data():
 @pytest.mark.parametrize("target", ["a + b", "a + 9 * sin(index / 5)"], ids=["exact", "dependent rows"])
 def test_the_advice_changes_only_words(target):
     X, _ = table()
-    outcome = run_procedure(X.round(2), X.eval(target).round(2), None, Options.checked(test_size=0.25, prove="none"))
+    outcome = run_procedure(Given(X.round(2), X.eval(target).round(2)), Options.checked(test_size=0.25, prove="none"))
     models = advised(outcome).models
     assert models[0].cautions
     for before, after in zip(outcome.models, models, strict=True):

@@ -12,7 +12,7 @@ from regmodel.selection.choosers.by_folds import ByFolds
 from regmodel.selection.grid import Grid
 from regmodel.selection.inspection import Inspector
 from regmodel.selection.ranking import MODELS, Choice, Finalist, Ranking
-from regmodel.selection.splitting import TEST_SHARE, count_test_rows
+from regmodel.selection.splitting import TEST_SHARE, split_rows
 from regmodel.selection.validation import Predictors, Validation
 
 
@@ -33,8 +33,7 @@ class ByHoldout(ByFolds):
     def split(self, sample: Sample, rows: np.ndarray, dependence: Dependence, options: Options) -> Split:
         """Test rows, and of the others two thirds to fit and one third to score."""
         share = TEST_SHARE if options.test_size == "auto" else options.test_size
-        tested = count_test_rows(sample, rows, dependence, share)
-        thirds = dependence.split(sample, rows, tested, 3, options.random_state)
+        thirds = split_rows(sample, rows, dependence, share, 3, options.random_state)
         fitting, held_out = thirds.folds[-1]
         return Split(fitting, thirds.test, ((fitting, held_out),))
 

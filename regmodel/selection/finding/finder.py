@@ -89,7 +89,7 @@ class Finder:
         setup, rows = self._setup, self._setup.design.rows
         enough = max(FINDING_ROWS, FINDING_ROWS_A_LEVEL * max((factor.width for factor in self._factors), default=0))
         if len(rows) > enough:
-            rows = np.sort(np.random.default_rng(setup.options.random_state).choice(rows, enough, replace=False))
+            rows = setup.dependence.some_rows(setup.sample, rows, enough, setup.options.random_state)
         too_wide = {factor.name for factor in self._factors if factor.width > WIDEST_WHOLE}
         chosen = {key: terms for key, terms in self._chosen.items() if key not in too_wide}
         size = sum(term.width for terms in chosen.values() for term in terms)
