@@ -6,14 +6,19 @@ from typing import TYPE_CHECKING, Any
 from regmodel.errors import BackendError, InfeasibleError, LicenceError, RegmodelError, RegmodelWarning
 
 if TYPE_CHECKING:
+    from regmodel.effects.effect import Effect
+    from regmodel.effects.estimation import estimate_effect
     from regmodel.estimators.classifier import HolisticClassifier
     from regmodel.estimators.regressor import HolisticRegressor
+    from regmodel.full import full_model
+    from regmodel.results.comparison import compare
     from regmodel.results.model import Model, load
     from regmodel.subset import best_subset, best_subsets, build_model
 
 __version__ = "0.2.0"
 __all__ = [
     "BackendError",
+    "Effect",
     "HolisticClassifier",
     "HolisticRegressor",
     "InfeasibleError",
@@ -24,6 +29,9 @@ __all__ = [
     "best_subset",
     "best_subsets",
     "build_model",
+    "compare",
+    "estimate_effect",
+    "full_model",
     "load",
 ]
 
@@ -36,8 +44,12 @@ _HOMES = {
     "best_subset": "subset",
     "best_subsets": "subset",
     "build_model": "subset",
+    "full_model": "full",
+    "compare": "results.comparison",
+    "Effect": "effects.effect",
+    "estimate_effect": "effects.estimation",
 }
-_PUBLIC_MODULES = ("backends", "constraints", "datasets", "losses", "plots", "testing")
+_PUBLIC_MODULES = ("backends", "constraints", "datasets", "kit", "losses", "plots", "testing")
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from types import ModuleType
 import pytest
 
 import regmodel
-from regmodel import HolisticRegressor, backends, constraints, datasets, errors, losses, plots, progress, testing
+from regmodel import HolisticRegressor, backends, constraints, datasets, errors, kit, losses, plots, progress, testing
 from regmodel.registry import RULES
 
 ROOT = Path(__file__).parents[1]
@@ -23,8 +23,8 @@ LAYERS = [
     *({name} for name in ("numerics", "design", "inference", "model")),
     {"constraints", "factory", "losses"},
     *({name} for name in ("backends", "search", "options", "solving", "report", "results", "selection", "diagnostics")),
-    {"estimators", "subset"},
-    {"plots", "datasets", "testing", "bench"},
+    {"estimators", "subset", "full", "kit"},
+    {"effects", "plots", "datasets", "testing", "bench"},
     {"cli", "__init__", "__main__"},
 ]
 
@@ -62,7 +62,7 @@ def test_the_reference_names_every_option_flag_and_rule(command):
     options, rules = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("options.md", "rules.md"))
     assert not [name for name in HolisticRegressor().get_params() if f"`{name}`" not in options]
     everything = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    for name in ("fit", "subset", "predict", "bench"):
+    for name in ("fit", "subset", "effect", "predict", "evaluate", "bench"):
         assert not [
             flag
             for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", command(name, "--help")[1], re.M)
@@ -73,7 +73,7 @@ def test_the_reference_names_every_option_flag_and_rule(command):
 
 
 def public_objects():
-    modules = (regmodel, backends, constraints, losses, plots, testing)
+    modules = (regmodel, backends, constraints, kit, losses, plots, testing)
     found = [getattr(module, name) for module in modules for name in module.__all__]
     found += [
         item for item in vars(datasets).values() if inspect.isfunction(item) and inspect.getmodule(item) is datasets
@@ -123,3 +123,15 @@ def test_each_layer_imports_only_from_those_above_it_even_for_annotations():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("regmodel."):
                 assert depth[node.module.split(".")[1]] <= depth[own], f"{path.name} imports {node.module}"
+
+
+def test_an_application_imports_only_what_a_stranger_could():
+    public = {module.__name__: module.__all__ for module in (regmodel, constraints, kit)}
+    paths = list((ROOT / "regmodel" / "effects").glob("*.py"))
+    assert paths
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                assert not any(alias.name.startswith("regmodel") for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and re.match(r"regmodel(?!\.effects)", node.module):
+                assert {alias.name for alias in node.names} <= set(public.get(node.module, ())), path.name

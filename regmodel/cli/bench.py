@@ -7,7 +7,7 @@ import typer
 
 from regmodel.cli import flags
 from regmodel.cli.flag_checks import check_outputs
-from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, number_or_none, option, with_flags
+from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, names, number_or_none, option, with_flags
 from regmodel.cli.option_flags import option_flags
 from regmodel.cli.plugins import Plugins, with_plugins
 from regmodel.cli.rules import ask_for_rules, make_rules
@@ -143,12 +143,12 @@ def _read_tables(
     tables = []
     for place, path in enumerate(paths):
         target = targets[place % len(targets)] if targets else None
-        inputs = load_inputs(table._replace(data=path, target=target, example=None), file, rules.include)
+        inputs = load_inputs(table._replace(data=path, target=target, example=None), file, names(rules.include))
         name = file_names[place]
         if file_names.count(name) > 1:  # only their folders tell them apart
             name = path
         tables.append((name, inputs.X, inputs.y))
     if table.example is not None:
-        inputs = load_inputs(table, file, rules.include)
+        inputs = load_inputs(table, file, names(rules.include))
         tables.append((table.example, inputs.X, inputs.y))
     return tables

@@ -23,7 +23,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
 def check_table_format(path: Path | None) -> None:
     """Refuse a --table whose suffix is of no format that can be written."""
     if path:
-        from regmodel.report.tables import writer_for
+        from regmodel.report.writing import writer_for
 
         writer_for(path)
 
@@ -36,7 +36,7 @@ def check_options(options: Mapping[str, Any]) -> None:
     Options.checked(**given)
     if options["loss"] is not None:
         LOSSES.require(options["loss"])
-    backend = options["backend"]
+    backend = options.get("backend", "auto")
     # Only Pyomo can say which solvers it knows.
     if backend != "auto" and not backend.startswith("pyomo:"):
         BACKENDS.require(backend)

@@ -24,6 +24,27 @@ Save = Annotated[Path | None, option("Save the best model for `regmodel predict`
 Table = Annotated[
     Path | None, option("Write the coefficients, with intervals, as .csv, .md or .tex.", "--table", metavar="FILE")
 ]
+Product = Annotated[list[str] | None, option("Offer the product of two terms. Repeat for more.", metavar="A,B")]
+Absorb = Annotated[list[str] | None, option("Factors whose fixed effects are removed.", metavar="A,B")]
+
+# Those of the commands that use a saved model.
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")]
+NewData = Annotated[
+    str, typer.Argument(metavar="DATA", help="Raw rows in any format that `fit` reads, or - for standard input.")
+]
+NewOffset = Annotated[
+    str | None, option("The rows' offset: a column, or one number.  [default: as in the fit]", metavar="COL|X")
+]
+NewTime = Annotated[
+    str | None,
+    option("The rows' times, for a trend, a season or a forecast.  [default: as in the fit]", metavar="COL"),
+]
+Unseen = Annotated[
+    str | None,
+    option(
+        "What to do with a level that the fit never saw.  [default: as in the fit]", metavar="error|reference|blank"
+    ),
+]
 
 
 class TableFlags(NamedTuple):
@@ -39,6 +60,20 @@ class TableFlags(NamedTuple):
     categorical: Annotated[list[str] | None, option("Columns to read as categories.", metavar="A,B")] = None
     weights: Annotated[str | None, option("A column of row weights.", metavar="COL")] = None
     offset: Annotated[str | None, option("A column added to the log rate or the log odds.", metavar="COL")] = None
+
+
+class RowFlags(NamedTuple):
+    groups: Annotated[
+        str | None,
+        option("A column that marks rows which belong together.  [default: an id, if needed]", metavar="COL|none"),
+    ] = None
+    time: Annotated[
+        str | None,
+        option(
+            "A column of dates or numbers that orders the rows.  [default: dates, if needed]", metavar="COL|rows|none"
+        ),
+    ] = None
+    absorb: Absorb = None
 
 
 class RuleFlags(NamedTuple):

@@ -1,12 +1,12 @@
 """From a command's flags to X, y and the weights, with every name in the flags checked against the table."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from regmodel.cli.flags import FileOptions, TableFlags, names
+from regmodel.cli.flags import FileOptions, RowFlags, TableFlags, names
 from regmodel.cli.reading import read_table
 from regmodel.cli.terminal import note
 from regmodel.datasets import load_example
@@ -34,12 +34,15 @@ class Inputs(NamedTuple):
 def load_inputs(
     table: TableFlags,
     file: FileOptions,
-    include: list[str] | None = None,
+    include: Sequence[str] = (),
     na_values: NaValues = None,
     formula: str | None = None,
-    keys: Sequence[str | None] = (),
+    rows: RowFlags = RowFlags(),  # noqa: B008
+    test: str | None = None,
 ) -> Inputs:
-    """Read the table, and split it as the flags say. `keys` are the values of --groups and --time."""
+    """Read the table, and split it as the flags say. `include` names the columns that are wanted as predictors."""
+    absorbed = names(rows.absorb)
+    keys = [rows.groups, rows.time, test, *absorbed]
     parsed = None if formula is None else parse_formula(formula)
     target = _target_name(table.target, parsed)
     if (table.data is None) == (table.example is None):
@@ -56,11 +59,11 @@ def load_inputs(
         require_columns(frame, dropped)
         frame = frame.drop(columns=dropped)
     else:
-        loaded = read_table(table.data, file, as_text=factors, ignore=dropped, na_values=na_values)
+        loaded = read_table(table.data, file, as_text=[*factors, *absorbed], ignore=dropped, na_values=na_values)
         for text in loaded.notes:
             note(text)
         frame = loaded.frame
-        asked_for = {target, table.weights, table.offset, *keys, *factors, *names(include)}
+        asked_for = {target, table.weights, table.offset, *keys, *factors, *include}
         if parsed:
             asked_for |= parsed.named
         if loaded.row_number and loaded.row_number not in asked_for:
@@ -69,6 +72,7 @@ def load_inputs(
     if target is None:
         raise RegmodelError(f"Name the column to predict with --target. The last column is {frame.columns[-1]!r}.")
     X, y, weights = _split(frame, table, target, factors, left_out)
+    require_columns(X, [*absorbed, *filter(None, [test])])
     if formula is not None:
         parse_formula(formula, X.columns.tolist())  # which refuses a misspelt column
     return Inputs(X, y, weights, left_out | dict.fromkeys(dropped, "it is in --drop"))
@@ -94,7 +98,8 @@ def _refuse_two_roles(table: TableFlags, target: str | None, keys: Sequence[str 
     for name in keys:
         if name and name in (*dropped, target, table.weights):
             raise RegmodelError(
-                f"{name!r} is given to --groups or --time, so it cannot be dropped, the target or the weights."
+                f"{name!r} describes the rows, as --groups, --time, --absorb and --test do, so it cannot be dropped, the "
+                "target or the weights."
             )
 
 
@@ -118,6 +123,26 @@ def _split(
         require_columns(X, [table.offset])
     weights = frame[table.weights] if table.weights else None
     return X, frame[target], weights
+
+
+def row_arguments(inputs: Inputs, table: TableFlags, rows: RowFlags) -> dict[str, Any]:
+    """Those arguments of a fit that describe its rows."""
+    return {
+        "sample_weight": inputs.weights,
+        "groups": _column_or_word(rows.groups, inputs.X.columns, {"none": False}),
+        "time": _column_or_word(rows.time, inputs.X.columns, {"none": False, "rows": True}),
+        "offset": table.offset,
+        "absorb": names(rows.absorb) or None,
+    }
+
+
+def _column_or_word(text: str | None, columns: Collection[str], words: dict[str, bool]) -> str | bool | None:
+    """The value of --groups or --time, as a fit takes it. A column of that very name comes before a word."""
+    if text is None or text in columns:
+        return text
+    if text.lower() not in words:
+        raise unknown_name("column", text, columns)
+    return words[text.lower()]
 
 
 def require_columns(frame: pd.DataFrame, wanted: Iterable[str]) -> None:

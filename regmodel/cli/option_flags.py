@@ -24,6 +24,15 @@ def option_flags(*wanted: str, **defaults: Any) -> Command:
     return group
 
 
+def interactions_from(interactions: Any, products: list[str] | None) -> Any:
+    """The option, once --product has had its say."""
+    if not products:
+        return interactions
+    if interactions != "auto":
+        raise RegmodelError("--product names the products, so leave out --interactions and --no-interactions.")
+    return [tuple(names([pair])) for pair in products]
+
+
 def _flag(name: str, default: Any) -> inspect.Parameter:
     """The parameter from which typer makes an option's flag. A number comes as text, since it may be a word too."""
     declared = DECLARED[name].metadata

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from regmodel.cli import flags
 from regmodel.cli.flag_checks import check_outputs
 from regmodel.cli.flags import FileOptions, option, with_flags
@@ -15,31 +13,19 @@ from regmodel.errors import RegmodelError
 @with_flags(file=FileOptions)
 def predict(
     *,
-    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")],
-    data: Annotated[
-        str, typer.Argument(metavar="DATA", help="Raw rows in any format that `fit` reads, or - for standard input.")
-    ],
+    model_file: flags.ModelFile,
+    data: flags.NewData,
     intervals: Annotated[bool, option("Add 95% prediction intervals.", "--intervals", "--interval")] = False,
     level: Annotated[float | None, option("Add prediction intervals at this level.", metavar="X")] = None,
     weights: Annotated[str | None, option("The rows' own weights, for the intervals.", metavar="COL")] = None,
-    offset: Annotated[
-        str | None, option("The rows' offset: a column, or one number.  [default: as in the fit]", metavar="COL|X")
-    ] = None,
-    time: Annotated[
-        str | None,
-        option("The rows' times, for a trend, a season or a forecast.  [default: as in the fit]", metavar="COL"),
-    ] = None,
+    offset: flags.NewOffset = None,
+    time: flags.NewTime = None,
     keep: Annotated[list[str] | None, option("Columns to copy to the output, such as an id.", metavar="A,B")] = None,
     missing: Annotated[
         str,
         option("A missing value that cannot be filled is an error, or empties its row.", metavar="error|blank"),
     ] = "error",
-    unseen: Annotated[
-        str | None,
-        option(
-            "What to do with a level that the fit never saw.  [default: as in the fit]", metavar="error|reference|blank"
-        ),
-    ] = None,
+    unseen: flags.Unseen = None,
     output: Annotated[
         Path | None, option("Write here instead of to standard output.", "--output", "-o", metavar="FILE.csv")
     ] = None,
@@ -54,18 +40,15 @@ def predict(
 
     import pandas as pd
 
-    from regmodel.cli.predictions import complete_rows, read_new_rows, write_predictions
-    from regmodel.design.values import parse_number
+    from regmodel.cli.predictions import complete_rows, offset_of, read_new_rows, write_predictions
     from regmodel.results.model import load
 
     model = load(model_file)
     kept = flags.names(keep)
-    offset_number = parse_number(offset) if offset else None
-    offset_column = None
-    if offset_number is None:
-        offset_column = offset or model.offset
+    offset_column, offset_number = offset_of(model, offset)
     new = read_new_rows(model, data, file, offset_column, time, weights, kept)
-    rows = complete_rows(model, new.frame, offset_column, may_drop=missing == "blank")
+    remedy = "leave those predictions empty with --missing blank" if missing == "error" else None
+    rows = complete_rows(model, new.frame, offset_column, remedy)
 
     if intervals or level is not None:
         row_weights = None if new.weights is None else new.weights.loc[rows.index]

@@ -1,4 +1,4 @@
-"""The rows that `regmodel predict` reads, and the CSV that it writes."""
+"""The rows that `regmodel predict` and `regmodel evaluate` read, and the CSV of predictions."""
 
 import sys
 from pathlib import Path
@@ -7,12 +7,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from regmodel.cli.flags import FileOptions
+from regmodel.cli.inputs import require_columns
 from regmodel.cli.reading import read_table
 from regmodel.cli.reading.cells import spelling
 from regmodel.cli.terminal import note
 from regmodel.design.table import replay_columns
 from regmodel.design.terms import sources
-from regmodel.errors import RegmodelError, unknown_name
+from regmodel.design.values import parse_number
+from regmodel.errors import RegmodelError
 from regmodel.files import write_text
 from regmodel.report.formatting import inert_cell, printable
 from regmodel.results.model import Model
@@ -25,6 +27,13 @@ class NewRows(NamedTuple):
     frame: pd.DataFrame
     weights: pd.Series | None
     copies: pd.DataFrame
+    target: pd.Series | None
+
+
+def offset_of(model: Model, flag: str | None) -> tuple[str | None, float | None]:
+    """The column that holds the rows' offset, or else the one number that --offset gives."""
+    number = parse_number(flag) if flag else None
+    return (flag or model.offset, None) if number is None else (None, number)
 
 
 def read_new_rows(
@@ -35,21 +44,25 @@ def read_new_rows(
     time: str | None,
     weights: str | None,
     kept: list[str],
+    target: str | None = None,
 ) -> NewRows:
     """Read the columns that the model needs, and those that it can use. The other arguments name more to read."""
     if model.named:
         numeric, categorical = _needed_columns(model, offset)
-        needed = [*numeric, *categorical, *filter(None, [time, weights])]
+        needed = [*numeric, *categorical, *filter(None, [time, weights, target])]
+        absorbed = [factor.source for factor in model.absorbed]
+        codes = dict(model.na_values)
+        target_codes = codes.pop(model.target, ())
         helpers = [helper for guess in model.guesses for helper in guess.helpers]
         useful = {name for name, _ in helpers} | ({model.clock.name} if model.clock and model.clock.name else set())
         loaded = read_table(
             source,
             file,
-            as_text=[*categorical, *(name for name, level in helpers if level)],
-            only=[*needed, *useful],
+            as_text=[*categorical, *absorbed, *(name for name, level in helpers if level)],
+            only=[*needed, *absorbed, *useful],
             optional=useful - {*needed, *kept},
             copy=kept,
-            na_values={name: codes for name, codes in model.na_values if name != model.target},
+            na_values=codes | {target: target_codes} if target else codes,
             keep_all_rows=True,
         )
     else:
@@ -59,14 +72,10 @@ def read_new_rows(
         note(text)
 
     frame = loaded.frame
-    row_weights = None
-    if weights:
-        if weights not in frame:
-            raise unknown_name("column", weights, frame.columns)
-        row_weights = frame[weights]
-        if not model.named:
-            frame = frame.drop(columns=weights)
-    return NewRows(model.read_rows(frame), row_weights, loaded.copies[kept])
+    others = [name for name in (weights, target) if name]
+    require_columns(frame, others)
+    rows = model.read_rows(frame if model.named else frame.drop(columns=others))
+    return NewRows(rows, frame.get(weights), loaded.copies[kept], frame.get(target))
 
 
 def _needed_columns(model: Model, offset: str | None) -> tuple[list[str], list[str]]:
@@ -77,15 +86,15 @@ def _needed_columns(model: Model, offset: str | None) -> tuple[list[str], list[s
     return numeric, categorical
 
 
-def complete_rows(model: Model, frame: pd.DataFrame, offset: str | None, may_drop: bool) -> pd.DataFrame:
-    """The rows that have no missing value which the model cannot fill. Unless `may_drop`, any other is an error."""
+def complete_rows(model: Model, frame: pd.DataFrame, offset: str | None, remedy: str | None) -> pd.DataFrame:
+    """The rows that have no missing value which the model cannot fill. With a `remedy`, any other is an error."""
     table = replay_columns(frame, *_needed_columns(model, offset))
     rows = frame
     for name, is_missing in unfilled_gaps(table, model.recipe).items():
-        if not may_drop:
+        if remedy:
             raise RegmodelError(
                 f"Column {name!r} has {is_missing.sum()} missing or infinite value(s), the first in row "
-                f"{frame.index[is_missing][0]}. Fill them in, or leave those predictions empty with --missing blank."
+                f"{frame.index[is_missing][0]}. Fill them in, or {remedy}."
             )
         rows = rows.drop(index=frame.index[is_missing], errors="ignore")
     return rows

@@ -7,7 +7,7 @@ import typer
 
 from regmodel.cli import flags
 from regmodel.cli.flag_checks import check_options, check_outputs, check_table_format
-from regmodel.cli.flags import FileOptions, RuleFlags, TableFlags, option, with_flags
+from regmodel.cli.flags import FileOptions, RowFlags, RuleFlags, TableFlags, option, with_flags
 from regmodel.cli.option_flags import option_flags
 from regmodel.cli.plugins import Plugins, with_plugins
 from regmodel.cli.rules import RuleRequest, ask_for_rules, make_rules
@@ -34,6 +34,7 @@ def subset(
     all_sizes: Annotated[bool, option("List the best models of each size, up to -k.", "--all-sizes")] = False,
     n_best: Annotated[int, option("With --all-sizes, the models to list of each size.", metavar="N")] = 1,
     gamma: Annotated[float, option("The weight of the L1 term.", metavar="X")] = 0.0,
+    absorb: flags.Absorb = None,
     rules: RuleFlags,
     plugins: Plugins = None,
     problem: dict[str, Any],
@@ -69,11 +70,13 @@ def subset(
 
     from regmodel.cli.inputs import check_names, chosen_loss, load_inputs
 
-    inputs = load_inputs(table, file, rules.include, problem["na_values"], problem["formula"])
+    include = flags.names(rules.include)
+    inputs = load_inputs(table, file, include, problem["na_values"], problem["formula"], RowFlags(absorb=absorb))
     check_names(inputs, rules.terms(), problem["transforms"])
     X = inputs.X
     y, problem = chosen_loss(X, inputs.y, problem)
     problem.update(constraints=make_rules(requests), gamma=gamma, offset=table.offset, sample_weight=inputs.weights)
+    problem["absorb"] = flags.names(absorb) or None
 
     from regmodel.report.text import sizes_summary
     from regmodel.results.model import without_intervals

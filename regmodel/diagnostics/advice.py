@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from regmodel.design.terms import sources
 from regmodel.diagnostics.computed import identity_notes
+from regmodel.diagnostics.confounding import adjusted_notes
 from regmodel.diagnostics.contradiction import contradiction_notes
 from regmodel.diagnostics.follow_up import follow_up_notes
 from regmodel.diagnostics.missing_codes import hidden_by_codes, with_code_notes
@@ -47,6 +48,7 @@ def advised(outcome: Outcome) -> FitResult:
         *follow_up_notes(setup.sample, setup.dependence),
         *identity_notes(outcome.identity, best.target),
         *residuals.contradictions,
+        *adjusted_notes(outcome),
         *grave_costs,
         *residuals.doubts,
         *residuals.family,

@@ -53,6 +53,7 @@ def coefficients(model: Plain) -> dict[str, float]:
 
 
 def coefficient_rows(model: Plain) -> list[Row]:
+    """Each coefficient of `Model.to_dict()` as text, with as many digits as its interval calls for."""
     steps = ratio_steps(model)
     rows = []
     for place, (name, coef) in enumerate(coefficients(model).items()):
@@ -181,7 +182,7 @@ def interval_remarks(model: Plain) -> list[str]:
             "The intervals and p-values take the bound as given, as if the fit had to lie on it. They take the choice "
             "of terms as given too, so they flatter a term that was only just chosen."
         )
-    elif has_intervals(model):
+    elif has_intervals(model) and model["is_chosen"]:
         remarks.append(
             "The intervals and p-values take the choice of terms as given, so they flatter a term that was only just "
             "chosen."

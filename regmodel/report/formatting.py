@@ -89,6 +89,7 @@ def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str
 
 
 def paragraph(text: str, first: str = "", rest: str = "") -> list[str]:
+    """Wrapped lines that are safe to print. They start with `first`, and after that with `rest`."""
     return textwrap.wrap(
         printable(text),
         WIDTH,
@@ -97,6 +98,11 @@ def paragraph(text: str, first: str = "", rest: str = "") -> list[str]:
         break_on_hyphens=False,
         break_long_words=False,
     )
+
+
+def bullets(title: str, items: Sequence[str]) -> list[str]:
+    """The lines of a list under a title, or none if it is empty."""
+    return ["", f"{title}:", *(line for item in items for line in paragraph(item, "  - ", "    "))] if items else []
 
 
 def r2_title(model: Mapping[str, Any], rows: str = "") -> str:

@@ -34,7 +34,7 @@ def latex_table(names: Sequence[str], blocks: Sequence[Sequence[Column]], note: 
     room = _PAGE_WIDTH - _PADDING - min(max(map(width, ["Term", *names])), _NARROWEST_NAMES)
     tabulars = [tabular for panel in _panels(blocks, room) for tabular in _tabulars(names, panel)]
     lines = [
-        *_engine_comment(" ".join([*names, note])),
+        *_engine_comment(" ".join([*names, *(column.title for block in blocks for column in block), note])),
         r"{\small\setlength{\tabcolsep}{0.5em}",
         "\n\n\\medskip\n".join(tabulars),
         r"\par}",
@@ -89,9 +89,11 @@ def _wrapped(name: str, room: float) -> list[str]:
 
 
 def _figure(text: str) -> str:
-    """In math mode, with 1e-05 as a power of 10."""
+    """In math mode, with 1e-05 as a power of 10. A word stays text."""
+    if text in ("yes", "no"):
+        return text
     power = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)
-    spelt = power.replace("inf", r"\infty").replace(",", "{,}")
+    spelt = power.replace("inf", r"\infty").replace(",", "{,}").replace(" to ", r",\ ")
     return f"${spelt}$" if text else ""
 
 
@@ -115,5 +117,5 @@ def _engine_comment(text: str) -> list[str]:
         f"pdflatex lacks the characters {listing(characters)}. Compile the table with xelatex or lualatex and a font "
         "that has them, or rename the columns and levels."
     )
-    warnings.warn(message, RegmodelWarning, stacklevel=5)
+    warnings.warn(message, RegmodelWarning, stacklevel=7)
     return [f"% {message}"]

@@ -1,27 +1,23 @@
 """A model's coefficients as a table to publish: a DataFrame, CSV, Markdown or LaTeX."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from regmodel.design.frames import name_index
-from regmodel.errors import RegmodelError
 from regmodel.files import StrPath
 from regmodel.report.coefficients import coefficient_rows, coefficients, has_intervals, interval_remarks, ratio_remarks
 from regmodel.report.formatting import (
     count,
     family,
-    inert_cell,
     method,
-    printable,
     ratio,
     target_title,
 )
-from regmodel.report.latex import Column, latex_table
+from regmodel.report.latex import Column
 from regmodel.report.remarks import fit_remarks, rows_remark, term_remarks
+from regmodel.report.writing import Page, write_table
 
 Plain = Mapping[str, Any]
 # For each column of the table, the field of an estimate that it holds.
@@ -83,23 +79,11 @@ def _ratios(model: Plain, figures: Mapping[str, list[float | None]]) -> dict[str
     return {name: list(map(ratio, figures[key])) for name, key in names.items()}
 
 
-def writer_for(path: StrPath) -> Callable[[Plain], str]:
-    writers = {".csv": _csv, ".md": _markdown, ".tex": _latex}
-    suffix = Path(path).suffix.lower()
-    if suffix not in writers:
-        raise RegmodelError(f"A table is written as .csv, .md or .tex. Give one of those, not {Path(path).name!r}.")
-    return writers[suffix]
+def write_coefficients(model: Plain, path: StrPath) -> None:
+    write_table(path, coefficient_table(model), _for_a_page(model))
 
 
-def _csv(model: Plain) -> str:
-    """Every digit. The note is a cell of the first row, since CSV has no comments."""
-    table = coefficient_table(model)
-    notes = [printable(table.attrs["note"]) if row == 0 else "" for row in range(len(table))]
-    return str(table.rename(index=inert_cell).assign(note=notes).to_csv(index_label="term", lineterminator="\n"))
-
-
-def _for_a_page(model: Plain) -> tuple[list[str], list[list[Column]], str]:
-    """The names, the rounded columns in blocks that belong side by side, and the note."""
+def _for_a_page(model: Plain) -> Page:
     ratio_title = family(model).ratio
     rows = coefficient_rows(model)
     fitted = [row.fitted for row in rows]
@@ -124,20 +108,4 @@ def _for_a_page(model: Plain) -> tuple[list[str], list[list[Column]], str]:
         lower = Column("Test 2.5%", [figures.shown.lower for figures in unseen])
         upper = Column("Test 97.5%", [figures.shown.upper for figures in unseen])
         blocks.append([*per, tested, lower, upper])
-    return [printable(row.name) for row in rows], blocks, printable(_note(model, in_steps=True))
-
-
-def _markdown(model: Plain) -> str:
-    def escape(text: str) -> str:
-        """Also what would turn an address into a link."""
-        return re.sub(r"[\\`*_\[\]<>|$&~^@]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
-
-    names, blocks, note = _for_a_page(model)
-    titles, figures = zip(*(column for block in blocks for column in block), strict=True)
-    rows = [["Term", *titles], [":--", *["--:"] * len(titles)], *zip(names, *figures, strict=True)]
-    lines = [f"| {' | '.join(map(escape, row))} |" for row in rows]
-    return "\n".join([*lines, "", escape(note), ""])
-
-
-def _latex(model: Plain) -> str:
-    return latex_table(*_for_a_page(model))
+    return Page([row.name for row in rows], blocks, _note(model, in_steps=True))

@@ -16,6 +16,7 @@ from regmodel.report.coefficients import (
 )
 from regmodel.report.formatting import (
     CRITERION_TITLES,
+    bullets,
     condition,
     count,
     family,
@@ -123,25 +124,21 @@ def sizes_summary(models: Sequence[Plain]) -> str:
         f"The best models of {printable(target_title(models[0]))} of each size, on {count(models[0]['n_rows'], 'row')}"
     )
     notes = [*fit_remarks(models[0]), *dict.fromkeys(note for model in models for note in model["notes"])]
-    return "\n".join([title, "", *lines, *_bullets("Rules", models[0]["rules"]), *_bullets("Notes", notes)])
+    return "\n".join([title, "", *lines, *bullets("Rules", models[0]["rules"]), *bullets("Notes", notes)])
 
 
 def _rss_title(model: Plain) -> str:
     return "Deviance" if model["link"] else "RSS"
 
 
-def _bullets(title: str, items: Sequence[str]) -> list[str]:
-    return ["", f"{title}:", *(line for item in items for line in paragraph(item, "  - ", "    "))] if items else []
-
-
 def _opening(model: Plain) -> list[str]:
-    return [*_bullets("Read this first", model["cautions"]), ""]
+    return [*bullets("Read this first", model["cautions"]), ""]
 
 
 def _closing(model: Plain, verbose: bool) -> list[str]:
     rules = _hanging(f"Rules: {', '.join(model['rules'])}") if model["rules"] else []
-    cuts = _bullets("Cuts, the sets of terms that failed a check", model["cuts"] if verbose else [])
-    return [*rules, *cuts, *_bullets("Notes", [note for note in model["notes"] if note not in model["cautions"]])]
+    cuts = bullets("Cuts, the sets of terms that failed a check", model["cuts"] if verbose else [])
+    return [*rules, *cuts, *bullets("Notes", [note for note in model["notes"] if note not in model["cautions"]])]
 
 
 def _model_lines(model: Plain) -> list[str]:

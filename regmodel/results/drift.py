@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from regmodel.design.table import Table
 from regmodel.design.terms import Term, sources
@@ -50,6 +51,11 @@ class Profile:
         old_shares = (old + new / new.sum()) / (old.sum() + 1)
         new_shares = (new + old / old.sum()) / (new.sum() + 1)
         return float((new_shares - old_shares) @ np.log(new_shares / old_shares))
+
+    def drift_by_chance(self, rows: int) -> float:
+        """What so many rows like the fit's exceed once in 100: chi-squared times 1 / n + 1 / m (Yurdakul 2018)."""
+        bins = max(np.count_nonzero(self.counts), 2)
+        return float(special.chdtri(bins - 1, 0.01) * (1 / sum(self.counts) + 1 / rows))
 
 
 def profiles(terms: Sequence[Term], table: Table, rows: np.ndarray) -> tuple[Profile, ...]:

@@ -18,7 +18,7 @@ from regmodel.design.target import TargetScale
 from regmodel.design.terms import Product, Term
 from regmodel.design.vectors import new_offset, new_weights
 from regmodel.errors import RegmodelError, RegmodelWarning
-from regmodel.files import StrPath, write_text
+from regmodel.files import StrPath
 from regmodel.inference.estimates import Confirmation, Estimate
 from regmodel.inference.forecast import Forecast
 from regmodel.inference.rows import Rows
@@ -98,6 +98,8 @@ class Model:
         The rules, the bans that failed checks added, the rules that hold a coefficient back, and remarks on the fit.
     cautions : tuple of str
         Those of the notes that a reader needs first.
+    is_chosen : bool
+        False for a `full_model`, whose intervals no choice of terms flatters.
     interrupted : bool
         Whether Ctrl-C cut the proof short.
     target : str
@@ -166,6 +168,7 @@ class Model:
     curve_estimates: tuple[Estimate, ...] = ()
     absorbed: tuple[FixedEffects, ...] = ()
     profiles: tuple[Profile, ...] = ()
+    is_chosen: bool = True
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -439,7 +442,7 @@ class Model:
         """
         plain = self.to_dict()
         if path is not None:
-            write_text(path, tables.writer_for(path)(plain))
+            tables.write_coefficients(plain, path)
         return tables.coefficient_table(plain)
 
     def to_dict(self) -> dict[str, Any]:
@@ -480,7 +483,18 @@ _REPORTED = (
     *("terms", "coef", "intercept", "size", "gamma", "rss", "objective", "status", "bound", "gap", "backend"),
     *("max_correlation", "condition_number", "test_r2", "criterion", "criterion_value", "outliers"),
     *("target", "n_rows", "loss", "k", "rank", "r2", "validation_r2", "p_values", "centres"),
-    *("term_columns", "rules", "binding", "cuts", "interrupted", "notes", "l2", "fit_intercept", "wording"),
+    *(
+        "is_chosen",
+        "term_columns",
+        "rules",
+        "binding",
+        "cuts",
+        "interrupted",
+        "notes",
+        "l2",
+        "fit_intercept",
+        "wording",
+    ),
     *("estimates", "curve_estimates", "confirmation", "fitting_rows", "cautions"),
     *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier", "rows"),
 )

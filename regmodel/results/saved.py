@@ -138,7 +138,7 @@ def _from_format_6(model: dict[str, Any]) -> dict[str, Any]:
     """Format 6 absorbed nothing, and kept no profile of its columns. Only a panel's test rows shared their groups."""
     is_panel = None not in (model["rows"]["groups"], model["rows"]["time"])
     confirmation = model["confirmation"] and model["confirmation"] | {"apart": not is_panel}
-    return model | {"absorbed": [], "profiles": [], "confirmation": confirmation}
+    return model | {"absorbed": [], "profiles": [], "is_chosen": True, "confirmation": confirmation}
 
 
 def _restore(value: Any, kind: Any, where: str) -> Any:

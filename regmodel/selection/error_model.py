@@ -12,6 +12,7 @@ from regmodel.inference.covariance import ErrorModel
 from regmodel.inference.dependence import Dependence
 from regmodel.inference.independent import Independent
 from regmodel.inference.reml import learn_errors
+from regmodel.losses import get_loss
 from regmodel.losses.glm.working import solution_of
 from regmodel.model.loss import Loss
 from regmodel.options import Options
@@ -40,10 +41,15 @@ def with_error_model(
     return sample, whitened_loss if sample.whitening else loss
 
 
-def relearned(sample: Sample, rows: np.ndarray, selected: np.ndarray, dependence: Dependence) -> Sample:
-    """A whitened sample under the errors of a model of the selected terms, on these rows."""
+def for_the_last_refit(
+    sample: Sample, rows: np.ndarray, selected: np.ndarray, dependence: Dependence, loss: Loss, options: Options
+) -> tuple[Sample, Loss]:
+    """The sample under the errors of the selected terms' own model, in place of the pilot's; and its loss."""
+    if not ErrorModel.whitens(sample):
+        return sample, loss
     errors = learn_errors(sample.working, dependence.representative(sample, rows), sample.columns_of(selected)).errors
-    return _whitened(sample, rows, selected, dependence, errors)
+    sample = _whitened(sample, rows, selected, dependence, errors)
+    return sample, loss if sample.whitening else get_loss(options.loss)
 
 
 def _whitened(

@@ -13,7 +13,6 @@ from regmodel.factory.checks import Checker
 from regmodel.factory.rules import rescaled_to
 from regmodel.inference.covariance import ErrorModel
 from regmodel.inference.estimates import Confirmation
-from regmodel.losses import get_loss
 from regmodel.model.candidate import Candidate, Failure
 from regmodel.model.constraint import defines, describe
 from regmodel.model.linear_constraints import LinearConstraints
@@ -33,7 +32,7 @@ from regmodel.results.model import Model
 from regmodel.selection.assessment import Assessment
 from regmodel.selection.chooser import Chooser
 from regmodel.selection.decision import Decision
-from regmodel.selection.error_model import relearned
+from regmodel.selection.error_model import for_the_last_refit
 from regmodel.selection.forced import exemption_notes
 from regmodel.selection.ranking import Finalist
 from regmodel.selection.setup import Setup
@@ -155,9 +154,7 @@ def _last_refit(setup: Setup, rows: np.ndarray, used: np.ndarray) -> Problem:
     sample, loss = setup.sample, setup.loss
     if sample.found and len(rows) > len(setup.split.fitting):
         sample = sample.replacing([term.reaching(sample.table, setup.split.fitting) for term in sample.terms])
-    if ErrorModel.whitens(sample):
-        sample = relearned(sample, rows, used, setup.dependence)
-        loss = loss if sample.whitening else get_loss(setup.options.loss)
+    sample, loss = for_the_last_refit(sample, rows, used, setup.dependence, loss, setup.options)
     trusted = loss.trimming.trusted(rows)
     checks = [rule for rule in setup.options.constraints if defines(rule, "check")]
     if checks or setup.constraints.side_parts:

@@ -21,7 +21,9 @@ _FEWEST_ROWS = 4
 
 
 def can_spare_test_rows(sample: Sample, rows: np.ndarray, dependence: Dependence) -> bool:
-    return dependence.count(sample, rows) >= FEWEST_ROWS_TO_TEST and _events(sample, rows) >= _FEWEST_EVENTS_TO_TEST
+    return (
+        dependence.count(sample, rows) >= FEWEST_ROWS_TO_TEST and count_events(sample, rows) >= _FEWEST_EVENTS_TO_TEST
+    )
 
 
 def split_rows(sample: Sample, rows: np.ndarray, dependence: Dependence, share: float, folds: int, seed: int) -> Split:
@@ -62,7 +64,7 @@ def _require_own_rows(sample: Sample, fitting: np.ndarray, dependence: Dependenc
         )
 
 
-def _events(sample: Sample, rows: np.ndarray) -> int:
+def count_events(sample: Sample, rows: np.ndarray) -> int:
     """The rows of the rarer class, or those with a count above 0."""
     if sample.link is None:
         return len(rows)

@@ -1,0 +1,214 @@
+"""An estimated effect, as figures, as a table and in words."""
+
+from dataclasses import dataclass
+from math import nan
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regmodel import Model
+from regmodel.kit import (
+    absorbed_factors,
+    bullets,
+    coefficient_rows,
+    listing,
+    paragraph,
+    rows_remark,
+    table,
+    write_table,
+)
+
+_SCALES = {"": "difference", "logit": "odds ratio", "log": "rate ratio"}
+_FIGURES = ("estimate", "std_error", "lower", "upper", "p_value")
+_MOST_NAMED = 30
+_LIMIT = (
+    "It adjusts only for what is in the table. A cause of both the treatment and the target that is not there still "
+    "biases it, and the interval does not allow for that. So does a control that the treatment itself changes: keep "
+    "any such column out with Exclude (--exclude)."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Effect:
+    """What a treatment does to the target once the controls are held fixed. `estimate_effect` makes these.
+
+    `estimate`, `lower`, `upper` and `p_value` are numbers, or Series by level for a factor of three levels or more.
+
+    Attributes
+    ----------
+    treatment : str
+        The name of its column.
+    columns : tuple of str
+        That name, or one for each level but the reference, such as "arm[drug]".
+    reference : str or None
+        The level that the others are compared with.
+    model, unadjusted : Model
+        The fit with the controls, and the one without. The coefficients of the controls are no effects.
+    has_every_candidate : bool
+        Whether the rows were plentiful enough to adjust for every candidate. If not, double selection chose.
+    cautions : tuple of str
+        What a reader needs first.
+    """
+
+    treatment: str
+    columns: tuple[str, ...]
+    reference: str | None
+    model: Model
+    unadjusted: Model
+    has_every_candidate: bool
+    cautions: tuple[str, ...]
+
+    @property
+    def scale(self) -> str:
+        """What the estimate is: a "difference" in the target, an "odds ratio" or a "rate ratio"."""
+        return _SCALES[self.model.link]
+
+    @property
+    def estimate(self) -> Any:
+        """The effect of one more of a number, or of a level against the reference."""
+        return self._figure("estimate")
+
+    @property
+    def lower(self) -> Any:
+        """The lower end of the robust 95% interval."""
+        return self._figure("lower")
+
+    @property
+    def upper(self) -> Any:
+        """The upper end of that interval."""
+        return self._figure("upper")
+
+    @property
+    def p_value(self) -> Any:
+        """That of no effect."""
+        return self._figure("p_value")
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        """The columns that it is adjusted for, and then their curves and products."""
+        terms = {term: inputs for term, inputs in self.model.term_inputs.items() if term not in self.columns}
+        return tuple(dict.fromkeys([*(name for inputs in terms.values() for name in inputs), *terms]))
+
+    def _figure(self, name: str) -> Any:
+        column = self._figures(self.model)[name]
+        return float(column.iloc[0]) if len(column) == 1 else column
+
+    def _figures(self, model: Model) -> pd.DataFrame:
+        figures = model.table().rename_axis(columns=None).loc[list(self.columns), list(_FIGURES)]
+        if model.link:
+            with np.errstate(over="ignore"):
+                figures[["estimate", "lower", "upper"]] = np.exp(figures[["estimate", "lower", "upper"]])
+        return figures
+
+    def table(self, path: str | PathLike[str] | None = None) -> pd.DataFrame:
+        """The effect, and beside it the estimate with no controls.
+
+        Parameters
+        ----------
+        path : str or path-like, optional
+            Also write the table there, as .csv, .md or .tex.
+
+        Returns
+        -------
+        DataFrame
+            For each of `columns`: `estimate`, `std_error`, `lower`, `upper` and `p_value`; and the same with no
+            controls, as `unadjusted_estimate` and so on. The standard error of a ratio is that of its log.
+        """
+        figures = self._figures(self.model).join(self._figures(self.unadjusted).add_prefix("unadjusted_"))
+        figures.attrs["note"] = " ".join([f"{self._title}.", *self.cautions, *self._remarks()])
+        if path is not None:
+            write_table(path, figures)
+        return figures
+
+    def to_dict(self) -> dict[str, Any]:
+        """The effect as plain data that `json.dumps` takes. A figure that is unknown or infinite is None."""
+        figures = self.table().replace([np.inf, -np.inf], nan).astype(object)
+        return {
+            "treatment": self.treatment,
+            "target": self.model.target,
+            "scale": self.scale,
+            "reference": self.reference,
+            "effects": figures.where(figures.notna(), None).to_dict("index"),
+            "rows": self.model.n_rows,
+            "controls": list(self.controls),
+            "has_every_candidate": self.has_every_candidate,
+            "cautions": list(self.cautions),
+            "notes": self._notes,
+        }
+
+    def summary(self) -> str:
+        """The effect as text, as `regmodel effect` prints it."""
+        remarks = [line for remark in self._remarks() for line in paragraph(remark, "", "  ")]
+        lines = [*paragraph(self._title), *bullets("Read this first", self.cautions), "", *self._lines(), "", *remarks]
+        return "\n".join([*lines, *bullets("Notes", self._notes)])
+
+    def __repr__(self) -> str:
+        return f"Effect(treatment={self.treatment!r}, target={self.model.target!r}, controls={len(self.controls)})"
+
+    @property
+    def _target(self) -> str:
+        model = self.model
+        if model.classes:
+            return f"{model.target} = {model.classes[1]}"
+        return f"{model.target_scale.function}({model.target})" if model.target_scale else model.target
+
+    @property
+    def _title(self) -> str:
+        return f"Effect of {self.treatment} on {self._target}, from {self.model.n_rows:,} rows"
+
+    @property
+    def _notes(self) -> list[str]:
+        return [note for note in self.model.notes if note not in self.cautions]
+
+    def _lines(self) -> list[str]:
+        fits = {"adjusted": self.model, "no controls": self.unadjusted}
+        rows = {title: {row.name: row for row in coefficient_rows(model.to_dict())} for title, model in fits.items()}
+        heading = self.scale.capitalize() if self.model.link else "Estimate"
+        lines = [["", "", heading, "2.5 %", "97.5 %", "p"]]
+        for column in self.columns:
+            for title in fits:
+                row = rows[title][column]
+                name = f"{column}, per {row.step}" if row.step else column
+                lines.append([name, title, *(text or "-" for text in (*row.fitted.shown, row.fitted.p_value))])
+        return table(lines, left=(0, 1))
+
+    def _remarks(self) -> list[str]:
+        model = self.model.to_dict()
+        remarks = [self._meaning(), self._adjustment()]
+        if model["absorbed"]:
+            remarks.append(f"Both estimates are within {absorbed_factors(model)}, whose effects are absorbed.")
+        if calendar := [term for term, inputs in self.unadjusted.term_inputs.items() if not inputs]:
+            remarks.append(f"Even the estimate with no controls allows for {listing(calendar)}.")
+        return [*remarks, f"The rows are {rows_remark(model)}.", _LIMIT]
+
+    def _meaning(self) -> str:
+        change = f"one more of {self.treatment}"
+        if self.reference is not None:
+            change = f"the level in brackets, in place of {self.reference},"
+        if not self.model.link:
+            return f"The estimate is how much {change} adds to {self._target}, where the controls stay the same."
+        moved = "the odds of" if self.model.classes else "the mean of"
+        meaning = (
+            f"The ratio is by how much {change} multiplies {moved} {self._target}, where the controls stay the same."
+        )
+        if self.model.classes:
+            meaning += " An odds ratio moves away from 1 with any control that predicts well, confounder or not."
+        return meaning
+
+    def _adjustment(self) -> str:
+        if not self.controls:
+            why = (
+                "the table offers none"
+                if self.has_every_candidate
+                else "no candidate predicts the target or the treatment"
+            )
+            return f"There are no controls: {why}."
+        named = listing(self.controls, _MOST_NAMED)
+        if self.has_every_candidate:
+            return f"The controls are every candidate, with any curves that the target or the treatment shows: {named}."
+        return (
+            "The rows are too few to adjust for every candidate. So the controls are those that predict the target or "
+            f"the treatment, which can miss many weak confounders that add up: {named}."
+        )

@@ -1,0 +1,36 @@
+"""What a fit is offered: the columns of a table, or else the terms of a formula."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pandas as pd
+
+# All of a formula before the first ~ that is outside quotes.
+_LEFT_SIDE = re.compile(r"""(?:`[^`]*`|"[^"]*"|'[^']*'|[^~])*""")
+
+
+class Offer(NamedTuple):
+    X: pd.DataFrame
+    formula: str | None
+
+    def without(self, names: Iterable[str]) -> "Offer":
+        """A formula may only name columns that X has, so there they stay and are subtracted."""
+        names = [name for name in names if name in self.X.columns]
+        if self.formula is None:
+            return Offer(self.X.drop(columns=names), None)
+        return Offer(self.X, self.formula + "".join(f" - `{name}`" for name in names))
+
+    def beside(self, columns: pd.DataFrame) -> "Offer":
+        """With these columns first."""
+        X = pd.concat([columns, self.X.drop(columns=columns.columns, errors="ignore")], axis=1)
+        return Offer(X, self.formula and self.formula + "".join(f" + `{name}`" for name in columns.columns))
+
+    def for_another_target(self) -> "Offer":
+        return Offer(self.X, self.formula and _LEFT_SIDE.sub("", self.formula, count=1))
+
+    def emptied(self, needed: Iterable[str]) -> "Offer":
+        """With no predictor. X keeps the `needed` columns, such as the groups."""
+        if self.formula is None:
+            return Offer(self.X[list(dict.fromkeys(needed))], None)
+        return Offer(self.X, _LEFT_SIDE.findall(self.formula)[0] + "~ 1")

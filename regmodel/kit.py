@@ -1,0 +1,73 @@
+"""What an application needs beside the fits and the rules: to read a table as a fit does, and to speak as one does.
+
+`regmodel.effects` imports nothing else, so that a package of your own can do all that it does.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design import codes
+from regmodel.design.codes import NaValues
+from regmodel.design.formula import parse_formula
+from regmodel.design.frames import as_frame, name_index
+from regmodel.design.given import Given
+from regmodel.design.set_aside import table_without
+from regmodel.design.vectors import read_target
+from regmodel.errors import listing, unknown_name
+from regmodel.inference.adjusting import can_adjust_for
+from regmodel.options import takes_options
+from regmodel.report.coefficients import coefficient_rows
+from regmodel.report.formatting import bullets, paragraph, table
+from regmodel.report.remarks import absorbed_factors, rows_remark
+from regmodel.report.writing import write_table
+
+__all__ = [
+    "Given",
+    "absorbed_factors",
+    "as_frame",
+    "bullets",
+    "can_adjust_for",
+    "coefficient_rows",
+    "listing",
+    "paragraph",
+    "parse_formula",
+    "read_columns",
+    "read_target",
+    "rows_remark",
+    "table",
+    "takes_options",
+    "unknown_name",
+    "without_codes",
+    "write_table",
+]
+
+
+def without_codes(X: pd.DataFrame, y: pd.Series, na_values: NaValues) -> tuple[pd.DataFrame, pd.Series]:
+    """X and y with each code for a missing value made missing. y has the target's name."""
+    blanks = codes.codes_by_column(na_values, [*X.columns, str(y.name)])
+    return codes.frame_without_codes(X, blanks), codes.without_codes(y, blanks.get(str(y.name), ()))
+
+
+def read_columns(X: Any, asked: Collection[str] = ()) -> pd.DataFrame:
+    """The columns that a fit could use, as floats and categories, with NaN for each missing value.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like
+        The table. Its ids, dates and row numbers are left out.
+    asked : collection of str, default=()
+        Columns that stay even if they look like ids, as those that a rule names do.
+    """
+    frame = as_frame(X)
+    read = table_without({}, frame, {}, None, asked)
+    columns: dict[str, Any] = {}
+    for name in read.names:
+        if name in read.labels:
+            own = read.labels[name]
+            columns[name] = pd.Categorical.from_codes(own.codes, name_index(own.levels), own.is_ordered)
+        elif name not in read.left_out:
+            columns[name] = np.where(np.isfinite(read.number(name)), read.number(name), np.nan)
+    return pd.DataFrame(columns, index=frame.index)

@@ -1,0 +1,232 @@
+"""Models and effects side by side, as a paper sets them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regmodel.design.frames import name_index
+from regmodel.errors import RegmodelError, unknown_name
+from regmodel.files import StrPath
+from regmodel.report.formatting import family, fixed, p_value, ratio, rounded, target_title
+from regmodel.report.latex import Column
+from regmodel.report.remarks import rows_remark
+from regmodel.report.writing import Page, write_table, writer_for
+from regmodel.results.model import Model
+
+# What can stand under an estimate: the columns of a model's table that it takes, and the note's words for it.
+_FIGURES = {
+    "std_error": (("std_error",), "its robust standard error, in parentheses"),
+    "interval": (("lower", "upper"), "its 95% interval, in brackets"),
+    "p_value": (("p_value",), "its p-value"),
+}
+# The attribute of a model behind each measure, and its name on a page.
+_MEASURES = {
+    "rows": ("n_rows", "Rows"),
+    "size": ("size", "Size"),
+    "r2": ("r2", "R²"),
+    "validation_r2": ("validation_r2", "Validation R²"),
+    "test_r2": ("test_r2", "Test R²"),
+    "auc": ("auc", "AUC"),
+    "brier": ("brier", "Brier score"),
+}
+_USUAL_MEASURES = ("rows", "r2", "test_r2")
+
+
+class _Entry(NamedTuple):
+    """One column of the table: a model, and the rows of its own table that are shown. An effect hides its controls."""
+
+    title: str
+    model: Model
+    estimates: pd.DataFrame
+    is_effect: bool
+
+
+class _Line(NamedTuple):
+    """One line of the page, with a cell for each entry; and the rows of the DataFrame that hold its figures."""
+
+    name: str
+    cells: list[str]
+    figures: dict[str, list[float]]
+
+
+def compare(
+    models: Iterable[Any] | Mapping[str, Any],
+    path: StrPath | None = None,
+    rows: Sequence[str] | Mapping[str, str] | None = None,
+    *,
+    figures: Sequence[str] | None = None,
+    ratios: bool | None = None,
+) -> pd.DataFrame:
+    """Set models and effects side by side, one in each column.
+
+    Parameters
+    ----------
+    models : list or dict
+        Models, fitted estimators and effects. The keys of a dict are their titles, which are otherwise (1), (2), ...
+    path : str or path-like, optional
+        Also write the table there, as .csv, .md or .tex.
+    rows : list or dict of str, optional
+        The terms, columns and measures to show, in this order. The values of a dict are their labels. The measures are
+        "rows", "size", "r2", "validation_r2", "test_r2", "auc", "brier" and "absorbed". By default every coefficient
+        is shown, and if no measure is named, the usual ones follow.
+    figures : list of {"std_error", "interval", "p_value"}, optional
+        What stands under each estimate. By default its standard error, or for a ratio its interval.
+    ratios : bool, optional
+        Show the coefficients of logistic and Poisson models as ratios. By default, only if an effect is among them.
+
+    Returns
+    -------
+    DataFrame
+        Of numbers, with NaN for what a model lacks. The row "age" is followed by "age (std_error)" and the like.
+        `attrs["note"]` says what each column is.
+
+    Examples
+    --------
+    >>> from regmodel import best_subset, compare
+    >>> from regmodel.datasets import load_example
+    >>> X, y = load_example()
+    >>> compare([best_subset(X, y, 1), best_subset(X, y, 2)], rows=["bmi", "rows"]).index.tolist()
+    ['bmi', 'bmi (std_error)', 'rows']
+    """
+    if path is not None:
+        writer_for(path)
+    entries = _entries(models)
+    if ratios is None:
+        ratios = any(entry.is_effect for entry in entries)
+    ratios = ratios and any(entry.model.link for entry in entries)
+    if ratios:
+        entries = list(map(_with_ratios, entries))
+    if figures is None:
+        figures = ["interval" if ratios else "std_error"]
+    figures = [figures] if isinstance(figures, str) else figures
+    for figure in figures:
+        if figure not in _FIGURES:
+            raise unknown_name("figure", figure, _FIGURES)
+
+    lines = _lines(entries, rows, figures)
+    numbers = [row for line in lines for row in line.figures.items()]
+    titles = name_index([entry.title for entry in entries])
+    table = pd.DataFrame([values for _, values in numbers], name_index([name for name, _ in numbers]), titles, float)
+    table.attrs["note"] = _note(entries, figures, ratios)
+    if path is not None:
+        columns = [Column(title, [line.cells[place] for line in lines]) for place, title in enumerate(titles)]
+        write_table(path, table, Page([line.name for line in lines], [columns], table.attrs["note"]))
+    return table
+
+
+def _entries(models: Any) -> list[_Entry]:
+    usage = "compare takes a list or a dict of models, fitted estimators and effects"
+    if not isinstance(models, Mapping):
+        items = models if isinstance(models, Iterable) else [models]
+        models = {f"({place})": item for place, item in enumerate(items, start=1)}
+    if not models:
+        raise RegmodelError(f"{usage}, and this is empty. Give at least one.")
+    entries = []
+    for title, item in models.items():
+        item = getattr(item, "models_", [item])[0]
+        model = getattr(item, "model", item)
+        if not isinstance(model, Model):
+            raise RegmodelError(f"{usage}, and {title} is a {type(item).__name__}. Fit it, or open it with load().")
+        estimates = model.table()
+        is_effect = model is not item
+        entries.append(
+            _Entry(str(title), model, estimates.loc[list(item.columns)] if is_effect else estimates, is_effect)
+        )
+    return entries
+
+
+def _with_ratios(entry: _Entry) -> _Entry:
+    if not entry.model.link:
+        return entry
+    as_ratios = {name: entry.estimates[name].map(ratio, "ignore") for name in ("estimate", "lower", "upper")}
+    return entry._replace(estimates=entry.estimates.assign(**as_ratios))
+
+
+def _lines(entries: list[_Entry], rows: Any, figures: Sequence[str]) -> list[_Line]:
+    """A name is a coefficient's before it is a measure's."""
+    coefficients = list(dict.fromkeys(name for entry in entries for name in entry.estimates.index))
+    of_terms: dict[str, list[str]] = {name: [name] for name in coefficients}
+    for entry in entries:
+        for name in entry.estimates.index.intersection(list(entry.model.columns)):
+            # An effect's dummies are terms of their own, and are named as a factor's are.
+            term = name.partition("[")[0] if entry.is_effect else _term_of(entry.model, name)
+            of_terms[term] = list(dict.fromkeys([*of_terms.get(term, ()), name]))
+    rows = coefficients if rows is None else [rows] if isinstance(rows, str) else rows
+    lines = []
+    for name in rows:
+        label = str(rows[name]) if isinstance(rows, Mapping) else ""
+        if name in of_terms:
+            for column in of_terms[name]:
+                lines += _coefficient_lines(entries, column, (label or name) + column.removeprefix(name), figures)
+        elif name in (*_MEASURES, "absorbed"):
+            lines += _measure_lines(entries, name, label)
+        else:
+            raise unknown_name("term or measure", name, [*of_terms, *_MEASURES, "absorbed"])
+    if all(name in of_terms for name in rows):
+        usual = (line for name in ("absorbed", *_USUAL_MEASURES) for line in _measure_lines(entries, name, ""))
+        lines += [line for line in usual if any(line.cells)]
+    return lines
+
+
+def _term_of(model: Model, column: str) -> str:
+    return next(term.name for term in model.recipe if column in term.columns)
+
+
+def _coefficient_lines(entries: list[_Entry], column: str, label: str, figures: Sequence[str]) -> list[_Line]:
+    def across(figure: str) -> list[float]:
+        return [entry.estimates[figure].get(column, np.nan) for entry in entries]
+
+    lines = [_Line(label, [_cell("estimate", value) for value in across("estimate")], {label: across("estimate")})]
+    for figure in figures:
+        values = {f"{label} ({name})": across(name) for name in _FIGURES[figure][0]}
+        lines.append(_Line("", [_cell(figure, *own) for own in zip(*values.values(), strict=True)], values))
+    return lines
+
+
+def _cell(figure: str, *values: float) -> str:
+    if np.isnan(values).any():
+        return ""
+    if figure == "p_value":
+        return p_value(values[0])
+    brackets = {"estimate": "{}", "std_error": "({})", "interval": "[{} to {}]"}
+    return brackets[figure].format(*map(rounded, values))
+
+
+def _measure_lines(entries: list[_Entry], name: str, label: str) -> list[_Line]:
+    if name == "absorbed":
+        factors = dict.fromkeys(factor.source for entry in entries for factor in entry.model.absorbed)
+        return [_absorbed_line(entries, factor, f"{label or 'Absorbed'}: {factor}") for factor in factors]
+    attribute, title = _MEASURES[name]
+    values = [getattr(entry.model, attribute) for entry in entries]
+    cells = ["" if value is None else f"{value:,}" if isinstance(value, int) else fixed(value) for value in values]
+    return [_Line(label or title, cells, {label or name: values})]
+
+
+def _absorbed_line(entries: list[_Entry], factor: str, label: str) -> _Line:
+    absorbs = [any(own.source == factor for own in entry.model.absorbed) for entry in entries]
+    return _Line(label, ["yes" if does else "no" for does in absorbs], {label: list(map(float, absorbs))})
+
+
+def _note(entries: list[_Entry], figures: Sequence[str], ratios: bool) -> str:
+    sentences = [f"Under each estimate: {'; '.join(_FIGURES[name][1] for name in figures)}."] if figures else []
+    if ratios and "std_error" in figures:
+        sentences.append("The standard error of a ratio is that of its log.")
+    sentences += [_described(entry, ratios) for entry in entries]
+    if any(not entry.is_effect and entry.model.is_chosen for entry in entries):
+        sentences.append("Where the terms were chosen, the intervals take that choice as given.")
+    return " ".join(sentences)
+
+
+def _described(entry: _Entry, ratios: bool) -> str:
+    model = entry.model.to_dict()
+    words = family(model)
+    text = f"{entry.title}: a {words.kind} model of {target_title(model)}"
+    if entry.is_effect:
+        text += f", with {entry.model.size - len(entry.estimates)} more column(s) as controls"
+    if model["link"]:
+        text += f", as {'' if ratios else 'logs of '}{words.ratio.lower()}s"
+    text += f"; the rows are {rows_remark(model)}"
+    measure = model["wording"]["measure"]
+    return f"{text}." if measure == "R²" else f"{text}; R² is the {measure}."
