@@ -111,7 +111,7 @@ def draw(design: str, variant: str, seed: int) -> Draw:
 
 
 def one_run(design: str, variant: str, seed: int) -> list[float]:
-    """Whether the effect's interval covers and how wide it is; the same of the told fit; and the ordinary fit's part."""
+    """Whether the effect's interval and the told fit's cover; their ratio of widths; and how an ordinary fit does."""
     X, y, told, truth, arguments = draw(design, variant, seed)
     effect = estimate_effect(X, y, of="d", **arguments)
     of_effect = effect.model.table().loc["d"]
@@ -134,17 +134,15 @@ def one_run(design: str, variant: str, seed: int) -> list[float]:
 
 
 def coverage(targets: Targets) -> None:
-    print_header(
-        "Design", "Variant", "Coverage", "Width over the told fit's", "`Include`: covers", "Covers or cautions"
-    )
+    print_header("Design", "Variant", "Coverage", "Told fit's", "Width over its", "`Include`", "Or cautions")
     for variant in VARIANTS:
         for design in DESIGNS:
             runs = Parallel(n_jobs=-1)(delayed(one_run)(design, variant, seed) for seed in range(RUNS))
-            covered, width, told_width, ordinary, honest = np.mean(runs, axis=0)
-            print_row(design, variant, *(f"{value:.2f}" for value in (covered, width / told_width, ordinary, honest)))
+            covered, _, width, *_ = means = np.mean(runs, axis=0)
+            print_row(design, variant, *(f"{value:.2f}" for value in means))
             targets.at_least(f"Coverage in {design}, {variant}", covered, 0.92)
             if variant == "plain" and design != "D":
-                targets.at_most(f"Width in {design}", width / told_width, 1.1)
+                targets.at_most(f"Width in {design}", width, 1.1)
 
 
 def fatalities(targets: Targets) -> None:
@@ -153,7 +151,7 @@ def fatalities(targets: Targets) -> None:
     X = states.loc[:, "state":"service"].assign(income=np.log(states.income)).rename(columns={"income": "log_income"})
     fit = HolisticRegressor([Include(["beertax"])], missing="impute").fit(X, deaths, absorb=["state", "year"])
     model = fit.models_[0]
-    print(f"\nFatalities: {', '.join(model.terms)}. The beer tax has {model.coef['beertax']:.2f}.")
+    print(f"\nFatalities: {', '.join(model.terms)}. The beer tax has {model.coef['beertax']:.2f}.", flush=True)
     used = {name for inputs in model.term_inputs.values() for name in inputs}
     targets.at_least("Fatalities' controls", len(used & {"spirits", "unemp", "log_income"}), 3)
 

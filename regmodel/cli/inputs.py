@@ -98,8 +98,8 @@ def _refuse_two_roles(table: TableFlags, target: str | None, keys: Sequence[str 
     for name in keys:
         if name and name in (*dropped, target, table.weights):
             raise RegmodelError(
-                f"{name!r} describes the rows, as --groups, --time, --absorb and --test do, so it cannot be dropped, the "
-                "target or the weights."
+                f"{name!r} is given to --groups, --time, --absorb or --test, so it cannot be dropped, the target or "
+                "the weights."
             )
 
 

@@ -11,8 +11,12 @@ import numpy as np
 from regmodel.constraints.correlation import MaxCorrelation
 from regmodel.constraints.expertise import Exclude
 from regmodel.design.curves import Curve
+from regmodel.design.formula import Form
+from regmodel.design.numeric_forms import numeric_form
+from regmodel.design.products import Names
 from regmodel.design.scaling import Design
-from regmodel.design.terms import DetachedLevel, Term
+from regmodel.design.terms import DetachedLevel, Measured, Term
+from regmodel.diagnostics.symptoms import bent_columns, some_rows
 from regmodel.errors import listing
 from regmodel.factory.rules import with_rules
 from regmodel.inference.adjusting import can_adjust_for
@@ -24,6 +28,7 @@ from regmodel.report.formatting import count, ratio, rounded
 from regmodel.results.model import Model
 from regmodel.search.greedy import forward_selection
 from regmodel.search.space import search_space
+from regmodel.selection.finding.scope import scope_of
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.setup import Setup
 from regmodel.selection.splitting import count_events
@@ -37,7 +42,7 @@ def adjusted_notes(outcome: Outcome) -> list[str]:
     forced = _forced_terms(outcome)
     if not forced or outcome.is_exact or model.binding:
         return []
-    controls = _controls(outcome, forced)
+    controls = [*_controls(outcome, forced), *_squares(outcome, forced)]
     own = {estimate.name: estimate for estimate in model.estimates} if controls else {}
     shown = [own[name] for term in forced for name in term.columns if name in own and own[name].std_error]
     if not shown:
@@ -82,6 +87,28 @@ def _controls(outcome: Outcome, forced: list[Term]) -> list[Term]:
     if not can_adjust_for(int(columns), setup.sample.freedom(rows), events):
         is_candidate &= _predictors_of(setup.design, forced, is_candidate, model)
     return list(compress(setup.sample.terms, is_candidate))
+
+
+def _squares(outcome: Outcome, forced: list[Term]) -> list[Term]:
+    """Those of the columns in which a forced one bends, if the fit could have given them a curve."""
+    setup, design = outcome.start, outcome.start.design
+    sample = design.sample
+    is_allowed = _left_out(setup, outcome.models[0], forced) | np.isin(sample.term_names, outcome.models[0].terms)
+    allowed = scope_of(setup, outcome.chooser.finds_terms).splines.intersection(design.names_of(is_allowed))
+    allowed -= {leaf.source for term in forced for leaf in term.leaves()}
+    columns = [
+        sample.column_position[name] for term in forced for name in term.columns if name in sample.column_position
+    ]
+    bent = []
+    for values in design.scaled(np.array(columns, int), some_rows(design)).T if allowed else ():
+        bent += [name for name in bent_columns(setup, design, values, values) if name in allowed]
+    names = Names([*sample.table.names, *outcome.setup.sample.term_names, *outcome.setup.sample.columns])
+    plain = (design.term(name) for name in dict.fromkeys(bent))
+    return [
+        numeric_form(Form(term.source, "square"), sample.table.number(term.source), names, term.fill)
+        for term in plain
+        if isinstance(term, Measured)
+    ]
 
 
 def _left_out(setup: Setup, model: Model, forced: list[Term]) -> np.ndarray:

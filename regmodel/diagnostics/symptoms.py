@@ -31,7 +31,9 @@ def curvature_notes(setup: Setup, design: Design, fit: Fit, used: Collection[str
     coded = {code.column for code in setup.sample.suspect_codes}
     if curved.issuperset(setup.sample.table.numeric_names):
         return []
-    bent = [name for name in _bent_columns(setup, design, fit) if name not in curved and name not in coded]
+    rows = some_rows(design)
+    bent = bent_columns(setup, design, fit.residuals(design, rows), design.scaled_y(rows))
+    bent = [name for name in bent if name not in curved and name not in coded]
     if not bent:
         return []
     note = f"The residuals curve in {listing(bent, _MOST_NAMED)}, so the model misses part of the pattern. "
@@ -41,12 +43,15 @@ def curvature_notes(setup: Setup, design: Design, fit: Fit, used: Collection[str
     return [f"{note}Offer curves with transforms=['quadratic', 'spline'] (--transforms quadratic,spline)."]
 
 
-def _bent_columns(setup: Setup, design: Design, fit: Fit) -> list[str]:
-    """The columns whose square explains a notable part of what is left, well beyond chance. The best comes first."""
+def bent_columns(setup: Setup, design: Design, residual: np.ndarray, y: np.ndarray) -> list[str]:
+    """The columns whose square explains a notable part of y, well beyond chance. The best comes first.
+
+    `residual` is what a fit leaves of y. Both are scaled and weighted, and are of `some_rows` of the design.
+    """
     names, columns = _numeric(setup)
     if not names or setup.design.y_is_constant:
         return []
-    rows = _some_rows(design)
+    rows = some_rows(design)
     x = setup.sample.gather(rows, columns)
     x -= x.mean(axis=1, keepdims=True)
     x /= setup.design.norm[columns, None]
@@ -55,8 +60,6 @@ def _bent_columns(setup: Setup, design: Design, fit: Fit) -> list[str]:
     spread = np.maximum(squares.sum(axis=1, keepdims=True), 1e-300)
     squares -= spread / len(rows) + x * np.einsum("ij,ij->i", squares, x)[:, None] / spread
     squares *= np.sqrt(design.sample.weights_of(rows) / design.total_weight * design.n)
-    residual = fit.residuals(design, rows)
-    y = design.scaled_y(rows)
     squared_scores = (squares @ residual) ** 2
     # Of the square of a column with two values, only round-off is left.
     round_off = 1e-9 * spread[:, 0] ** 2 / len(rows) + 1e-300
@@ -78,7 +81,7 @@ def _bent_columns(setup: Setup, design: Design, fit: Fit) -> list[str]:
 def skew_notes(design: Design, fit: Fit) -> list[str]:
     """Advice to fit the log of a skewed target, if the residuals are skewed too and the log would halve the skew."""
     sample = design.sample
-    rows = _some_rows(design)
+    rows = some_rows(design)
     y = sample.y[rows]
     if sample.target_function or len(y) < _FEWEST_ROWS_FOR_SKEW or sample.y.min() <= 0 or _skewness(y) < _SKEWED:
         return []
@@ -94,7 +97,7 @@ def has_heavy_tails(design: Design, fit: Fit) -> bool:
     return bool(np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2)
 
 
-def _some_rows(design: Design) -> np.ndarray:
+def some_rows(design: Design) -> np.ndarray:
     return design.rows[:: math.ceil(design.n / _MOST_ROWS)]
 
 

@@ -66,6 +66,24 @@ def controls_from(study: Study, models: Sequence[Model], takes_all: bool) -> Con
     return Controls([Include([*study.included, *calendar]), Exclude([*excluded, *unchosen])], forms)
 
 
+def lacking_a_curved_confounder(study: Study, models: Sequence[Model], of_treatment: Sequence[Model]) -> pd.DataFrame:
+    """For each column that predicts the treatment, and that bends or is in a product: the rows that lack it.
+
+    A guess stands in for the column itself. The curve of a guess is not the guess of the curve, and what that misses
+    would confound the treatment in those rows.
+    """
+    confounders = {name for model in of_treatment for inputs in model.term_inputs.values() for name in inputs}
+    curved = {
+        name
+        for model in models
+        for term, inputs in model.term_inputs.items()
+        for name in inputs
+        if len(inputs) > 1 or (name in study.candidates.select_dtypes(float) and term not in (name, f"missing({name})"))
+    }
+    is_missing = study.candidates[[name for name in study.candidates if name in confounders & curved]].isna()
+    return is_missing.loc[:, is_missing.any()]
+
+
 def _curves(study: Study, terms: Sequence[str], bans: Sequence[str]) -> dict[str, list[str]]:
     """For each column that bends in either fit: a spline of five knots, and its square or any log that was found.
 

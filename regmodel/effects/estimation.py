@@ -5,12 +5,12 @@ from typing import Any
 
 from regmodel import Model
 from regmodel.constraints import Constraint
-from regmodel.effects.controls import controls_from, has_plentiful_rows
+from regmodel.effects.controls import controls_from, has_plentiful_rows, lacking_a_curved_confounder
 from regmodel.effects.effect import Effect
 from regmodel.effects.overlap import overlap_cautions
 from regmodel.effects.reading import read_study
 from regmodel.effects.study import Study
-from regmodel.kit import Given, takes_options
+from regmodel.kit import Given, listing, takes_options
 
 
 @takes_options(
@@ -79,12 +79,21 @@ def estimate_effect(
     models = study.fit_of_the_target()
     absorbed = sum(map(len, models[0].fixed_effects.values()))
     takes_all = has_plentiful_rows(study, models[0].n_rows, absorbed)
+    best_of_treatment = []
     for column in treatment.columns:
-        of_treatment = study.with_keys_of(models).fit_of_the_treatment(column)
-        cautions += overlap_cautions(study, column, of_treatment[0])
-        models += of_treatment
+        best, *runners_up = study.with_keys_of(models).fit_of_the_treatment(column)
+        cautions += overlap_cautions(study, column, best)
+        best_of_treatment.append(best)
+        models += [best, *runners_up]
     cautions += _found_keys(study, study.with_keys_of(models))
     study = study.with_keys_of(models)
+    is_lacking = lacking_a_curved_confounder(study, models, best_of_treatment)
+    if is_lacking.shape[1] and options.get("missing") == "impute":
+        study = study.on_rows(~is_lacking.any(axis=1))
+        cautions.append(
+            f"Dropped {is_lacking.any(axis=1).sum():,} rows that lack {listing(is_lacking)}. It bears on the treatment "
+            "and enters in a curve or a product, for which a guess could not adjust."
+        )
 
     model = _adjusted(study, models, takes_all)
     if takes_all and model.rows.n_groups and _reasons(model, study):

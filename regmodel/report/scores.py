@@ -14,7 +14,8 @@ _LARGE_DRIFT = 0.25
 
 def scores_summary(model: Plain, scores: Mapping[str, float], by_chance: Mapping[str, float]) -> str:
     """`by_chance` has, for each column in use, the drift that rows like the fit's would seldom exceed."""
-    title = f"{family(model).kind.capitalize()} model of {target_title(model)}, scored on {count(int(scores['rows']), 'row')}"
+    rows = count(int(scores["rows"]), "row")
+    title = f"{family(model).kind.capitalize()} model of {target_title(model)}, scored on {rows}"
     words = _words(model)
     lines = [
         [words[name][0], "-" if math.isnan(value) else rounded(value), words[name][1]]

@@ -54,7 +54,7 @@ class Profile:
 
     def drift_by_chance(self, rows: int) -> float:
         """What so many rows like the fit's exceed once in 100: chi-squared times 1 / n + 1 / m (Yurdakul 2018)."""
-        bins = max(np.count_nonzero(self.counts), 2)
+        bins = max(sum(map(bool, self.counts)), 2)
         return float(special.chdtri(bins - 1, 0.01) * (1 / sum(self.counts) + 1 / rows))
 
 
