@@ -56,8 +56,8 @@ def demeaned(sample: Sample, rows: np.ndarray) -> Sample:
         )
     if design.y_is_constant and np.ptp(sample.y[rows]):
         raise RegmodelError(
-            f"The effects of {factors} swallow the target {sample.target!r}, so nothing is left to explain. Absorb "
-            "fewer factors, or give this one as the groups (--groups)."
+            f"The absorbed effects of {factors} determine {sample.target!r} in every row, so nothing of it is left to "
+            "fit. Absorb fewer factors, or give the one that it is constant within as the groups (--groups)."
         )
     is_kept = design.varies.copy()
     for start, width in zip(design.term_start, design.widths, strict=False):

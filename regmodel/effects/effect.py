@@ -186,7 +186,8 @@ class Effect:
     def _meaning(self) -> str:
         change = f"one more of {self.treatment}"
         if self.reference is not None:
-            change = f"the level in brackets, in place of {self.reference},"
+            level = f"{self.treatment} = 1" if self.columns == (self.treatment,) else "the level in brackets"
+            change = f"{level}, in place of {self.reference},"
         if not self.model.link:
             return f"The estimate is how much {change} adds to {self._target}, where the controls stay the same."
         moved = "the odds of" if self.model.classes else "the mean of"

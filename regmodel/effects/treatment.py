@@ -31,7 +31,7 @@ class Treatment(NamedTuple):
                     f"{name!r} holds numbers, so it has no reference level. To compare its values as levels, give it "
                     "the category dtype (--categorical)."
                 )
-            return cls(name, column.to_frame(), None)
+            return cls(name, column.to_frame(), "0" if column.dropna().isin([0, 1]).all() else None)
         column = column.cat.remove_unused_categories()
         levels = column.cat.categories.tolist()
         if len(levels) > _MOST_LEVELS:

@@ -9,6 +9,7 @@ import pandas as pd
 from regmodel.design.frames import name_index
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.files import StrPath
+from regmodel.inference.estimates import INTERCEPT
 from regmodel.report.formatting import family, fixed, p_value, ratio, rounded, target_title
 from regmodel.report.latex import Column
 from regmodel.report.remarks import rows_remark
@@ -129,7 +130,7 @@ def _entries(models: Any) -> list[_Entry]:
         model = getattr(item, "model", item)
         if not isinstance(model, Model):
             raise RegmodelError(f"{usage}, and {title} is a {type(item).__name__}. Fit it, or open it with load().")
-        estimates = model.table()
+        estimates = model.table().drop(index=[INTERCEPT] if model.absorbed else [])
         is_effect = model is not item
         entries.append(
             _Entry(str(title), model, estimates.loc[list(item.columns)] if is_effect else estimates, is_effect)

@@ -53,7 +53,7 @@ class Profile:
         return float((new_shares - old_shares) @ np.log(new_shares / old_shares))
 
     def drift_by_chance(self, rows: int) -> float:
-        """What so many rows like the fit's exceed once in 100: chi-squared times 1 / n + 1 / m (Yurdakul 2018)."""
+        """What so many rows like the fit's exceed once in 100: chi-squared times 1 / n + 1 / m."""
         bins = max(sum(map(bool, self.counts)), 2)
         return float(special.chdtri(bins - 1, 0.01) * (1 / sum(self.counts) + 1 / rows))
 
