@@ -297,7 +297,7 @@ def pose(
         raise RegmodelError("A criterion is defined for a fit with no penalty. Leave gamma and l2 at 0, or give k.")
     every = np.arange(len(sample.y))
     sample = ready_for(sample.learned_on(every), every)
-    sample = with_companions(demeaned(sample, every) if sample.layout.absorbed else sample, every, rules)
+    sample = with_companions(demeaned(sample, every) if sample.absorbed else sample, every, rules)
     size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
     most = loss.trimming.largest_size(len(sample.y))
     if most is not None and size > most:
@@ -357,5 +357,5 @@ def _model(problem: Problem, verdict: Verdict, **extra: Any) -> Model:
     extra["outliers"] = row_labels(design.sample, problem.loss.trimming.outliers(design, solution.fit))
     if problem.checker:
         extra["significance"] = p_values(Candidate(problem, solution, problem.checker))
-    dependence = Within() if design.sample.layout.absorbed else Independent()
+    dependence = Within() if design.sample.absorbed else Independent()
     return assemble(problem, verdict, problem, solution, dependence, **extra)

@@ -97,8 +97,8 @@ class Demeaning:
     """
 
     def __call__(self, sample: "Sample", rows: np.ndarray) -> "Sample":
-        assert sample.layout.absorbed is not None
-        absorbed = sample.layout.absorbed.taking(rows)
+        assert sample.absorbed is not None
+        absorbed = sample.absorbed.taking(rows)
         places = slice(None) if len(rows) == len(sample.y) else rows
         lines = np.zeros((sample.matrix.shape[1] + 1, len(sample.y)))
         for line, values in zip(lines, [*sample.matrix.T, sample.y], strict=True):

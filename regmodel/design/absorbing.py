@@ -40,13 +40,13 @@ def with_absorbed(sample: Sample, factors: dict[str, Labels]) -> Sample:
         )
     own = {name: replace(labels, codes=labels.codes[sample.positions]) for name, labels in factors.items()}
     absorbed = Absorbed(own, sample.weights_of(np.arange(len(sample.y))))
-    return replace(sample, layout=replace(sample.layout, absorbed=absorbed))
+    return replace(sample, absorbed=absorbed)
 
 
 def demeaned(sample: Sample, rows: np.ndarray) -> Sample:
     """The sample as it is fitted within its absorbed factors, without the columns that those swallow on `rows`."""
-    assert sample.layout.absorbed is not None
-    factors = listing(sample.layout.absorbed.factors)
+    assert sample.absorbed is not None
+    factors = listing(sample.absorbed.factors)
     sample = replace(sample, whitening=Demeaning())
     design = Design(sample, rows)
     if design.freedom < _LEAST_FREEDOM:

@@ -1,10 +1,9 @@
-"""Where each row lies among the others: its group, its time, its absorbed levels, and whether it is to test."""
+"""Where each row lies among the others: its group and its time."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regmodel.design.absorbed import Absorbed
 from regmodel.design.calendar import Clock
 
 
@@ -15,7 +14,6 @@ class Layout:
     `groups` numbers each row's group. Rows in time are sorted by it, and `ticks` has their times in steps of the
     `clock`. Each name is that of the column that gave the values: "" if none did, as for an array, and None if there
     are no such values. `is_doubted` says that the rows depend on one another in some way that the fit cannot allow for.
-    `is_test` marks the test rows, if the user chose them.
     """
 
     groups: np.ndarray | None = None
@@ -24,15 +22,11 @@ class Layout:
     time_name: str | None = None
     clock: Clock | None = None
     is_doubted: bool = False
-    absorbed: Absorbed | None = None
-    is_test: np.ndarray | None = None
 
     def taking(self, rows: np.ndarray) -> "Layout":
         groups = None if self.groups is None else self.groups[rows]
         ticks = None if self.ticks is None else self.ticks[rows]
-        is_test = None if self.is_test is None else self.is_test[rows]
-        absorbed = self.absorbed and self.absorbed.taking(rows)
-        return replace(self, groups=groups, ticks=ticks, is_test=is_test, absorbed=absorbed)
+        return replace(self, groups=groups, ticks=ticks)
 
     def group_labels(self, rows: np.ndarray) -> np.ndarray:
         """The group of each of these rows, numbered from 0 with no number skipped."""

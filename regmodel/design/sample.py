@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regmodel.design.absorbed import Absorbed
 from regmodel.design.codes import SuspectCode
 from regmodel.design.families import parents
 from regmodel.design.frames import MAX_CELLS
@@ -79,6 +80,10 @@ class Sample:
     found: dict[str, float] = field(default_factory=dict)
     #: The factors that it has found to be of use only if they are merged.
     withdrawn: frozenset[str] = frozenset()
+    #: The factors whose fixed effects are removed.
+    absorbed: Absorbed | None = None
+    #: Which rows are the test rows, if the user chose them.
+    is_test: np.ndarray | None = None
 
     @property
     def strata(self) -> np.ndarray | None:
@@ -105,13 +110,11 @@ class Sample:
 
     def freedom(self, rows: np.ndarray) -> int:
         """The residual degrees of freedom of these rows, before any column is fitted."""
-        absorbed = self.layout.absorbed
-        return len(rows) - (self.has_intercept if absorbed is None else absorbed.taking(rows).demeaner.rank)
+        return len(rows) - (self.absorbed.taking(rows).demeaner.rank if self.absorbed else self.has_intercept)
 
     def absorbed_part(self, rows: np.ndarray, errors: np.ndarray) -> np.ndarray | float:
         """What any absorbed effects, as these rows alone show them, explain of each line of their errors."""
-        absorbed = self.layout.absorbed
-        return 0.0 if absorbed is None or not len(rows) else absorbed.taking(rows).fitted(errors)
+        return self.absorbed.taking(rows).fitted(errors) if self.absorbed and len(rows) else 0.0
 
     def offset_of(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows)) if self.offset is None else self.offset[rows]
@@ -122,10 +125,13 @@ class Sample:
 
     def taking(self, rows: np.ndarray) -> "Sample":
         """The sample on some rows alone. The table and the matrix are left whole, for the caller to replace."""
-        held = {name: getattr(self, name) for name in ("y", "weights", "offset", "positions", "working_point")}
+        held = {
+            name: getattr(self, name) for name in ("y", "weights", "offset", "positions", "working_point", "is_test")
+        }
         taken = {name: values[rows] for name, values in held.items() if values is not None}
         guessed = self.guessed_rows and GuessedRows(*(values[rows] for values in self.guessed_rows))
-        return replace(self, layout=self.layout.taking(rows), guessed_rows=guessed, **taken)
+        absorbed = self.absorbed and self.absorbed.taking(rows)
+        return replace(self, layout=self.layout.taking(rows), guessed_rows=guessed, absorbed=absorbed, **taken)
 
     def reordered(self, order: np.ndarray) -> "Sample":
         """The sample with its rows in this order."""
@@ -276,8 +282,8 @@ class Sample:
             return self.learned_on(rows)
         guesses = learn_guesses(self.table, rows, incomplete, self.guessing.helpers)
         table = filled_in(self.table, guesses)
-        if self.layout.absorbed is not None:
-            table = filled_within(table, rows, self.layout.absorbed, self.guessing.helpers)
+        if self.absorbed is not None:
+            table = filled_within(table, rows, self.absorbed, self.guessing.helpers)
         filled = replace(self, table=table, guessing=self.guessing._replace(guesses=guesses))
         return filled.with_terms(self.terms).learned_on(rows)
 

@@ -160,5 +160,5 @@ def _note(model: Model, moved: list[Estimate], adjusted: dict[str, Estimate], co
     return (
         f"Adjusted for {count(len(controls), 'candidate')} that the model leaves out "
         f"({listing([term.name for term in controls], _MOST_NAMED)}), {findings}. The model was chosen to predict, so "
-        "do not read a forced term's coefficient as its effect. For that, use estimate_effect (regmodel effect)."
+        "do not read its coefficients as effects. For an effect, use estimate_effect (regmodel effect)."
     )

@@ -54,8 +54,10 @@ def _sentences(model: Model, job: Job, name: str) -> list[str]:
     base = smallest_selection(forcing, setup.size_cap)
     if stand_in is not None:
         opening = [f"{name!r} is in the model in another form, {stand_in!r}."]
+    elif base is not None:
+        opening = [f"{name!r} is not in the model.", *_obstacles(setup, name, job.selected)]
     else:
-        opening = [f"{name!r} is not in the model.", *_obstacles(setup, name, job.selected)] if base is not None else []
+        opening = []
     if base is None:
         return [*opening, *_conflict(forcing, setup.size_cap, name)]
     return [

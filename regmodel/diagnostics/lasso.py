@@ -66,7 +66,7 @@ def _plain_design(setup: Setup) -> Design:
 
     That user would remove any absorbed effects first.
     """
-    if setup.sample.layout.absorbed:
+    if setup.sample.absorbed:
         return Design(setup.sample.whitened(np.sort(np.concatenate(setup.split.parts))), setup.split.fitting)
     if setup.design.n == len(setup.split.fitting) and not setup.sample.whitening:
         return setup.design

@@ -13,7 +13,7 @@ EVENTS_A_COLUMN = 10
 def family_notes(design: Design, fit: Fit) -> list[str]:
     """On a linear model of a target that is two classes, or counts."""
     sample = design.sample
-    if sample.link or sample.target_function or sample.layout.absorbed:  # no other family can absorb effects
+    if sample.link or sample.target_function or sample.absorbed:  # no other family can absorb effects
         return []
     y = sample.y[design.rows]
     # The first rows clear most targets, which spares a pass over a large table.

@@ -25,7 +25,7 @@ def blend_notes(design: Design, fit: Fit, dependence: Dependence) -> list[str]:
     """`design` and `fit` are least squares, which under a link is of the working response."""
     sample = design.sample
     assumed = dependence.describe(sample)
-    if not assumed.n_groups or sample.layout.absorbed:
+    if not assumed.n_groups or sample.absorbed:
         return []
     rows = dependence.representative(sample, design.rows)
     labels = dependence.labels(sample, rows)

@@ -11,23 +11,26 @@ _LEFT_SIDE = re.compile(r"""(?:`[^`]*`|"[^"]*"|'[^']*'|[^~])*""")
 
 
 class Offer(NamedTuple):
+    """A formula may only name columns that X has. So one that is no longer offered stays there, and is `excluded`."""
+
     X: pd.DataFrame
     formula: str | None
+    excluded: tuple[str, ...] = ()
 
     def without(self, names: Iterable[str]) -> "Offer":
-        """A formula may only name columns that X has, so there they stay and are subtracted."""
         names = [name for name in names if name in self.X.columns]
         if self.formula is None:
-            return Offer(self.X.drop(columns=names), None)
-        return Offer(self.X, self.formula + "".join(f" - `{name}`" for name in names))
+            return self._replace(X=self.X.drop(columns=names))
+        return self._replace(excluded=(*self.excluded, *names))
 
     def beside(self, columns: pd.DataFrame) -> "Offer":
         """With these columns first."""
         X = pd.concat([columns, self.X.drop(columns=columns.columns, errors="ignore")], axis=1)
-        return Offer(X, self.formula and self.formula + "".join(f" + `{name}`" for name in columns.columns))
+        formula = self.formula and self.formula + "".join(f" + `{name}`" for name in columns.columns)
+        return Offer(X, formula, tuple(name for name in self.excluded if name not in columns.columns))
 
     def for_another_target(self) -> "Offer":
-        return Offer(self.X, self.formula and _LEFT_SIDE.sub("", self.formula, count=1))
+        return self._replace(formula=self.formula and _LEFT_SIDE.sub("", self.formula, count=1))
 
     def emptied(self, needed: Iterable[str]) -> "Offer":
         """With no predictor. X keeps the `needed` columns, such as the groups."""

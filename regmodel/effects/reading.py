@@ -17,7 +17,9 @@ def read_study(
 ) -> tuple[Study, list[str]]:
     """The study of the rows that have a treatment, and a caution if some have none."""
     X = as_frame(given.X)
-    if not isinstance(of, str) or of not in X.columns:
+    if not isinstance(of, str):
+        raise RegmodelError("Name the treatment: of= takes the name of one column, such as of='treated'.")
+    if of not in X.columns:
         raise unknown_name("column", of, X.columns)
     formula = None if options.get("formula") is None else parse_formula(options["formula"], X.columns.tolist())
     named_target = formula.target.source if formula and formula.target else None

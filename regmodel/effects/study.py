@@ -57,10 +57,10 @@ class Study:
 
     def fit_of_the_target(self) -> list[Model]:
         """The best models of the target, from the candidates alone."""
-        X, formula = self._offer
+        offer = self._offer
         kind = HolisticClassifier if self.options["loss"] == "logistic" else HolisticRegressor
-        estimator = kind(self._rules, **{**self.options, **_GENEROUS, "formula": formula})
-        return estimator.fit(**self.given._replace(X=X)._asdict()).models_
+        estimator = kind(self._rules(offer), **{**self.options, **_GENEROUS})
+        return estimator.fit(**self.given._replace(X=offer.X)._asdict()).models_
 
     def fit_of_the_treatment(self, column: str) -> list[Model]:
         """The best linear models of one of the treatment's columns."""
@@ -69,7 +69,7 @@ class Study:
             offer = offer.for_another_target().without([str(self.target.name)])
         options = {**self.options, **_GENEROUS, "formula": offer.formula, "loss": "ls", "positive": None}
         given = self.given._replace(X=offer.X, y=self.treatment.values[column], offset=None)
-        return HolisticRegressor(self._rules, **options).fit(**given._asdict()).models_
+        return HolisticRegressor(self._rules(offer), **options).fit(**given._asdict()).models_
 
     def adjusted(self, rules: Sequence[Constraint], **forms: Any) -> Model:
         """The model of the treatment and of every candidate that the rules allow. `forms` are options that add more."""
@@ -91,15 +91,15 @@ class Study:
         """Of the candidates, and so without the treatment."""
         return Offer(self.given.X, self.options.get("formula")).without([self.treatment.name])
 
-    @property
-    def _rules(self) -> list[Constraint]:
-        return [kind(names) for kind, names in ((Include, self.included), (Exclude, self.excluded)) if names]
+    def _rules(self, offer: Offer) -> list[Constraint]:
+        names = {Include: self.included, Exclude: (*self.excluded, *offer.excluded)}
+        return [kind(names[kind]) for kind in names if names[kind]]
 
     def _full_model(self, offer: Offer, rules: Sequence[Constraint], **more: Any) -> Model:
-        X, formula = offer.beside(self.treatment.values)
+        X, formula, excluded = offer.beside(self.treatment.values)
         options = {name: value for name, value in self.options.items() if name not in _OF_A_CHOICE}
         arguments = {name: getattr(self.given, name) for name in ("sample_weight", *_ROLES)}
-        rules = [Include(self.treatment.columns), *rules]
+        rules = [Include(self.treatment.columns), Exclude(excluded), *rules]
         return full_model(X, self.given.y, rules, **arguments, **{**options, **more, "formula": formula})
 
 

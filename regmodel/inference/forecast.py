@@ -57,7 +57,7 @@ def forecast_errors(design: "Design", predict: Predict, rows: np.ndarray) -> np.
     Absorbed effects are fitted to those very rows, so that a score of them measures only the fit within.
     """
     sample = design.sample
-    if sample.layout.absorbed is not None:
+    if sample.absorbed is not None:
         return sample.absorbed_part(rows, sample.y[rows] - predict(rows))
     ticks = sample.layout.ticks
     if ticks is None or not len(rows) or ticks[rows].max() <= ticks[design.rows[-1]]:

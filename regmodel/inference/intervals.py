@@ -138,7 +138,7 @@ def robust_estimates(
     for place in fit.undetermined():
         is_constant = place > 0 and fit.design.gram[place - 1, place - 1] == 0
         estimates[place] = Estimate(names[place], reason=f"{'constant' if is_constant else 'collinear'} on these rows")
-    if sample.layout.absorbed is not None:
+    if sample.absorbed is not None:
         estimates[0] = Estimate(INTERCEPT, estimates[0].coef, reason="it is the average of the absorbed effects")
     if restriction is not None:
         for place in restriction.is_fixed.nonzero()[0].tolist():

@@ -34,8 +34,8 @@ class Within(Dependent):
         return sample.freedom(rows) + 1
 
     def calendar(self, sample: Sample, rows: np.ndarray) -> list[Calendar]:
-        assert sample.layout.absorbed is not None
-        return [] if sample.layout.time_name in sample.layout.absorbed.factors else super().calendar(sample, rows)
+        assert sample.absorbed is not None
+        return [] if sample.layout.time_name in sample.absorbed.factors else super().calendar(sample, rows)
 
     def unit(self, sample: Sample) -> str:
         return "row" if sample.layout.group_name is None else "group"

@@ -89,7 +89,7 @@ class Reporting:
             prediction = fit.predict(design, design.rows)
             deviance = 2 * float(self.loss.row_losses(design, design.rows, prediction).sum())
             return {"rss": deviance, "r2": self.explained(design, design.rows, prediction) or 0.0}
-        if design.sample.whitening and not design.sample.layout.absorbed:
+        if design.sample.whitening and not design.sample.absorbed:
             rows = design.rows
             prediction = fit.predict(design, rows)
             rss = design.sample.weights_of(rows) @ (design.sample.y[rows] - prediction) ** 2

@@ -203,9 +203,7 @@ def interval_remarks(model: Plain) -> list[str]:
         )
     elif _has_test_intervals(model):
         remarks.append(
-            "The unseen rows had no part in choosing the terms, so their intervals can be trusted as those of this "
-            "model's own coefficients. A coefficient is adjusted only for the model's other terms, and need not be "
-            "the effect of changing its column: for that, see estimate_effect (regmodel effect)."
+            "The unseen rows' intervals can be trusted for this model's coefficients, which need not be effects."
         )
     if model["confirmation"] and model["binding"]:
         remarks.append("The refit on the unseen rows ignores the rules on coefficients.")

@@ -173,9 +173,9 @@ def _ranges(design: Design, recipe: tuple[Term, ...]) -> tuple[tuple[str, float,
 
 def _absorbed(design: Design, fit: Fit) -> tuple[FixedEffects, ...]:
     sample, rows = design.sample, design.rows
-    if sample.layout.absorbed is None:
+    if sample.absorbed is None:
         return ()
-    return fixed_effects(sample.layout.absorbed.taking(rows), sample.y[rows] - fit.predict(design, rows))
+    return fixed_effects(sample.absorbed.taking(rows), sample.y[rows] - fit.predict(design, rows))
 
 
 def _target_scale(design: Design, fit: Fit) -> TargetScale | None:

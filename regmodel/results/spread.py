@@ -60,7 +60,7 @@ class Spread:
         is_calendar = np.isin(columns, sample.calendar_columns)
         calendar_effect = fit.in_units(design)[0][is_calendar] @ sample.gather(rows, columns[is_calendar])
         total_weight = design.total_weight
-        if sample.layout.absorbed:
+        if sample.absorbed:
             # A row's leverage turns on the means of its levels, which are not saved. So each gets the average one.
             total_weight /= 1 + whitener.shape[1]
             whitener = whitener[:, :0]

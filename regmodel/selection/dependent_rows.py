@@ -65,7 +65,7 @@ def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample,
     if seeks_groups and not group_key:
         sample = _with_copies(sample, time_key)
     if keys.is_test is not None:
-        sample = replace(sample, layout=replace(sample.layout, is_test=keys.is_test[sample.positions]))
+        sample = replace(sample, is_test=keys.is_test[sample.positions])
     sample = with_keys(sample, group_key, time_key)
     if keys.absorbed:
         return _clustered(with_absorbed(sample, keys.absorbed), is_by_default=given.groups is None), Within()

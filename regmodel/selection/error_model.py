@@ -33,7 +33,7 @@ def with_error_model(
         pilots = pilots_with_calendar(sample, rows, dependence, loss, options.constraints)
         selected = pilots.best()
         calendar, start = _shown_calendar(pilots, selected), pilots.design.names_of(selected)
-    if sample.layout.absorbed is not None:
+    if sample.absorbed is not None:
         return demeaned(with_forced_calendar(sample.learned_on(rows, calendar), options.constraints), rows), loss
     pilots = Pilots(sample.learned_on(rows, calendar), rows, dependence, loss, options.constraints)
     selected = pilots.best(start)

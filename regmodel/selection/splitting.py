@@ -32,7 +32,7 @@ def split_rows(sample: Sample, rows: np.ndarray, dependence: Dependence, share: 
     It is an error if too few rows, or too few groups, would be left.
     """
     is_whole = len(rows) == len(sample.y)
-    is_test = sample.layout.is_test
+    is_test = sample.is_test
     if is_whole and is_test is not None:
         fitting, test = rows[~is_test], rows[is_test]
         _require_own_rows(sample, fitting, dependence)

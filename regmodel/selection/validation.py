@@ -161,7 +161,7 @@ class Validation(Scores):
             for chunk in row_chunks(order, max(slopes.shape)):
                 prediction = slopes @ (fold.sample.gather(rows[chunk], used) - fold.mean[used, None])
                 prediction += levels[:, None]
-                if fold.sample.layout.absorbed:
+                if fold.sample.absorbed:
                     prediction += fold.sample.absorbed_part(rows[chunk], fold.sample.y[rows[chunk]] - prediction)
                 losses = self.loss.row_losses(self.design, rows[chunk], prediction)
                 if labels is not None:

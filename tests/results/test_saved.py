@@ -213,3 +213,23 @@ def test_damaged_forms_are_refused(old, new, tmp_path):
     (tmp_path / "model.json").write_text(FORMAT_1.with_name("format_6.json").read_text().replace(old, new))
     with pytest.raises(RegmodelError, match="damaged"):
         regmodel.load(tmp_path / "model.json")
+
+
+def test_format_7_keeps_absorbed_effects_and_the_shares_of_its_columns():
+    path = FORMAT_1.with_name("format_7.json")
+    model, (firms, years) = regmodel.load(path), json.loads(path.read_text())["model"]["absorbed"]
+    rows = pd.DataFrame({"price": [0.5, 9.0], "plan": ["basic", "plus"], "firm": ["f0", "f1"], "year": [2020, 2022]})
+    expected = model.intercept + model.coef["price"] * rows.price + [0, model.coef["plan[plus]"]]
+    expected += np.add(firms["effects"][:2], years["effects"][:3:2])
+    with pytest.warns(regmodel.RegmodelWarning, match="far outside"):
+        np.testing.assert_allclose(model.predict(rows), expected)
+        assert model.evaluate(rows, expected)["drift(price)"] > 1
+    assert not model.confirmation.apart
+
+
+@pytest.mark.parametrize("field", ["effects", "weights", "counts"])
+def test_damaged_effects_and_shares_are_refused(field, tmp_path):
+    text = FORMAT_1.with_name("format_7.json").read_text()
+    (tmp_path / "model.json").write_text(text.replace(f'"{field}": [', f'"{field}": [1, '))
+    with pytest.raises(RegmodelError, match="damaged"):
+        regmodel.load(tmp_path / "model.json")

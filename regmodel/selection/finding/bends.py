@@ -72,8 +72,8 @@ def best_form(model: Stepwise, column: Numeric, forms: Sequence[Measured]) -> di
     A column that is out may take the place of those that the pair rule does not allow beside it.
     """
     plain = Part.of(model.rows, column)
-    held = model.parts.get(column.name)
-    rivals = [] if held else model.paired_with(plain)
+    is_in = column.name in model.parts
+    rivals = [] if is_in else model.paired_with(plain)
     rest = model.without(column.name, *rivals)
     simpler = [rest.alone, rest.trial(plain, rest.price(1, 1))]
     if rivals:
@@ -88,7 +88,7 @@ def best_form(model: Stepwise, column: Numeric, forms: Sequence[Measured]) -> di
             best = trial
             simpler.append(trial)
             winners.append(form)
-    if winners or (best.part is plain and (held or rest.wins(best, [rest.alone]))):
+    if winners or (best.part is plain and (is_in or rest.wins(best, [rest.alone]))):
         return dict.fromkeys(rivals) | {column.name: best.part}
     # Dropping a column is left to the choice, which knows the rules.
-    return {column.name: plain} if held else {}
+    return {column.name: plain} if is_in else {}

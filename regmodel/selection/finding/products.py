@@ -104,7 +104,8 @@ def with_product(model: Stepwise, left: Sourced, right: Sourced, names: Names) -
     price_of_the_parent = 0.0
     if right.source not in model.parts:
         parent = Part.of(model.rows, right)
-        trial = model.without().trial(parent, model.without().price(1, 1))
+        before = model.without()
+        trial = before.trial(parent, before.price(1, 1))
         if trial.price == np.inf:
             return {}
         price_of_the_parent = max(-trial.evidence, 0)
