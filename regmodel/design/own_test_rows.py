@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regmodel.design.dates import Times, holds_dates, read_times
+from regmodel.design.dates import Times, read_times
 from regmodel.design.keys import Key, likely_keys
 from regmodel.design.table import distinct
 from regmodel.design.values import level_name
@@ -28,12 +28,12 @@ def marked_rows(key: Key) -> np.ndarray:
     return np.array(meanings, bool)[codes]
 
 
-def only_dates(frame: pd.DataFrame) -> str:
-    """The name of the one column of dates, which `test_from` refers to if no time was given."""
-    names = [key.name for key in likely_keys(frame, ())[1] if holds_dates(key.name, key.column)]
-    if len(names) == 1 and names[0] in (*frame.columns, *frame.index.names):
-        return names[0]
-    found = f"X has dates in {listing(names)}" if names else "X has no column of dates"
+def only_dates(frame: pd.DataFrame) -> Key:
+    """The one column or index of dates, which `test_from` refers to if no time was given."""
+    keys = [key for key in likely_keys(frame, ())[1] if not key.needs_a_panel]
+    if len(keys) == 1:
+        return keys[0]
+    found = f"X has dates in {listing(key.name for key in keys)}" if keys else "X has no column of dates"
     raise RegmodelError(f"test_from is a time, and {found}. Name the column of times with time= (--time COL).")
 
 

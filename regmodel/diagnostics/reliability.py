@@ -36,6 +36,11 @@ def reliability_cautions(outcome: Outcome) -> list[str]:
         cautions.append(
             "The time limit cut the search short, so a better model may exist. Raise time_limit (--time-limit)."
         )
+    if outcome.setup.sample.absorbed and len(outcome.setup.split.test) and outcome.models[0].test_r2 is None:
+        cautions.append(
+            "The absorbed effects leave nothing of the test rows, so those test nothing. Give each level several of "
+            "them, or score the saved model on them with evaluate."
+        )
     return [*cautions, *_poor_validation(outcome), *_too_few_rows(outcome)]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regmodel import Model
 from regmodel.constraints import Constraint, Exclude, Include
+from regmodel.effects.assignment import Assignment
 from regmodel.effects.study import Study
 from regmodel.kit import can_adjust_for
 
@@ -23,8 +24,9 @@ class Controls(NamedTuple):
     forms: dict[str, Any]
 
 
-def has_plentiful_rows(study: Study, rows: int, absorbed: int) -> bool:
-    """`rows` counts those that can be fitted, and `absorbed` the effects that are removed from them."""
+def has_plentiful_rows(study: Study, of_target: Model) -> bool:
+    """Among the rows that a model of the target could be fitted to."""
+    rows, absorbed = of_target.n_rows, sum(map(len, of_target.fixed_effects.values()))
     columns = sum(column.nunique() - 1 if _is_factor(column) else 1 for _, column in study.candidates.items())
     events = {"logistic": _rarer_class, "poisson": _counts_above_zero}.get(study.options["loss"], lambda _: inf)
     return can_adjust_for(columns, rows - absorbed, events(study.target) * rows / study.target.count())
@@ -42,44 +44,72 @@ def _counts_above_zero(target: pd.Series) -> float:
     return float((target.astype(float) > 0).sum())
 
 
-def controls_from(study: Study, models: Sequence[Model], takes_all: bool) -> Controls:
-    """`models` are those of the target and of the treatment. A runner-up's terms count too, which is generous.
+def with_steps(study: Study, assignments: Sequence[Assignment]) -> Study:
+    """With a dummy for each step in the treatment, unless the user has laid down the forms."""
+    if not study.finds("transforms"):
+        return study
+    steps = {}
+    for name, cut in (step for own in assignments for step in own.leftovers.steps):
+        if name in study.candidates:  # it may have turned out to be the groups
+            column = study.candidates[name]
+            steps[f"{name} > {cut:g}"] = (1.0 * (column > cut)).where(column.notna())
+    return study.with_controls(pd.DataFrame(steps))
+
+
+def controls_from(
+    study: Study, of_target: Sequence[Model], assignments: Sequence[Assignment], takes_all: bool
+) -> Controls:
+    """From the best models of the target and of the treatment. A runner-up's terms count too, which is generous.
 
     A column that one fit misses does little harm if it is weak in the other too, since the bias is the product of the
     two (Belloni, Chernozhukov and Hansen 2014).
     """
-    inputs = {term: columns for model in models for term, columns in model.term_inputs.items()}
+    inputs = _inputs(of_target, assignments)
     chosen = {column for columns in inputs.values() for column in columns}
     unchosen = [] if takes_all else [name for name in study.candidates.columns if name not in chosen]
     calendar = [term for term, columns in inputs.items() if not columns]
+    # A time that is a control is its own trend.
+    calendar = [term for term in calendar if term not in (f"trend({name})" for name in study.included)]
 
+    # A ban on a term that only a fit would make has been obeyed once that term is not offered.
+    bans = [name for name in study.excluded if name not in study.given.X.columns]
+    obeyed = set()
     forms: dict[str, Any] = {}
-    excluded = list(study.excluded)
-    if study.options.get("formula") is None:
-        bans = [name for name in excluded if name not in study.given.X.columns]
-        if study.options.get("transforms", "auto") == "auto":
-            forms["transforms"] = _curves(study, list(inputs), bans)
-            excluded = [name for name in excluded if not (name in bans and _FORM.fullmatch(name))]
-        if study.options.get("interactions", "auto") in ("auto", True):
-            forms["interactions"] = list(dict.fromkeys(columns for columns in inputs.values() if len(columns) == 2))
-            excluded = [name for name in excluded if not (name in bans and ":" in name)]
+    if study.finds("transforms"):
+        forms["transforms"] = _curves(study, list(inputs), bans)
+        obeyed |= set(filter(_FORM.fullmatch, bans))
+    if study.finds("interactions"):
+        # The product that is the treatment itself is no control.
+        barred = [*(set(own.inputs) for own in assignments if own.is_crossed), *(set(name.split(":")) for name in bans)]
+        pairs = (pair for pair in inputs.values() if len(pair) == 2 and set(pair) <= set(study.candidates))
+        forms["interactions"] = [pair for pair in pairs if set(pair) not in barred]
+        obeyed |= {name for name in bans if ":" in name}
+    excluded = [name for name in study.excluded if name not in obeyed]
     return Controls([Include([*study.included, *calendar]), Exclude([*excluded, *unchosen])], forms)
 
 
-def lacking_a_curved_confounder(study: Study, models: Sequence[Model], of_treatment: Sequence[Model]) -> pd.DataFrame:
+def _inputs(of_target: Sequence[Model], assignments: Sequence[Assignment]) -> dict[str, tuple[str, ...]]:
+    """For each term that any of the fits has found, the columns that it is made from."""
+    models = [*of_target, *(model for own in assignments for model in own.models)]
+    inputs = {term: columns for model in models for term, columns in model.term_inputs.items()}
+    return inputs | {":".join(pair): pair for own in assignments for pair in own.leftovers.products}
+
+
+def lacking_a_curved_confounder(
+    study: Study, of_target: Sequence[Model], assignments: Sequence[Assignment]
+) -> pd.DataFrame:
     """For each column that predicts the treatment, and that bends or is in a product: the rows that lack it.
 
     A guess stands in for the column itself. The curve of a guess is not the guess of the curve, and what that misses
     would confound the treatment in those rows.
     """
-    confounders = {name for model in of_treatment for inputs in model.term_inputs.values() for name in inputs}
-    curved = {
-        name
-        for model in models
-        for term, inputs in model.term_inputs.items()
-        for name in inputs
-        if len(inputs) > 1 or (name in study.candidates.select_dtypes(float) and term not in (name, f"missing({name})"))
-    }
+    confounders = {name for own in assignments for names in (own.inputs, *own.leftovers.products) for name in names}
+    numeric = study.candidates.select_dtypes(float)
+    curved = set()
+    for term, inputs in _inputs(of_target, assignments).items():
+        curved |= {
+            name for name in inputs if len(inputs) > 1 or (name in numeric and term not in (name, f"missing({name})"))
+        }
     is_missing = study.candidates[[name for name in study.candidates if name in confounders & curved]].isna()
     return is_missing.loc[:, is_missing.any()]
 

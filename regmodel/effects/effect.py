@@ -48,6 +48,8 @@ class Effect:
         The fit with the controls, and the one without. The coefficients of the controls are no effects.
     has_every_candidate : bool
         Whether the rows were plentiful enough to adjust for every candidate. If not, double selection chose.
+    is_within_groups : bool
+        Whether the rows have groups, and only those of one group are compared.
     cautions : tuple of str
         What a reader needs first.
     """
@@ -58,6 +60,7 @@ class Effect:
     model: Model
     unadjusted: Model
     has_every_candidate: bool
+    is_within_groups: bool
     cautions: tuple[str, ...]
 
     @property
@@ -118,6 +121,8 @@ class Effect:
         """
         figures = self._figures(self.model).join(self._figures(self.unadjusted).add_prefix("unadjusted_"))
         figures.attrs["note"] = " ".join([f"{self._title}.", *self.cautions, *self._remarks()])
+        if self.model.link:
+            figures.attrs["note"] += " The standard error of a ratio is that of its log."
         if path is not None:
             write_table(path, figures)
         return figures
@@ -145,7 +150,7 @@ class Effect:
         return "\n".join([*lines, *bullets("Notes", self._notes)])
 
     def __repr__(self) -> str:
-        return f"Effect(treatment={self.treatment!r}, target={self.model.target!r}, controls={len(self.controls)})"
+        return f"Effect(columns={self.columns!r}, target={self.model.target!r}, reference={self.reference!r})"
 
     @property
     def _target(self) -> str:
@@ -179,6 +184,14 @@ class Effect:
         remarks = [self._meaning(), self._adjustment()]
         if model["absorbed"]:
             remarks.append(f"Both estimates are within {absorbed_factors(model)}, whose effects are absorbed.")
+        elif self.is_within_groups:
+            remarks.append(
+                "The adjusted estimate compares rows of the same group, so no trait of a group confounds it."
+            )
+        elif model["rows"]["groups"]:
+            remarks.append(
+                f"The treatment varies mostly between the groups, so {model['rows']['groups']} itself is no control."
+            )
         if calendar := [term for term, inputs in self.unadjusted.term_inputs.items() if not inputs]:
             remarks.append(f"Even the estimate with no controls allows for {listing(calendar)}.")
         return [*remarks, f"The rows are {rows_remark(model)}.", _LIMIT]

@@ -1,13 +1,15 @@
 """The steps of an estimate: fit the target, fit the treatment, and adjust for what either fit calls for."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from regmodel import Model
+from regmodel import Model, RegmodelError
 from regmodel.constraints import Constraint
-from regmodel.effects.controls import controls_from, has_plentiful_rows, lacking_a_curved_confounder
+from regmodel.effects.assignment import Assignment, assignment_of
+from regmodel.effects.controls import controls_from, has_plentiful_rows, lacking_a_curved_confounder, with_steps
 from regmodel.effects.effect import Effect
-from regmodel.effects.overlap import overlap_cautions
+from regmodel.effects.grouping import clustered_by_a_factor, group_means
 from regmodel.effects.reading import read_study
 from regmodel.effects.study import Study
 from regmodel.kit import Given, listing, takes_options
@@ -47,7 +49,7 @@ def estimate_effect(
     constraints : sequence of Include and Exclude, default=()
         Controls that it must have, and columns that must be none, such as those that the treatment changes.
     reference : optional
-        The level that the others are compared with. By default one named control, placebo, untreated, none or no; or
+        The level that the others are compared with. By default one named as no treatment is, such as placebo; or
         the first of two levels or of ordered ones; or else the most frequent.
     sample_weight, groups, time, offset, absorb
         As for `HolisticRegressor.fit`.
@@ -75,56 +77,71 @@ def estimate_effect(
     """
     given = Given(X, y, sample_weight, groups, time, offset, absorb)
     study, cautions = read_study(given, of, reference, constraints, {**options, "loss": loss})
-    treatment = study.treatment
-    models = study.fit_of_the_target()
-    absorbed = sum(map(len, models[0].fixed_effects.values()))
-    takes_all = has_plentiful_rows(study, models[0].n_rows, absorbed)
-    best_of_treatment = []
-    for column in treatment.columns:
-        best, *runners_up = study.with_keys_of(models).fit_of_the_treatment(column)
-        cautions += overlap_cautions(study, column, best)
-        best_of_treatment.append(best)
-        models += [best, *runners_up]
-    cautions += _found_keys(study, study.with_keys_of(models))
-    study = study.with_keys_of(models)
-    is_lacking = lacking_a_curved_confounder(study, models, best_of_treatment)
-    if is_lacking.shape[1] and options.get("missing") == "impute":
-        study = study.on_rows(~is_lacking.any(axis=1))
-        cautions.append(
-            f"Dropped {is_lacking.any(axis=1).sum():,} rows that lack {listing(is_lacking)}. It bears on the treatment "
-            "and enters in a curve or a product, for which a guess could not adjust."
-        )
+    of_target = study.fit_of_the_target()
+    assignments = [assignment_of(study.with_keys_of(of_target), column) for column in study.treatment.columns]
+    cautions += [caution for own in assignments for caution in own.cautions]
 
-    model = _adjusted(study, models, takes_all)
+    with_keys = study.with_keys_of([*of_target, *(own.models[0] for own in assignments)])
+    cautions += _found_keys(study, with_keys)
+    study, dropped = _with_adjustable_rows(with_keys, of_target, assignments)
+    study = with_steps(study, assignments)
+    means = group_means(study, [name for own in assignments for name in own.inputs])
+    study = study if means is None else study.with_controls(means)
+
+    def adjusted(study: Study, takes_all: bool) -> Model:
+        rules, forms = controls_from(study, of_target, assignments, takes_all)
+        return study.adjusted(rules, **forms)
+
+    takes_all = has_plentiful_rows(study, of_target[0])
+    model = adjusted(study, takes_all)
     if takes_all and model.rows.n_groups and _reasons(model, study):
         # Few groups can be used up by columns that vary only between them, however many rows they have.
-        takes_all = False
-        model = _adjusted(study, models, takes_all)
-    for column, reason in _reasons(model, study).items():
-        if "collinear" in reason:
-            raise treatment.determined_by(_tied_with(model, study), "a sum of their multiples gives it in every row")
-        cautions.append(f"{column!r} has no interval: {reason}.")
-    cautions += model.cautions
+        with_fewer = adjusted(study, takes_all=False)
+        if not _reasons(with_fewer, study):
+            model, takes_all = with_fewer, False
+    _require_an_estimate(model, study)
+    study, model, of_clusters = clustered_by_a_factor(study, model, partial(adjusted, takes_all=takes_all))
+    lacking = [f"{column!r} has no interval: {reason}." for column, reason in _reasons(model, study).items()]
     return Effect(
-        treatment.name,
-        treatment.columns,
-        treatment.reference,
-        model,
-        study.unadjusted(model),
-        takes_all,
-        tuple(cautions),
+        treatment=study.treatment.name,
+        columns=study.treatment.columns,
+        reference=study.treatment.reference,
+        model=model,
+        unadjusted=study.unadjusted(model),
+        has_every_candidate=takes_all,
+        is_within_groups=means is not None,
+        cautions=(*lacking, *cautions, *dropped, *of_clusters, *model.cautions),
     )
 
 
-def _adjusted(study: Study, models: Sequence[Model], takes_all: bool) -> Model:
-    rules, forms = controls_from(study, models, takes_all)
-    return study.adjusted(rules, **forms)
+def _with_adjustable_rows(
+    study: Study, of_target: Sequence[Model], assignments: Sequence[Assignment]
+) -> tuple[Study, list[str]]:
+    """Without the rows for which no guess could adjust, and with a caution if there are any."""
+    is_lacking = lacking_a_curved_confounder(study, of_target, assignments)
+    if is_lacking.empty or study.options.get("missing") != "impute":
+        return study, []
+    is_dropped = is_lacking.any(axis=1)
+    caution = (
+        f"Dropped {is_dropped.sum():,} rows that lack {listing(is_lacking)}. Such a column bears on the treatment and "
+        "enters in a curve or a product, for which a guess could not adjust."
+    )
+    return study.on_rows(~is_dropped), [caution]
 
 
 def _reasons(model: Model, study: Study) -> dict[str, str]:
     """Why any of the treatment's columns has no interval."""
-    own = (estimate for estimate in model.estimates if estimate.name in study.treatment.columns)
-    return {estimate.name: estimate.reason for estimate in own if estimate.reason}
+    return {estimate.name: estimate.reason for estimate in study.estimates_in(model) if estimate.reason}
+
+
+def _require_an_estimate(model: Model, study: Study) -> None:
+    for column in study.treatment.columns:
+        if column not in model.columns:
+            raise RegmodelError(
+                f"{column!r} does not vary among the rows that can be fitted. Give rows in which it does."
+            )
+    if any("collinear" in reason for reason in _reasons(model, study).values()):
+        raise study.treatment.determined_by(_tied_with(model, study), "a sum of their multiples gives it in every row")
 
 
 def _tied_with(model: Model, study: Study) -> list[str]:

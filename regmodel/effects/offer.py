@@ -24,8 +24,7 @@ class Offer(NamedTuple):
         return self._replace(excluded=(*self.excluded, *names))
 
     def beside(self, columns: pd.DataFrame) -> "Offer":
-        """With these columns first."""
-        X = pd.concat([columns, self.X.drop(columns=columns.columns, errors="ignore")], axis=1)
+        X = pd.concat([self.X.drop(columns=columns.columns, errors="ignore"), columns], axis=1)
         formula = self.formula and self.formula + "".join(f" + `{name}`" for name in columns.columns)
         return Offer(X, formula, tuple(name for name in self.excluded if name not in columns.columns))
 

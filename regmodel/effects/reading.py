@@ -17,6 +17,7 @@ def read_study(
 ) -> tuple[Study, list[str]]:
     """The study of the rows that have a treatment, and a caution if some have none."""
     X = as_frame(given.X)
+    of = str(of) if isinstance(of, int) else of  # as X's own labels have become text
     if not isinstance(of, str):
         raise RegmodelError("Name the treatment: of= takes the name of one column, such as of='treated'.")
     if of not in X.columns:

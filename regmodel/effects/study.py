@@ -51,9 +51,28 @@ class Study:
             if getattr(self.given, role) is None:
                 found[role] = next((name for name in names if name and name in known), None)
         given = self.given._replace(**found)
-        return replace(
-            self, given=given, candidates=self.candidates.drop(columns=names_in_roles(given), errors="ignore")
+        # A column that serves as the time, such as a year, stays a control. The groups are none.
+        times = [name for name in [found.get("time")] if name in self.candidates.columns]
+        candidates = self.candidates.drop(
+            columns=list({*names_in_roles(given)} - {*times, *self.included}), errors="ignore"
         )
+        return replace(self, given=given, candidates=candidates, included=(*self.included, *times))
+
+    def with_controls(self, columns: pd.DataFrame) -> "Study":
+        """With more columns, which every model of the controls holds. A name that is taken gains a prime."""
+        if columns.empty:
+            return self
+        columns = columns.rename(columns=lambda name: f"{name}'" if name in self.given.X.columns else name)
+        X, formula, _ = Offer(self.given.X, self.options.get("formula")).beside(columns)
+        return replace(self, given=self.given._replace(X=X), options={**self.options, "formula": formula})
+
+    def finds(self, option: str) -> bool:
+        """Whether the user leaves it to the fits to find the "transforms", or the "interactions"."""
+        return self.options.get("formula") is None and self.options.get(option, "auto") in ("auto", True)
+
+    def estimates_in(self, model: Model) -> list[Any]:
+        """Those of the treatment's columns."""
+        return [estimate for estimate in model.estimates if estimate.name in self.treatment.columns]
 
     def fit_of_the_target(self) -> list[Model]:
         """The best models of the target, from the candidates alone."""

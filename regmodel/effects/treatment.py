@@ -9,7 +9,7 @@ from regmodel.kit import listing, unknown_name
 
 # Each level takes a fit of its own.
 _MOST_LEVELS = 20
-_NAMES_OF_NO_TREATMENT = ("control", "placebo", "untreated", "none", "no", "false")
+_NAMES_OF_NO_TREATMENT = ("control", "placebo", "sham", "untreated", "unexposed", "none", "no", "false")
 
 
 class Treatment(NamedTuple):
@@ -52,8 +52,8 @@ class Treatment(NamedTuple):
         return RegmodelError(
             f"The treatment {self.name!r} is determined by {listing(names) or 'the controls'}: {how}. So no rows "
             "differ in the treatment alone, and its effect cannot be told from theirs. If such a column is a copy or "
-            "a result of the treatment, keep it out with Exclude (--exclude). If it assigns the treatment, the table "
-            "cannot show the effect."
+            "a result of the treatment, keep it out with Exclude (--exclude). For a difference in differences, absorb "
+            "the unit and the time (--absorb)."
         )
 
 

@@ -139,7 +139,8 @@ def robust_estimates(
         is_constant = place > 0 and fit.design.gram[place - 1, place - 1] == 0
         estimates[place] = Estimate(names[place], reason=f"{'constant' if is_constant else 'collinear'} on these rows")
     if sample.absorbed is not None:
-        estimates[0] = Estimate(INTERCEPT, estimates[0].coef, reason="it is the average of the absorbed effects")
+        level = None if fit.design.y_is_constant else estimates[0].coef
+        estimates[0] = Estimate(INTERCEPT, level, reason="it is the average of the absorbed effects")
     if restriction is not None:
         for place in restriction.is_fixed.nonzero()[0].tolist():
             held = float(restriction.slopes[place])

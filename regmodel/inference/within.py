@@ -1,9 +1,10 @@
 """Rows whose fixed effects are absorbed: the fit is ordinary least squares within them, with clustered errors."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from regmodel.design.calendar import Calendar
 from regmodel.design.sample import Sample
@@ -16,6 +17,9 @@ from regmodel.inference.sandwich import by_groups_and_time
 
 # With fewer effective groups than this, one group decides a coefficient, and the others cannot show its error.
 _FEWEST_EFFECTIVE_GROUPS = 1.5
+# Another clustering is worth a caution if it widens an interval by this much, and does so beyond chance at this level.
+_NOTABLE_WIDENING = 1.5
+_LEVEL = 0.01
 
 
 class Within(Dependent):
@@ -51,16 +55,39 @@ class Within(Dependent):
 
         K counts the absorbed effects, so these are the errors of a fit with their dummies in statsmodels or Stata.
         """
-        influence = basis @ mixing.T
-        freedom = max(design.freedom - basis.shape[1] + 1, 1)
+        return by_groups_and_time(
+            design, partial(_clustered, design, basis @ mixing.T, residual, basis.shape[1]), basis, mixing
+        )
 
-        def clustered(labels: np.ndarray) -> Jackknife:
-            count = int(labels.max()) + 1
-            scores = sparse.csc_array((residual, labels, np.arange(len(labels) + 1))) @ influence
-            correction = count / max(count - 1, 1) * (design.n - 1) / freedom
-            # Residuals sum to 0 against each column, which costs the groups that decide it one degree of freedom.
-            effective = effective_groups(labels, influence)
-            degrees = np.clip(effective - 1, 1, max(count - 1, 1))
-            return Jackknife(np.sqrt(correction) * scores.T, degrees, effective < _FEWEST_EFFECTIVE_GROUPS)
+    def doubts(self, design: Design, columns: np.ndarray, residual: np.ndarray) -> list[str]:
+        """Where the errors would be clearly larger if they were clustered by another of the absorbed factors."""
+        sample, rows = design.sample, design.rows
+        assert sample.absorbed is not None
+        others = [name for name in sample.absorbed.factors if name != sample.layout.group_name]
+        if len(others) in (0, len(sample.absorbed.factors)) or not len(columns):
+            return []
+        whitener = design.whitener(columns)
+        clustered = partial(_clustered, design, design.scaled(columns) @ whitener @ whitener.T, residual, len(columns))
+        variances = np.sum(clustered(sample.layout.group_labels(rows)).root ** 2, axis=1)
+        for name in others:
+            other = clustered(np.unique(sample.absorbed.factors[name].codes[rows], return_inverse=True)[1])
+            growth = np.sum(other.root**2, axis=1) / np.maximum(variances, 1e-300)
+            is_sure = special.chdtrc(other.freedom, other.freedom * growth) < _LEVEL / len(columns)
+            if (is_sure & (growth > _NOTABLE_WIDENING**2)).any():
+                return [
+                    f"The errors are clustered by {sample.layout.group_name!r}. By {name!r} they would be up to "
+                    f"{growth[is_sure].max() ** 0.5:.1f} times as large, so the model may hold noise and its intervals "
+                    f"may be too narrow. Absorb {name!r} first, or give it as the groups (--groups)."
+                ]
+        return []
 
-        return by_groups_and_time(design, clustered, basis, mixing)
+
+def _clustered(design: Design, influence: np.ndarray, residual: np.ndarray, rank: int, labels: np.ndarray) -> Jackknife:
+    """`influence` has how far each row's error moves each coefficient, and `rank` counts those with the intercept."""
+    count = int(labels.max()) + 1
+    scores = sparse.csc_array((residual, labels, np.arange(len(labels) + 1))) @ influence
+    correction = count / max(count - 1, 1) * (design.n - 1) / max(design.freedom - rank + 1, 1)
+    # Residuals sum to 0 against each column, which costs the groups that decide it one degree of freedom.
+    effective = effective_groups(labels, influence)
+    degrees = np.clip(effective - 1, 1, max(count - 1, 1))
+    return Jackknife(np.sqrt(correction) * scores.T, degrees, effective < _FEWEST_EFFECTIVE_GROUPS)

@@ -54,7 +54,7 @@ class SquaresReporting(Reporting):
         kind = "is a gross outlier" if gross == 1 else "are gross outliers"
         return [
             f"{gross} of {design.n} residuals {kind}, beyond {GROSS_BEYOND:g} robust standard deviations. "
-            "Such rows can decide a least-squares model; loss='lms' (--loss lms) resists them."
+            "Such rows can decide a least-squares model; in a fit, loss='lms' (--loss lms) resists them."
         ]
 
 

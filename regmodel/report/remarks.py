@@ -196,7 +196,7 @@ def _link_remarks(model: Plain) -> list[str]:
 def proof(model: Plain) -> str:
     """What is, and what is not, proven of a model."""
     if model["status"] == "optimal":
-        solver = "" if model["backend"] in ("bnb", "search") else f" by the solver {model['backend']}"
+        solver = "" if model["backend"] == "bnb" else f" by the solver {model['backend']}"
         return f"optimal: proven{solver} to be the best {_among(model)}."
     stopped = " The proof was interrupted." if model["interrupted"] else ""
     return f"feasible: it obeys the rules, and is not proven to be the best {_among(model)}. {_bound(model)}{stopped}"

@@ -157,7 +157,8 @@ def _model_lines(model: Plain) -> list[str]:
             labels += ", ..."
         lines += _hanging(f"Outliers ({count(len(model['outliers']), 'row')}): {labels}")
     lines += _hanging(f"Rows: {rows_remark(model)}.")
-    lines += _hanging(f"Status: {proof(model)}")
+    if model["is_chosen"]:
+        lines += _hanging(f"Status: {proof(model)}")
     if model["fitting_rows"]:
         estimates = "Estimates, intervals" if has_intervals(model) else "Estimates"
         measures = " and deviance" if model["link"] else ", RSS and R²"

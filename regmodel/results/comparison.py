@@ -1,6 +1,7 @@
 """Models and effects side by side, as a paper sets them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ class _Entry(NamedTuple):
     model: Model
     estimates: pd.DataFrame
     is_effect: bool
+    #: By factor, the level that the others are compared with.
+    references: Mapping[str, str]
 
 
 class _Line(NamedTuple):
@@ -91,6 +94,8 @@ def compare(
     >>> compare([best_subset(X, y, 1), best_subset(X, y, 2)], rows=["bmi", "rows"]).index.tolist()
     ['bmi', 'bmi (std_error)', 'rows']
     """
+    if not isinstance(path, str | PathLike | None):
+        raise RegmodelError("compare takes the models as one list, as in compare([model, other]), and then a path.")
     if path is not None:
         writer_for(path)
     entries = _entries(models)
@@ -131,10 +136,11 @@ def _entries(models: Any) -> list[_Entry]:
         if not isinstance(model, Model):
             raise RegmodelError(f"{usage}, and {title} is a {type(item).__name__}. Fit it, or open it with load().")
         estimates = model.table().drop(index=[INTERCEPT] if model.absorbed else [])
-        is_effect = model is not item
-        entries.append(
-            _Entry(str(title), model, estimates.loc[list(item.columns)] if is_effect else estimates, is_effect)
-        )
+        if model is item:
+            entries.append(_Entry(str(title), model, estimates, False, model.to_dict()["reference_levels"]))
+        else:
+            references = {} if item.treatment in item.columns else {item.treatment: item.reference}
+            entries.append(_Entry(str(title), model, estimates.loc[list(item.columns)], True, references))
     return entries
 
 
@@ -154,7 +160,9 @@ def _lines(entries: list[_Entry], rows: Any, figures: Sequence[str]) -> list[_Li
             # An effect's dummies are terms of their own, and are named as a factor's are.
             term = name.partition("[")[0] if entry.is_effect else _term_of(entry.model, name)
             of_terms[term] = list(dict.fromkeys([*of_terms.get(term, ()), name]))
-    rows = coefficients if rows is None else [rows] if isinstance(rows, str) else rows
+    if rows is None:
+        rows, of_terms = coefficients, {name: [name] for name in coefficients}
+    rows = [rows] if isinstance(rows, str) else rows
     lines = []
     for name in rows:
         label = str(rows[name]) if isinstance(rows, Mapping) else ""
@@ -228,6 +236,10 @@ def _described(entry: _Entry, ratios: bool) -> str:
         text += f", with {entry.model.size - len(entry.estimates)} more column(s) as controls"
     if model["link"]:
         text += f", as {'' if ratios else 'logs of '}{words.ratio.lower()}s"
+    if entry.references:
+        text += (
+            f"; levels are compared with {', '.join(f'{name} = {level}' for name, level in entry.references.items())}"
+        )
     text += f"; the rows are {rows_remark(model)}"
     measure = model["wording"]["measure"]
     return f"{text}." if measure == "R²" else f"{text}; R² is the {measure}."

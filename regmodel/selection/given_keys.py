@@ -91,7 +91,7 @@ def _time_column(given: Given, frame: pd.DataFrame) -> Key | None:
     if given.test_from is not None and time is False:
         raise RegmodelError("test_from is a time, so the rows need one. Name it with time= (--time COL).")
     if given.test_from is not None and time is None:
-        time = only_dates(frame)
+        return only_dates(frame)
     if time is None or time is False:
         return None
     if time is True:

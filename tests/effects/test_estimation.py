@@ -242,3 +242,53 @@ def test_the_table_and_the_plain_data_agree(tmp_path):
 def test_bad_input_is_one_clear_error(change, arguments, message):
     with pytest.raises(RegmodelError, match=message):
         effect_of(study().assign(**change), **arguments)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda table: table.twin * table.noise, lambda table: 2.0 * (table.age > 0.7)], ids=["product", "step"]
+)
+def test_a_confounder_that_no_curve_follows_is_found_in_the_treatment(shape):
+    table, rng = study(rows=3000), np.random.default_rng(1)
+    d = shape(table) + 0.5 * rng.normal(size=3000)
+    assert effect_of(table.assign(d=d, y=d + 2 * shape(table) + rng.normal(size=3000))).estimate == pytest.approx(
+        1, abs=0.1
+    )
+
+
+@pytest.mark.parametrize("groups", [None, "clinic"], ids=["found", "given"])
+def test_groups_that_confound_are_adjusted_for(groups):
+    table = study(rows=600).assign(clinic=np.arange(600) // 4)
+    trait = np.random.default_rng(1).normal(size=150)[table.clinic]
+    table = table.assign(d=table.d + trait, y=table.y + 3 * trait)
+    effect = effect_of(table, groups=groups, **AS_TYPED)
+    within = smf.ols("y ~ d + twin + age + noise + site + C(clinic)", table).fit()
+    assert effect.is_within_groups and abs(effect.estimate - within.params.d) < within.bse.d / 2
+
+
+def test_a_factor_whose_rows_are_alike_clusters_the_errors():
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=(2, 20, 40)).cumsum(axis=1).reshape(2, -1)
+    table = pd.DataFrame({"d": walks[0], "y": walks[1], "brand": [f"b{row % 40}" for row in range(800)]})
+    effect = effect_of(table)
+    clustered = smf.ols("y ~ d + brand", table).fit(cov_type="cluster", cov_kwds={"groups": np.arange(800) % 40})
+    assert effect.table().std_error["d"] == pytest.approx(clustered.bse.d, rel=0.15) and "brand" in effect.controls
+    assert effect_of(table, groups=False).table().std_error["d"] < clustered.bse.d / 2
+
+
+def test_a_difference_in_differences_says_what_it_assumes():
+    table = study().assign(treated=np.arange(500) % 2, after=np.where(np.arange(500) < 250, "before", "after"))
+    d = table.treated * (table.after == "after")
+    table = table.assign(d=d, y=table.noise + table.treated + 2 * d)[["d", "treated", "after", "y"]]
+    effect = effect_of(table)
+    assert effect.estimate == pytest.approx(smf.ols("y ~ d + treated + after", table).fit().params.d)
+    assert "difference in differences" in effect.cautions[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_year_that_turns_out_to_be_the_time_stays_a_control(seed):
+    rng = np.random.default_rng(seed)
+    firm, year = np.divmod(np.arange(600), 12)
+    d = year / 3 + rng.normal(size=12)[year] + rng.normal(size=50)[firm] + rng.normal(size=600)
+    table = pd.DataFrame({"d": d, "firm": firm, "year": year + 2000, "size": rng.normal(size=600)})
+    effect = effect_of(table.assign(y=year * table["size"] / 5 + rng.normal(size=50)[firm] + rng.normal(size=600)))
+    assert effect.model.rows.time == "year" and {"year", "size"} <= set(effect.controls)

@@ -262,3 +262,28 @@ def test_a_classifier_absorbs_nothing():
     table = panel()
     with pytest.raises(RegmodelError, match="for least squares"):
         HolisticClassifier().fit(columns(table), table.y > 0, absorb="firm")
+
+
+def test_a_guess_leaves_no_confounding_where_firms_have_few_rows():
+    rng = np.random.default_rng(0)
+    firm = np.arange(6000) // 3
+    x = 2 * rng.normal(size=2000)[firm] + rng.normal(size=6000)
+    d = x + rng.normal(size=6000)
+    X = pd.DataFrame({"x": np.where(rng.random(6000) < 0.25, np.nan, x), "d": d, "firm": firm})
+    model = full_model(X, x + rng.normal(size=6000), absorb="firm", missing="impute")
+    assert model.coef["d"] == pytest.approx(0, abs=0.05)
+
+
+def test_clusters_that_hide_a_dependence_get_a_caution():
+    rng = np.random.default_rng(0)
+    firm, year = np.divmod(np.arange(1200), 30)
+    x, y = rng.normal(size=(2, 40, 30)).cumsum(axis=2).reshape(2, -1)
+    X = pd.DataFrame({"x": x, "firm": firm, "year": year})
+    assert "Absorb 'firm' first" in full_model(X, y, absorb=["year", "firm"]).cautions[0]
+    assert not full_model(X, y, absorb=BOTH).cautions
+
+
+def test_one_test_row_a_firm_tests_nothing():
+    table = panel()
+    fit = HolisticRegressor().fit(columns(table), table.y, absorb=BOTH, time="year", test_from=2007)
+    assert fit.models_[0].test_r2 is None and "test nothing" in fit.models_[0].cautions[0]

@@ -78,3 +78,11 @@ def test_latex_compiles_and_fits_the_page(tmp_path, pdflatex):
 def test_a_bad_request_is_one_clear_error(models, arguments, message):
     with pytest.raises(RegmodelError, match=message):
         compare(models(), **arguments)
+
+
+def test_no_row_comes_twice_and_the_note_names_the_reference():
+    effects = [estimate_effect(X.assign(a=values), y, of="a") for values in (X.a > 0, 1 * (X.a > 0))]
+    table = compare(effects)
+    assert table.index.is_unique and "compared with a = False" in table.attrs["note"]
+    with pytest.raises(RegmodelError, match="as one list"):
+        compare(*effects)

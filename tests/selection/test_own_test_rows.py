@@ -107,3 +107,10 @@ def test_test_rows_among_their_like_are_not_trusted(rows):
 def test_a_bad_choice_is_one_clear_error(options, rows, message):
     with pytest.raises(RegmodelError, match=message):
         HolisticRegressor(**options).fit(*table(), **rows)
+
+
+def test_an_index_of_dates_is_the_time():
+    X, y = table()
+    assert (
+        HolisticRegressor().fit(X.set_axis(DATES), y.to_numpy(), test_from="2020-03-31").test_index_.equals(DATES[90:])
+    )
