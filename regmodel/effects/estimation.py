@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from regmodel import Model, RegmodelError
+from regmodel import Model
 from regmodel.constraints import Constraint
 from regmodel.effects.assignment import Assignment, assignment_of
 from regmodel.effects.controls import controls_from, has_plentiful_rows, lacking_a_curved_confounder, with_steps
@@ -135,11 +135,6 @@ def _reasons(model: Model, study: Study) -> dict[str, str]:
 
 
 def _require_an_estimate(model: Model, study: Study) -> None:
-    for column in study.treatment.columns:
-        if column not in model.columns:
-            raise RegmodelError(
-                f"{column!r} does not vary among the rows that can be fitted. Give rows in which it does."
-            )
     if any("collinear" in reason for reason in _reasons(model, study).values()):
         raise study.treatment.determined_by(_tied_with(model, study), "a sum of their multiples gives it in every row")
 

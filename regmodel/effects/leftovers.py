@@ -74,8 +74,15 @@ def _best_step(values: np.ndarray, residuals: np.ndarray, basis: np.ndarray) -> 
     is_cut &= np.minimum(below, len(values) - below) >= _FEWEST_ROWS
     if not is_cut.any() or not residuals.any():
         return 0.0, 0.0
-    gains = np.cumsum(residuals[order])[is_cut] ** 2 / lengths[is_cut]
-    return _beyond_chance(gains.max() / np.mean(residuals**2), len(gains)), float(values[order][is_cut][gains.argmax()])
+    # The rows on the shorter side of a cut decide its gain, and may vary more than the others.
+    squares = np.cumsum(residuals[order] ** 2)
+    above = len(values) - below
+    on_the_shorter_side = np.where(below < above, squares, squares[-1] - squares) / np.maximum(
+        np.minimum(below, above), 1
+    )
+    variances = np.maximum(on_the_shorter_side, squares[-1] / len(values))
+    squared_t = np.cumsum(residuals[order])[is_cut] ** 2 / (lengths * variances)[is_cut]
+    return _beyond_chance(squared_t.max(), len(squared_t)), float(values[order][is_cut][squared_t.argmax()])
 
 
 def _best_product(sides: pd.DataFrame, residuals: np.ndarray) -> tuple[float, tuple[str, str]]:

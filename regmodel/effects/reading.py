@@ -42,12 +42,12 @@ def read_study(
         raise RegmodelError(f"The treatment {of!r} holds dates or names. Give a column of numbers, or of a few levels.")
     if reference is None and levels_named.get(of):
         reference = levels_named[of]
-    treatment = Treatment.of(read[of], reference)
     candidates = read.drop(columns=[of, *excluded, *names_in_roles(given)], errors="ignore")
     if formula:
         listed = {form.source for form, *others in formula.terms if not others and not form.function}
         candidates = candidates[[name for name in candidates.columns if name in listed]]
     target = next(iter(read_columns(y.to_frame(), asked=[name]).items()), (name, y))[1]
+    treatment = Treatment.of(_in_usable_rows(read[of], target, candidates, options.get("missing")), reference)
     study = Study(given, treatment, target, candidates, included, excluded, _options(options, target, candidates))
     return _with_treated_rows(study)
 
@@ -80,6 +80,14 @@ def _require_as_it_stands(treatment: str, formula: Any, options: Mapping[str, An
             f"The effect is that of {treatment!r} as it stands, so no form or product of it can be offered. Take those "
             "out. For the effect of its log, or of a product, add that to the table as a column, in its place."
         )
+
+
+def _in_usable_rows(treatment: pd.Series, target: pd.Series, candidates: pd.DataFrame, missing: Any) -> pd.Series:
+    """The treatment without any level that only rows have which will be dropped."""
+    if missing not in ("drop", "impute") or treatment.dtype != "category":
+        return treatment
+    is_usable = target.notna().to_numpy() & (missing == "impute" or candidates.notna().all(axis=1).to_numpy())
+    return treatment.where(treatment.isin(treatment[is_usable])) if is_usable.any() else treatment
 
 
 def _options(options: Mapping[str, Any], target: pd.Series, candidates: pd.DataFrame) -> dict[str, Any]:

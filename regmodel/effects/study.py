@@ -52,11 +52,10 @@ class Study:
                 found[role] = next((name for name in names if name and name in known), None)
         given = self.given._replace(**found)
         # A column that serves as the time, such as a year, stays a control. The groups are none.
-        times = [name for name in [found.get("time")] if name in self.candidates.columns]
-        candidates = self.candidates.drop(
-            columns=list({*names_in_roles(given)} - {*times, *self.included}), errors="ignore"
-        )
-        return replace(self, given=given, candidates=candidates, included=(*self.included, *times))
+        time, groups = found.get("time"), found.get("groups")
+        included = (*self.included, time) if time and time in self.candidates else self.included
+        candidates = self.candidates.drop(columns=[groups], errors="ignore")
+        return replace(self, given=given, candidates=candidates, included=included)
 
     def with_controls(self, columns: pd.DataFrame) -> "Study":
         """With more columns, which every model of the controls holds. A name that is taken gains a prime."""

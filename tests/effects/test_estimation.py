@@ -292,3 +292,9 @@ def test_a_year_that_turns_out_to_be_the_time_stays_a_control(seed):
     table = pd.DataFrame({"d": d, "firm": firm, "year": year + 2000, "size": rng.normal(size=600)})
     effect = effect_of(table.assign(y=year * table["size"] / 5 + rng.normal(size=50)[firm] + rng.normal(size=600)))
     assert effect.model.rows.time == "year" and {"year", "size"} <= set(effect.controls)
+
+
+def test_a_level_whose_rows_all_lack_the_target_is_passed_over():
+    table = study()
+    effect = effect_of(table.assign(y=table.y.mask(table.site == "north")), of="site", missing="drop")
+    assert (effect.columns, effect.reference) == (("site[west]",), "south")

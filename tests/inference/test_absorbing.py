@@ -287,3 +287,12 @@ def test_one_test_row_a_firm_tests_nothing():
     table = panel()
     fit = HolisticRegressor().fit(columns(table), table.y, absorb=BOTH, time="year", test_from=2007)
     assert fit.models_[0].test_r2 is None and "test nothing" in fit.models_[0].cautions[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_levels_are_merged_where_the_effects_swallow_one():
+    table = panel(firms=150)
+    code = np.where(table.region == 0, 12, np.arange(len(table)) % 12)
+    X = columns(table).assign(brand=[f"b{own}" for own in code])
+    model = HolisticRegressor().fit(X, table.y + 2 * (code < 6), absorb=BOTH).models_[0]
+    assert {f"b{own}" for own in range(6)} in [set(levels) - {"b12"} for levels in model.merged_levels.values()]

@@ -123,7 +123,8 @@ def _levels(rest: Rest, factor: Factor) -> Levels | None:
     rows, sample = rest.rows, rest.rows.sample
     names, codes = _codes(factor, sample.table)
     dummies, gram = rows.dummies(codes, len(names))
-    precisions = gram.diagonal().copy()
+    # Absorbed effects may swallow a level, which then has next to no say.
+    precisions = np.maximum(gram.diagonal(), 1e-12 * (gram.trace() or 1.0))
     along = dummies @ rest.model.by_row
     along_one = dummies @ np.sqrt(rows.shares)
     gram -= along @ rest.inverse @ along.T + np.outer(along_one, along_one)
