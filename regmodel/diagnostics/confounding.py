@@ -14,6 +14,7 @@ from regmodel.design.curves import Curve
 from regmodel.design.formula import Form
 from regmodel.design.numeric_forms import numeric_form
 from regmodel.design.products import Names
+from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.terms import DetachedLevel, Measured, Term
 from regmodel.diagnostics.symptoms import bent_columns, some_rows
@@ -43,23 +44,30 @@ def adjusted_notes(outcome: Outcome) -> list[str]:
     if not forced or outcome.is_exact or model.binding:
         return []
     controls = [*_controls(outcome, forced), *_squares(outcome, forced)]
-    own = {estimate.name: estimate for estimate in model.estimates} if controls else {}
+    if not controls:
+        return []
+    problem, solution, _ = outcome.shown
+    loss = problem.loss if problem.design.sample.link else outcome.setup.loss
+
+    def estimates(sample: Sample, columns: np.ndarray) -> dict[str, Estimate]:
+        """Under separation they are Wald's, since the profiles of so many columns would take long."""
+        found = loss.reporting.estimates(sample, problem.design.rows, columns, outcome.setup.dependence, False)
+        return {estimate.name: estimate for estimate in found}
+
+    own = estimates(problem.design.sample, solution.columns) if model.is_firth else {e.name: e for e in model.estimates}
     shown = [own[name] for term in forced for name in term.columns if name in own and own[name].std_error]
     if not shown:
         return []
 
-    problem = outcome.shown.problem
-    sample = problem.design.sample.replacing([*compress(problem.design.terms, outcome.shown.solution.z), *controls])
+    sample = problem.design.sample.replacing([*compress(problem.design.terms, solution.z), *controls])
     design, columns = Design(sample, problem.design.rows), np.arange(len(sample.columns))
-    loss = problem.loss if sample.link else outcome.setup.loss
     # Coefficients alone are quick, and spare most fits the robust errors of so many columns.
     fit = problem.loss.fit(design, columns) if sample.link else Quadratic(design).minimise(columns, 0.0)
     assert fit is not None, "only a rule can leave a fit without coefficients"
     slopes = dict(zip(sample.columns, fit.in_units(design)[0].tolist(), strict=True))
     if not any(_has_moved(estimate, slopes[estimate.name]) for estimate in shown):
         return []
-    estimates = loss.reporting.estimates(sample, design.rows, columns, outcome.setup.dependence, False)
-    adjusted = {estimate.name: estimate for estimate in estimates}
+    adjusted = estimates(sample, columns)
     moved = [estimate for estimate in shown if _has_moved(estimate, adjusted[estimate.name].coef)]
     return [_note(model, moved, adjusted, controls)] if moved else []
 
@@ -151,7 +159,7 @@ def _note(model: Model, moved: list[Estimate], adjusted: dict[str, Estimate], co
         figure = "the ratio" if model.link else "the estimate"
         return (
             f"{own.name!r} has {figure} {shown(new.coef)} (95% interval {shown(new.lower)} to {shown(new.upper)}), "
-            f"where this model has {shown(own.coef)}"
+            f"where this model has {shown(model.coef[own.name])}"
         )
 
     findings = "; ".join(map(finding, moved[:_MOST_NAMED]))

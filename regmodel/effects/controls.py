@@ -81,14 +81,12 @@ def controls_from(
     if study.finds("interactions"):
         # The product that is the treatment itself is no control.
         barred = [*(set(own.inputs) for own in assignments if own.is_crossed), *(set(name.split(":")) for name in bans)]
-        varying = {name for name, column in study.candidates.items() if column.nunique() > 1}
+        varying = {name for name in chosen if name in study.candidates and study.candidates[name].nunique() > 1}
         pairs = (pair for pair in inputs.values() if len(pair) == 2 and set(pair) <= varying)
         forms["interactions"] = [pair for pair in pairs if set(pair) not in barred]
         obeyed |= {name for name in bans if ":" in name}
     excluded = [name for name in study.excluded if name not in obeyed]
-    # A column that a rule names is never taken for the groups or the time, which would leave its product without it.
-    in_products = [name for pair in forms.get("interactions", ()) for name in pair]
-    return Controls([Include([*study.included, *calendar, *in_products]), Exclude([*excluded, *unchosen])], forms)
+    return Controls([Include([*study.included, *calendar]), Exclude([*excluded, *unchosen])], forms)
 
 
 def _inputs(of_target: Sequence[Model], assignments: Sequence[Assignment]) -> dict[str, tuple[str, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-# The screen takes about so many rows, and looks for products among at most so many columns.
+# The screen takes about so many rows, and on a table of more columns than this, only those of the treatment's fit.
 _MOST_ROWS = 20_000
 _MOST_COLUMNS = 500
 _MOST_FINDS = 5
@@ -30,11 +30,11 @@ def leftovers(residuals: pd.Series, terms: pd.DataFrame, numbers: pd.DataFrame, 
     `numbers` has the numeric candidates on the same rows. A step is looked for in those that are `stepped`.
     """
     rows = np.random.default_rng(0).permutation(len(residuals))[:_MOST_ROWS]
-    left, numbers = residuals.to_numpy()[rows], numbers.iloc[rows]
-    numbers = numbers.loc[:, numbers.nunique() > 1]
-    numbers = numbers.fillna(numbers.median())
-    sides = numbers if numbers.shape[1] <= _MOST_COLUMNS else numbers.filter(stepped)
-    sides = _standardised(sides)
+    left = residuals.to_numpy()[rows]
+    numbers = (numbers if numbers.shape[1] <= _MOST_COLUMNS else numbers.filter(stepped)).iloc[rows]
+    numbers = numbers.loc[:, numbers.max() > numbers.min()]
+    numbers = numbers.where(numbers.notna(), numbers.median(), axis=1)
+    sides = _standardised(numbers)
     fitted = _standardised(terms.iloc[rows]).fillna(0).assign(**{"": 1.0}).to_numpy()
     found = Leftovers([], [])
     for _ in range(_MOST_FINDS):

@@ -1,6 +1,6 @@
 """From the arguments of `estimate_effect` to a checked `Study`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -27,7 +27,8 @@ def read_study(
     name, y = read_target(given.y, X, given.X, named_target)
     # Codes become missing values here, once, since the treatment's dummies must not be taken for codes.
     X, y = without_codes(X, y.rename(name), options.get("na_values"))
-    given = given._replace(X=X, y=y)
+    is_list = isinstance(given.absorb, Iterable) and not isinstance(given.absorb, str)
+    given = given._replace(X=X, y=y, absorb=list(given.absorb) if is_list else given.absorb)
     if of in names_in_roles(given) or of == named_target:
         raise RegmodelError(
             f"{of!r} is the treatment, so it cannot also be the target, the groups, the time, the offset or absorbed. "
@@ -36,20 +37,29 @@ def read_study(
     included, excluded = _names_in_rules(rules, of)
     _require_as_it_stands(of, formula, options)
 
-    levels_named = formula.categorical if formula else {}
-    read = read_columns(X.astype(dict.fromkeys(levels_named, "category")), asked=[of, *included])
-    if of not in read.columns:
-        raise RegmodelError(f"The treatment {of!r} holds dates or names. Give a column of numbers, or of a few levels.")
-    if reference is None and levels_named.get(of):
-        reference = levels_named[of]
-    candidates = read.drop(columns=[of, *excluded, *names_in_roles(given)], errors="ignore")
-    if formula:
-        listed = {form.source for form, *others in formula.terms if not others and not form.function}
-        candidates = candidates[[name for name in candidates.columns if name in listed]]
+    column, candidates = _read(
+        X.drop(columns=[*excluded, *names_in_roles(given)], errors="ignore"), of, formula, included
+    )
+    if reference is None and formula:
+        reference = formula.categorical.get(of) or None
     target = next(iter(read_columns(y.to_frame(), asked=[name]).items()), (name, y))[1]
-    treatment = Treatment.of(_in_usable_rows(read[of], target, candidates, options.get("missing")), reference)
+    treatment = Treatment.of(_in_usable_rows(column, target, candidates, options.get("missing")), reference)
     study = Study(given, treatment, target, candidates, included, excluded, _options(options, target, candidates))
     return _with_treated_rows(study)
+
+
+def _read(X: pd.DataFrame, treatment: str, formula: Any, included: Sequence[str]) -> tuple[pd.Series, pd.DataFrame]:
+    """The treatment and the candidates, as a fit reads them. Those of a formula are the columns that it lists alone."""
+    if formula:
+        listed = {form.source for form, *others in formula.terms if not others and not form.function} | {treatment}
+        X = X[[name for name in X.columns if name in listed]]
+        X = X.astype({name: "category" for name in formula.categorical if name in X.columns})
+    read = read_columns(X, asked=[treatment, *included])
+    if treatment not in read.columns:
+        raise RegmodelError(
+            f"The treatment {treatment!r} holds dates or names. Give a column of numbers, or of a few levels."
+        )
+    return read[treatment], read.drop(columns=treatment)
 
 
 def _names_in_rules(rules: Any, treatment: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -83,7 +93,7 @@ def _require_as_it_stands(treatment: str, formula: Any, options: Mapping[str, An
 
 
 def _in_usable_rows(treatment: pd.Series, target: pd.Series, candidates: pd.DataFrame, missing: Any) -> pd.Series:
-    """The treatment without any level that only rows have which will be dropped."""
+    """The treatment without any level whose rows will all be dropped for their missing values."""
     if missing not in ("drop", "impute") or treatment.dtype != "category":
         return treatment
     is_usable = target.notna().to_numpy() & (missing == "impute" or candidates.notna().all(axis=1).to_numpy())

@@ -129,6 +129,6 @@ def names_in_roles(given: Given) -> list[str]:
             names.append(value)
         elif isinstance(value, pd.Series):
             names += [value.name] if value.name in given.X.columns and value.equals(given.X[value.name]) else []
-        elif value is given.absorb and isinstance(value, list | tuple):
+        elif value is given.absorb and isinstance(value, list):
             names += map(str, value)
     return [name for name in names if name in given.X.columns]

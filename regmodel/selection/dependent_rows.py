@@ -17,7 +17,7 @@ from regmodel.design.given import Given
 from regmodel.design.keys import TimeKey, likely_keys, with_keys
 from regmodel.design.layout import Layout
 from regmodel.design.preparation import asked_for, formula_for
-from regmodel.design.roles import FEWEST_FOUND
+from regmodel.design.roles import FEWEST_FOUND, names_in
 from regmodel.design.sample import Sample
 from regmodel.design.set_aside import ON_TRIAL, after_trial
 from regmodel.inference.dependence import FEWEST_GROUPS, Dependence
@@ -95,6 +95,8 @@ def _offered(options: Options) -> set[str]:
     """The columns that the user wants as predictors, or as the target. To keep a column out is not to want it."""
     rules = [rule for rule in options.constraints if not isinstance(rule, Exclude)]
     names = asked_for(replace(options, constraints=rules, formula=None))
+    if isinstance(options.interactions, list | tuple):
+        names |= names_in(options.interactions)
     if options.formula is None:
         return names
     formula = parse_formula(options.formula)

@@ -298,3 +298,18 @@ def test_a_level_whose_rows_all_lack_the_target_is_passed_over():
     table = study()
     effect = effect_of(table.assign(y=table.y.mask(table.site == "north")), of="site", missing="drop")
     assert (effect.columns, effect.reference) == (("site[west]",), "south")
+
+
+def test_a_product_is_adjusted_for_though_the_effects_swallow_one_of_its_columns():
+    rng = np.random.default_rng(0)
+    firm = np.arange(1000) // 10
+    X = pd.DataFrame(
+        {
+            "size": rng.normal(size=100)[firm],
+            "price": rng.normal(size=1000),
+            "firm": [f"{own}" if own else "0A" for own in firm],
+        }
+    )
+    X["d"] = X["size"] * X.price + rng.normal(size=1000)
+    effect = estimate_effect(X, X["size"] * X.price + rng.normal(size=1000), "d", absorb=pd.Index(["firm"]))
+    assert effect.lower < 0 < effect.upper and "size:price" in effect.controls
