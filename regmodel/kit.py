@@ -22,10 +22,11 @@ from regmodel.options import takes_options
 from regmodel.report.coefficients import coefficient_rows
 from regmodel.report.formatting import bullets, paragraph, table
 from regmodel.report.remarks import absorbed_factors, rows_remark
-from regmodel.report.writing import write_table
+from regmodel.report.writing import Page, write_table
 
 __all__ = [
     "Given",
+    "Page",
     "absorbed_factors",
     "as_frame",
     "bullets",

@@ -47,6 +47,8 @@ def read_new_rows(
     target: str | None = None,
 ) -> NewRows:
     """Read the columns that the model needs, and those that it can use. The other arguments name more to read."""
+    # Each line gets a prediction. A score, like a fit, passes over totals and footnotes.
+    keeps_every_line = target is None
     if model.named:
         numeric, categorical = _needed_columns(model, offset)
         needed = [*numeric, *categorical, *filter(None, [time, weights, target])]
@@ -63,11 +65,11 @@ def read_new_rows(
             optional=useful - {*needed, *kept},
             copy=kept,
             na_values=codes | {target: target_codes} if target else codes,
-            keep_all_rows=True,
+            keep_all_rows=keeps_every_line,
         )
     else:
         # A fit on an array finds its columns by position, so it needs to see them all.
-        loaded = read_table(source, file, copy=kept, keep_all_rows=True)
+        loaded = read_table(source, file, copy=kept, keep_all_rows=keeps_every_line)
     for text in loaded.notes:
         note(text)
 

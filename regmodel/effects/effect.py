@@ -1,6 +1,7 @@
 """An estimated effect, as figures, as a table and in words."""
 
 from dataclasses import dataclass
+from itertools import product
 from math import nan
 from os import PathLike
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from regmodel import Model
 from regmodel.kit import (
+    Page,
     absorbed_factors,
     bullets,
     coefficient_rows,
@@ -124,7 +126,7 @@ class Effect:
         if self.model.link:
             figures.attrs["note"] += " The standard error of a ratio is that of its log."
         if path is not None:
-            write_table(path, figures)
+            write_table(path, figures, Page.of(self._cells(), figures.attrs["note"]))
         return figures
 
     def to_dict(self) -> dict[str, Any]:
@@ -146,7 +148,14 @@ class Effect:
     def summary(self) -> str:
         """The effect as text, as `regmodel effect` prints it."""
         remarks = [line for remark in self._remarks() for line in paragraph(remark, "", "  ")]
-        lines = [*paragraph(self._title), *bullets("Read this first", self.cautions), "", *self._lines(), "", *remarks]
+        lines = [
+            *paragraph(self._title),
+            *bullets("Read this first", self.cautions),
+            "",
+            *table(self._cells()),
+            "",
+            *remarks,
+        ]
         return "\n".join([*lines, *bullets("Notes", self._notes)])
 
     def __repr__(self) -> str:
@@ -167,17 +176,16 @@ class Effect:
     def _notes(self) -> list[str]:
         return [note for note in self.model.notes if note not in self.cautions]
 
-    def _lines(self) -> list[str]:
+    def _cells(self) -> list[list[str]]:
+        """The titles, and for each of the columns a line with the controls and one without."""
         fits = {"adjusted": self.model, "no controls": self.unadjusted}
         rows = {title: {row.name: row for row in coefficient_rows(model.to_dict())} for title, model in fits.items()}
-        heading = self.scale.capitalize() if self.model.link else "Estimate"
-        lines = [["", "", heading, "2.5 %", "97.5 %", "p"]]
-        for column in self.columns:
-            for title in fits:
-                row = rows[title][column]
-                name = f"{column}, per {row.step}" if row.step else column
-                lines.append([name, title, *(text or "-" for text in (*row.fitted.shown, row.fitted.p_value))])
-        return table(lines, left=(0, 1))
+        lines = [["", self.scale.capitalize() if self.model.link else "Estimate", "2.5 %", "97.5 %", "p"]]
+        for column, title in product(self.columns, fits):
+            row = rows[title][column]
+            name = f"{column} per {row.step}" if row.step else column
+            lines.append([f"{name}, {title}", *(text or "-" for text in (*row.fitted.shown, row.fitted.p_value))])
+        return lines
 
     def _remarks(self) -> list[str]:
         model = self.model.to_dict()

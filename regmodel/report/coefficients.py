@@ -59,10 +59,10 @@ def coefficient_rows(model: Plain) -> list[Row]:
     for place, (name, coef) in enumerate(coefficients(model).items()):
         estimate = {**(model["estimates"][place] if model["estimates"] else {}), "coef": coef}
         step = steps.get(name, 1.0) if model["link"] else None
-        test = _figures(model["confirmation"]["estimates"][place], step) if model["confirmation"] else None
+        test = figures_of(model["confirmation"]["estimates"][place], step) if model["confirmation"] else None
         in_full = number(coef, max(6, _digits(estimate.get("lower"), estimate.get("upper"))))
         per = f"{steps[name]:,.10g}" if name in steps else ""
-        rows.append(Row(name, in_full, per, _figures(estimate, step), test))
+        rows.append(Row(name, in_full, per, figures_of(estimate, step), test))
     return rows
 
 
@@ -78,8 +78,8 @@ def readable_rows(model: Plain) -> list[Row]:
         if not set(columns).isdisjoint(model["infinite"]):
             continue
         for column, (name, effect) in zip(columns, effects.items(), strict=True):
-            test = _figures(tested.get(name, {}), step) if confirmation else None
-            figures = _figures({**fitted.get(name, {}), "coef": effect}, step)
+            test = figures_of(tested.get(name, {}), step) if confirmation else None
+            figures = figures_of({**fitted.get(name, {}), "coef": effect}, step)
             rows[column] = Row(name, number(effect, 6), "", figures, test)
     return list(rows.values())
 
@@ -111,8 +111,8 @@ def _exponent(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
 
-def _figures(estimate: Plain, step: float | None) -> Figures:
-    """`step` is None in a linear model, which has no ratios."""
+def figures_of(estimate: Plain, step: float | None) -> Figures:
+    """An estimate as text. A ratio is per `step` of its column, and None asks for no ratio."""
     values = [estimate.get(key) for key in ("coef", "lower", "upper")]
     digits = _digits(*values[1:])
     plain = Interval(*("" if value is None else rounded(value, digits) for value in values))

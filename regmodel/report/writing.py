@@ -9,7 +9,7 @@ import pandas as pd
 
 from regmodel.errors import RegmodelError
 from regmodel.files import StrPath, write_text
-from regmodel.report.formatting import inert_cell, printable, rounded
+from regmodel.report.formatting import inert_cell, printable
 from regmodel.report.latex import Column, latex_table
 
 
@@ -20,8 +20,14 @@ class Page(NamedTuple):
     blocks: Sequence[Sequence[Column]]
     note: str
 
+    @classmethod
+    def of(cls, lines: Sequence[Sequence[str]], note: str) -> "Page":
+        """From lines of text: first the titles, and then each row's name and figures."""
+        (_, *names), *columns = zip(*lines, strict=True)
+        return cls(names, [[Column(title, figures) for title, *figures in columns]], note)
 
-def write_table(path: StrPath, table: pd.DataFrame, page: Page | None = None) -> None:
+
+def write_table(path: StrPath, table: pd.DataFrame, page: Page) -> None:
     """Write a table of figures, with the note in its `attrs`. Names stay text in each format.
 
     Parameters
@@ -30,13 +36,10 @@ def write_table(path: StrPath, table: pd.DataFrame, page: Page | None = None) ->
         It ends in .csv, which gets every digit, or in .md or .tex.
     table : DataFrame
         The figures, by term.
-    page : Page, optional
-        How Markdown and LaTeX show them. By default each is rounded to four digits.
+    page : Page
+        How Markdown and LaTeX show them.
     """
     write = writer_for(path)
-    if page is None:
-        columns = [Column(title, ["" if pd.isna(x) else rounded(x) for x in table[title]]) for title in table.columns]
-        page = Page(table.index.tolist(), [columns], table.attrs["note"])
     blocks = [[column._replace(title=printable(column.title)) for column in block] for block in page.blocks]
     write_text(path, write(table, Page(list(map(printable, page.names)), blocks, printable(page.note))))
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from regmodel.design.frames import name_index
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.files import StrPath
 from regmodel.inference.estimates import INTERCEPT
-from regmodel.report.formatting import family, fixed, p_value, ratio, rounded, target_title
+from regmodel.report.coefficients import figures_of
+from regmodel.report.formatting import count, family, fixed, ratio, target_title
 from regmodel.report.latex import Column
 from regmodel.report.remarks import rows_remark
 from regmodel.report.writing import Page, write_table, writer_for
@@ -37,14 +37,22 @@ _USUAL_MEASURES = ("rows", "r2", "test_r2")
 
 
 class _Entry(NamedTuple):
-    """One column of the table: a model, and the rows of its own table that are shown. An effect hides its controls."""
+    """One column of the table: a model, and the columns of each of its terms that are shown.
+
+    An effect hides its controls. `references` has, by factor, the level that the others are compared with.
+    """
 
     title: str
     model: Model
-    estimates: pd.DataFrame
-    is_effect: bool
-    #: By factor, the level that the others are compared with.
+    terms: Mapping[str, Sequence[str]]
     references: Mapping[str, str]
+    is_effect: bool
+    as_ratios: bool = False
+
+    def estimates(self) -> dict[str, dict[str, float]]:
+        """By column, the figures that the model has of it."""
+        table = self.model.table().loc[[column for columns in self.terms.values() for column in columns]]
+        return {name: row.dropna().to_dict() for name, row in table.iterrows()}
 
 
 class _Line(NamedTuple):
@@ -52,7 +60,7 @@ class _Line(NamedTuple):
 
     name: str
     cells: list[str]
-    figures: dict[str, list[float]]
+    figures: dict[str, list[Any]]
 
 
 def compare(
@@ -103,7 +111,7 @@ def compare(
         ratios = any(entry.is_effect for entry in entries)
     ratios = ratios and any(entry.model.link for entry in entries)
     if ratios:
-        entries = list(map(_with_ratios, entries))
+        entries = [entry._replace(as_ratios=bool(entry.model.link)) for entry in entries]
     if figures is None:
         figures = ["interval" if ratios else "std_error"]
     figures = [figures] if isinstance(figures, str) else figures
@@ -135,72 +143,59 @@ def _entries(models: Any) -> list[_Entry]:
         model = getattr(item, "model", item)
         if not isinstance(model, Model):
             raise RegmodelError(f"{usage}, and {title} is a {type(item).__name__}. Fit it, or open it with load().")
-        estimates = model.table().drop(index=[INTERCEPT] if model.absorbed else [])
         if model is item:
-            entries.append(_Entry(str(title), model, estimates, False, model.to_dict()["reference_levels"]))
+            intercept = {INTERCEPT: [INTERCEPT]} if model.fit_intercept and not model.absorbed else {}
+            references = model.to_dict()["reference_levels"]
+            entries.append(_Entry(str(title), model, intercept | model.term_columns, references, is_effect=False))
         else:
             references = {} if item.treatment in item.columns else {item.treatment: item.reference}
-            entries.append(_Entry(str(title), model, estimates.loc[list(item.columns)], True, references))
+            entries.append(_Entry(str(title), model, {item.treatment: item.columns}, references, is_effect=True))
     return entries
 
 
-def _with_ratios(entry: _Entry) -> _Entry:
-    if not entry.model.link:
-        return entry
-    as_ratios = {name: entry.estimates[name].map(ratio, "ignore") for name in ("estimate", "lower", "upper")}
-    return entry._replace(estimates=entry.estimates.assign(**as_ratios))
-
-
 def _lines(entries: list[_Entry], rows: Any, figures: Sequence[str]) -> list[_Line]:
-    """A name is a coefficient's before it is a measure's."""
-    coefficients = list(dict.fromkeys(name for entry in entries for name in entry.estimates.index))
-    of_terms: dict[str, list[str]] = {name: [name] for name in coefficients}
-    for entry in entries:
-        for name in entry.estimates.index.intersection(list(entry.model.columns)):
-            # An effect's dummies are terms of their own, and are named as a factor's are.
-            term = name.partition("[")[0] if entry.is_effect else _term_of(entry.model, name)
-            of_terms[term] = list(dict.fromkeys([*of_terms.get(term, ()), name]))
+    estimates = [entry.estimates() for entry in entries]
+    columns_of = {name: [name] for own in estimates for name in own}
     if rows is None:
-        rows, of_terms = coefficients, {name: [name] for name in coefficients}
+        rows = list(columns_of)
+    else:
+        for term, columns in (item for entry in entries for item in entry.terms.items()):
+            columns_of[term] = list(dict.fromkeys([*columns_of.get(term, ()), *columns]))
     rows = [rows] if isinstance(rows, str) else rows
     lines = []
     for name in rows:
         label = str(rows[name]) if isinstance(rows, Mapping) else ""
-        if name in of_terms:
-            for column in of_terms[name]:
-                lines += _coefficient_lines(entries, column, (label or name) + column.removeprefix(name), figures)
+        if name in columns_of:
+            for column in columns_of[name]:
+                across = [own.get(column, {}) for own in estimates]
+                lines += _coefficient_lines(entries, across, (label or name) + column.removeprefix(name), figures)
         elif name in (*_MEASURES, "absorbed"):
             lines += _measure_lines(entries, name, label)
         else:
-            raise unknown_name("term or measure", name, [*of_terms, *_MEASURES, "absorbed"])
-    if all(name in of_terms for name in rows):
+            raise unknown_name("term or measure", name, [*columns_of, *_MEASURES, "absorbed"])
+    if all(name in columns_of for name in rows):
         usual = (line for name in ("absorbed", *_USUAL_MEASURES) for line in _measure_lines(entries, name, ""))
         lines += [line for line in usual if any(line.cells)]
     return lines
 
 
-def _term_of(model: Model, column: str) -> str:
-    return next(term.name for term in model.recipe if column in term.columns)
-
-
-def _coefficient_lines(entries: list[_Entry], column: str, label: str, figures: Sequence[str]) -> list[_Line]:
-    def across(figure: str) -> list[float]:
-        return [entry.estimates[figure].get(column, np.nan) for entry in entries]
-
-    lines = [_Line(label, [_cell("estimate", value) for value in across("estimate")], {label: across("estimate")})]
+def _coefficient_lines(
+    entries: list[_Entry], across: list[dict[str, float]], label: str, figures: Sequence[str]
+) -> list[_Line]:
+    """`across` has each entry's figures of one coefficient, and is empty where it has none."""
+    numbers, cells = [], []
+    for entry, own in zip(entries, across, strict=True):
+        text = figures_of(own | {"coef": own.get("estimate")}, 1.0 if entry.as_ratios else None)
+        value, lower, upper = text.shown
+        error, interval = text.std_error and f"({text.std_error})", lower and f"[{lower} to {upper}]"
+        cells.append({"estimate": value, "std_error": error, "interval": interval, "p_value": text.p_value})
+        as_ratios = {name: ratio(own.get(name)) for name in ("estimate", "lower", "upper") if entry.as_ratios}
+        numbers.append(own | as_ratios)
+    lines = [_Line(label, [own["estimate"] for own in cells], {label: [own.get("estimate") for own in numbers]})]
     for figure in figures:
-        values = {f"{label} ({name})": across(name) for name in _FIGURES[figure][0]}
-        lines.append(_Line("", [_cell(figure, *own) for own in zip(*values.values(), strict=True)], values))
+        values = {f"{label} ({name})": [own.get(name) for own in numbers] for name in _FIGURES[figure][0]}
+        lines.append(_Line("", [own[figure] for own in cells], values))
     return lines
-
-
-def _cell(figure: str, *values: float) -> str:
-    if np.isnan(values).any():
-        return ""
-    if figure == "p_value":
-        return p_value(values[0])
-    brackets = {"estimate": "{}", "std_error": "({})", "interval": "[{} to {}]"}
-    return brackets[figure].format(*map(rounded, values))
 
 
 def _measure_lines(entries: list[_Entry], name: str, label: str) -> list[_Line]:
@@ -233,13 +228,12 @@ def _described(entry: _Entry, ratios: bool) -> str:
     words = family(model)
     text = f"{entry.title}: a {words.kind} model of {target_title(model)}"
     if entry.is_effect:
-        text += f", with {entry.model.size - len(entry.estimates)} more column(s) as controls"
+        text += f", with {count(entry.model.size - len(entry.estimates()), 'column')} of controls"
     if model["link"]:
         text += f", as {'' if ratios else 'logs of '}{words.ratio.lower()}s"
     if entry.references:
-        text += (
-            f"; levels are compared with {', '.join(f'{name} = {level}' for name, level in entry.references.items())}"
-        )
+        levels = ", ".join(f"{name} = {level}" for name, level in entry.references.items())
+        text += f"; levels are compared with {levels}"
     text += f"; the rows are {rows_remark(model)}"
     measure = model["wording"]["measure"]
     return f"{text}." if measure == "R²" else f"{text}; R² is the {measure}."

@@ -1,6 +1,7 @@
 """regmodel effect and regmodel evaluate, and the flags for fixed effects and test rows, against Python."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -100,3 +101,14 @@ def test_a_model_of_an_array_is_scored_by_position(table, command):
 def test_a_bad_flag_is_one_clear_error(table, command, line, message):
     code, _, err = command(*line.split())
     assert code == 2 and message in err
+
+
+def test_a_score_passes_over_a_row_of_totals_and_reads_truths_as_a_spreadsheet_saves_them(table, command):
+    rows = table[["plan", "price"]].assign(sold=table.sold == "yes")
+    model = regmodel.full_model(rows, formula="sold ~ .", loss="logistic")
+    model.save("model.json")
+    text = rows.to_csv(index=False).replace("True", "TRUE").replace("False", "FALSE")
+    Path("new.csv").write_text(f"{text}Total,{rows.price.sum():.4f},\n")
+    code, out, err = command("evaluate", "model.json", "new.csv", "--json")
+    assert code == 0, err
+    assert json.loads(out) == pytest.approx(model.evaluate(rows).to_dict(), abs=1e-9)

@@ -1,5 +1,6 @@
 """Models and effects side by side."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -86,3 +87,10 @@ def test_no_row_comes_twice_and_the_note_names_the_reference():
     assert table.index.is_unique and "compared with a = False" in table.attrs["note"]
     with pytest.raises(RegmodelError, match="as one list"):
         compare(*effects)
+
+
+def test_a_ratio_near_1_keeps_its_digits(tmp_path):
+    effect = estimate_effect(X.assign(a=X.a * 1e5), y + 3 * np.sin(np.arange(len(y))) > y.median(), of="a")
+    compare([effect], tmp_path / "table.md")
+    lower, upper = re.search(r"\[(\S+) to (\S+)\\\]", (tmp_path / "table.md").read_text(encoding="utf-8")).groups()
+    assert float(upper) - float(lower) == pytest.approx(effect.upper - effect.lower, rel=0.1)
