@@ -23,7 +23,7 @@ def missing_levels(levels: Collection[str]) -> set[str]:
     A mark such as NA does so only where all the other levels are numbers.
     """
     marks = set(filter(is_missing, levels))
-    if len(marks) < len(levels) and all(parse_number(level) is not None for level in levels):
+    if 0 < len(marks) < len(levels) and all(parse_number(level) is not None for level in levels):
         return marks
     return {mark for mark in marks if mark.lower() in ALWAYS_MISSING}
 

@@ -139,11 +139,16 @@ class LinearConstraints:
         """What solves a fit exactly under the side rows."""
         return SideConstraints(self)
 
-    @cached_property
+    @property
     def needs(self) -> "LinearConstraints":
         """Only the rules that accept padding. They alone can justify keeping a term whose coefficients are 0."""
+        return self if self._fewer_needs is None else self._fewer_needs
+
+    @cached_property
+    def _fewer_needs(self) -> "LinearConstraints | None":
+        """None if they are all the rules. A reference to itself would keep each fold's rows in memory."""
         parts = [part for part in self.parts if getattr(part.rule, "accepts_padding", True)]
-        return self if len(parts) == len(self.parts) else self.of(parts)
+        return None if len(parts) == len(self.parts) else self.of(parts)
 
     def allows(self, selected: np.ndarray) -> bool:
         """Whether a selection of terms obeys the rows in z alone."""

@@ -52,8 +52,8 @@ def assemble(
     numeric, categorical = sources(recipe)
     guesses = sample.guessing.for_model(recipe, sample.table, problem.design.rows) if sample.guessing else ()
     helpers = [name for guess in guesses for name, _ in guess.helpers]
-    absorbed = _absorbed(design, shown.fit)
-    read = {sample.target, sample.offset_name, *numeric, *categorical, *helpers, *(own.source for own in absorbed)}
+    absorbed = sample.absorbed.factors if sample.absorbed else {}
+    read = {sample.target, sample.offset_name, *numeric, *categorical, *helpers, *absorbed}
     wording = (shown_by if sample.link else problem).loss.reporting.wording
     cautions = (*sample.cautions, *reporting.cautions(design, shown.fit, shown_by.penalty))
     ranges = _ranges(design, recipe)
@@ -69,7 +69,7 @@ def assemble(
         "n_rows": design.n,
         "loss": problem.loss.name,
         "wording": replace(wording, measure=f"within {wording.measure}") if absorbed else wording,
-        "absorbed": absorbed,
+        "absorbed": deferred(_fixed_effects, design, shown.fit) if absorbed else (),
         "profiles": deferred(profiles, recipe, sample.table, design.rows),
         "l2": problem.l2,
         "fit_intercept": design.has_intercept,
@@ -171,10 +171,9 @@ def _ranges(design: Design, recipe: tuple[Term, ...]) -> tuple[tuple[str, float,
     return tuple(found)
 
 
-def _absorbed(design: Design, fit: Fit) -> tuple[FixedEffects, ...]:
+def _fixed_effects(design: Design, fit: Fit) -> tuple[FixedEffects, ...]:
     sample, rows = design.sample, design.rows
-    if sample.absorbed is None:
-        return ()
+    assert sample.absorbed is not None
     return fixed_effects(sample.absorbed.taking(rows), sample.y[rows] - fit.predict(design, rows))
 
 

@@ -1,6 +1,9 @@
 """Wide factors and many real effects, where the search and the checks have to choose where to spend their effort."""
 
+import gc
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 
@@ -8,6 +11,7 @@ from benchmarks import data
 from regmodel import HolisticRegressor, best_subset
 from regmodel.constraints import AtMost, Bounds, Group, Include
 from regmodel.datasets import make_synthetic
+from regmodel.design.scaling import Design
 from regmodel.solving.scouting import GIVEN_UP
 from tests.oracles import best_rss
 
@@ -109,3 +113,17 @@ def test_a_wide_factor_is_not_shut_out_by_the_coarse_one_that_it_is_nested_in(ma
     X["region"] = [f"region {min(code, 1 + code // 40)}" for code in codes]  # region 0 is a single level of g
     fit = HolisticRegressor(max_correlation=max_correlation, transforms=transforms, prove="none")
     assert fit.fit(X, y + codes // 40).models_[0].terms == (*true_terms, factor)
+
+
+def test_a_folds_design_is_freed_without_the_garbage_collector():
+    """Each holds a whitened copy of the table."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 4))).add_prefix("x").assign(firm=np.arange(600) // 6)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(item, Design) for item in gc.get_objects())
+        HolisticRegressor(prove="none").fit(X, X.x0 + rng.normal(size=600), absorb="firm")
+        assert sum(isinstance(item, Design) for item in gc.get_objects()) - before < 5
+    finally:
+        gc.enable()
