@@ -20,7 +20,7 @@ from regmodel.errors import listing, unknown_name
 from regmodel.inference.adjusting import can_adjust_for
 from regmodel.options import takes_options
 from regmodel.report.coefficients import coefficient_rows
-from regmodel.report.formatting import bullets, paragraph, table
+from regmodel.report.formatting import bullets, paragraph, table, target_title
 from regmodel.report.remarks import absorbed_factors, rows_remark
 from regmodel.report.writing import Page, write_table
 
@@ -40,6 +40,7 @@ __all__ = [
     "rows_remark",
     "table",
     "takes_options",
+    "target_title",
     "unknown_name",
     "without_codes",
     "write_table",

@@ -1,6 +1,6 @@
 """A user's table, sorted into numeric and categorical columns."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.roles import FEWEST_FOUND, Role, numeric_roles, role_of_text
-from regmodel.design.values import holds_codes, is_missing, level_name, missing_levels, mostly_numbers, parse_number
+from regmodel.design.values import (
+    holds_codes,
+    is_missing,
+    known_spelling,
+    level_name,
+    missing_levels,
+    mostly_numbers,
+    parse_number,
+)
 from regmodel.errors import RegmodelError, listing
 
 DATE_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
@@ -29,6 +37,12 @@ class Labels:
     def with_missing_as(self, level: str) -> "Labels":
         """The missing values make one more level, which comes last."""
         return Labels(np.where(self.codes < 0, len(self.levels), self.codes), (*self.levels, level))
+
+    def places_among(self, levels: Sequence[str], unseen: int, missing: int) -> np.ndarray:
+        """For each row, the place of its level among those of a fit; or else one of the two given numbers."""
+        known = {level: place for place, level in enumerate(levels)}
+        places = [known.get(known_spelling(level, known), unseen) for level in self.levels]
+        return np.asarray(np.array([*places, missing])[self.codes])
 
 
 class Fill(NamedTuple):

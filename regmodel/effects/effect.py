@@ -19,6 +19,7 @@ from regmodel.kit import (
     paragraph,
     rows_remark,
     table,
+    target_title,
     write_table,
 )
 
@@ -163,10 +164,7 @@ class Effect:
 
     @property
     def _target(self) -> str:
-        model = self.model
-        if model.classes:
-            return f"{model.target} = {model.classes[1]}"
-        return f"{model.target_scale.function}({model.target})" if model.target_scale else model.target
+        return target_title(self.model.to_dict())
 
     @property
     def _title(self) -> str:

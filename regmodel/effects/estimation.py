@@ -78,7 +78,8 @@ def estimate_effect(
     given = Given(X, y, sample_weight, groups, time, offset, absorb)
     study, cautions = read_study(given, of, reference, constraints, {**options, "loss": loss})
     of_target = study.fit_of_the_target()
-    assignments = [assignment_of(study.with_keys_of(of_target), column) for column in study.treatment.columns]
+    keyed_by_the_target = study.with_keys_of(of_target)
+    assignments = [assignment_of(keyed_by_the_target, column) for column in study.treatment.columns]
     cautions += [caution for own in assignments for caution in own.cautions]
 
     with_keys = study.with_keys_of([*of_target, *(own.models[0] for own in assignments)])

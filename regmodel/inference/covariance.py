@@ -15,6 +15,7 @@ from scipy import linalg, sparse
 
 from regmodel.design.sample import Sample
 from regmodel.inference.forecast import carried
+from regmodel.numerics.membership import membership
 
 # A whitened row is divided by its whitened 1, which is kept at least this far from 0, as a share of the largest.
 _LEAST_ONE = 1e-9
@@ -107,9 +108,8 @@ class Units:
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         """For each line of `values`, its weighted sum in each unit."""
-        one_entry_a_row = np.arange(len(self.labels) + 1)
-        membership = sparse.csc_array((self.row_weights, self.labels, one_entry_a_row))
-        return np.array([membership @ line for line in values])
+        members = membership(self.labels, self.row_weights)
+        return np.array([members @ line for line in values])
 
     def means(self, values: np.ndarray) -> np.ndarray:
         return values if self.are_rows else self.totals(values) / self.weights

@@ -6,7 +6,8 @@ That is exact for least squares. For a likelihood, the change is that of one New
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+
+from regmodel.numerics.membership import membership
 
 # A group with less leverage than this in all is left out by a series, and not by a factorisation of its own.
 _LIGHT = 0.01
@@ -30,20 +31,15 @@ def jackknife(
     `accuracy` is the relative error that the result may have.
     """
     sizes = np.bincount(labels)
-    one_entry_a_row = np.arange(len(labels) + 1)
-
-    def totals(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.asarray(sparse.csc_array((weights, labels, one_entry_a_row)) @ values)
-
     basis = np.ascontiguousarray(basis)
     leverage = np.bincount(labels, np.einsum("ij,ij->i", basis, basis))
-    scores = totals(basis, residual)
+    scores = membership(labels, residual) @ basis
     # For a light group, inv(I - A) = I + A + A^2 + ..., and each term is at most its leverage times the last.
     is_light = leverage < _LIGHT
     shifts = scores.copy()
     term = scores * is_light[:, None]
     for _ in range(int(np.log(accuracy) / np.log(leverage[is_light].max(initial=1e-300)))):
-        term = totals(basis, np.einsum("ij,ij->i", basis, term.take(labels, axis=0)))
+        term = membership(labels, np.einsum("ij,ij->i", basis, term.take(labels, axis=0))) @ basis
         shifts += term
     lone = _add_heavy_groups(shifts, scores, labels, basis, ~is_light) @ mixing.T
     # A direction that one group alone decides has no residual. It gets the usual variance of a group's mean.
@@ -61,8 +57,8 @@ def effective_groups(labels: np.ndarray, influence: np.ndarray) -> np.ndarray:
 
     `influence` has how far each row's error moves it. Half of the variance is taken to be the groups'.
     """
-    membership = sparse.csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
-    shares = (membership @ influence) ** 2 + membership @ influence**2
+    members = membership(labels, np.ones(len(labels)))
+    shares = (members @ influence) ** 2 + members @ influence**2
     return np.asarray(shares.sum(axis=0) ** 2 / np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-300))
 
 

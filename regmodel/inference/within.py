@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from regmodel.design.calendar import Calendar
 from regmodel.design.sample import Sample
@@ -14,6 +14,7 @@ from regmodel.inference.dependent import Dependent, by_groups
 from regmodel.inference.jackknife import Jackknife, effective_groups
 from regmodel.inference.rows import Rows
 from regmodel.inference.sandwich import by_groups_and_time
+from regmodel.numerics.membership import membership
 
 # With fewer effective groups than this, one group decides a coefficient, and the others cannot show its error.
 _FEWEST_EFFECTIVE_GROUPS = 1.5
@@ -85,7 +86,7 @@ class Within(Dependent):
 def _clustered(design: Design, influence: np.ndarray, residual: np.ndarray, rank: int, labels: np.ndarray) -> Jackknife:
     """`influence` has how far each row's error moves each coefficient, and `rank` counts those with the intercept."""
     count = int(labels.max()) + 1
-    scores = sparse.csc_array((residual, labels, np.arange(len(labels) + 1))) @ influence
+    scores = membership(labels, residual) @ influence
     correction = count / max(count - 1, 1) * (design.n - 1) / max(design.freedom - rank + 1, 1)
     # Residuals sum to 0 against each column, which costs the groups that decide it one degree of freedom.
     effective = effective_groups(labels, influence)

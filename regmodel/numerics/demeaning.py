@@ -14,6 +14,7 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, cg
 
 from regmodel.errors import RegmodelError
+from regmodel.numerics.membership import membership
 
 # Of the normal equations, relative to the length of the values.
 _TOLERANCE = 1e-12
@@ -27,8 +28,7 @@ class Demeaner:
     def __init__(self, labels: Sequence[np.ndarray], weights: np.ndarray) -> None:
         self._labels = labels
         self._weights = weights
-        one_entry_a_row = np.arange(len(weights) + 1)
-        self._members = [sparse.csc_array((weights, own, one_entry_a_row)) for own in labels]
+        self._members = [membership(own, weights) for own in labels]
         #: For each factor, the total weight of each level.
         self.totals = [np.bincount(own, weights) for own in labels]
         self._widest, *self._others = sorted(range(len(labels)), key=lambda factor: -len(self.totals[factor]))

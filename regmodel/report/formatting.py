@@ -116,6 +116,7 @@ def test_title(model: Mapping[str, Any]) -> str:
 
 
 def target_title(model: Mapping[str, Any]) -> str:
+    """What `Model.to_dict()` is a model of, as in "log(price)" or "default = yes"."""
     if model["classes"]:
         return f"{model['target']} = {model['classes'][1]}"
     return f"{model['target_function']}({model['target']})" if model["target_function"] else str(model["target"])

@@ -27,13 +27,7 @@ def scores_summary(model: Plain, scores: Mapping[str, float], by_chance: Mapping
 
 def _words(model: Plain) -> dict[str, tuple[str, str]]:
     """For each score, its title and how to read it."""
-    in_the_fit = f"{fixed(model['r2'])} in the fit"
-    if model["test_r2"] is not None:
-        in_the_fit = f"{fixed(model['test_r2'])} on the fit's test rows"
-    elif model["validation_r2"] is not None:
-        in_the_fit = f"{fixed(model['validation_r2'])} in the fit's validation"
-    if model["calendar"] or model["has_forecast"]:  # whose unseen rows are measured from another baseline
-        in_the_fit = f"{fixed(model['r2'])} in the fit"
+    in_the_fit = _r2_in_the_fit(model)
     mean = "share" if model["classes"] else "mean"
     words = {
         "r2": (r2_title(model), in_the_fit),
@@ -54,6 +48,16 @@ def _words(model: Plain) -> dict[str, tuple[str, str]]:
     if model["wording"]["r2"]:
         words |= {"r2": ("R²", ""), "robust_r2": ("Robust R²", model["wording"]["r2_meaning"])}
     return words
+
+
+def _r2_in_the_fit(model: Plain) -> str:
+    """That of the fit's unseen rows, unless a calendar or a forecast measures those from another baseline."""
+    is_comparable = not (model["calendar"] or model["has_forecast"])
+    if is_comparable and model["test_r2"] is not None:
+        return f"{fixed(model['test_r2'])} on the fit's test rows"
+    if is_comparable and model["validation_r2"] is not None:
+        return f"{fixed(model['validation_r2'])} in the fit's validation"
+    return f"{fixed(model['r2'])} in the fit"
 
 
 def _drift_lines(model: Plain, scores: Mapping[str, float], by_chance: Mapping[str, float]) -> list[str]:

@@ -228,7 +228,8 @@ def _described(entry: _Entry, ratios: bool) -> str:
     words = family(model)
     text = f"{entry.title}: a {words.kind} model of {target_title(model)}"
     if entry.is_effect:
-        text += f", with {count(entry.model.size - len(entry.estimates()), 'column')} of controls"
+        controls = entry.model.size - sum(map(len, entry.terms.values()))
+        text += f", with {count(controls, 'column')} of controls"
     if model["link"]:
         text += f", as {'' if ratios else 'logs of '}{words.ratio.lower()}s"
     if entry.references:

@@ -8,7 +8,6 @@ from scipy import special
 
 from regmodel.design.table import Table
 from regmodel.design.terms import Term, sources
-from regmodel.design.values import known_spelling
 
 # A numeric column is cut at its least value and its deciles. The first cut parts a 0 that is rare from the 1s.
 _CUTS = np.arange(10) / 10
@@ -32,10 +31,7 @@ class Profile:
     def counts_in(self, table: Table) -> np.ndarray:
         other = len(self.edges) + len(self.levels)
         if self.source in table.labels:
-            column = table.labels[self.source]
-            known = {level: place for place, level in enumerate(self.levels)}
-            places = [known.get(known_spelling(level, known), other) for level in column.levels]
-            bins = np.array([*places, other + 1])[column.codes]
+            bins = table.labels[self.source].places_among(self.levels, unseen=other, missing=other + 1)
         else:
             values = table.number(self.source)
             bins = np.where(np.isfinite(values), np.searchsorted(self.edges, values), other + 1)

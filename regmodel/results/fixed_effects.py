@@ -9,7 +9,6 @@ import pandas as pd
 
 from regmodel.design.absorbed import Absorbed
 from regmodel.design.table import Labels, to_labels
-from regmodel.design.values import known_spelling
 from regmodel.errors import RegmodelError, listing
 
 
@@ -48,8 +47,7 @@ def new_effects(absorbed: Sequence[FixedEffects], frame: pd.DataFrame, unseen: s
     values, variance, notes = np.zeros(len(frame)), np.zeros(len(frame)), []
     for factor in absorbed:
         labels = levels_in(frame, factor.source)
-        known = {level: place for place, level in enumerate(factor.levels)}
-        places = np.array([known.get(known_spelling(level, known), -1) for level in labels.levels] + [-1])[labels.codes]
+        places = labels.places_among(factor.levels, unseen=-1, missing=-1)
         values += np.append(factor.effects, np.nan if unseen == "blank" else 0.0)[places]
         variance += np.append(noise / np.array(factor.weights), np.var(factor.effects))[places]
         is_new = places < 0

@@ -9,6 +9,7 @@ from regmodel.design.sample import Sample
 from regmodel.design.terms import Sourced
 from regmodel.inference.dependence import Dependence
 from regmodel.model.loss import Refit
+from regmodel.numerics.membership import membership
 
 # A row that alone decides a coefficient has a leverage of 1, and no prediction once it is left out.
 _MOST_LEVERAGE = 1 - 1e-6
@@ -64,8 +65,7 @@ class Rows:
             dense = self.weighted(1.0 * (np.arange(count)[:, None] == codes))
             return dense, dense @ dense.T
         entries, levels = self._root_weights * (codes >= 0), np.maximum(codes, 0)
-        dummies = sparse.csc_array((entries, levels, np.arange(self.n + 1)), shape=(count, self.n))
-        return dummies, np.diag(np.bincount(levels, entries**2, count))
+        return membership(levels, entries, count), np.diag(np.bincount(levels, entries**2, count))
 
     def variance(self, residuals: np.ndarray, size: float) -> float:
         """That of a residual. Two classes have no dispersion of their own, so there the weights fix it."""
