@@ -24,7 +24,7 @@ LAYERS = [
     {"constraints", "factory", "losses"},
     *({name} for name in ("backends", "search", "options", "solving", "report", "results", "selection", "diagnostics")),
     {"estimators", "subset", "full", "kit"},
-    {"effects", "plots", "datasets", "testing", "bench"},
+    {"effects", "scorecards", "plots", "datasets", "testing", "bench"},
     {"cli", "__init__", "__main__"},
 ]
 
@@ -125,13 +125,14 @@ def test_each_layer_imports_only_from_those_above_it_even_for_annotations():
                 assert depth[node.module.split(".")[1]] <= depth[own], f"{path.name} imports {node.module}"
 
 
-def test_an_application_imports_only_what_a_stranger_could():
+@pytest.mark.parametrize("application", ["effects", "scorecards"])
+def test_an_application_imports_only_what_a_stranger_could(application):
     public = {module.__name__: module.__all__ for module in (regmodel, constraints, kit)}
-    paths = list((ROOT / "regmodel" / "effects").glob("*.py"))
+    paths = list((ROOT / "regmodel" / application).glob("*.py"))
     assert paths
     for path in paths:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 assert not any(alias.name.startswith("regmodel") for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and re.match(r"regmodel(?!\.effects)", node.module):
+            elif isinstance(node, ast.ImportFrom) and re.match(rf"regmodel(?!\.{application})", node.module):
                 assert {alias.name for alias in node.names} <= set(public.get(node.module, ())), path.name
