@@ -43,8 +43,8 @@ class Options:
     max_size: int | None = option(None, "The most columns in a model.", Number(0, inf, True, OFF))
     transforms: "Transforms" = option(
         "auto",
-        "Forms to offer: log, sqrt, square, quadratic, spline, merge. For all columns, or by column. With auto a fit "
-        "finds them, and with none the columns stay as typed.",
+        "Forms to offer: log, sqrt, square, quadratic, spline, merge, bins. For all columns, or by column. With auto a "
+        "fit finds logs, splines and merged levels, and with none the columns stay as typed.",
         "LIST",
     )
     interactions: bool | Literal["auto"] | Sequence[tuple[str, str]] = option(

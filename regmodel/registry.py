@@ -97,6 +97,7 @@ _RULE_NAMES = (
     "MaxCondition",
     "MaxCorrelation",
     "MaxVIF",
+    "Monotone",
     "OneTransform",
     "Requires",
     "SameSign",

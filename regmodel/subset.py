@@ -290,8 +290,8 @@ def pose(
     sample, dependence = with_dependence(table, loss, given)
     if sample.to_merge:
         raise RegmodelError(
-            "Merging levels looks at the residuals of a first choice, so it needs a full fit. Take 'merge' out of "
-            "transforms, or use HolisticRegressor (regmodel fit)."
+            "Merging levels or finding bins looks at the residuals of a first choice, so it needs a full fit. Leave "
+            "out 'merge' and 'bins', or use HolisticRegressor (regmodel fit)."
         )
     if criterion is not None and (gamma or given.l2):
         raise RegmodelError("A criterion is defined for a fit with no penalty. Leave gamma and l2 at 0, or give k.")

@@ -6,6 +6,7 @@ from regmodel.constraints.correlation import MaxCorrelation
 from regmodel.constraints.counts import AtLeast, AtMost
 from regmodel.constraints.expertise import Exclude, Include
 from regmodel.constraints.groups import Group, Requires
+from regmodel.constraints.monotone import Monotone
 from regmodel.constraints.significance import Significant
 from regmodel.constraints.signs import SameSign, SignCoherence
 from regmodel.constraints.sparsity import Sparsity
@@ -30,6 +31,7 @@ __all__ = [
     "MaxCondition",
     "MaxCorrelation",
     "MaxVIF",
+    "Monotone",
     "OneTransform",
     "Requires",
     "SameSign",

@@ -35,7 +35,8 @@ class RareLevels(ListedRule):
     """z[f] <= 0 for a whole factor with levels of under five rows, unless it predicts rows that are left out."""
 
     def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
-        return [Count([design.sample.term_position[name]], limit=0) for name in sorted(design.sample.withdrawn)]
+        factors = design.sample.withdrawn.intersection(design.sample.table.labels)
+        return [Count([design.sample.term_position[name]], limit=0) for name in sorted(factors)]
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         return (

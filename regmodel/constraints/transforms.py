@@ -20,3 +20,18 @@ class OneTransform(ListedRule):
         companions = design.sample.companions
         families = forms_by_column(design.terms).values()
         return [Count([position[name] for name in names if name not in companions]) for names in families]
+
+
+@dataclass(frozen=True)
+class NoSlopes(ListedRule):
+    """z[x] <= 0 for a column for which bins were asked, since they take the place of its slope.
+
+    A bin for its missing values takes that of their indicator too.
+    """
+
+    def counts(self, design: Design, groups: Sequence[Sequence[str]]) -> list[Count]:
+        columns = design.sample.withdrawn.difference(design.sample.table.labels)
+        return [Count([design.sample.term_position[name]], limit=0) for name in sorted(columns)]
+
+    def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
+        return "NoSlopes() is the rule that a column for which transforms lists 'bins' does not enter as it was typed."

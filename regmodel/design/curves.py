@@ -1,6 +1,9 @@
 """Curves: forms of a column that take several coefficients. The first is always that of the column itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import comb
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,6 +14,8 @@ from regmodel.design.terms import Lesson, Measured
 # By the number of knots, the quantiles at which they customarily lie (Harrell 2015).
 KNOT_QUANTILES = {3: (0.1, 0.5, 0.9), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
 USUAL_KNOTS = 5
+# Control points lie nearer to a curve on a shorter stretch, so each piece is cut into so many.
+_STRETCHES = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,21 @@ class Curve(Measured):
 
     def values(self, table: Table) -> np.ndarray:
         return self.basis(self.raw(table))
+
+    def _control_steps(self, ends: Sequence[float], degree: int) -> np.ndarray:
+        """The steps between the Bézier control points of a curve that is one polynomial from each end to the next.
+
+        Its slope is a weighted mean of those steps, so it rises all the way if they all do.
+        """
+        t = np.linspace(0, 1, degree + 1)
+        bernstein = np.column_stack([comb(degree, k) * t**k * (1 - t) ** (degree - k) for k in range(degree + 1)])
+        starts = np.unique([np.linspace(*piece, _STRETCHES + 1) for piece in pairwise(ends)])
+        steps: list[np.ndarray] = []
+        for first, last in pairwise(starts):
+            controls = np.linalg.solve(bernstein, self.basis(first + t * (last - first)))
+            own = np.diff(controls, axis=0) * degree / (last - first)
+            steps.append(own[1:] if steps else own)  # the first is the slope at which the stretch before ended
+        return np.vstack(steps)
 
 
 @dataclass(frozen=True)
@@ -39,6 +59,9 @@ class Polynomial(Curve):
 
     def basis(self, x: np.ndarray) -> np.ndarray:
         return np.column_stack([x, *((x - self.centre) ** power for power in range(2, self.width + 1))])
+
+    def rises(self, table: Table) -> np.ndarray | None:
+        return None if self.held is None else self._control_steps(self.held, self.width)
 
     def learn(self, lesson: Lesson) -> Self:
         filled = super().learn(lesson)
@@ -66,6 +89,10 @@ class Spline(Curve):
         if self.through_origin:
             bends -= _cardinal_splines(knots, np.zeros(1))
         return np.vstack([x, bends]).T
+
+    def rises(self, table: Table) -> np.ndarray:
+        """Beyond the outer knots it keeps the slope that it has there."""
+        return self._control_steps(self.knots, 3)
 
     def learn(self, lesson: Lesson) -> Self:
         knots = place_knots(self.known(lesson), self.width + 1) or self.knots

@@ -1,6 +1,7 @@
 """Which terms a table offers, and their names."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from regmodel.design.factors import FactorCoding, detachment_notes
 from regmodel.design.formula import Factors, Form, Formula
-from regmodel.design.missing import Filling, fillings, indicator_name
+from regmodel.design.missing import MISSING_LEVEL, Filling, fillings, indicator_name
 from regmodel.design.numeric_forms import numeric_form, obstacle
 from regmodel.design.products import Names, product
 from regmodel.design.table import Table
@@ -17,10 +18,9 @@ from regmodel.design.terms import FUNCTIONS, Factor, MissingIndicator, Numeric, 
 from regmodel.errors import RegmodelError, listing, unknown_name
 
 Transforms = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
-#: The form of a factor. It depends on the target, so a stage of the choice offers it, and it is not made here.
-MERGE = "merge"
-TRANSFORMS = (*FUNCTIONS, "quadratic", "spline", MERGE)
-MISSING_LEVEL = "(missing)"
+#: These depend on the target, so a stage of the choice offers them, and they are not made here.
+MERGE, BINS = "merge", "bins"
+TRANSFORMS = (*FUNCTIONS, "quadratic", "spline", MERGE, BINS)
 
 
 class Offer(NamedTuple):
@@ -28,6 +28,7 @@ class Offer(NamedTuple):
 
     `imputes` says that missing values are filled in. For `event_share`, see `Sample.event_share`. `under_rules` holds
     the columns that the rules name. Those in `barred` can enter no model, and have no say in how the others are coded.
+    The effects of the `monotone` columns must never turn round.
     """
 
     transforms: Mapping[str, Sequence[str]]
@@ -36,6 +37,7 @@ class Offer(NamedTuple):
     event_share: float = 1.0
     under_rules: frozenset[str] = frozenset()
     barred: frozenset[str] = frozenset()
+    monotone: frozenset[str] = frozenset()
 
 
 def encode(table: Table, offer: Offer, weights: np.ndarray | None, has_intercept: bool) -> tuple[list[Term], list[str]]:
@@ -152,7 +154,7 @@ class _Encoder:
         """The forms that the option `transforms` adds to those `listed` for a column."""
         added = []
         for function in self._offer.transforms.get(name, ()):
-            if function == MERGE:
+            if function in (MERGE, BINS):
                 continue
             form = Form(name, function)
             is_listed = form in listed or (function == "quadratic" and Form(name, "poly", "2") in listed)
@@ -198,7 +200,12 @@ class _Encoder:
             raise RegmodelError(
                 f"No {form.function} can be taken of {form.source!r}: {reason}. Take it out of the formula."
             )
-        return numeric_form(form, self._known(form.source), self._names, self._fill(form.source))
+        known = self._known(form.source)
+        term = numeric_form(form, known, self._names, self._fill(form.source))
+        if form.source in self._offer.monotone and form.function in ("square", "quadratic", "poly"):
+            # Far enough out a power would turn round, so it keeps its end values.
+            return replace(term, held=(float(known.min()), float(known.max())))
+        return term
 
     def _obstacle(self, form: Form) -> str:
         return "it is not numeric" if form.source in self._table.labels else obstacle(form, self._known(form.source))
@@ -247,6 +254,13 @@ def transforms_by_column(table: Table, transforms: Transforms) -> dict[str, tupl
 def is_automatic(option: object) -> bool:
     """Whether `transforms` or `interactions` leaves it to the fit to find them."""
     return isinstance(option, str) and option == "auto"
+
+
+def is_card(transforms: Transforms) -> bool:
+    """Whether bins are asked for every column, so that the model is to be read off a card, a line for each bin."""
+    if transforms is None or isinstance(transforms, Mapping) or is_automatic(transforms):
+        return False
+    return BINS in _functions(transforms)
 
 
 def _functions(given: str | Sequence[str]) -> tuple[str, ...]:

@@ -14,14 +14,15 @@ MOST_FACTORS = 4
 # The most products in a formula, which is as many columns as a fit takes.
 MOST_TERMS = 10_000
 _COVERED = (
-    "A formula takes +, -, :, *, the dot, - 1, log(x), sqrt(x), poly(x, 2), spline(x), missing(x) and C(x, ref='a')."
+    "A formula takes +, -, :, *, the dot, - 1, log(x), sqrt(x), poly(x, 2), spline(x), bins(x), missing(x) and "
+    "C(x, ref='a')."
 )
 _TEXT = r"""(?:"[^"]*"|'[^']*')"""
 _NAME = rf"`[^`]*`|Q\(\s*{_TEXT}\s*\)|[^\W\d][\w.]*"
 _CALL = re.compile(rf"(?P<function>\w+)\(\s*(?P<name>{_NAME})\s*(?P<rest>.*?)\s*\)", re.DOTALL)
 # What may follow each function's column.
 _ARGUMENTS = {
-    **dict.fromkeys(("log", "sqrt", "missing"), "()"),
+    **dict.fromkeys(("log", "sqrt", "bins", "missing"), "()"),
     "spline": r"(?:,\s*(?:(3)|5))?",
     "poly": rf",\s*(?:degree\s*=\s*)?([1-{MOST_DEGREE}])",
     "C": rf"(?:,\s*ref\s*=\s*({_TEXT}|-?[\d.]+|True|False))?",
@@ -46,6 +47,7 @@ class Formula:
 
     `named` holds the columns and the indicators of missing values that it spells out, so not the dot's columns.
     `with_indicator` holds the columns whose missing() it mentions, whether to add it or to take it away.
+    The `binned` columns are among the `terms` as they stand, since a fit finds their bins later.
     """
 
     target: Form | None
@@ -54,6 +56,7 @@ class Formula:
     categorical: dict[str, str]
     named: frozenset[str]
     with_indicator: frozenset[str]
+    binned: frozenset[str]
 
     @property
     def sources(self) -> set[str]:
@@ -77,11 +80,12 @@ def parse_formula(text: Any, columns: list[str] | None = None) -> Formula:
         if unknown:
             raise unknown_name("column", min(unknown), columns)
     categorical = _categorical([form for term in terms.values() for form in term])
-    plain = _keyed(*(_without_c(term) for term in terms.values()))
+    plain = _keyed(*(_as_typed(term) for term in terms.values()))
     with_indicator = frozenset(form.source for form in expander.mentioned if form.function == "missing")
     named.update(map(indicator_name, with_indicator))
+    binned = _binned(list(terms.values()))
     formula = Formula(
-        target, tuple(plain.values()), expander.has_intercept, categorical, frozenset(named), with_indicator
+        target, tuple(plain.values()), expander.has_intercept, categorical, frozenset(named), with_indicator, binned
     )
     for term in formula.terms:
         _refuse_two_forms(term)
@@ -173,8 +177,17 @@ def _keyed(*terms: Factors) -> dict[frozenset[Form], Factors]:
     return keyed
 
 
-def _without_c(term: Factors) -> Factors:
-    return tuple(Form(form.source) if form.function == "C" else form for form in term)
+def _as_typed(term: Factors) -> Factors:
+    return tuple(Form(form.source) if form.function in ("C", "bins") else form for form in term)
+
+
+def _binned(terms: list[Factors]) -> frozenset[str]:
+    """The columns in a bins()."""
+    binned = frozenset(form.source for term in terms for form in term if form.function == "bins")
+    multiplied = binned.intersection(form.source for term in terms if len(term) > 1 for form in term)
+    if multiplied:
+        raise RegmodelError(f"The formula has bins of {listing(multiplied)}, and a product of it. Keep one of the two.")
+    return binned
 
 
 def _categorical(forms: list[Form]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regmodel.design.bins import Bins
 from regmodel.design.table import Fill, Table
 from regmodel.design.terms import MissingIndicator, Term, design_matrix
 from regmodel.design.values import known_spelling
@@ -85,7 +86,7 @@ class Guessing(NamedTuple):
 
     def for_model(self, terms: Sequence[Term], table: Table, rows: np.ndarray) -> tuple[Guess, ...]:
         """A guess for each column of some terms, since a new row may lack one that was complete in the fit."""
-        leaves = (leaf for term in terms for leaf in term.leaves() if not isinstance(leaf, MissingIndicator))
+        leaves = (leaf for term in terms for leaf in term.leaves() if not isinstance(leaf, MissingIndicator | Bins))
         used = dict.fromkeys(leaf.source for leaf in leaves)
         known = [guess for guess in self.guesses if guess.source in used]
         others = [name for name in used if name not in {guess.source for guess in known}]

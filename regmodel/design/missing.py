@@ -1,6 +1,6 @@
 """Missing values: which rows they cost, how they are filled in, and what to say of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 
@@ -9,6 +9,7 @@ import numpy as np
 from regmodel.design.table import Labels, Table
 from regmodel.errors import RegmodelError
 
+MISSING_LEVEL = "(missing)"
 # The most columns that a message names.
 _MOST_NAMED = 8
 # A correlation a little below the pair rule's usual limit, since that of a fold varies.
@@ -130,9 +131,9 @@ def _factors_missing_together(table: Table, missing_rows: Mapping[str, np.ndarra
     return {name for name, row in zip(names, alike, strict=True) if row.sum() > 1}
 
 
-def imputation_notes(table: Table, event_share: float) -> list[str]:
-    """One note for each way of filling, which names its columns."""
-    counts = {name: int(rows.sum()) for name, rows in table.missing_rows().items()}
+def imputation_notes(table: Table, event_share: float, binned: Collection[str]) -> list[str]:
+    """One note for each way of filling, which names its columns. Those that are `binned` need no filling."""
+    counts = {name: int(rows.sum()) for name, rows in table.missing_rows().items() if name not in binned}
     by_column = fillings(table, event_share)
     notes = []
     for filling in Filling:

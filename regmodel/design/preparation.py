@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes, undeclared_codes, without_codes
-from regmodel.design.encoding import MERGE, Offer, Transforms, encode, transforms_by_column
+from regmodel.design.encoding import BINS, MERGE, Offer, Transforms, encode, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
 from regmodel.design.links import Link
 from regmodel.design.missing import complete_rows, filled, imputation_notes
 from regmodel.design.outcomes import coded_classes, one_class_error, require_counts, require_logarithm
-from regmodel.design.roles import names_in
+from regmodel.design.roles import directions_of, names_in
 from regmodel.design.sample import Sample, varies_along_rows
 from regmodel.design.set_aside import SetAside, left_out_notes, table_without
+from regmodel.design.table import Table
 from regmodel.design.target import transformed
 from regmodel.design.terms import DetachedLevel, MissingIndicator, Term
 from regmodel.design.values import level_name
@@ -101,8 +102,10 @@ def prepare(
     )
     sample = _with_link(sample, link, target_form, offset, frame, X)
     transforms = transforms_by_column(table, options.transforms)
-    sample = replace(sample, to_merge=frozenset(name for name in transforms if MERGE in transforms[name]))
+    to_merge = {name for name, listed in transforms.items() if MERGE in listed or BINS in listed}
+    sample = replace(sample, to_merge=frozenset(to_merge | _binned_by(formula, table)))
     offer = Offer(transforms, formula, options.missing == "impute", sample.event_share, frozenset(sample.for_rules))
+    offer = offer._replace(monotone=frozenset(directions_of(options.constraints)))
     missing = table.missing_rows()
     if missing:
         sample = _without_unusable_columns(sample, missing, offer, barred, asked)
@@ -112,12 +115,20 @@ def prepare(
     sample = replace(
         sample,
         suspect_codes=undeclared_codes(sample.table, target, sample.y),
-        notes=(*imputation_notes(sample.table, offer.event_share), *sample.notes),
+        notes=(*imputation_notes(sample.table, offer.event_share, sample.to_bin), *sample.notes),
     )
     if target_form is None or not target_form.function:
         return sample
     function = target_form.function
     return replace(sample, y=transformed(sample.y, function, target, sample.table), target_function=function)
+
+
+def _binned_by(formula: Formula | None, table: Table) -> frozenset[str]:
+    binned = formula.binned if formula else frozenset()
+    factors = binned.intersection(table.labels)
+    if factors:
+        raise RegmodelError(f"No bins can be made of {min(factors)!r}: it is not numeric. Take bins() off it.")
+    return binned
 
 
 def _columns_for_rules(

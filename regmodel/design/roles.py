@@ -1,7 +1,7 @@
 """Recognise the columns that label rows rather than measure them: dates, ids and saved row numbers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 
@@ -130,3 +130,9 @@ def names_in(rules: object) -> set[str]:
     if isinstance(rules, Mapping):
         rules = list(rules.items())
     return set().union(*map(names_in, rules)) if isinstance(rules, list | tuple | set | frozenset) else set()
+
+
+def directions_of(rules: Iterable[object]) -> dict[str, int]:
+    """See `Constraint.directions`. A rule need not subclass Constraint, so it may lack that method."""
+    methods = (getattr(rule, "directions", None) for rule in rules)
+    return {name: sign for method in methods if callable(method) for name, sign in method().items()}

@@ -74,16 +74,20 @@ class Sample:
     guessing: Guessing | None = None
     #: The columns of X that the rules name, on all of X's rows, whether or not they are candidates.
     for_rules: dict[str, np.ndarray] = field(default_factory=dict)
-    #: The factors for which the option `transforms` lists "merge".
+    #: The factors whose levels are to be merged on request, and the numeric columns that are to have bins.
     to_merge: frozenset[str] = frozenset()
     #: The terms that the fit has found by itself, each with the evidence that the search for its shape costs.
     found: dict[str, float] = field(default_factory=dict)
-    #: The factors that it has found to be of use only if they are merged.
+    #: The factors that it has found to be of use only if they are merged, and the slopes that give way to bins.
     withdrawn: frozenset[str] = frozenset()
     #: The factors whose fixed effects are removed.
     absorbed: Absorbed | None = None
     #: Which rows are the test rows, if the user chose them.
     is_test: np.ndarray | None = None
+
+    @property
+    def to_bin(self) -> frozenset[str]:
+        return self.to_merge.intersection(self.table.numeric_names)
 
     @property
     def strata(self) -> np.ndarray | None:

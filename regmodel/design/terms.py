@@ -89,6 +89,13 @@ class Term:
         """Whether the term has one coefficient, whose sign means on these rows what that of its plain form does."""
         return False
 
+    def rises(self, table: Table) -> np.ndarray | None:
+        """Lines of weights on the coefficients. If none gives a sum below 0, the term never falls as its column rises.
+
+        That holds for any value of the column, fitted or not. It is None for a term that has no such lines.
+        """
+        return None
+
 
 @dataclass(frozen=True)
 class Sourced(Term):
@@ -174,6 +181,9 @@ class Numeric(Measured):
     def is_increasing(self, table: Table) -> bool:
         return True
 
+    def rises(self, table: Table) -> np.ndarray:
+        return np.ones((1, 1))
+
 
 @dataclass(frozen=True)
 class MissingIndicator(Sourced):
@@ -230,6 +240,12 @@ class Transform(Measured):
     def is_increasing(self, table: Table) -> bool:
         return self.function != "square" or bool(self.raw(table).min() + self.shift >= 0)
 
+    def rises(self, table: Table) -> np.ndarray | None:
+        if self.function != "square":
+            return np.ones((1, 1))
+        least, most = np.add(self.held or (-np.inf, np.inf), self.shift)
+        return None if least < 0 < most else np.full((1, 1), np.sign(least + most))
+
 
 @dataclass(frozen=True)
 class Factor(Sourced):
@@ -281,6 +297,14 @@ class Factor(Sourced):
             by_level = np.array([dummy.get(level, -1) for level in guessed.levels])[:, None] == np.arange(self.width)
             dummies[is_missing] += guessed.values[is_missing] @ by_level
         return dummies
+
+    def rises(self, table: Table) -> np.ndarray | None:
+        """From each level to the next, in the column's own order."""
+        if not self.knows_every_level:
+            return None
+        dummy = self.dummy_of_each_level()
+        places = np.array([dummy.get(level, -1) for level in table.labels[self.source].levels])
+        return np.diff(1.0 * (places[:, None] == np.arange(self.width)), axis=0)
 
     def keeping(self, keep: Sequence[bool]) -> "Factor":
         columns = tuple(compress(self.columns, keep))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from regmodel.design.bins import Bins
 from regmodel.design.curves import Curve
 from regmodel.design.links import LINKS
 from regmodel.design.merged import Merged, shortened
@@ -80,7 +81,7 @@ class _Effects:
 
     def picture(self, term: Term, in_units: bool) -> dict[str, Any]:
         leaves = term.leaves()
-        if not 0 < len(leaves) <= 2 or not all(isinstance(leaf, Measured | Factor) for leaf in leaves):
+        if not 0 < len(leaves) <= 2 or not all(isinstance(leaf, Measured | Factor | Bins) for leaf in leaves):
             # Such as a season, whose coefficients say it all.
             contrasts = np.eye(self._model.size)[self._columns(term)]
             return self._dots(term, term.columns, contrasts, in_units=False)
@@ -156,7 +157,9 @@ class _Effects:
         return contrasts
 
     def _few_settings(self, leaf: Sourced) -> _Settings:
-        """A factor's levels, one for each group if it is merged; or a low and a high value."""
+        """A factor's levels, one for each group if it is merged; a value in each bin; or a low and a high value."""
+        if isinstance(leaf, Bins):
+            return _Settings(leaf.source, leaf.examples, leaf.labels)
         if isinstance(leaf, Merged):
             groups = [list(leaf.baseline), *leaf.groups]
             return _Settings(leaf.source, [group[0] for group in groups], list(map(shortened, groups)))

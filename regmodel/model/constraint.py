@@ -1,6 +1,6 @@
 """The interface of a rule, and the functions by which a rule checks its arguments and is named in messages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, Field, fields, is_dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -89,6 +89,13 @@ class Constraint:
         The terms of a group may correlate with one another beyond the usual limit, and are tested jointly.
         """
         return ()
+
+    def directions(self) -> Mapping[str, int]:
+        """The columns whose effect the rule makes rise, as 1, or fall, as -1. By default there are none.
+
+        A fit finds their bins and merged levels in that order, and lets them act through no product or guess.
+        """
+        return {}
 
     def explain_conflict(self, design: Design, terms: Sequence[str]) -> str:
         """A sentence for an InfeasibleError, on this rule's part in a conflict. By default there is none.

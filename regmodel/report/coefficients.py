@@ -187,9 +187,10 @@ def interval_remarks(model: Plain) -> list[str]:
             "The intervals and p-values take the choice of terms as given, so they flatter a term that was only just "
             "chosen."
         )
-    if model["merged"] and (has_intervals(model) or model["p_values"]):
+    if (model["merged"] or model["bins"]) and (has_intervals(model) or model["p_values"]):
+        found = "Bins and groups of levels were chosen" if model["bins"] else "Levels were merged"
         remarks.append(
-            "Levels were merged by their effects on the fitting rows. The intervals and tests that use those rows do "
+            f"{found} by their effects on the fitting rows. The intervals and tests that use those rows do "
             "not allow for that, and overstate how much the groups differ."
         )
     rows = model["rows"]

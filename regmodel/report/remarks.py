@@ -18,6 +18,8 @@ def term_remarks(model: Plain, in_steps: bool = False) -> list[str]:
         levels = ", ".join(_reference(model, name) for name in model["reference_levels"])
         remarks.append(f"A level in brackets is compared with its column's reference level: {levels}.")
     remarks += map(_merged_remark, model["merged"])
+    if model["bins"]:
+        remarks.append(_bins_remark(model["bins"]))
     told = [name for name in model["curve_steps"] if in_steps]
     remarks += (_curve_remark(curve) for curve in model["curves"] if curve["name"] not in told)
     if told:
@@ -53,6 +55,13 @@ def _merged_remark(factor: Plain) -> str:
         if name != f"[{', '.join(levels)}]":
             remark += f" {name} holds {', '.join(levels)}."
     return remark
+
+
+def _bins_remark(terms: list[Plain]) -> str:
+    references = ", ".join(f"{term['name']}[{term['reference']}]" for term in terms)
+    shared = ", ".join(f"{term['name']}[{term['if_missing']}]" for term in terms if term["if_missing"])
+    remark = f"A bin is compared with its column's largest: {references}."
+    return f"{remark} Missing values count in {shared}." if shared else remark
 
 
 def _held_remark(model: Plain) -> str:

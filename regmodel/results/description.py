@@ -5,6 +5,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from regmodel.design.bins import Bins
 from regmodel.design.calendar import Calendar
 from regmodel.design.curves import Curve
 from regmodel.design.guesses import Guess
@@ -30,6 +31,7 @@ def description(
             for term in recipe
             if isinstance(term, Merged)
         ],
+        "bins": [_bins(leaf) for leaf in leaves if isinstance(leaf, Bins)],
         "guessed_from": guessed_from,
         "fills": {leaf.source: leaf.fill for leaf in filled if leaf.source not in guessed_from},
         "calendar": [term for term in recipe if isinstance(term, Calendar)],
@@ -47,6 +49,12 @@ def description(
         },
         "column_spans": {column: _span(term, widths) for term in recipe for column in term.columns},
     }
+
+
+def _bins(term: Bins) -> dict[str, Any]:
+    """`if_missing` is the bin that missing values share with others, if they do."""
+    if_missing = None if term.if_missing is None or term.has_a_bin_for_missing else term.labels[term.if_missing]
+    return {"name": term.name, "cuts": term.cuts, "reference": term.labels[term.reference], "if_missing": if_missing}
 
 
 def _is_whole_factor(term: Term) -> TypeGuard[Factor]:

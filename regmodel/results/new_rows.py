@@ -10,10 +10,10 @@ import pandas as pd
 
 from regmodel.design.calendar import Calendar, Clock
 from regmodel.design.dates import holds_dates, read_times
-from regmodel.design.encoding import MISSING_LEVEL
 from regmodel.design.frames import as_frame, has_names, name_index
 from regmodel.design.guesses import Guess, filled_in
 from regmodel.design.keys import Key, given_key
+from regmodel.design.missing import MISSING_LEVEL
 from regmodel.design.table import Labels, Table, replay_columns, to_labels
 from regmodel.design.terms import Factor, Measured, Term, design_matrix, sources
 from regmodel.design.values import known_spelling

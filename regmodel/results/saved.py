@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import numpy as np
 
 import regmodel
+from regmodel.design.bins import Bins
 from regmodel.design.calendar import Season, Trend
 from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.frames import array_names
@@ -24,10 +25,8 @@ from regmodel.wording import Wording
 
 FORMAT = 7
 _KIND = "regmodel model"
-_TERM_KINDS = {
-    kind.kind: kind
-    for kind in (Numeric, Transform, Factor, Merged, Product, MissingIndicator, Polynomial, Spline, Trend, Season)
-}
+_TERMS = (Numeric, Transform, Factor, Merged, Bins, Product, MissingIndicator, Polynomial, Spline, Trend, Season)
+_TERM_KINDS = {kind.kind: kind for kind in _TERMS}
 Record = TypeVar("Record")
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from regmodel.design.bins import Bins
 from regmodel.design.calendar import CYCLES, Season, Trend
 from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.guesses import Guess
@@ -88,6 +89,8 @@ def _is_sound(term: Term) -> bool:
         return has_groups and len(term.baseline) > 0
     if isinstance(term, Factor):
         return len(term.levels) == term.width and len(term.baseline) > 0
+    if isinstance(term, Bins):
+        return _are_sound_bins(term)
     if isinstance(term, Spline):
         has_knots = term.width > 1 and len(term.knots) == term.width + 1
         return has_knots and bool(np.isfinite(term.knots).all() and min(np.diff(term.knots)) > 0)
@@ -100,6 +103,13 @@ def _is_sound(term: Term) -> bool:
     if isinstance(term, Polynomial):
         return term.width > 1
     return term.width == 1 and getattr(term, "function", "log") in FUNCTIONS
+
+
+def _are_sound_bins(term: Bins) -> bool:
+    if not term.cuts or not np.isfinite(term.cuts).all() or (np.diff(term.cuts) <= 0).any():
+        return False
+    bins = range(len(term.labels))
+    return len(bins) == term.width + 1 and term.reference in bins and term.if_missing in (None, *bins)
 
 
 def _is_sound_guess(guess: Guess) -> bool:

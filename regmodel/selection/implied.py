@@ -8,7 +8,7 @@ import numpy as np
 from regmodel.constraints.expertise import Include
 from regmodel.constraints.groups import Hierarchy
 from regmodel.constraints.levels import DetachedLevels, RareLevels
-from regmodel.constraints.transforms import OneTransform
+from regmodel.constraints.transforms import NoSlopes, OneTransform
 from regmodel.design.families import forms_by_column, same_dummies
 from regmodel.design.roles import names_in
 from regmodel.design.sample import Sample
@@ -28,8 +28,10 @@ def implied_rules(sample: Sample) -> dict[str, Constraint]:
         rules["transforms"] = OneTransform()
     if same_dummies(sample.terms):
         rules["levels"] = DetachedLevels()
-    if sample.withdrawn:
+    if sample.withdrawn.intersection(sample.table.labels):
         rules["rare levels"] = RareLevels()
+    if sample.withdrawn.difference(sample.table.labels):
+        rules["bins"] = NoSlopes()
     if sample.calendar:
         rules["time"] = Include([name for name in sample.term_names if name in sample.calendar])
     return rules

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from regmodel.design.encoding import is_card
 from regmodel.design.guesses import Guess, Guessing, guessing_errors, guessing_variance
+from regmodel.design.roles import directions_of
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.whitening import GuessedRows
@@ -28,6 +30,8 @@ def with_guesses(sample: Sample, rows: np.ndarray, dependence: Dependence, optio
     """The sample with the expected value of each missing entry, as learned from `rows`.
 
     A column that the rules keep out helps to guess no other, since it would then have a say in the predictions.
+    Nor does one that has a direction, which a guess could go against. On a card, a missing value has one line, and so
+    no column helps.
     """
     if options.missing != "impute":
         return sample
@@ -37,6 +41,7 @@ def with_guesses(sample: Sample, rows: np.ndarray, dependence: Dependence, optio
         state = compile_rules(Design(with_calendar, rows), options.constraints).implied()
     allowed = [term for place, term in enumerate(sample.terms) if state is None or state[place] != OUT]
     helpers = frozenset(leaf.family for term in allowed for leaf in term.leaves())
+    helpers = frozenset() if is_card(options.transforms) else helpers.difference(directions_of(options.constraints))
     return replace(sample, guessing=Guessing((), helpers)).guessed_on(rows)
 
 

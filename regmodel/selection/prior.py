@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import gammaln
 
+from regmodel.design.bins import Bins
 from regmodel.design.curves import Curve
 from regmodel.design.families import forms_by_column
 from regmodel.design.merged import Merged
@@ -90,8 +91,8 @@ def price_of_forms(term: Term, is_one_of_several: bool = True) -> float:
 
 
 def own_columns(term: Term) -> int:
-    """Those of a term's columns that were chosen for their own sake: a curve's first two, and each merged group."""
-    if isinstance(term, Merged):
+    """Those of a term's columns that were chosen for their own sake: a curve's first two, and each group or bin."""
+    if isinstance(term, Merged | Bins):
         return term.width
     return int(min(2 ** sum(isinstance(leaf, Curve) for leaf in term.leaves()), term.width))
 

@@ -6,16 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from regmodel.deadline import seconds_left
+from regmodel.design.bins import Bins
+from regmodel.design.missing import indicator_name
 from regmodel.design.products import Names
+from regmodel.design.roles import directions_of
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Factor, Measured, Numeric, Sourced, Term
 from regmodel.effort import FINDING_ROWS, FINDING_ROWS_A_LEVEL, FINDING_WORK
 from regmodel.losses.glm.fitting import free_fit
 from regmodel.losses.glm.separation import separation
-from regmodel.numerics.term_constraints import OUT
+from regmodel.numerics.term_constraints import IN, OUT
 from regmodel.selection.decision import Decision
 from regmodel.selection.finding.bends import best_form, forms_of, hopeful_columns
+from regmodel.selection.finding.binning import best_binning
 from regmodel.selection.finding.merging import WIDEST_WHOLE, best_merging, has_rare_levels
 from regmodel.selection.finding.products import hopeful_products, sides_of, with_product
 from regmodel.selection.finding.rows import Rows, Singles
@@ -35,6 +39,9 @@ class Finder:
         sample = self._setup.sample
         states = decision.choice.grid.search.space.state.tolist()
         self._plain = {term.name: term for term, state in zip(sample.terms, states, strict=True) if state != OUT}
+        self._forced = {term.name for term, state in zip(sample.terms, states, strict=True) if state == IN}
+        self._directions = directions_of(self._setup.options.constraints)
+        self._to_bin = [term for term in self._plain.values() if type(term) is Numeric and term.name in scope.merges]
         self._bendable = scope.logs | scope.splines
         self._numeric = [term for term in self._plain.values() if type(term) is Numeric and term.name in self._bendable]
         self._factors = [
@@ -46,6 +53,7 @@ class Finder:
             self._chosen.setdefault(term.family if isinstance(term, Sourced) else term.name, []).append(term)
         self._forms: dict[str, list[Measured]] = {}
         self._tried_factors: set[str] = set()
+        self._tried_bins: set[str] = set()
         self._work_left = FINDING_WORK
 
     def run(self) -> bool:
@@ -62,6 +70,14 @@ class Finder:
         return True
 
     def withdrawn(self, found: Collection[Term]) -> frozenset[str]:
+        """The terms that give way to the `found` ones. A forced column that has no bins keeps its slope."""
+        bins = [term for term in found if isinstance(term, Bins)]
+        slopes = self._tried_bins - self._forced.difference(term.source for term in bins)
+        indicators = {indicator_name(term.source) for term in bins if term.has_a_bin_for_missing}
+        indicators = indicators.intersection(self._plain) - self._setup.sample.table.asked
+        return self._doubted_factors(found) | slopes | indicators
+
+    def _doubted_factors(self, found: Collection[Term]) -> frozenset[str]:
         """The factors that may enter only merged: they have rare levels, and have not won on rows that are left out.
 
         One that has had no trial is spared, and so is one whose merged form has won and is not among the `found`.
@@ -93,7 +109,8 @@ class Finder:
         too_wide = {factor.name for factor in self._factors if factor.width > WIDEST_WHOLE}
         chosen = {key: terms for key, terms in self._chosen.items() if key not in too_wide}
         size = sum(term.width for terms in chosen.values() for term in terms)
-        if 2 * len(rows) * size**2 > self._work_left or not seconds_left():
+        is_too_large = 2 * len(rows) * size**2 > self._work_left
+        if (is_too_large and not self._to_bin) or not seconds_left():
             return False
         fitted = Rows.of(self._refit, rows, setup.dependence, setup.sample)
         singles = [term for term in self._plain.values() if isinstance(term, Sourced) and term.width == 1]
@@ -101,17 +118,19 @@ class Finder:
         self._singles = Singles(setup.sample, rows, singles)
         parts = parts_of(fitted, chosen)
         self._model = Stepwise(fitted, parts, len(self._plain), setup.options.max_correlation or 1.0)
-        return self._goes_on
+        return self._goes_on or bool(self._to_bin)
 
     def _sweep_forms(self) -> bool:
         """Give each factor and each hopeful column its best form in turn. False if that changes nothing."""
         before = self._model
+        self._sweep_bins()
         most_groups = max(self._setup.size_cap // 2 + 1, 2)
         for factor in sorted(self._factors, key=lambda factor: factor.name not in self._chosen):
             whole = [term for term in self._chosen.get(factor.name, [factor]) if isinstance(term, Factor)]
             if self._goes_on:
                 self._tried_factors.add(factor.name)
-                self._change(best_merging(self._model, whole, most_groups, self._names))
+                direction = self._directions.get(factor.name, 0)
+                self._change(best_merging(self._model, whole, direction, most_groups, self._names))
         if not self._goes_on:
             return False
         # A column that has taken a form leaves no bend for the screen to see.
@@ -120,6 +139,15 @@ class Finder:
             if self._goes_on:
                 self._change(best_form(self._model, column, self._forms_of(column)))
         return self._model is not before and self._goes_on
+
+    def _sweep_bins(self) -> None:
+        """Bins were asked for, so they do not draw on the budget of work."""
+        most_bins = max((self._setup.options.max_size or self._model.rows.n) // 2 + 1, 2)
+        for column in sorted(self._to_bin, key=lambda column: column.name not in self._chosen):
+            if seconds_left():
+                self._tried_bins.add(column.name)
+                direction = self._directions.get(column.name, 0)
+                self._put(best_binning(self._model, column, direction, most_bins, self._names))
 
     def _sweep_products(self, sides: list[Sourced]) -> bool:
         before = self._model
@@ -137,12 +165,18 @@ class Finder:
 
     def _change(self, changes: Mapping[str, Part | None]) -> None:
         """A column that may take no form never gives way to another, since the rules may want it."""
+        before = self._model
+        if changes.keys() & before.parts.keys() <= self._bendable | self._scope.merges:
+            self._put(changes)
+        if self._model is not before:
+            self._work_left -= self._model.work
+
+    def _put(self, changes: Mapping[str, Part | None]) -> None:
         parts = self._model.parts
         before = [parts[key].terms if key in parts else None for key in changes]
         after = [part and part.terms for part in changes.values()]
-        if after != before and changes.keys() & parts.keys() <= self._bendable | self._scope.merges:
+        if after != before:
             self._model = self._model.changed(changes)
-            self._work_left -= self._model.work
 
     @property
     def _goes_on(self) -> bool:

@@ -1,8 +1,6 @@
 """Merging the levels of a factor: they are put in a line, which dynamic programming cuts into groups."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,53 +8,27 @@ from regmodel.design.merged import Merged, shortened
 from regmodel.design.products import Names
 from regmodel.design.table import Labels, Table
 from regmodel.design.terms import Factor
+from regmodel.selection.finding.levels import Levels, best_grouping, fitted_levels
 from regmodel.selection.finding.rows import Rows
 from regmodel.selection.finding.stepwise import Part, Rest, Stepwise
-from regmodel.selection.prior import PRICE_OF_A_FORM, log_choose
+from regmodel.selection.prior import PRICE_OF_A_FORM
 
-# Each group has so many rows.
-_FEWEST_ROWS = 10
-# And so many events, and so many rows without one, or its coefficient would be infinite or nearly so.
-_FEWEST_EVENTS = 3
 # A level with fewer rows is rare.
 _RARE = 5
-# A longer line is cut only at so many places, which bounds the work.
-_MOST_CUTS = 100
 #: A factor with more dummies is slow to fit, so it is only ever tried merged.
 WIDEST_WHOLE = 100
-# The variance of the levels' effects is taken to be at least this share of that of their noise.
-_LEAST_SIGNAL = 0.1
 
 
-class Levels(NamedTuple):
-    """For each level that some row has: the mean of what the rest of the model leaves, and that mean's precision.
-
-    The precision is in units of the residual variance. `shrinkage` is the share of a mean that is not noise.
-    `quotas` has a line for each thing that a group needs, with the share of that need which each level meets.
-    """
-
-    names: np.ndarray
-    means: np.ndarray
-    precisions: np.ndarray
-    shrinkage: np.ndarray
-    quotas: np.ndarray
-
-    @property
-    def effects(self) -> np.ndarray:
-        return np.asarray(self.shrinkage * self.means)
-
-    def taking(self, places: np.ndarray) -> "Levels":
-        return Levels(*(values[..., places] for values in self))
-
-
-def best_merging(model: Stepwise, whole: Sequence[Factor], most_groups: int, names: Names) -> dict[str, Part | None]:
+def best_merging(
+    model: Stepwise, whole: Sequence[Factor], direction: int, most_groups: int, names: Names
+) -> dict[str, Part | None]:
     """The changes that give a factor its best form. `whole` has its detached levels, and last the factor itself."""
     factor = whole[-1]
     rest = model.without(factor.name)
     choices = [rest.alone]
     trials = [
         rest.trial(part, rest.price_of(part.terms[0]) + part.search_price)
-        for part in _merged(rest, factor, most_groups, names)
+        for part in _merged(rest, factor, direction, most_groups, names)
     ]
     best = max(trials, key=lambda trial: trial.evidence, default=None)
     if best is not None and rest.wins(best, choices):
@@ -64,7 +36,8 @@ def best_merging(model: Stepwise, whole: Sequence[Factor], most_groups: int, nam
     if factor.width <= WIDEST_WHOLE and (factor.name in model.parts or len(choices) > 1):
         part = Part.of(rest.rows, *whole)
         trial = rest.trial(part, rest.price(len(part.columns), len(part.columns)))
-        is_best = len(choices) == 1 or trial.evidence > choices[-1].evidence
+        # The trial ignores any direction, and so would flatter the whole factor.
+        is_best = len(choices) == 1 or (not direction and trial.evidence > choices[-1].evidence)
         if is_best and (not has_rare_levels(factor, rest.rows) or rest.wins_when_left_out(trial, choices)):
             choices.append(trial)
     return {factor.name: choices[-1].part}
@@ -77,33 +50,36 @@ def has_rare_levels(factor: Factor, rows: Rows) -> bool:
     return bool(((counts > 0) & (counts < _RARE)).any())
 
 
-def _merged(rest: Rest, factor: Factor, most_groups: int, names: Names) -> Iterator[Part]:
+def _merged(rest: Rest, factor: Factor, direction: int, most_groups: int, names: Names) -> Iterator[Part]:
     """The grouping with most evidence, if there is one that merges anything.
 
     Missing values that are guessed have a share in each group. They are tried with and without a dummy besides.
     """
-    levels = _levels(rest, factor)
-    if levels is None:
+    levels = fitted_levels(rest, *_codes(factor, rest.rows.sample.table))
+    if levels.chi_squared.sum() / 2 < rest.price(1, 1) + PRICE_OF_A_FORM:  # not even two groups could pay their way
         return
     column = rest.rows.sample.table.labels[factor.source]
     levels = levels.taking(_line(levels, column.levels if column.is_ordered else ()))
-    group, most_evidence, search_price = None, -np.inf, 0.0
-    for cut in islice(_cuts(levels), most_groups - 1):
-        totals = np.bincount(cut, levels.precisions * levels.means)
-        heights = totals / np.bincount(cut, levels.precisions)
-        freedom = _freedom_on_a_scale(cut) if column.is_ordered else _freedom(levels, cut, heights)
-        evidence = totals @ heights / 2 - freedom - cut[-1] * rest.model.price_of_a_column
-        if evidence < most_evidence:
-            break
-        group, most_evidence, search_price = cut, evidence, freedom
-    if group is None or group[-1] + 1 == len(group):
+    grouping = best_grouping(levels, most_groups, rest.model.price_of_a_column, column.is_ordered, direction)
+    if grouping is None or len(grouping.heights) == len(levels.names):
         return
+    group, _, search_price = grouping
     rows = dict(zip(levels.names.tolist(), levels.quotas[0].tolist(), strict=True))
-    groups = [_in_order(levels.names[group == place].tolist(), column, rows) for place in range(group[-1] + 1)]
+    group_of = dict(zip(levels.names.tolist(), group.tolist(), strict=True))
+    if direction:
+        group_of |= _beside_their_neighbours(group_of, column.levels)
+    members = ([level for level in group_of if group_of[level] == place] for place in range(group[-1] + 1))
+    groups = [_in_order(own, column, rows) for own in members]
     reference = groups.pop(int(np.bincount(group, levels.quotas[0]).argmax()))
     yield Part.found(rest.rows, Merged.of(factor, reference, groups, names.copy()), search_price)
     if factor.source in rest.rows.sample.table.fills and factor.gap and factor.gap not in column.levels:
         yield Part.found(rest.rows, Merged.of(factor, reference, [*groups, [factor.gap]], names.copy()), search_price)
+
+
+def _beside_their_neighbours(group_of: Mapping[str, int], scale: Sequence[str]) -> dict[str, int]:
+    """A level that no row has joins the one before it. In the reference group it could break the order."""
+    groups = np.maximum.accumulate([group_of.get(level, 0) for level in scale])
+    return dict(zip(scale, groups.tolist(), strict=True))
 
 
 def _in_order(levels: list[str], column: Labels, rows: Mapping[str, float]) -> list[str]:
@@ -113,38 +89,6 @@ def _in_order(levels: list[str], column: Labels, rows: Mapping[str, float]) -> l
     if column.is_ordered or shortened(levels) == ", ".join(levels):
         return levels
     return sorted(levels, key=lambda level: -rows[level])
-
-
-def _levels(rest: Rest, factor: Factor) -> Levels | None:
-    """The effects are fitted together with the rest of the model, by a ridge that takes them for a random sample.
-
-    None if they are so small that not even two groups could pay for themselves.
-    """
-    rows, sample = rest.rows, rest.rows.sample
-    names, codes = _codes(factor, sample.table)
-    dummies, gram = rows.dummies(codes, len(names))
-    # Absorbed effects may swallow a level, which then has next to no say.
-    precisions = np.maximum(gram.diagonal(), 1e-12 * (gram.trace() or 1.0))
-    along = dummies @ rest.model.by_row
-    along_one = dummies @ np.sqrt(rows.shares)
-    gram -= along @ rest.inverse @ along.T + np.outer(along_one, along_one)
-    totals = dummies @ rest.residuals
-    variance = rest.model.variance
-    # By moments: the square of a level's total is about its noise, plus its effect times its information squared.
-    information = np.maximum(gram.diagonal(), 1e-9 * precisions)
-    chi_squared = np.sum(totals**2 / information) / variance
-    if chi_squared / 2 < rest.price(1, 1) + PRICE_OF_A_FORM:
-        return None
-    spread = max(chi_squared - len(totals), _LEAST_SIGNAL * len(totals)) / information.sum()
-    effects = np.linalg.solve(gram + np.eye(len(gram)) / spread, totals)
-    shrinkage = precisions / (precisions + 1 / spread)
-    needs = [np.full(rows.n, 1 / _FEWEST_ROWS)]
-    if sample.link:
-        needs.append((sample.y > 0) / _FEWEST_EVENTS)
-    if sample.classes:
-        needs.append((sample.y == 0) / _FEWEST_EVENTS)
-    quotas = np.array([np.bincount(codes + 1, need)[1:] for need in needs])
-    return Levels(names, effects / shrinkage, precisions / variance, shrinkage, quotas)
 
 
 def _codes(factor: Factor, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -168,44 +112,3 @@ def _line(levels: Levels, scale: tuple[str, ...]) -> np.ndarray:
         return line
     # The level for missing values has no place on the scale, so it goes beside the level that is most like it.
     return np.insert(line[:-1], np.abs(levels.effects[:-1] - levels.effects[-1]).argmin(), line[-1])
-
-
-def _cuts(levels: Levels) -> Iterator[np.ndarray]:
-    """Each level's group in the cut into two that stays closest to the effects; then into three, and so on."""
-    count = len(levels.names)
-    places = np.unique(np.linspace(0, count, min(count, _MOST_CUTS) + 1).round().astype(int))
-    lines = np.vstack([levels.precisions, levels.precisions * levels.effects, levels.quotas])
-    before = np.concatenate([np.zeros((len(lines), 1)), lines.cumsum(axis=1)], axis=1)[:, places]
-    precision, total, *quotas = before[:, None, :] - before[:, :, None]  # of the levels from one place up to another
-    is_allowed = np.min(quotas, axis=0) >= 1 - 1e-9
-    gains = np.where(is_allowed, total**2 / np.where(is_allowed, 2 * precision, 1), -np.inf)
-    best, origins = gains[0], []
-    while True:
-        options = best[:, None] + gains
-        origins.append(options.argmax(axis=0))
-        best = options.max(axis=0)
-        if best[-1] == -np.inf:
-            return
-        starts = [len(places) - 1]
-        for origin in reversed(origins):
-            starts.append(origin[starts[-1]])
-        yield np.searchsorted(places[starts[:0:-1]], np.arange(count), side="right")
-
-
-def _freedom(levels: Levels, group: np.ndarray, heights: np.ndarray) -> float:
-    """The degrees of freedom that the search takes, which is by how much it flatters the log-likelihood of new rows.
-
-    By Stein's lemma they are how fast the levels' fitted values follow their own means. A level's value jumps where its
-    effect crosses the border between two groups, so each border adds its jump times the density of such a crossing.
-    """
-    last = np.flatnonzero(np.diff(group))
-    borders = (levels.effects[last] + levels.effects[last + 1]) / 2
-    noise = levels.precisions**-0.5
-    distances = (borders[:, None] / levels.shrinkage - levels.means) / noise
-    densities = np.exp(-(distances**2) / 2) / (noise * np.sqrt(2 * np.pi))
-    return float(np.abs(np.diff(heights)) @ densities.sum(axis=1))
-
-
-def _freedom_on_a_scale(group: np.ndarray) -> float:
-    """Levels that keep their order can be cut in few ways, so the search pays the log of their number."""
-    return float(log_choose(len(group) - 1, group[-1]))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.design.encoding import is_automatic
+from regmodel.design.encoding import is_automatic, is_card
+from regmodel.design.roles import directions_of
 from regmodel.design.scaling import Design
 from regmodel.model.compiled_rule import CompiledRule
 from regmodel.model.constraint import Constraint, defines
@@ -17,7 +18,7 @@ _DRIFTING = 0.25
 
 
 class Scope(NamedTuple):
-    """The raw columns that may take a log, a spline, merged levels, and a place in a product with any but some."""
+    """The raw columns that may take a log, a spline, merged levels or bins, and a place in most products."""
 
     logs: frozenset[str] = frozenset()
     splines: frozenset[str] = frozenset()
@@ -37,19 +38,25 @@ class Scope(NamedTuple):
 def scope_of(setup: Setup, finds_terms: bool) -> Scope:
     """`finds_terms` is that of the chooser."""
     options, sample = setup.options, setup.sample
-    scope = Scope(merges=sample.to_merge)
-    if not may_find_terms(setup, finds_terms) or doubted_checks(setup):
+    finds = may_find_terms(setup, finds_terms) and not doubted_checks(setup)
+    if not finds and not sample.to_merge:
+        return Scope()
+    as_typed = set(_held_as_typed(setup))
+    # A rule that gives a column a direction has rows for each of its forms. Any other knows only its own coefficients.
+    on_coefficients = (part for part in setup.constraints.side_parts if not directions_of([part.rule]))
+    ruled = {name for part in on_coefficients for name in _with_coefficients_in(part, setup.design)}
+    scope = Scope(merges=sample.to_merge - as_typed - ruled)
+    if not finds:
         return scope
     # A code for a missing value bends a straight line too, and a curve would hide it.
     coded = {code.column for code in sample.suspect_codes}
     usable = frozenset(sample.table.names) - coded - set(_drifting(setup))
-    free = usable.difference(*(_with_coefficients_in(part, setup.design) for part in setup.constraints.side_parts))
+    free = usable - ruled
     if is_automatic(options.transforms):
-        as_typed = set(_held_as_typed(setup))
         # A rule on a sign carries over to a log, and any other rule on the coefficient bars that.
-        scope = Scope(usable - as_typed, free - as_typed, free - as_typed)
-    if is_automatic(options.interactions):
-        scope = scope._replace(products=free)
+        scope = Scope(usable - as_typed, free - as_typed, (free - as_typed).intersection(sample.table.labels))
+    if is_automatic(options.interactions) and not is_card(options.transforms):
+        scope = scope._replace(products=free - sample.to_bin - set(directions_of(options.constraints)))
     for rule in options.constraints:
         if isinstance(rule, NeverFind):
             scope = _without(scope, rule, sample.table.names)

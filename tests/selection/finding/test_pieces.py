@@ -13,7 +13,7 @@ from regmodel.design.curves import Spline
 from regmodel.design.preparation import prepare
 from regmodel.inference.independent import Independent
 from regmodel.options import Options
-from regmodel.selection.finding.merging import Levels, _cuts, _freedom
+from regmodel.selection.finding.levels import Levels, _cuts, _freedom
 from regmodel.selection.finding.rows import Rows, standardised
 from regmodel.selection.finding.stepwise import Part, Stepwise, parts_of
 
@@ -68,7 +68,7 @@ def test_the_screen_is_a_score_test(stepwise):
 def test_the_cuts_equal_enumeration_and_meet_their_quotas(seed):
     rng = np.random.default_rng(seed)
     rows, means = rng.integers(1, 15, 9).astype(float), np.sort(rng.normal(size=9))
-    levels = Levels(np.arange(9), means, rows, np.ones(9), rows[None] / 10)
+    levels = Levels(np.arange(9), means, rows, np.ones(9), rows[None] / 10, np.ones(9))
 
     def spread(group):
         heights = np.bincount(group, rows * means) / np.bincount(group, rows)
@@ -77,7 +77,7 @@ def test_the_cuts_equal_enumeration_and_meet_their_quotas(seed):
     def least(count):
         return min(spread(np.searchsorted(cut, np.arange(9), "right")) for cut in combinations(range(1, 9), count - 1))
 
-    found = [spread(group) for group in _cuts(levels)]
+    found = [spread(group) for group in _cuts(levels, np.arange(10))]
     assert found == pytest.approx([least(count) for count in range(2, len(found) + 2)])
     assert least(len(found) + 2) == np.inf
 
@@ -89,8 +89,8 @@ def test_the_price_of_a_search_is_about_what_it_flatters():
     for _ in range(300):
         noise = rng.normal(size=40)
         order = np.argsort(truth + noise)
-        levels = Levels(order, (truth + noise)[order], np.ones(40), np.full(40, 0.9), np.ones((1, 40)))
-        _, group = list(zip(range(2), _cuts(levels), strict=False))[-1]
+        levels = Levels(order, (truth + noise)[order], np.ones(40), np.full(40, 0.9), np.ones((1, 40)), noise)
+        _, group = list(zip(range(2), _cuts(levels, np.arange(41)), strict=False))[-1]
         heights = np.bincount(group, levels.means) / np.bincount(group)
         prices.append(_freedom(levels, group, heights))
         covariances.append((heights[group] - truth[order]) @ noise[order] - 3)
