@@ -445,6 +445,24 @@ class Model:
             tables.write_coefficients(plain, path)
         return tables.coefficient_table(plain)
 
+    def to_sql(self, dialect: str) -> str:
+        """The prediction as one SQL expression in the raw columns.
+
+        Parameters
+        ----------
+        dialect : str
+            The database, by sqlglot's name for it, such as "sqlite", "postgres" or "snowflake".
+
+        Raises
+        ------
+        RegmodelError
+            If the model cannot be written so. The message says why.
+        """
+        # sqlglot takes long to load, and most models are never written as SQL.
+        from regmodel.results.sql import expression
+
+        return expression(self, dialect)
+
     def to_dict(self) -> dict[str, Any]:
         """The model as plain data that `json.dumps` takes. An infinite condition number becomes None."""
         plain = {name: getattr(self, name) for name in _REPORTED}
