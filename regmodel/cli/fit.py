@@ -12,6 +12,7 @@ from regmodel.cli.flags import FileOptions, RowFlags, RuleFlags, TableFlags, opt
 from regmodel.cli.option_flags import interactions_from, option_flags
 from regmodel.cli.plugins import Plugins, with_plugins
 from regmodel.cli.rules import ask_for_rules, make_rules
+from regmodel.cli.sql import check_dialect, write_sql
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.options import DECLARED, require_repeats
 from regmodel.report.formatting import printable
@@ -41,17 +42,20 @@ def fit(
     coefficients: flags.Table = None,
     report: Annotated[Path | None, option("Write a self-contained HTML report.", metavar="FILE.html")] = None,
     save: flags.Save = None,
+    sql: flags.Sql = None,
+    dialect: flags.Dialect = None,
     as_json: flags.Json = False,
     file: FileOptions,
 ) -> None:
     """Find the three best small, significant, collinearity-free models."""
-    check_outputs([report, save, coefficients], [table.data, rules.rules, *(plugins or ())])
+    check_outputs([report, save, coefficients, sql], [table.data, rules.rules, *(plugins or ())])
     check_options(options)
     if repeats is not None:
         require_repeats(repeats)
     options["interactions"] = interactions_from(options["interactions"], product)
     requests = ask_for_rules(rules)
     check_table_format(coefficients)
+    check_dialect(sql, dialect)
 
     from regmodel.cli.inputs import check_names, chosen_loss, load_inputs, row_arguments
 
@@ -76,6 +80,8 @@ def fit(
         if report:
             estimator.report(report)
             note(f"Wrote the report to {report}.")
+        if sql:
+            write_sql(estimator.models_[0], sql, dialect)
     finally:
         if not as_json:
             print(estimator.summary())

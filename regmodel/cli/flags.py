@@ -24,6 +24,10 @@ Save = Annotated[Path | None, option("Save the best model for `regmodel predict`
 Table = Annotated[
     Path | None, option("Write the coefficients, with intervals, as .csv, .md or .tex.", "--table", metavar="FILE")
 ]
+Sql = Annotated[Path | None, option("Write the prediction as one SQL expression.", "--sql", metavar="FILE.sql")]
+Dialect = Annotated[
+    str | None, option("The database that --sql is for, such as postgres.  [default: sqlite]", metavar="NAME")
+]
 Product = Annotated[list[str] | None, option("Offer the product of two terms. Repeat for more.", metavar="A,B")]
 Absorb = Annotated[list[str] | None, option("Factors whose fixed effects are removed.", metavar="A,B")]
 

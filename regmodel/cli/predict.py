@@ -1,20 +1,28 @@
 """regmodel predict"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
+
+import typer
 
 from regmodel.cli import flags
 from regmodel.cli.flag_checks import check_outputs
 from regmodel.cli.flags import FileOptions, option, with_flags
+from regmodel.cli.sql import check_dialect, write_sql
 from regmodel.cli.terminal import note
 from regmodel.errors import RegmodelError
+from regmodel.options import Options
 
 
 @with_flags(file=FileOptions)
 def predict(
     *,
     model_file: flags.ModelFile,
-    data: flags.NewData,
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="Raw rows in any format that `fit` reads, or - for standard input."),
+    ] = None,
     intervals: Annotated[bool, option("Add 95% prediction intervals.", "--intervals", "--interval")] = False,
     level: Annotated[float | None, option("Add prediction intervals at this level.", metavar="X")] = None,
     weights: Annotated[str | None, option("The rows' own weights, for the intervals.", metavar="COL")] = None,
@@ -29,10 +37,20 @@ def predict(
     output: Annotated[
         Path | None, option("Write here instead of to standard output.", "--output", "-o", metavar="FILE.csv")
     ] = None,
+    sql: flags.Sql = None,
+    dialect: flags.Dialect = None,
     file: FileOptions,
 ) -> None:
-    """Predict from a saved model: CSV, one line for each row of DATA, in order."""
-    check_outputs([output], [model_file, data])
+    """Predict from a saved model: CSV, one line for each row of DATA, in order. Or write it as SQL."""
+    check_outputs([output, sql], [model_file, data])
+    if (data is None) == (sql is None):
+        raise RegmodelError("Give either DATA, the rows to predict, or --sql FILE to write the model as SQL.")
+    if sql and (intervals or level is not None or offset or time or keep or output):
+        raise RegmodelError(
+            "--sql writes only the prediction, from the columns of the fit. Leave out --intervals, --level, --offset, "
+            "--time, --keep and --output."
+        )
+    check_dialect(sql, dialect)
     if missing not in ("error", "blank"):
         raise RegmodelError(f"--missing must be error or blank, not {missing!r}.")
     if weights and not intervals and level is None:
@@ -44,6 +62,10 @@ def predict(
     from regmodel.results.model import load
 
     model = load(model_file)
+    if sql:
+        write_sql(replace(model, unseen=Options.checked(unseen=unseen or model.unseen).unseen), sql, dialect)
+        return
+    assert data is not None
     kept = flags.names(keep)
     offset_column, offset_number = offset_of(model, offset)
     new = read_new_rows(model, data, file, offset_column, time, weights, kept)

@@ -11,6 +11,7 @@ from regmodel.cli.flags import FileOptions, RowFlags, RuleFlags, TableFlags, opt
 from regmodel.cli.option_flags import option_flags
 from regmodel.cli.plugins import Plugins, with_plugins
 from regmodel.cli.rules import RuleRequest, ask_for_rules, make_rules
+from regmodel.cli.sql import check_dialect, write_sql
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 from regmodel.errors import RegmodelError, unknown_name
 from regmodel.options import PROBLEM_OPTIONS, SOLVER_OPTIONS
@@ -42,19 +43,27 @@ def subset(
     export: Annotated[
         Path | None,
         option(
-            "Write the problem as .lp or .mps, and its key; it is solved only with --json, --save or --table.",
+            "Write the problem as .lp or .mps, and its key; it is solved only with --json, --save, --sql or --table.",
             metavar="FILE",
         ),
     ] = None,
     coefficients: flags.Table = None,
     save: flags.Save = None,
+    sql: flags.Sql = None,
+    dialect: flags.Dialect = None,
     as_json: flags.Json = False,
     file: FileOptions,
 ) -> None:
     """Find the best subset of one size, of each size, or by a criterion."""
     key = export.parent / f"{export.stem}.key.json" if export else None
-    check_outputs([export, key, save, coefficients], [table.data, rules.rules, *(plugins or ())])
-    for_one_model = {"--criterion": criterion, "--export": export, "--save": save, "--table": coefficients}
+    check_outputs([export, key, save, coefficients, sql], [table.data, rules.rules, *(plugins or ())])
+    for_one_model = {
+        "--criterion": criterion,
+        "--export": export,
+        "--save": save,
+        "--table": coefficients,
+        "--sql": sql,
+    }
     for flag, given in for_one_model.items():
         if all_sizes and given:
             raise RegmodelError(f"--all-sizes lists many models, and {flag} is for one. Give only one of the two.")
@@ -67,6 +76,7 @@ def subset(
     if max_correlation is not None:
         requests.append(RuleRequest("MaxCorrelation", {"limit": max_correlation}))
     check_table_format(coefficients)
+    check_dialect(sql, dialect)
 
     from regmodel.cli.inputs import check_names, chosen_loss, load_inputs
 
@@ -87,7 +97,7 @@ def subset(
 
         write_problem(build_model(X, y, k, criterion=criterion, **problem), export, key)
         note(f"Wrote the problem to {export}, and the key to its names and units to {key}.")
-        if not (as_json or save or coefficients):
+        if not (as_json or save or coefficients or sql):
             return
     with guarding_stdout():
         if all_sizes:
@@ -98,6 +108,8 @@ def subset(
         models[0].save(save)
     if coefficients:
         models[0].table(coefficients)
+    if sql:
+        write_sql(models[0], sql, dialect)
     if as_json:
         for text in dict.fromkeys(text for model in models for text in model.notes):
             note(text)

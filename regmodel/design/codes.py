@@ -76,18 +76,25 @@ def without_codes(column: pd.Series, codes: Sequence[str]) -> pd.Series:
     """The column with each code made missing. A number matches however it is written."""
     if not codes or column.dtype.kind in "bcMm":
         return column
-    numbers = [number for number in map(parse_number, codes) if number is not None and not np.isnan(number)]
     if column.dtype.kind in "iuf":
-        # -999.9 that has been through float32 is no longer -999.9.
-        narrow = str(column.dtype).lower() == "float32"
-        with np.errstate(over="ignore"):
-            numbers += [float(np.float32(number)) for number in numbers if narrow or not number.is_integer()]
-        coded = np.isin(to_numbers(column, ""), numbers)
+        coded = np.isin(to_numbers(column, ""), coded_numbers(codes, str(column.dtype).lower() == "float32"))
     else:
+        numbers = _numbers_among(codes)
         places, values = distinct(column)
         names = map(level_name, values)
         coded = np.array([*(name in codes or parse_number(name) in numbers for name in names), False])[places]
     return column.mask(coded) if coded.any() else column
+
+
+def coded_numbers(codes: Sequence[str], is_float32: bool = False) -> list[float]:
+    """The values of a numeric column that are codes. -999.9 that has been through float32 is no longer -999.9."""
+    numbers = _numbers_among(codes)
+    with np.errstate(over="ignore"):
+        return numbers + [float(np.float32(number)) for number in numbers if is_float32 or not number.is_integer()]
+
+
+def _numbers_among(codes: Sequence[str]) -> list[float]:
+    return [number for number in map(parse_number, codes) if number is not None and not np.isnan(number)]
 
 
 class SuspectCode(NamedTuple):

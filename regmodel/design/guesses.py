@@ -25,6 +25,8 @@ _LEAST_COMPLETE_SHARE = 0.25
 _ROWS_A_HELPER = 5
 # A guess that no fitted row needs is learned from about this many rows.
 _ROWS_FOR_A_MODEL = 5000
+#: Added to the diagonal of the helpers' correlations, so that collinear helpers still have a regression.
+RIDGE = 1e-9
 
 #: A numeric column with "", or a factor with one of its levels.
 Variable = tuple[str, str]
@@ -66,7 +68,7 @@ class Guess:
         # One regression for each pattern of helpers, in which a missing one is made unrelated to all else.
         scale = np.sqrt(covariance.diagonal()[width:])
         among = covariance[width:, width:] / np.outer(scale, scale) * (patterns[:, :, None] & patterns[:, None, :])
-        among += np.eye(len(scale)) * (1e-9 + ~patterns[:, None, :])
+        among += np.eye(len(scale)) * (RIDGE + ~patterns[:, None, :])
         with_targets = covariance[width:, :width] / scale[:, None] * patterns[:, :, None]
         slopes = np.linalg.solve(among, with_targets)
         variances, directions = np.linalg.eigh(covariance[:width, :width] - slopes.transpose(0, 2, 1) @ with_targets)

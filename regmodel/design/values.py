@@ -10,6 +10,8 @@ ALWAYS_MISSING = frozenset(
 )
 # These can be real levels: NA is North America, and None is a kind of garage.
 MISSING_AMONG_NUMBERS = ALWAYS_MISSING | {"na", "n.a.", "none", "missing", ".", "..", "-", "--", "\u2013", "\u2014"}
+# The spellings of true and false, in lower case.
+TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
 def is_missing(text: str) -> bool:

@@ -16,14 +16,13 @@ from regmodel.design.keys import Key, given_key
 from regmodel.design.missing import MISSING_LEVEL
 from regmodel.design.table import Labels, Table, replay_columns, to_labels
 from regmodel.design.terms import Factor, Measured, Term, design_matrix, sources
-from regmodel.design.values import known_spelling
+from regmodel.design.values import TRUTHS, known_spelling
 from regmodel.errors import RegmodelError, listing
 
 # How far outside a column's fitted range is far, in lengths of that range.
 _FAR = 0.5
 # The same for a column in a form that stays flat there.
 _FAR_IF_HELD = 0.04
-_TRUTHS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
 def with_fit_names(X: Any, inputs: Sequence[str], named: bool, target: str) -> pd.DataFrame:
@@ -56,20 +55,20 @@ def _uses_array_names(names: list[str], inputs: Sequence[str], target: str) -> b
 
 def with_fit_truths(frame: pd.DataFrame, terms: Iterable[Term]) -> pd.DataFrame:
     """Where the fit's levels were True and False, or 1 and 0, each of these spellings becomes the fit's own."""
-    for factor in _factors(terms).values():
+    for factor in whole_factors(terms).values():
         levels = {*factor.levels, *factor.baseline}
-        own = {_TRUTHS.get(level.lower()): level for level in levels}
+        own = {TRUTHS.get(level.lower()): level for level in levels}
         if len(levels) == 2 and own.keys() == {True, False} and factor.source in frame.columns:
             column = to_labels(frame[factor.source])
-            spelt = [own[_TRUTHS[level.lower()]] if level.lower() in _TRUTHS else level for level in column.levels]
+            spelt = [own[TRUTHS[level.lower()]] if level.lower() in TRUTHS else level for level in column.levels]
             if spelt != list(column.levels):
                 frame = frame.copy(deep=False)
                 frame.isetitem(frame.columns.get_loc(factor.source), np.array([*spelt, None])[column.codes])
     return frame
 
 
-def _factors(terms: Iterable[Term]) -> dict[str, Factor]:
-    """By column."""
+def whole_factors(terms: Iterable[Term]) -> dict[str, Factor]:
+    """By column, the factor that knows every level which the fit saw."""
     leaves = (leaf for term in terms for leaf in term.leaves())
     return {leaf.source: leaf for leaf in leaves if isinstance(leaf, Factor) and leaf.knows_every_level}
 
@@ -159,7 +158,7 @@ def _with_known_levels(table: Table, terms: Iterable[Term], unseen: str) -> tupl
     labels = dict(table.labels)
     has_unseen = np.zeros(len(table.index), bool)
     names = []
-    for name, factor in _factors(terms).items():
+    for name, factor in whole_factors(terms).items():
         known = {*factor.levels, *factor.baseline}
         codes = labels[name].codes
         levels = tuple(known_spelling(level, known) for level in labels[name].levels)
