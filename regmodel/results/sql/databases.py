@@ -112,6 +112,11 @@ class Postgres(Database):
     has_steps = True
     fails_on_underflow = True
 
+    def write(self, tree: Sql) -> str:
+        # The planner counts the cost of a subquery for every row, and then takes far longer to compile it than to run.
+        advice = "/* This runs much faster after SET jit = off. */ " if tree.find(exp.Subquery) else ""
+        return advice + super().write(tree)
+
     def trimmed(self, cell: Sql) -> Sql:
         blanks, *others = (_function("CHR", exp.Literal.number(code)) for code in _BLANKS)
         for blank in others:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from regmodel.design.encoding import MISSING_LEVEL
+from regmodel.design.missing import MISSING_LEVEL
 from regmodel.design.terms import Factor
 from regmodel.results.model import Model
 from regmodel.results.new_rows import whole_factors

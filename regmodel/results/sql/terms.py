@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
+from regmodel.design.bins import Bins
 from regmodel.design.calendar import Season, Trend
 from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.merged import Merged
@@ -105,6 +106,18 @@ def _spline(row: Row, term: Spline, weights: np.ndarray) -> Sql:
     return _measured(row, term, formula)
 
 
+def _bins(row: Row, term: Bins, weights: np.ndarray) -> Sql:
+    numbers = row.numbers(term.source)
+    effects = term.dummies @ weights
+    below = [binary(exp.LT, numbers.exact, cut) for cut in term.cuts]
+    if_known = case(zip(below, effects, strict=False), effects[len(term.cuts)])
+    if term.if_missing is None:
+        row.require(numbers.is_known)
+        return if_known
+    row.require(any_of(numbers.is_known, numbers.is_missing))
+    return when(numbers.is_known, if_known, effects[term.if_missing])
+
+
 def _missing_indicator(row: Row, term: MissingIndicator, weights: np.ndarray) -> Sql:
     if term.of_factor:
         return when(row.levels(term.source).is_missing, weights[0], 0.0)
@@ -157,6 +170,7 @@ WRITERS: dict[str, Callable[[Row, Any, np.ndarray], Sql]] = {
     Transform.kind: _transform,
     Polynomial.kind: _polynomial,
     Spline.kind: _spline,
+    Bins.kind: _bins,
     MissingIndicator.kind: _missing_indicator,
     Factor.kind: _factor,
     Merged.kind: _factor,

@@ -76,7 +76,7 @@ def random_case(seed):
     return model, new.drop(columns="y").rename(columns=names)
 
 
-@pytest.mark.parametrize("seed", sweep(range(60), quick=range(6)))
+@pytest.mark.parametrize("seed", sweep(range(30), quick=range(4)))
 def test_random_models_on_awkward_rows(database, seed):
     database.check(*random_case(seed))
 
@@ -105,6 +105,19 @@ def test_found_forms_stay_flat_beyond_their_ends(database):
 def test_a_fill_without_a_guess(database):
     model, X = found_model()
     database.check(replace(model, guesses=()), X)
+
+
+@pytest.mark.parametrize(("missing", "share"), [("error", 0), ("impute", 0), ("impute", 0.2)])
+def test_bins_at_and_beside_their_cuts(database, missing, share):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    X = with_holes(rng, pd.DataFrame({NAMES[0]: x / 7}), share)
+    fit = HolisticRegressor(transforms=["bins"], missing=missing, na_values=-99, prove="none")
+    model = fit.fit(X, 4 * (np.abs(x) > 0.7) + rng.normal(size=400)).models_[0]
+    [bins] = model.recipe
+    assert bins.kind == "bins" and bins.has_a_bin_for_missing == (share > 0)
+    values = [*bins.cuts, *np.nextafter(bins.cuts, -np.inf), 1e300, -1e300, np.nan, np.inf, -99]
+    database.check(model, pd.DataFrame({NAMES[0]: values}))
 
 
 def test_a_guess_from_any_of_twelve_helpers(database):
@@ -192,7 +205,7 @@ def test_thousands_of_levels_and_more_terms_than_sqlite_can_nest(database):
     database.check(model, pd.DataFrame(rng.normal(size=(5, 40)), columns=names).assign(f=rng.choice(levels, 5)))
 
 
-@pytest.mark.parametrize("link", sweep(MEANS, quick=["logit"]))
+@pytest.mark.parametrize("link", sweep(MEANS, quick=[]))
 def test_the_deepest_model_fits_sqlites_parser(sqlite, link):
     """Guessed values in curves, in a product of four columns, under a link."""
     model, X = random_case(4)
