@@ -19,6 +19,7 @@ from regmodel.results.sql.syntax import (
     Value,
     all_of,
     any_of,
+    as_sql,
     binary,
     call,
     case,
@@ -114,8 +115,11 @@ class Levels(Column):
 
     @property
     def is_missing(self) -> Sql:
-        marks = ["", *self.codes, *(["NaN"] if self._numbers else [])]
-        conditions = [is_null(self.cell), is_among(self.text, marks)]
+        # Oracle takes empty text for NULL, so it cannot be compared with.
+        conditions = [is_null(exp.Nullif(this=self.text, expression=as_sql("")))]
+        marks = [*self.codes, "NaN"] if self._numbers else self.codes
+        if marks:
+            conditions.append(is_among(self.text, marks))
         codes = _finite_codes(self.codes)
         if codes:
             conditions.append(_is_surely_among(self.database.level_number(self.cell), codes))

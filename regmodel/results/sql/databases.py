@@ -10,7 +10,7 @@ from regmodel.results.sql.syntax import Sql, all_of, binary, call, double, negat
 # Space, tab, line feed, carriage return and no-break space.
 _BLANKS = (32, 9, 10, 13, 160)
 # A number that is short enough for a double.
-_NUMBER = "^-?(0|[1-9][0-9]{0,99})([.][0-9]{1,99})?(e[-+]?[0-9]{1,2})?$"
+_NUMBER = "^-?(0|[1-9][0-9]{0,99})([.][0-9]{1,99})?([eE][-+]?[0-9]{1,2})?$"
 # sqlglot also has names for languages that are not SQL.
 _DIALECTS = sorted({dialect.value for dialect in Dialects} - {"", "dax", "prql", "tableau"})
 
@@ -32,7 +32,8 @@ class Database:
         try:
             return tree.sql(self.dialect, unsupported_level=ErrorLevel.RAISE)
         except UnsupportedError as error:
-            raise RegmodelError(f"sqlglot cannot write this model for {self.name} ({error}). Use predict.") from error
+            reason = str(error).splitlines()[0]
+            raise RegmodelError(f"sqlglot cannot write this model for {self.name} ({reason}). Use predict.") from error
 
     def _require_distinct_names(self, tree: Sql) -> None:
         """A database that ignores case would read one column for both."""
@@ -55,7 +56,7 @@ class Database:
 
     def level_number(self, cell: Sql) -> Sql:
         """The number that a cell of any type spells, or NULL. Digits with a leading zero, as in 007, are a name."""
-        return exp.TryCast(this=self.trimmed(cell), to=exp.DataType.build("double"))
+        return when(binary(exp.RegexpLike, self.trimmed(cell), _NUMBER), double(self.trimmed(cell)))
 
     def seconds(self, cell: Sql) -> Sql:
         """A date or a timestamp, as seconds since 1970."""
@@ -114,7 +115,7 @@ class Postgres(Database):
 
     def write(self, tree: Sql) -> str:
         # The planner counts the cost of a subquery for every row, and then takes far longer to compile it than to run.
-        advice = "/* This runs much faster after SET jit = off. */ " if tree.find(exp.Subquery) else ""
+        advice = "/* If this is slow, SET jit = off. */ " if tree.find(exp.Subquery) else ""
         return advice + super().write(tree)
 
     def trimmed(self, cell: Sql) -> Sql:
@@ -123,16 +124,31 @@ class Postgres(Database):
             blanks = exp.DPipe(this=blanks, expression=blank)
         return _function("BTRIM", text(cell), blanks)
 
-    def level_number(self, cell: Sql) -> Sql:
-        is_number = binary(exp.RegexpLike, self.trimmed(cell), _NUMBER)
-        return when(is_number, double(self.trimmed(cell)))
-
     def seconds(self, cell: Sql) -> Sql:
         return self._part(cell, "epoch")
 
     def _part(self, cell: Sql, part: str) -> Sql:
         timestamp = exp.Cast(this=cell, to=exp.DataType.build("timestamp"))
         return double(exp.Extract(this=exp.var(part.upper()), expression=timestamp))
+
+
+class SqlServer(Database):
+    """Its plain text turns a letter outside the code page into a question mark, and it has no regular expressions."""
+
+    def write(self, tree: Sql) -> str:
+        return super().write(tree.transform(lambda node: exp.National(this=node.name) if node.is_string else node))
+
+    def trimmed(self, cell: Sql) -> Sql:
+        return call(exp.Trim, text(cell, "nvarchar(4000)"))
+
+    def level_number(self, cell: Sql) -> Sql:
+        return exp.TryCast(this=self.trimmed(cell), to=exp.DataType.build("double"))
+
+
+class Oracle(Database):
+    def trimmed(self, cell: Sql) -> Sql:
+        """Text of unlimited length could not be compared."""
+        return call(exp.Trim, text(cell, "varchar(4000)"))
 
 
 def _function(name: str, *arguments: Sql) -> Sql:
@@ -144,4 +160,4 @@ def database_for(dialect: str) -> Database:
     name = str(dialect).lower().replace("postgresql", "postgres")
     if name not in _DIALECTS:
         raise unknown_name("dialect", dialect, _DIALECTS)
-    return {"sqlite": Sqlite, "postgres": Postgres}.get(name, Database)(name)
+    return {"sqlite": Sqlite, "postgres": Postgres, "tsql": SqlServer, "oracle": Oracle}.get(name, Database)(name)

@@ -48,8 +48,8 @@ def double(value: Value) -> Sql:
     return exp.Cast(this=as_sql(value), to=exp.DataType.build("double"))
 
 
-def text(value: Sql) -> Sql:
-    return exp.Cast(this=value, to=exp.DataType.build("text"))
+def text(value: Sql, kind: str = "text") -> Sql:
+    return exp.Cast(this=value, to=exp.DataType.build(kind))
 
 
 def binary(operator: type[exp.Binary], left: Value, right: Value) -> Sql:

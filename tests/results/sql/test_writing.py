@@ -54,7 +54,14 @@ def test_every_transform_has_sql(database, model, table, function):
 def test_names_and_levels_stay_text_in_other_dialects(model, dialect):
     [tree] = sqlglot.parse(f"SELECT {model.to_sql(dialect)}", dialect)
     assert {column.name for column in tree.find_all(exp.Column)} == {NAME, "f", "x"}
-    assert {literal.name for literal in tree.find_all(exp.Literal) if literal.is_string} == {"", *LEVELS}
+    texts = {node.name for node in tree.walk() if node.is_string or isinstance(node, exp.National)}
+    assert texts == {"", *LEVELS}
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "mysql", "oracle", "redshift", "snowflake", "spark", "tsql"])
+def test_levels_that_are_numbers_can_be_written_in_other_dialects(table, dialect):
+    model = full_model(table.assign(f=np.arange(120) % 3), formula="y ~ C(f)")
+    assert {column.name for column in sqlglot.parse_one(model.to_sql(dialect), dialect).find_all(exp.Column)} == {"f"}
 
 
 def test_without_subqueries_a_guess_needs_all_its_helpers(sqlite, table, monkeypatch):
