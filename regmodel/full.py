@@ -18,7 +18,6 @@ from regmodel.errors import RegmodelError
 from regmodel.factory.rules import as_rules, compile_rules
 from regmodel.inference.dependence import Split
 from regmodel.losses import get_loss
-from regmodel.losses.plugins import is_built_in
 from regmodel.model.constraint import Constraint, describe
 from regmodel.model.linear_constraints import LinearConstraints
 from regmodel.model.loss import Loss
@@ -36,7 +35,9 @@ from regmodel.selection.splitting import require_groups
 from regmodel.solving.conflicts import conflict_error
 
 
-@takes_options("formula", "loss", "positive", "fit_intercept", "transforms", "interactions", "missing", "na_values")
+@takes_options(
+    "formula", "loss", "power", "positive", "fit_intercept", "transforms", "interactions", "missing", "na_values"
+)
 @showing_progress()
 @one_blas_thread()
 def full_model(
@@ -49,9 +50,12 @@ def full_model(
     time: Any = None,
     offset: Any = None,
     absorb: Any = None,
+    exposure: Any = None,
+    trials: Any = None,
+    frequency: Any = None,
     **options: Any,
 ) -> Model:
-    """The linear, logistic or Poisson model of every candidate, with robust intervals.
+    """The linear or generalised linear model of every candidate, with robust intervals.
 
     It reads the table and allows for its groups, times and missing values as a fit does. It finds no forms, and holds
     all that a formula, `transforms` or a list of `interactions` offers, collinear or not.
@@ -64,7 +68,7 @@ def full_model(
         The target, one value a row. With a `formula` that names a column of X, leave it out.
     constraints : sequence of Include and Exclude, default=()
         `Exclude` keeps terms out. `Include` keeps a column that would be left out as an id or a date.
-    sample_weight, groups, time, offset, absorb
+    sample_weight, groups, time, offset, absorb, exposure, trials, frequency
         As for `HolisticRegressor.fit`.
     {options}
 
@@ -81,10 +85,11 @@ def full_model(
     10
     """
     checked = Options.checked(constraints=as_rules(constraints), **options)
-    loss = get_loss(checked.loss)
+    loss = get_loss(checked.loss, checked.power)
     _require_nothing_to_choose(checked, loss)
     announce("Fitting every candidate")
-    sample, dependence = with_dependence(Given(X, y, sample_weight, groups, time, offset, absorb), loss, checked)
+    given = Given(X, y, sample_weight, groups, time, offset, absorb, None, None, exposure, trials, frequency)
+    sample, dependence = with_dependence(given, loss, checked)
     require_groups(dependence.describe(sample), share=0)
     rows = np.arange(len(sample.y))
     sample, loss = learned(sample, Split(rows, rows[:0], ()), dependence, loss, checked)
@@ -113,8 +118,8 @@ def _require_nothing_to_choose(options: Options, loss: Loss) -> None:
                 f"{describe(rule)} is a rule for choosing terms or bounding them, and here only Include and Exclude "
                 "apply. Leave it out, or use HolisticRegressor (regmodel fit)."
             )
-    if not (loss.reporting.is_classical and is_built_in(loss)):
-        raise RegmodelError(f"loss={loss.name!r} has no intervals of its own. Use 'ls', 'logistic' or 'poisson'.")
+    if not loss.reporting.is_classical:
+        raise RegmodelError(f"loss={loss.name!r} has no intervals of its own. Use 'ls', or a family such as 'poisson'.")
     if options.interactions is True:
         raise RegmodelError(
             "interactions=True offers the products of chosen terms. Name the pairs instead (--product)."
@@ -136,7 +141,8 @@ def _allowed_terms(sample: Sample, rules: Sequence[Constraint]) -> np.ndarray:
 
 
 def _require_freedom(sample: Sample, rows: np.ndarray, columns: int) -> None:
-    if columns >= sample.freedom(rows):
+    # Rows of many trials show their own errors, so they need no degree of freedom to spare.
+    if columns >= sample.freedom(rows) + (sample.count(rows) > len(rows)):
         raise RegmodelError(
             f"{len(rows):,} rows leave {sample.freedom(rows):,} degrees of freedom, which are too few for "
             f"{columns:,} columns and their errors. Exclude some, or give more rows."

@@ -17,6 +17,7 @@ from regmodel.design.given import Given
 from regmodel.design.set_aside import table_without
 from regmodel.design.vectors import read_target
 from regmodel.errors import listing, unknown_name
+from regmodel.families.lookup import is_binary
 from regmodel.inference.adjusting import can_adjust_for
 from regmodel.options import takes_options
 from regmodel.report.coefficients import coefficient_rows
@@ -32,6 +33,7 @@ __all__ = [
     "bullets",
     "can_adjust_for",
     "coefficient_rows",
+    "is_binary",
     "listing",
     "paragraph",
     "parse_formula",

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from regmodel.backends.base import Backend
     from regmodel.design.codes import NaValues
     from regmodel.design.encoding import Transforms
+    from regmodel.families.family import Family
     from regmodel.model.constraint import Constraint
     from regmodel.model.loss import Loss
 
@@ -54,9 +55,12 @@ class Options:
         "PAIRS",
         "--interactions/--no-interactions",
     )
-    loss: "str | Loss" = option(
-        "ls", "What is minimised: ls (least squares), lms (their median), logistic, poisson, or a plugin.", "NAME"
+    loss: "str | Loss | Family" = option(
+        "ls",
+        "What is minimised: ls (least squares), lms (their median), logistic, poisson, gamma, tweedie, or a plugin.",
+        "NAME",
     )
+    power: float = option(1.5, "Under loss='tweedie', the variance is this power of the mean.", Number(1, 2))
     positive: Any = option(None, "The class that counts as 1 in a logistic model. By default, the later one.", "LEVEL")
     l2: float = option(0.0, "The weight of the ridge term, on the unit-norm scale.", Number(0, 1e100))
     fit_intercept: bool = option(
@@ -130,7 +134,7 @@ def _require_solver_options(settings: Any, backend: Any) -> None:
 
 DECLARED = {item.name: item for item in fields(Options)}
 #: Those that define a problem, and so serve `best_subset` and `build_model` as they do a fit.
-PROBLEM_OPTIONS = ("formula", "loss", "positive", "l2", "fit_intercept", "transforms", "missing", "na_values")
+PROBLEM_OPTIONS = ("formula", "loss", "power", "positive", "l2", "fit_intercept", "transforms", "missing", "na_values")
 #: Those that say how it is solved, beside the backend and the time.
 SOLVER_OPTIONS = ("solver_options", "gap", "verbose")
 

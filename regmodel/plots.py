@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from regmodel.diagnostics.amount_data import amount_data
 from regmodel.diagnostics.choice_data import fold_data, path_data
 from regmodel.diagnostics.class_data import class_data
 from regmodel.diagnostics.coefficient_data import coefficient_data
@@ -16,7 +17,7 @@ from regmodel.diagnostics.effect_data import curve_data
 from regmodel.diagnostics.residual_data import residual_data
 from regmodel.errors import RegmodelError, listing
 from regmodel.estimators.base import HolisticEstimator
-from regmodel.report import charts, charts_classes, charts_effects, charts_residuals
+from regmodel.report import charts, charts_amounts, charts_classes, charts_effects, charts_residuals
 from regmodel.report.charts_style import fitting_height
 from regmodel.selection.job import Job
 from regmodel.selection.result import FitResult
@@ -25,8 +26,10 @@ __all__ = [
     "plot_calibration",
     "plot_coefficients",
     "plot_curve",
+    "plot_deciles",
     "plot_fold_frequency",
     "plot_leverage",
+    "plot_lift",
     "plot_qq",
     "plot_residuals",
     "plot_roc",
@@ -185,6 +188,32 @@ def plot_calibration(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
     return _plot(ax, _classes(fit), charts_classes.draw_calibration)
 
 
+def plot_deciles(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
+    """The actual and the expected rate in each decile of the prediction, on the test rows or else the folds'.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator of counts, amounts or successes.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
+    return _plot(ax, _amounts(fit), charts_amounts.draw_deciles)
+
+
+def plot_lift(fit: HolisticEstimator, ax: Axes | None = None) -> Axes:
+    """The share of the total that the highest predictions gather, on the test rows or else the folds'.
+
+    Parameters
+    ----------
+    fit : HolisticRegressor
+        A fitted estimator of counts, amounts or successes.
+    ax : matplotlib.axes.Axes, optional
+        The axis to draw on and return. By default, that of a new pyplot figure.
+    """
+    return _plot(ax, _amounts(fit), charts_amounts.draw_lift)
+
+
 class _Fitted(NamedTuple):
     result: FitResult
     job: Job
@@ -205,6 +234,15 @@ def _classes(fit: HolisticEstimator) -> dict[str, Any] | None:
     if not result.models[0].classes:
         raise RegmodelError("This plot is of two classes. Pass a fitted HolisticClassifier.")
     return class_data(result, job)
+
+
+def _amounts(fit: HolisticEstimator) -> dict[str, Any]:
+    data = amount_data(*_fitted(fit))
+    if data is None:
+        raise RegmodelError(
+            "This plot is of counts, amounts or successes. Fit with a loss such as 'poisson' or 'gamma'."
+        )
+    return data
 
 
 def _plot(ax: Axes | None, data: Any, draw: Callable[[Axes, Any], None]) -> Axes:

@@ -11,14 +11,14 @@ from regmodel.plugin_files import PluginFile, plugins_in_use
 class Registry:
     """Names for classes. A class is imported when it is first asked for, and a plugin cannot take a name of ours.
 
-    `group` is that of the entry points. `base` and the values of `built_in` are written "module:class". `naming` is
+    `group` is that of the entry points. `bases` and the values of `built_in` are written "module:class". `naming` is
     the attribute that names a class.
     """
 
-    def __init__(self, kind: str, group: str, base: str, naming: str, built_in: dict[str, str]) -> None:
+    def __init__(self, kind: str, group: str, bases: list[str], naming: str, built_in: dict[str, str]) -> None:
         self._kind = kind
         self._group = group
-        self._base = base
+        self._bases = bases
         self._naming = naming
         self._built_in = built_in
 
@@ -51,11 +51,11 @@ class Registry:
 
     def offered_by(self, plugin: PluginFile) -> list[tuple[str, type]]:
         """The file's classes of this kind, each with its name. One with no name is only a base for others."""
-        base = _imported(self._base)
+        bases = tuple(map(_imported, self._bases))
         offers = []
         for item in plugin.classes:
             name = getattr(item, self._naming, None)
-            if not issubclass(item, base) or not isinstance(name, str):
+            if not issubclass(item, bases) or not isinstance(name, str):
                 continue
             subject = f"The {self._kind} {item.__name__} in {plugin.path!r}"
             if name in self._built_in:
@@ -108,14 +108,14 @@ _RULE_NAMES = (
 RULES = Registry(
     "rule",
     "regmodel.constraints",
-    "regmodel.constraints:Constraint",
+    ["regmodel.constraints:Constraint"],
     "__name__",
     {name: f"regmodel.constraints:{name}" for name in _RULE_NAMES},
 )
 BACKENDS = Registry(
     "backend",
     "regmodel.backends",
-    "regmodel.backends.base:Backend",
+    ["regmodel.backends.base:Backend"],
     "name",
     {
         "bnb": "regmodel.backends.bnb.backend:BranchAndBound",
@@ -128,12 +128,14 @@ BACKENDS = Registry(
 LOSSES = Registry(
     "loss",
     "regmodel.losses",
-    "regmodel.model.loss:Loss",
+    ["regmodel.model.loss:Loss", "regmodel.families.family:Family"],
     "name",
     {
         "ls": "regmodel.losses.least_squares:LeastSquares",
         "lms": "regmodel.losses.median.loss:LeastMedian",
-        "logistic": "regmodel.losses.glm.loss:Logistic",
-        "poisson": "regmodel.losses.glm.loss:Poisson",
+        "logistic": "regmodel.families.logistic:Logistic",
+        "poisson": "regmodel.families.poisson:Poisson",
+        "gamma": "regmodel.families.gamma:Gamma",
+        "tweedie": "regmodel.families.tweedie:Tweedie",
     },
 )

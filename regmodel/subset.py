@@ -67,6 +67,9 @@ def best_subset(
     sample_weight: Any = None,
     offset: Any = None,
     absorb: Any = None,
+    exposure: Any = None,
+    trials: Any = None,
+    frequency: Any = None,
     **options: Any,
 ) -> Model:
     """The model of at most `k` columns that minimises the loss plus `gamma` |beta|_1, with its penalised coefficients.
@@ -90,14 +93,10 @@ def best_subset(
     time_limit : float, "auto" or None, default=None
         Seconds for the whole call, after which the best so far is returned. None sets no limit.
     criterion : {"cp", "aic", "bic", "adjr2"}, optional
-        Let this choose the size, up to `k`. It needs `gamma` and `l2` at 0. A logistic or a Poisson model
-        takes "aic" and "bic".
-    sample_weight : array-like, optional
-        The rows' weights. A row of weight 0 is left out.
-    offset : array-like or str, optional
-        For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
-    absorb : str or list of str, optional
-        For least squares: columns whose fixed effects are removed. The intervals are clustered by the first.
+        Let this choose the size, up to `k`. It needs `gamma` and `l2` at 0. A logistic, a Poisson or a gamma
+        model takes "aic" and "bic".
+    sample_weight, offset, absorb, exposure, trials, frequency
+        As for `HolisticRegressor.fit`.
     {options}
 
     Returns
@@ -120,7 +119,21 @@ def best_subset(
     """
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
-        problem, measure = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, absorb, **options)
+        problem, measure = pose(
+            X,
+            y,
+            k,
+            gamma,
+            constraints,
+            criterion,
+            sample_weight,
+            offset,
+            absorb,
+            exposure,
+            trials,
+            frequency,
+            **options,
+        )
         solver = choose_backend(backend, problem, given.solver_options)
         base = required_solution(problem)
         announce("Searching")
@@ -151,6 +164,9 @@ def best_subsets(
     sample_weight: Any = None,
     offset: Any = None,
     absorb: Any = None,
+    exposure: Any = None,
+    trials: Any = None,
+    frequency: Any = None,
     **options: Any,
 ) -> list[Model]:
     """The `n_best` best models of each size from 1 up, on all rows and under the given rules only.
@@ -173,12 +189,8 @@ def best_subsets(
         Seconds for the whole call, after which the best so far is returned. None sets no limit.
     gamma : float, default=0.0
         The weight of the L1 term, on the unit-norm scale.
-    sample_weight : array-like, optional
-        The rows' weights. A row of weight 0 is left out.
-    offset : array-like or str, optional
-        For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
-    absorb : str or list of str, optional
-        For least squares: columns whose fixed effects are removed. The intervals are clustered by the first.
+    sample_weight, offset, absorb, exposure, trials, frequency
+        As for `HolisticRegressor.fit`.
     {options}
 
     Returns
@@ -190,7 +202,9 @@ def best_subsets(
     given = Options.checked(max_size=max_size, backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call):
         k = _ANY_SIZE if max_size is None else max_size
-        problem, _ = pose(X, y, k, gamma, constraints, None, sample_weight, offset, absorb, **options)
+        problem, _ = pose(
+            X, y, k, gamma, constraints, None, sample_weight, offset, absorb, exposure, trials, frequency, **options
+        )
         if not problem.l2:  # only a ridge term can fit more columns than there are degrees of freedom
             problem = replace(problem, k=min(problem.k, problem.design.freedom))
         solver = choose_backend(backend, problem, given.solver_options)
@@ -221,6 +235,9 @@ def build_model(
     sample_weight: Any = None,
     offset: Any = None,
     absorb: Any = None,
+    exposure: Any = None,
+    trials: Any = None,
+    frequency: Any = None,
     **options: Any,
 ) -> pyo.ConcreteModel:
     """The Pyomo model of the problem that `best_subset` solves, to add rows to or to hand to another solver.
@@ -239,12 +256,8 @@ def build_model(
         The rules. One with a check is refused, since no Pyomo model can hold it.
     criterion : {"cp"}, optional
         Let Mallows' Cp choose the size, up to `k`. The other criteria have no one model.
-    sample_weight : array-like, optional
-        The rows' weights. A row of weight 0 is left out.
-    offset : array-like or str, optional
-        For loss="poisson" or "logistic": what is added to each row's log rate or log odds, or a column that holds it.
-    absorb : str or list of str, optional
-        For least squares: columns whose fixed effects are removed. The intervals are clustered by the first.
+    sample_weight, offset, absorb, exposure, trials, frequency
+        As for `HolisticRegressor.fit`.
     {options}
 
     Returns
@@ -255,7 +268,9 @@ def build_model(
     """
     if criterion not in (None, "cp"):
         raise RegmodelError(f"{criterion!r} takes a sequence of problems, so it has no one model. Give k, or use 'cp'.")
-    problem, _ = pose(X, y, k, gamma, constraints, criterion, sample_weight, offset, absorb, **options)
+    problem, _ = pose(
+        X, y, k, gamma, constraints, criterion, sample_weight, offset, absorb, exposure, trials, frequency, **options
+    )
     if problem.checker:
         raise RegmodelError(
             f"{describe(problem.checker.rules[0])} has a check, which no Pyomo model can hold. Leave it out, or solve "
@@ -274,6 +289,9 @@ def pose(
     sample_weight: Any = None,
     offset: Any = None,
     absorb: Any = None,
+    exposure: Any = None,
+    trials: Any = None,
+    frequency: Any = None,
     **options: Any,
 ) -> tuple[Problem, Criterion | None]:
     """Check the arguments, and turn them into the problem that a backend is handed."""
@@ -283,10 +301,9 @@ def pose(
     require_number("gamma", gamma, least=0, most=1e100)
     rules = as_rules(constraints)
     given = Options.checked(constraints=rules, **options)
-    loss = get_loss(given.loss)
-    table = Given(
-        X, y, sample_weight, groups=False if absorb is None else None, time=False, offset=offset, absorb=absorb
-    )
+    loss = get_loss(given.loss, given.power)
+    table = Given(X, y, sample_weight, False if absorb is None else None, False, offset, absorb)
+    table = table._replace(exposure=exposure, trials=trials, frequency=frequency)
     sample, dependence = with_dependence(table, loss, given)
     if sample.to_merge:
         raise RegmodelError(

@@ -21,6 +21,10 @@ class Wording:
         Whether the reported fit leaves some rows out.
     measure : str, default="R²"
         The name of the share that a model explains, such as "deviance explained".
+    kind : str, default="linear"
+        The kind of model, as in "a logistic model".
+    quantity, ratio : str, default=""
+        If the terms add up to the log of something: that, such as "odds"; and the name of exp(coefficient).
     """
 
     title: str
@@ -29,3 +33,6 @@ class Wording:
     r2_meaning: str = ""
     drops_outliers: bool = False
     measure: str = "R²"
+    kind: str = "linear"
+    quantity: str = ""
+    ratio: str = ""

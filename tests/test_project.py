@@ -20,7 +20,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
     {"errors", "registry", "plugin_files", "compiling", "files", "parallel", "progress", "deadline", "context"}
     | {"effort", "ranges", "wording"},
-    *({name} for name in ("numerics", "design", "inference", "model")),
+    *({name} for name in ("numerics", "families", "design", "inference", "model")),
     {"constraints", "factory", "losses"},
     *({name} for name in ("backends", "search", "options", "solving", "report", "results", "selection", "diagnostics")),
     {"estimators", "subset", "full", "kit"},

@@ -1,4 +1,4 @@
-"""A rule, a loss and a backend that regmodel finds through entry points."""
+"""A rule, a loss, a family and a backend that regmodel finds through entry points."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
+from scipy.special import rel_entr
 
 from regmodel.backends import Answer, Backend, Capability, Problem, Solution, SolveOptions
 from regmodel.constraints import Constraint, Variables
-from regmodel.losses import RowLoss
+from regmodel.losses import Family, Link, RowLoss
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,21 @@ class LeastAbsolute(RowLoss):
         block.above = pyo.Constraint(expr=block.size >= residual)
         block.below = pyo.Constraint(expr=block.size >= -residual)
         return block.size
+
+
+class ComplementaryLogLog(Family):
+    """Whether an event came in a period, if the terms add up to the log of its hazard."""
+
+    name = "cloglog"
+    title = "complementary log-log"
+    link = Link("cloglog", "-expm1(-exp(eta))", quantity="hazard")
+    is_binary = True
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return mean * (1 - mean)
+
+    def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        return 2 * (rel_entr(y, mean) + rel_entr(1 - y, 1 - mean))
 
 
 class Enumerate(Backend):

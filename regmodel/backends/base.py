@@ -27,7 +27,7 @@ class Capability(Enum):
     SIDE_ROWS = "rules on coefficients and own variables"
     LMS = "least median of squares"
     LOSSES = "losses from plugins"
-    LIKELIHOODS = "logistic and Poisson models"
+    LIKELIHOODS = "generalised linear models"
     CHECKS = "checks within its search"
     SOS1 = "SOS1 links"
     CRITERIA = "a criterion in one run"
@@ -42,7 +42,7 @@ def capabilities_for(loss: Loss) -> set[Capability]:
         needs.add(Capability.LOSSES)
     if not loss.is_convex:  # a refit then proves nothing, so the backend must find the coefficients too
         needs.add(Capability.LMS)
-    elif loss.link:
+    elif loss.family:
         needs.add(Capability.LIKELIHOODS)
     return needs
 

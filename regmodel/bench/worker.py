@@ -73,8 +73,8 @@ def _warm_up(backend: str, loss: str) -> None:
     X, y, _ = make_synthetic(rows=30, columns=6, n_true=3, noise_variance=9)
     row = Row("", "", 2, 0.0, backend, _WARM_UP_SECONDS, True, "auto", loss=loss)
     target = (y > y.median()).astype(float)  # which suits every loss
-    link = get_loss(loss).link
-    if link and not link.is_binary:  # a plugin's deviance may have no value at 0
+    family = get_loss(loss).family
+    if family and not family.is_binary:  # its deviance may have no value at 0
         target += 1
     _measure(Run(Instance("warm-up", X, target), row))
 

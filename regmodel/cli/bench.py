@@ -19,7 +19,7 @@ from regmodel.registry import LOSSES
 
 
 @with_flags(
-    ["data", "target", "weights", "offset"],
+    ["data", "target", "weights", "offset", "exposure", "trials", "frequency"],
     table=TableFlags,
     rules=RuleFlags,
     options=option_flags("missing", "n_jobs", "scheduler"),

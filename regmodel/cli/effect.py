@@ -14,6 +14,7 @@ from regmodel.errors import RegmodelError
 _OPTIONS = (
     "formula",
     "loss",
+    "power",
     "positive",
     "transforms",
     "interactions",
@@ -57,7 +58,7 @@ def effect(
     require_columns(inputs.X, [of])
     check_names(inputs, [*flags.names(include), *flags.names(exclude), *flags.names(product)], options["transforms"])
     arguments = row_arguments(inputs, table, rows)
-    y, options = chosen_loss(inputs.X, inputs.y, options)
+    y, options = chosen_loss(inputs.X, inputs.y, options, table.trials)
 
     from regmodel.constraints import Exclude, Include
 

@@ -58,14 +58,16 @@ def fit(
     check_dialect(sql, dialect)
 
     from regmodel.cli.inputs import check_names, chosen_loss, load_inputs, row_arguments
+    from regmodel.families.lookup import is_binary
 
     inputs = load_inputs(table, file, flags.names(rules.include), options["na_values"], options["formula"], rows, test)
     check_names(inputs, [*rules.terms(), *flags.names(product), *(explain or ())], options["transforms"])
     arguments = row_arguments(inputs, table, rows)
-    y, options = chosen_loss(inputs.X, inputs.y, options)
+    y, options = chosen_loss(inputs.X, inputs.y, options, table.trials)
     constraints = make_rules(requests)
 
-    kind = regmodel.HolisticClassifier if options["loss"] == "logistic" else regmodel.HolisticRegressor
+    has_classes = is_binary(options["loss"]) and not table.trials
+    kind = regmodel.HolisticClassifier if has_classes else regmodel.HolisticRegressor
     estimator = kind(constraints, **options)
     with guarding_stdout():
         estimator.fit(inputs.X, y, **arguments, test=test, test_from=test_from)

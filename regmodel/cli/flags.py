@@ -30,6 +30,10 @@ Dialect = Annotated[
 ]
 Product = Annotated[list[str] | None, option("Offer the product of two terms. Repeat for more.", metavar="A,B")]
 Absorb = Annotated[list[str] | None, option("Factors whose fixed effects are removed.", metavar="A,B")]
+Trials = Annotated[
+    str | None, option("A column of the trials out of which the target counts successes.", metavar="COL")
+]
+Frequency = Annotated[str | None, option("A column of how many identical rows each stands for.", metavar="COL")]
 
 # Those of the commands that use a saved model.
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that --save wrote.")]
@@ -38,6 +42,9 @@ NewData = Annotated[
 ]
 NewOffset = Annotated[
     str | None, option("The rows' offset: a column, or one number.  [default: as in the fit]", metavar="COL|X")
+]
+NewExposure = Annotated[
+    str | None, option("The rows' exposure: a column, or one number.  [default: as in the fit]", metavar="COL|X")
 ]
 NewTime = Annotated[
     str | None,
@@ -62,8 +69,19 @@ class TableFlags(NamedTuple):
     example: Annotated[str | None, option("Use built-in data instead of a file: diabetes.", metavar="NAME")] = None
     drop: Annotated[list[str] | None, option("Columns to leave out.", metavar="A,B")] = None
     categorical: Annotated[list[str] | None, option("Columns to read as categories.", metavar="A,B")] = None
-    weights: Annotated[str | None, option("A column of row weights.", metavar="COL")] = None
+    weights: Annotated[
+        str | None, option("A column of row weights, of which only the ratios count.", metavar="COL")
+    ] = None
     offset: Annotated[str | None, option("A column added to the log rate or the log odds.", metavar="COL")] = None
+    exposure: Annotated[
+        str | None, option("A column of time or amount at risk, whose log is an offset.", metavar="COL")
+    ] = None
+    trials: Trials = None
+    frequency: Frequency = None
+
+    def row_numbers(self) -> dict[str, str | None]:
+        """The columns that a fit takes by name, as its arguments."""
+        return {"offset": self.offset, "exposure": self.exposure, "trials": self.trials, "frequency": self.frequency}
 
 
 class RowFlags(NamedTuple):

@@ -17,6 +17,7 @@ from regmodel.design.roles import Role
 from regmodel.design.values import level_name
 from regmodel.design.vectors import target_values
 from regmodel.errors import RegmodelError, unknown_name
+from regmodel.families.lookup import is_binary
 
 # A term that is made from columns has a sign in its name: log(a), a^2, a:b, g[north]. A name like this has none.
 _PLAIN_NAME = re.compile(r"[\w .]+")
@@ -63,7 +64,7 @@ def load_inputs(
         for text in loaded.notes:
             note(text)
         frame = loaded.frame
-        asked_for = {target, table.weights, table.offset, *keys, *factors, *include}
+        asked_for = {target, table.weights, *table.row_numbers().values(), *keys, *factors, *include}
         if parsed:
             asked_for |= parsed.named
         if loaded.row_number and loaded.row_number not in asked_for:
@@ -90,10 +91,10 @@ def _target_name(flag: str | None, formula: Formula | None) -> str | None:
 
 def _refuse_two_roles(table: TableFlags, target: str | None, keys: Sequence[str | None]) -> None:
     dropped = names(table.drop)
-    for flag, name in (("--target", target), ("--weights", table.weights), ("--offset", table.offset)):
+    for flag, name in {"target": target, "weights": table.weights, **table.row_numbers()}.items():
         if name in dropped or name in names(table.categorical):
             raise RegmodelError(
-                f"{name!r} is given to {flag}, so it must stay as numbers. Take it out of --drop and --categorical."
+                f"{name!r} is given to --{flag}, so it must stay as numbers. Take it out of --drop and --categorical."
             )
     for name in keys:
         if name and name in (*dropped, target, table.weights):
@@ -106,21 +107,22 @@ def _refuse_two_roles(table: TableFlags, target: str | None, keys: Sequence[str 
 def _split(
     frame: pd.DataFrame, table: TableFlags, target: str, factors: list[str], left_out: Mapping[str, str]
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
-    """X, y and the weights. The offset, the groups and the time stay in X, where the fit finds them by name."""
-    for role, name in (("weights", table.weights), ("offset", table.offset)):
+    """X, y and the weights. Columns such as the offset and the groups stay in X, where the fit finds them by name."""
+    for role, name in {"weights": table.weights, **table.row_numbers()}.items():
         if target == name:
             raise RegmodelError(f"{target!r} is both the target and the {role}. Name another column for --{role}.")
     taken = [target, table.weights] if table.weights else [target]
     require_columns(frame, [*taken, *factors])
     for name, reason in left_out.items():
         note(f"Left out {name!r}: {reason}.")
-    X = frame.drop(columns=[*taken, *left_out]).astype(dict.fromkeys(factors, "category"))
+    # The weights may serve twice, as the exposure too.
+    gone = [name for name in taken if name not in table.row_numbers().values()]
+    X = frame.drop(columns=[*gone, *left_out]).astype(dict.fromkeys(factors, "category"))
     if X.shape[1] == 0:
         raise RegmodelError(
             f"No column is left to predict {target!r} from. Drop fewer, or check the separator (--sep)."
         )
-    if table.offset:
-        require_columns(X, [table.offset])
+    require_columns(X, filter(None, table.row_numbers().values()))
     weights = frame[table.weights] if table.weights else None
     return X, frame[target], weights
 
@@ -131,7 +133,7 @@ def row_arguments(inputs: Inputs, table: TableFlags, rows: RowFlags) -> dict[str
         "sample_weight": inputs.weights,
         "groups": _column_or_word(rows.groups, inputs.X.columns, {"none": False}),
         "time": _column_or_word(rows.time, inputs.X.columns, {"none": False, "rows": True}),
-        "offset": table.offset,
+        **table.row_numbers(),
         "absorb": names(rows.absorb) or None,
     }
 
@@ -164,27 +166,30 @@ def check_names(inputs: Inputs, terms: Iterable[str], transforms: Any = None) ->
         require_columns(inputs.X, transforms)
 
 
-def chosen_loss(X: pd.DataFrame, y: pd.Series, options: dict[str, Any]) -> tuple[pd.Series, dict[str, Any]]:
+def chosen_loss(
+    X: pd.DataFrame, y: pd.Series, options: dict[str, Any], trials: str | None = None
+) -> tuple[pd.Series, dict[str, Any]]:
     """The target and the options, with the loss settled. A target that does not suit the loss is refused.
 
-    A target of two values is logistic unless --loss says otherwise. For another loss, two words become 0 and 1.
+    A target of two values, or one with trials, is logistic unless --loss says otherwise. For a loss that takes no
+    classes, two words become 0 and 1.
     """
     name = str(y.name)
     positive = options["positive"]
     codes = codes_by_column(options["na_values"], [*X.columns, name])
     has_two_values = len(classes_of(y, codes.get(name, ())).labels) == 2
-    is_binary = has_two_values and not _transforms_the_target(options["formula"])
+    has_classes = has_two_values and not trials and not _transforms_the_target(options["formula"])
     loss = options["loss"]
     if loss is None:
-        loss = "logistic" if is_binary or positive is not None else "ls"
+        loss = "logistic" if has_classes or trials or positive is not None else "ls"
     options = options | {"loss": loss}
 
     # The fit reads the target with these same functions. They are called here for their errors.
-    if loss == "logistic":
+    if is_binary(loss) and not trials:
         coded_classes(name, y, codes, positive)
         return y, options
     holds_numbers = y.dtype.kind in "iufb"
-    if not is_binary or (holds_numbers and positive is None):
+    if not has_classes or (holds_numbers and positive is None):
         target_values(name, y, codes)
         return y, options
 

@@ -56,7 +56,7 @@ def _flag(name: str, default: Any) -> inspect.Parameter:
     elif name == "loss":  # its default depends on the target: see `inputs.chosen_loss`
         kind = str | None
         default = None
-        meaning += "  [default: logistic for two values, else ls]"
+        meaning += "  [default: logistic for two values or with trials, else ls]"
     elif isinstance(values, Number):
         default = str(default).lower()
         words = [str(word).lower() for word in values.words]

@@ -42,5 +42,5 @@ def _require_some_use(plugin: PluginFile) -> None:
     if not any(offers):
         raise RegmodelError(
             f"The plugin {plugin.path!r} defines no rule, loss or backend. At its top level, subclass Constraint, or "
-            "subclass Loss or Backend and set `name`."
+            "subclass Loss, Family or Backend and set `name`."
         )

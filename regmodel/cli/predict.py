@@ -27,6 +27,7 @@ def predict(
     level: Annotated[float | None, option("Add prediction intervals at this level.", metavar="X")] = None,
     weights: Annotated[str | None, option("The rows' own weights, for the intervals.", metavar="COL")] = None,
     offset: flags.NewOffset = None,
+    exposure: flags.NewExposure = None,
     time: flags.NewTime = None,
     keep: Annotated[list[str] | None, option("Columns to copy to the output, such as an id.", metavar="A,B")] = None,
     missing: Annotated[
@@ -58,7 +59,7 @@ def predict(
 
     import pandas as pd
 
-    from regmodel.cli.predictions import complete_rows, offset_of, read_new_rows, write_predictions
+    from regmodel.cli.predictions import columns_among, complete_rows, offsets_of, read_new_rows, write_predictions
     from regmodel.results.model import load
 
     model = load(model_file)
@@ -67,17 +68,19 @@ def predict(
         return
     assert data is not None
     kept = flags.names(keep)
-    offset_column, offset_number = offset_of(model, offset)
-    new = read_new_rows(model, data, file, offset_column, time, weights, kept)
+    offsets = offsets_of(model, offset, exposure)
+    new = read_new_rows(model, data, file, columns_among(offsets), time, weights, kept)
     remedy = "leave those predictions empty with --missing blank" if missing == "error" else None
-    rows = complete_rows(model, new.frame, offset_column, remedy)
+    rows = complete_rows(model, new.frame, columns_among(offsets), remedy)
 
     if intervals or level is not None:
         row_weights = None if new.weights is None else new.weights.loc[rows.index]
         result = model.predict_interval(rows, 0.95 if level is None else level, row_weights, unseen=unseen, time=time)
     else:
-        prediction = model.predict(rows, unseen=unseen, offset=offset_column or offset_number, time=time)
+        prediction = model.predict(rows, unseen=unseen, time=time, **offsets)
         result = pd.DataFrame({"prediction": prediction}, index=rows.index)
     if model.classes:
         note(f"Each prediction is the probability that {model.target!r} is {model.classes[1]!r}.")
+    if model.trials is not None:
+        note("Each prediction is the probability that one trial succeeds.")
     write_predictions(new.copies, result.reindex(new.frame.index), output)

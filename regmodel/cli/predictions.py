@@ -1,6 +1,7 @@
 """The rows that `regmodel predict` and `regmodel evaluate` read, and the CSV of predictions."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,17 +31,25 @@ class NewRows(NamedTuple):
     target: pd.Series | None
 
 
-def offset_of(model: Model, flag: str | None) -> tuple[str | None, float | None]:
-    """The column that holds the rows' offset, or else the one number that --offset gives."""
-    number = parse_number(flag) if flag else None
-    return (flag or model.offset, None) if number is None else (None, number)
+def offsets_of(model: Model, offset: str | None, exposure: str | None) -> dict[str, str | float | None]:
+    """Those two arguments of `predict`, from their flags. Each is one number, or a column: by default, the fit's."""
+
+    def value(flag: str | None, in_the_fit: str | None) -> str | float | None:
+        number = parse_number(flag) if flag else None
+        return flag or in_the_fit or None if number is None else number
+
+    return {"offset": value(offset, model.offset), "exposure": value(exposure, model.exposure)}
+
+
+def columns_among(arguments: Mapping[str, str | float | None]) -> list[str]:
+    return [value for value in arguments.values() if isinstance(value, str)]
 
 
 def read_new_rows(
     model: Model,
     source: str,
     file: FileOptions,
-    offset: str | None,
+    numbers: list[str],
     time: str | None,
     weights: str | None,
     kept: list[str],
@@ -50,13 +59,14 @@ def read_new_rows(
     # Each line gets a prediction. A score, like a fit, passes over totals and footnotes.
     keeps_every_line = target is None
     if model.named:
-        numeric, categorical = _needed_columns(model, offset)
+        numeric, categorical = _needed_columns(model, numbers)
         needed = [*numeric, *categorical, *filter(None, [time, weights, target])]
         absorbed = [factor.source for factor in model.absorbed]
         codes = dict(model.na_values)
         target_codes = codes.pop(model.target, ())
         helpers = [helper for guess in model.guesses for helper in guess.helpers]
         useful = {name for name, _ in helpers} | ({model.clock.name} if model.clock and model.clock.name else set())
+        useful |= {model.frequency} if target and model.frequency else set()
         loaded = read_table(
             source,
             file,
@@ -80,17 +90,15 @@ def read_new_rows(
     return NewRows(rows, frame.get(weights), loaded.copies[kept], frame.get(target))
 
 
-def _needed_columns(model: Model, offset: str | None) -> tuple[list[str], list[str]]:
+def _needed_columns(model: Model, numbers: list[str]) -> tuple[list[str], list[str]]:
     """The numeric columns and the categorical ones."""
-    numeric, categorical = map(list, sources(model.recipe))
-    if offset and offset not in numeric:
-        numeric.append(offset)
-    return numeric, categorical
+    numeric, categorical = sources(model.recipe)
+    return list(dict.fromkeys([*numeric, *numbers])), list(categorical)
 
 
-def complete_rows(model: Model, frame: pd.DataFrame, offset: str | None, remedy: str | None) -> pd.DataFrame:
+def complete_rows(model: Model, frame: pd.DataFrame, numbers: list[str], remedy: str | None) -> pd.DataFrame:
     """The rows that have no missing value which the model cannot fill. With a `remedy`, any other is an error."""
-    table = replay_columns(frame, *_needed_columns(model, offset))
+    table = replay_columns(frame, *_needed_columns(model, numbers))
     rows = frame
     for name, is_missing in unfilled_gaps(table, model.recipe).items():
         if remedy:

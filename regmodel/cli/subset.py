@@ -84,8 +84,8 @@ def subset(
     inputs = load_inputs(table, file, include, problem["na_values"], problem["formula"], RowFlags(absorb=absorb))
     check_names(inputs, rules.terms(), problem["transforms"])
     X = inputs.X
-    y, problem = chosen_loss(X, inputs.y, problem)
-    problem.update(constraints=make_rules(requests), gamma=gamma, offset=table.offset, sample_weight=inputs.weights)
+    y, problem = chosen_loss(X, inputs.y, problem, table.trials)
+    problem.update(constraints=make_rules(requests), gamma=gamma, sample_weight=inputs.weights, **table.row_numbers())
     problem["absorb"] = flags.names(absorb) or None
 
     from regmodel.report.text import sizes_summary

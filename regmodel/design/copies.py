@@ -24,6 +24,7 @@ def copy_groups(sample: Sample) -> np.ndarray | None:
     """A number for each set of equal rows, or None if the copies are few or chance would explain them."""
     table, rows = sample.table, len(sample.y)
     columns = [sample.y, *table.numbers.T, *(labels.codes for labels in table.labels.values())]
+    columns += [values for values in (sample.offset, sample.trials) if values is not None]
     most_distinct = rows - max(_LEAST_SHARE * rows, _FEWEST)
     row_hashes = np.zeros(rows, np.uint64)
     for place, column in enumerate(columns):

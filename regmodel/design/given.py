@@ -6,6 +6,9 @@ import numpy as np
 
 from regmodel.design.frames import as_frame, as_series
 
+#: The arguments that give a number for each row, or the name of a column of them.
+ROW_NUMBERS = ("offset", "exposure", "trials", "frequency")
+
 
 class Given(NamedTuple):
     """The arguments of a fit that are data, as the user gave them. `HolisticRegressor.fit` says what each means."""
@@ -19,11 +22,14 @@ class Given(NamedTuple):
     absorb: Any = None
     test: Any = None
     test_from: Any = None
+    exposure: Any = None
+    trials: Any = None
+    frequency: Any = None
 
     def taking(self, keep: np.ndarray) -> "Given":
         """The same on the rows that a mask keeps, with X as a DataFrame. A name stays as it is."""
         frame = as_frame(self.X)
-        by_row = {name: getattr(self, name) for name in ("y", "sample_weight", "groups", "time", "offset", "test")}
+        by_row = {name: getattr(self, name) for name in ("y", "sample_weight", "groups", "time", "test", *ROW_NUMBERS)}
         if self.time is True:  # the rows that are kept must not close ranks
             by_row["time"] = np.arange(1.0, len(frame) + 1)
         taken = {

@@ -1,4 +1,4 @@
-"""A target of two classes or of counts, and the offset of a model of one."""
+"""A target of two classes, and the values that any other family allows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.codes import without_codes
-from regmodel.design.table import Table, distinct
+from regmodel.design.table import distinct
 from regmodel.design.values import known_spelling, level_name, missing_levels, parse_number
 from regmodel.errors import RegmodelError, listing
-
-# An offset is a logarithm, and no real exposure is beyond e^50. A larger offset was given without its log.
-_WIDEST_OFFSET = 50
+from regmodel.families.family import Family
 
 
 class Classes(NamedTuple):
@@ -66,7 +64,8 @@ def coded_classes(
             )
         raise RegmodelError(
             f"Only binary classification is supported. The target {target!r} has {len(names):,} classes: "
-            f"{listing(names)}. Merge them into two, or if some mean missing, give them as na_values (--na-values)."
+            f"{listing(names)}. Merge them into two, or if some mean missing, give them as na_values (--na-values). "
+            "If it counts successes, give their trials (--trials)."
         )
     if len(names) < 2:
         raise one_class_error(target, names)
@@ -97,20 +96,13 @@ def one_class_error(target: str, names: Sequence[str]) -> RegmodelError:
     return RegmodelError(f"The target {target!r} has {held}, on the rows that can be used. Give rows of two classes.")
 
 
-def require_counts(target: str, y: np.ndarray, table: Table) -> None:
-    below = y < 0
-    if below.any():
-        first = int(np.argmax(below))
+def require_possible(family: Family, target: str, y: np.ndarray, index: pd.Index) -> None:
+    """Raise an error if the target has a value that its family rules out."""
+    bad = ~family.allows(y)
+    if bad.any():
+        first = int(np.argmax(bad))
         raise RegmodelError(
-            f"A Poisson model takes counts, and {target!r} is below 0 in {below.sum()} row(s): {table.row_name(first)} "
-            f"has {y[first]:g}. If that means missing, put it in na_values (--na-values); or use "
-            "loss='ls' (--loss ls)."
-        )
-
-
-def require_logarithm(offset: np.ndarray) -> None:
-    if np.abs(offset).max(initial=0) > _WIDEST_OFFSET:
-        raise RegmodelError(
-            f"The offset runs from {offset.min():g} to {offset.max():g}. It is added to the log of the rate or of the "
-            "odds, so give the log of the exposure, and not the exposure itself."
+            f"A {family.title or family.name} model takes {family.takes}. {target!r} has other values in "
+            f"{bad.sum():,} row(s): row {index[first]} has {y[first]:g}. If that means missing, put it in na_values "
+            f"(--na-values); or {family.otherwise}."
         )

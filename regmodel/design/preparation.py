@@ -11,9 +11,10 @@ from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes
 from regmodel.design.encoding import BINS, MERGE, Offer, Transforms, encode, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
-from regmodel.design.links import Link
+from regmodel.design.given import Given
 from regmodel.design.missing import complete_rows, filled, imputation_notes
-from regmodel.design.outcomes import coded_classes, one_class_error, require_counts, require_logarithm
+from regmodel.design.outcomes import coded_classes, one_class_error, require_possible
+from regmodel.design.row_columns import RowColumns, require_their_family, with_row_columns
 from regmodel.design.roles import directions_of, names_in
 from regmodel.design.sample import Sample, varies_along_rows
 from regmodel.design.set_aside import SetAside, left_out_notes, table_without
@@ -21,8 +22,9 @@ from regmodel.design.table import Table
 from regmodel.design.target import transformed
 from regmodel.design.terms import DetachedLevel, MissingIndicator, Term
 from regmodel.design.values import level_name
-from regmodel.design.vectors import offset_values, own_column, read_target, refuse_weights, target_values, weight_values
+from regmodel.design.vectors import read_target, refuse_weights, target_values, weight_values
 from regmodel.errors import RegmodelError
+from regmodel.families.family import Family
 
 # Finds the terms of some columns that the rules keep out. It takes a sample with stand-ins for its missing values, and
 # for each of those columns the rows that have a stand-in.
@@ -56,19 +58,17 @@ def formula_for(options: TableOptions, frame: pd.DataFrame) -> Formula | None:
 
 
 def prepare(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
+    given: Given,
     options: TableOptions,
     barred: Barred | None = None,
-    link: Link | None = None,
-    offset: Any = None,
+    family: Family | None = None,
     aside: SetAside = SetAside(),  # noqa: B008
 ) -> Sample:
     """Check the user's input and turn it into terms and columns. A column that no model can hold costs no rows.
 
     The terms have yet to learn from the rows that will be fitted.
     """
+    X, y = given.X, given.y
     frame = as_frame(X)
     if 0 in frame.shape:
         empty = "sample" if len(frame) == 0 else "feature"
@@ -78,29 +78,29 @@ def prepare(
     target, column = read_target(y, frame, X, target_form.source if target_form else None)
     codes = codes_by_column(options.na_values, [*frame.columns.tolist(), target])
     asked = asked_for(options)
-    offset = own_column(offset, frame) or offset
-    reasons = dict(aside.columns)
-    if isinstance(offset, str):
-        reasons[offset] = "it is the offset"
-    table = table_without(reasons, frame, codes, formula, asked)
-    response, classes = _response(target, column, codes, link, options.positive)
+    require_their_family(given, family)
+    _require_plain_target(family, target_form)
+    row_columns = RowColumns.of(given, frame, codes)
+    table = table_without({**aside.columns, **row_columns.reasons}, frame, codes, formula, asked)
+    has_classes = family is not None and family.is_binary and given.trials is None
+    response, classes = _response(target, column, codes, has_classes, options.positive)
     sample = Sample(
         table=table,
         terms=(),
         matrix=np.empty((len(frame), 0)),
         y=response,
-        weights=None if sample_weight is None else weight_values(sample_weight, len(frame), X, y).copy(),
+        weights=None if given.sample_weight is None else weight_values(given.sample_weight, len(frame), X, y).copy(),
         target=target,
         left_out={},
         notes=(),
         named=has_names(X),
         na_values=codes,
         has_intercept=options.fit_intercept and (formula is None or formula.has_intercept),
+        family=family,
         classes=classes,
         positions=np.arange(len(frame)),
         for_rules=_columns_for_rules(frame, codes, options.constraints),
     )
-    sample = _with_link(sample, link, target_form, offset, frame, X)
     transforms = transforms_by_column(table, options.transforms)
     to_merge = {name for name, listed in transforms.items() if MERGE in listed or BINS in listed}
     sample = replace(sample, to_merge=frozenset(to_merge | _binned_by(formula, table)))
@@ -109,9 +109,11 @@ def prepare(
     missing = table.missing_rows()
     if missing:
         sample = _without_unusable_columns(sample, missing, offer, barred, asked)
-    sample = _with_usable_rows(sample, missing, aside.required, options.missing)
-    sample = _encoded_under_rules(sample, offer, barred)
+    sample = _with_usable_rows(sample, missing, {**row_columns.required, **aside.required}, options.missing)
+    sample = with_row_columns(sample, row_columns)
     _require_outcomes(sample)
+    offer = offer._replace(event_share=sample.event_share)
+    sample = _encoded_under_rules(sample, offer, barred)
     sample = replace(
         sample,
         suspect_codes=undeclared_codes(sample.table, target, sample.y),
@@ -139,44 +141,33 @@ def _columns_for_rules(
 
 
 def _response(
-    target: str, column: pd.Series, codes: Mapping[str, tuple[str, ...]], link: Link | None, positive: Any
+    target: str, column: pd.Series, codes: Mapping[str, tuple[str, ...]], has_classes: bool, positive: Any
 ) -> tuple[np.ndarray, tuple[Any, ...]]:
     """The target as numbers, and the labels of its two classes if it has any."""
-    if link and link.is_binary:
+    if has_classes:
         return coded_classes(target, column, codes, positive)
     if positive is not None:
-        raise RegmodelError("positive (--positive) names a class, so it needs loss='logistic'. Leave it out.")
+        raise RegmodelError(
+            "positive (--positive) names a class, so it needs a target of two classes and loss='logistic'. "
+            "Leave it out."
+        )
     return target_values(target, column, codes).copy(), ()
 
 
-def _with_link(
-    sample: Sample, link: Link | None, target: Form | None, offset: Any, frame: pd.DataFrame, X: Any
-) -> Sample:
-    """The sample with its link, and with the offset that only a link allows."""
-    if link and target and target.function:
+def _require_plain_target(family: Family | None, target: Form | None) -> None:
+    if family and target and target.function:
         raise RegmodelError(
             f"This loss has a link of its own, and takes no {target.function} of the target. "
             f"Fit {target.source!r} itself."
         )
-    if offset is None:
-        return replace(sample, link=link)
-    if link is None:
-        raise RegmodelError(
-            "An offset needs loss='poisson' (--loss poisson) or a logistic model. Or subtract it from the target."
-        )
-    name = offset if isinstance(offset, str) else ""
-    values = offset_values(offset, frame_without_codes(frame, sample.na_values) if name else frame, X)
-    return replace(sample, link=link, offset=values, offset_name=name)
 
 
 def _require_outcomes(sample: Sample) -> None:
-    """Under a link, the rows that are left must hold both classes or counts, and an offset that is a logarithm."""
+    """The rows that are left must hold both classes, or values that their family allows."""
     if sample.classes and np.ptp(sample.y) == 0:
         raise one_class_error(sample.target, [level_name(sample.classes[int(sample.y[0])])])
-    if sample.link and not sample.classes:
-        require_counts(sample.target, sample.y, sample.table)
-    if sample.offset is not None:
-        require_logarithm(sample.offset)
+    if sample.family:
+        require_possible(sample.family, sample.target, sample.y, sample.table.index)
 
 
 def _taking(sample: Sample, keep: np.ndarray) -> Sample:
@@ -191,7 +182,7 @@ def _encoded(sample: Sample, offer: Offer) -> Sample:
     return replace(
         sample.with_terms([term for term in terms if term.name not in sample.left_out]),
         left_out=sample.left_out | table.left_out,
-        notes=(*left_out_notes(table), *table.notes, *skipped),
+        notes=(*left_out_notes(table), *table.notes, *skipped, *sample.notes),
     )
 
 
@@ -215,7 +206,7 @@ def _with_usable_rows(
     """The rows that have a weight, and every value that the `policy` for missing values does not fill in."""
     table, weights = sample.table, sample.weights
     unfilled = {name: rows for name, rows in missing.items() if policy != "impute" and name not in table.left_out}
-    others = {f"the target {sample.target!r}": sample.y, "the column of weights": weights, "the offset": sample.offset}
+    others = {f"the target {sample.target!r}": sample.y, "the column of weights": weights}
     keep, cautions = complete_rows(table, unfilled, others | dict(required), policy)
     if weights is not None:
         refuse_weights(table.index, weights, keep & (weights < 0))

@@ -15,11 +15,11 @@ from regmodel.design.frames import MAX_CELLS
 from regmodel.design.guesses import Guessing, filled_in, learn_guesses
 from regmodel.design.guesses_within import filled_within
 from regmodel.design.layout import Layout
-from regmodel.design.links import Link
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
 from regmodel.design.whitening import GuessedRows, Whitening, working_sample
 from regmodel.errors import RegmodelError, listing
+from regmodel.families.family import Family
 
 # Each of the six Gram matrices of a fit takes 8 p^2 bytes: 800 MB at this limit.
 MAX_COLUMNS = 10_000
@@ -38,8 +38,8 @@ class Sample:
     `named` is False if the columns came without names. `na_values` gives each column's codes for a missing value.
     y is the `target_function` of the target, if there is one. `cautions` are the notes that a reader needs first.
     `companions` are the forms that the rules want beside another form of the same column.
-    With a `link`, the terms and the `offset` add up to that function of y's mean. `offset_name` is the offset's
-    column, if it has one. `classes` are the labels of a y of 0 and of 1.
+    With a `family`, the terms and the `offset` add up to its link of y's mean. The offset holds the log of any
+    exposure. `classes` are the labels of a y of 0 and of 1.
     `positions` are the rows' places in X. The `layout` has their groups and times. With a `whitening`, least squares
     is fitted to the `whitened` rows. Under a link those have the working response, at the sums of terms in
     `working_point`. Without one, they allow for any `guessed_rows`. `calendar` names the trend and the
@@ -61,10 +61,13 @@ class Sample:
     cautions: tuple[str, ...] = ()
     suspect_codes: tuple[SuspectCode, ...] = ()
     companions: frozenset[str] = frozenset()
-    link: Link | None = None
+    family: Family | None = None
     classes: tuple[Any, ...] = ()
     offset: np.ndarray | None = None
-    offset_name: str = ""
+    #: If there are any, y is the share of them that are successes, and each row's weight is times its trials.
+    trials: np.ndarray | None = None
+    #: For the offset, the exposure, the trials and the frequency, if they were given: the column of X, or "".
+    row_columns: dict[str, str] = field(default_factory=dict)
     positions: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     layout: Layout = field(default_factory=Layout)
     whitening: Whitening | None = None
@@ -96,14 +99,34 @@ class Sample:
             return None
         return self.y if str(self.classes[0]) < str(self.classes[1]) else 1 - self.y
 
+    def events(self, rows: np.ndarray) -> np.ndarray:
+        """What the rows hold of each outcome that can be scarce, in one line for each.
+
+        Those are the successes and the failures, or else the values above 0. In a linear model every row counts.
+        """
+        y = self.y[rows]
+        if self.family is None:
+            return np.ones((1, len(y)))
+        if self.family.is_binary:
+            return np.asarray(np.array([y, 1 - y]) * self.trials_of(rows))
+        return 1.0 * (y > 0)[None]
+
+    def count_events(self, rows: np.ndarray) -> int:
+        """Those of the scarcest outcome."""
+        return round(self.events(rows).sum(axis=1).min())
+
     @property
     def event_share(self) -> float:
-        """The share of rows in the rarer class, or with a count above 0. In a linear model every row counts."""
-        known = self.y[np.isfinite(self.y)]
-        if self.link is None or not len(known):
-            return 1.0
-        share = float(np.mean(known > 0))
-        return min(share, 1 - share) if self.classes else share
+        """The events for each row that has a target, up to 1."""
+        known = np.isfinite(self.y).nonzero()[0]
+        return min(self.count_events(known) / len(known), 1.0) if len(known) else 1.0
+
+    def trials_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.trials is None else self.trials[rows]
+
+    def count(self, rows: np.ndarray) -> float:
+        """How many observations these rows hold, if each trial is one."""
+        return len(rows) if self.trials is None else float(self.trials[rows].sum())
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
@@ -125,13 +148,12 @@ class Sample:
 
     def mean_at(self, rows: np.ndarray, fitted: np.ndarray) -> np.ndarray:
         """The mean of y on rows whose terms add up to `fitted`."""
-        return fitted if self.link is None else np.asarray(self.link.mean(fitted + self.offset_of(rows)))
+        return fitted if self.family is None else np.asarray(self.family.link.mean(fitted + self.offset_of(rows)))
 
     def taking(self, rows: np.ndarray) -> "Sample":
         """The sample on some rows alone. The table and the matrix are left whole, for the caller to replace."""
-        held = {
-            name: getattr(self, name) for name in ("y", "weights", "offset", "positions", "working_point", "is_test")
-        }
+        by_row = ("y", "weights", "offset", "trials", "positions", "working_point", "is_test")
+        held = {name: getattr(self, name) for name in by_row}
         taken = {name: values[rows] for name, values in held.items() if values is not None}
         guessed = self.guessed_rows and GuessedRows(*(values[rows] for values in self.guessed_rows))
         absorbed = self.absorbed and self.absorbed.taking(rows)
@@ -179,6 +201,12 @@ class Sample:
         is_constant = np.ptp(few, axis=1) == 0
         is_constant[is_constant] = np.ptp(self.gather(rows, np.flatnonzero(is_constant)), axis=1) == 0
         return is_constant
+
+    def as_linear(self, y: np.ndarray, weights: np.ndarray) -> "Sample":
+        """The weighted least squares of a working response, in place of a family's likelihood."""
+        return replace(
+            self, y=y, weights=weights, family=None, offset=None, trials=None, classes=(), working_point=None
+        )
 
     @property
     def unwhitened(self) -> "Sample":

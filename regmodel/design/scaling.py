@@ -100,7 +100,10 @@ class Design:
         with np.errstate(over="ignore", invalid="ignore"):
             self._measure_y()
             self._measure(None if sample.whitening else within)
-        self.fit_norm = self.y_norm / self._slope_of_the_mean()
+        slope, self.y_variance = self._slope_and_variance()
+        self.fit_norm = self.y_norm / slope
+        # Under a link the fit is on another scale than y, whose mean would only cost it digits.
+        self._origin = 0.0 if self._fitted.family else self.y_mean
         self.unit = self.fit_norm / self.norm
         self.y_sd = self.y_norm / np.sqrt(self.total_weight)
         self._has_own_moments = True
@@ -110,12 +113,22 @@ class Design:
         """A copy or a pickle leaves out the factors that are kept for speed."""
         return vars(self) | {"_factors": {}}
 
-    def _slope_of_the_mean(self) -> float:
-        """How fast y's mean changes with the fit. Under a link that is the variance, and otherwise 1."""
-        if self._fitted.link is None or self.y_is_constant:
-            return 1.0
-        variance = float(self._fitted.link.variance(self.shares @ self.sample.y[self.rows]))
-        return variance if variance > 1e-100 else 1.0
+    def _slope_and_variance(self) -> tuple[float, float]:
+        """At y's mean: how fast that changes with the fit, and what the family gives as its variance. Or else 1."""
+        family = self._fitted.family
+        if family is None or self.y_is_constant:
+            return 1.0, 1.0
+        mean = float(self.shares @ self.sample.y[self.rows])
+        variance = float(family.variance(mean))
+        return (float(family.link.slope(family.link.predictor(mean))), variance) if variance > 1e-200 else (1.0, 1.0)
+
+    def level_at(self, offset: Any) -> Any:
+        """The fitted value at the columns' means, in the data's units, from a fit's scaled intercept."""
+        return self._origin + offset * self.fit_norm
+
+    def offset_for(self, level: float) -> float:
+        """The scaled intercept that gives this fitted value at the columns' means."""
+        return float((level - self._origin) / self.fit_norm)
 
     def _measure_y(self) -> None:
         y = self._fitted.y[self.rows]

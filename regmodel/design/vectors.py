@@ -1,4 +1,4 @@
-"""The target, the weights and the offset, as numbers."""
+"""The target, the weights and the other arguments that have a value for each row, as numbers."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from regmodel.design.codes import without_codes
 from regmodel.design.frames import as_series
-from regmodel.design.outcomes import classes_of, require_logarithm
+from regmodel.design.outcomes import classes_of
 from regmodel.design.table import to_numbers
 from regmodel.design.values import parse_number
 from regmodel.errors import RegmodelError, listing, unknown_name
@@ -58,8 +58,6 @@ def _is_number(name: str) -> bool:
 def named_or_given(given: Any, role: str, frame: pd.DataFrame, X: Any) -> pd.Series:
     """One value a row: the column of X's `frame` that `given` names, or else `given` itself."""
     if not isinstance(given, str):
-        if role == "offset" and np.isscalar(given):
-            given = np.full(len(frame), given)
         return as_series(given, role, len(frame), X)
     if given not in frame.columns:
         raise unknown_name("column", given, frame.columns)
@@ -73,25 +71,11 @@ def own_column(given: Any, frame: pd.DataFrame) -> str:
     return given if isinstance(given, str) else ""
 
 
-def offset_values(given: Any, frame: pd.DataFrame, X: Any) -> np.ndarray:
-    return to_numbers(named_or_given(given, "offset", frame, X), "The offset").copy()
-
-
-def new_offset(column: str | None, given: Any, frame: pd.DataFrame, X: Any) -> np.ndarray:
-    """The offset of new rows, for a model whose offset was in `column`."""
-    if column is None:
-        raise RegmodelError("This model was fitted without an offset. Leave the offset out.")
-    if given is None and column not in frame.columns:
-        where = f"the column {column!r}, which these rows lack" if column else "an array"
-        raise RegmodelError(
-            f"The model's offset came from {where}. Give offset= (--offset), or 0 for one unit of exposure."
-        )
-    offset = offset_values(column if given is None else given, frame, X)
-    is_known = np.isfinite(offset)
-    if not is_known.all():
-        raise RegmodelError(f"The offset of row {frame.index[np.argmin(is_known)]} is missing or infinite. Fill it in.")
-    require_logarithm(offset)
-    return offset
+def row_values(given: Any, role: str, frame: pd.DataFrame, X: Any) -> np.ndarray:
+    """The numbers of an argument such as the offset. One number stands for every row."""
+    if np.isscalar(given) and not isinstance(given, str):
+        given = np.full(len(frame), given)
+    return to_numbers(named_or_given(given, role, frame, X), f"The {role}").copy()
 
 
 def weight_values(given: Any, rows: int, X: Any, y: Any = None) -> np.ndarray:

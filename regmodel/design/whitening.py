@@ -11,8 +11,8 @@ import numpy as np
 if TYPE_CHECKING:
     from regmodel.design.sample import Sample
 
-# A row with a far linear predictor has almost no variance. It keeps this much of its residual and of the usual one.
-_LEAST_VARIANCE = 1e-8
+# A row with a far linear predictor has almost no information. It keeps this much of its pull and of the usual amount.
+_LEAST_INFORMATION = 1e-8
 
 
 class Whitening(Protocol):
@@ -42,11 +42,13 @@ def working_sample(sample: "Sample") -> "Sample":
     if sample.guessed_rows is not None:
         precision, known_error = sample.guessed_rows
         return replace(sample, y=sample.y - known_error, weights=weights * precision, guessed_rows=None)
-    assert sample.link is not None and sample.working_point is not None
-    _, residual, variance = sample.link.moments(sample.y, sample.working_point + sample.offset_of(every))
-    variance = np.maximum(variance, _LEAST_VARIANCE * (np.abs(residual) + sample.link.variance(sample.y.mean())))
-    y = sample.working_point + residual / variance
-    return replace(sample, y=y, weights=weights * variance, link=None, offset=None, classes=(), working_point=None)
+    assert sample.family is not None and sample.working_point is not None
+    family = sample.family
+    _, pull, information = family.moments(sample.y, sample.working_point + sample.offset_of(every))
+    mean = sample.y.mean(keepdims=True)
+    usual = family.moments(mean, np.array([family.link.predictor(mean[0])])).curvature
+    information = np.maximum(information, _LEAST_INFORMATION * (np.abs(pull) + usual))
+    return sample.as_linear(sample.working_point + pull / information, weights * information)
 
 
 def detrended(sample: "Sample", rows: np.ndarray) -> "Sample":

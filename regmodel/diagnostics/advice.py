@@ -70,7 +70,7 @@ def advised(outcome: Outcome) -> FitResult:
 
 def _read_residuals(outcome: Outcome) -> _FromResiduals:
     setup, model = outcome.setup, outcome.models[0]
-    reporting = (outcome.shown.problem.loss if setup.sample.link else setup.loss).reporting
+    reporting = (outcome.shown.problem.loss if setup.sample.family else setup.loss).reporting
     design, fit = outcome.shown.problem.design, outcome.shown.solution.fit
     linear_design, linear_fit = reporting.linearised(design, fit)
 
@@ -82,7 +82,7 @@ def _read_residuals(outcome: Outcome) -> _FromResiduals:
     cautions += curvature_notes(setup, linear_design, linear_fit, used, _settled_curves(outcome))
     cautions += blend_notes(linear_design, linear_fit, setup.dependence)
     notes = reporting.notes(design, fit)
-    if not setup.sample.link:
+    if not setup.sample.family:
         if notes and has_heavy_tails(design, fit):  # the loss's note on outliers then matters more
             cautions += notes
         notes = [*notes, *skew_notes(design, fit)]
@@ -102,7 +102,7 @@ def _contradictions(outcome: Outcome) -> list[str]:
     problem, solution, outliers = outcome.decision.winner.refit
     return contradiction_notes(
         outcome.models[0],
-        problem.loss if setup.sample.link else setup.loss,
+        problem.loss if setup.sample.family else setup.loss,
         setup.dependence,
         problem.design,
         solution.fit,

@@ -22,7 +22,7 @@ _MANY_ROWS = 500
 def class_data(result: FitResult, job: Job) -> dict[str, Any] | None:
     """None unless the first model was scored on unseen rows of both classes."""
     sample, unseen, model = job.setup.sample, job.unseen, result.models[0]
-    if unseen is None or model.auc is None:
+    if unseen is None or not model.classes:
         return None
     curve = roc_curve(sample, unseen)
     if curve is None:

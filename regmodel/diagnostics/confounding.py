@@ -32,7 +32,6 @@ from regmodel.search.space import search_space
 from regmodel.selection.finding.scope import scope_of
 from regmodel.selection.outcome import Outcome
 from regmodel.selection.setup import Setup
-from regmodel.selection.splitting import count_events
 
 _MOST_NAMED = 4
 
@@ -47,7 +46,7 @@ def adjusted_notes(outcome: Outcome) -> list[str]:
     if not controls:
         return []
     problem, solution, _ = outcome.shown
-    loss = problem.loss if problem.design.sample.link else outcome.setup.loss
+    loss = problem.loss if problem.design.sample.family else outcome.setup.loss
 
     def estimates(sample: Sample, columns: np.ndarray) -> dict[str, Estimate]:
         """Under separation they are Wald's, since the profiles of so many columns would take long."""
@@ -62,7 +61,7 @@ def adjusted_notes(outcome: Outcome) -> list[str]:
     sample = problem.design.sample.replacing([*compress(problem.design.terms, solution.z), *controls])
     design, columns = Design(sample, problem.design.rows), np.arange(len(sample.columns))
     # Coefficients alone are quick, and spare most fits the robust errors of so many columns.
-    fit = problem.loss.fit(design, columns) if sample.link else Quadratic(design).minimise(columns, 0.0)
+    fit = problem.loss.fit(design, columns) if sample.family else Quadratic(design).minimise(columns, 0.0)
     assert fit is not None, "only a rule can leave a fit without coefficients"
     slopes = dict(zip(sample.columns, fit.in_units(design)[0].tolist(), strict=True))
     if not any(_has_moved(estimate, slopes[estimate.name]) for estimate in shown):
@@ -91,7 +90,7 @@ def _controls(outcome: Outcome, forced: list[Term]) -> list[Term]:
     setup, model, rows = outcome.start, outcome.models[0], outcome.shown.problem.design.rows
     is_candidate = _left_out(setup, model, forced)
     columns = model.size + setup.design.widths @ is_candidate
-    events = count_events(setup.sample, rows) if setup.sample.link else np.inf
+    events = setup.sample.count_events(rows) if setup.sample.family else np.inf
     if not can_adjust_for(int(columns), setup.sample.freedom(rows), events):
         is_candidate &= _predictors_of(setup.design, forced, is_candidate, model)
     return list(compress(setup.sample.terms, is_candidate))
@@ -150,13 +149,13 @@ def _predictors_of(design: Design, forced: list[Term], is_candidate: np.ndarray,
 
 def _note(model: Model, moved: list[Estimate], adjusted: dict[str, Estimate], controls: list[Term]) -> str:
     def shown(value: float | None) -> str:
-        return rounded(ratio(value) if model.link else value)
+        return rounded(ratio(value) if model.wording.ratio else value)
 
     def finding(own: Estimate) -> str:
         new = adjusted[own.name]
         if new.lower is None:
             return f"{own.name!r} has no estimate that the rows can tell from theirs"
-        figure = "the ratio" if model.link else "the estimate"
+        figure = "the ratio" if model.wording.ratio else "the estimate"
         return (
             f"{own.name!r} has {figure} {shown(new.coef)} (95% interval {shown(new.lower)} to {shown(new.upper)}), "
             f"where this model has {shown(model.coef[own.name])}"

@@ -78,14 +78,17 @@ def _effects(design: Design, fit: Fit, rows: np.ndarray) -> Sample:
 def _rough_multipliers(effects: Sample, intercept: float) -> np.ndarray:
     """One Newton step from multipliers of 1. It costs next to nothing, and spares most fits the refit."""
     rows = np.arange(len(effects.y))
-    effects = effects if effects.link else effects.whitened(rows)
-    mean = effects.mean_at(rows, intercept + effects.matrix.sum(axis=1))
+    effects = effects if effects.family else effects.whitened(rows)
+    fitted = intercept + effects.matrix.sum(axis=1)
+    pull, information = effects.y - fitted, np.ones(len(rows))
+    if effects.family:
+        _, pull, information = effects.family.moments(effects.y, fitted + effects.offset_of(rows))
     weights = effects.weights_of(rows)
-    curvature = weights * effects.link.variance(mean) if effects.link else weights
+    curvature = weights * information
     matrix = effects.matrix
     if effects.has_intercept and curvature.any():
         matrix = matrix - np.average(matrix, axis=0, weights=curvature)
-    gradient = (weights * (effects.y - mean)) @ matrix
+    gradient = (weights * pull) @ matrix
     return np.asarray(1 + np.linalg.lstsq(matrix.T * curvature @ matrix, gradient, rcond=None)[0])
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from regmodel.design.bins import Bins
 from regmodel.design.curves import Curve
-from regmodel.design.links import LINKS
 from regmodel.design.merged import Merged, shortened
 from regmodel.design.scaling import Design
 from regmodel.design.table import Labels, Table
@@ -123,7 +122,8 @@ class _Effects:
         model = self._model
         title, average = ("Effect on", self._scale), 0.0
         if in_units and (model.link or model.target_scale):
-            title = ("Chance of", model.classes[1]) if model.classes else ("Expected", model.target)
+            title = ("Expected" if model.trials is None else "Chance of", model.target)
+            title = ("Chance of", model.classes[1]) if model.classes else title
             average = float(self._in_units(np.zeros(1))[0])
         return {"name": term.name, "title": title, "average": average}
 
@@ -139,9 +139,10 @@ class _Effects:
     def _in_units(self, effects: np.ndarray) -> np.ndarray:
         model = self._model
         average = model.intercept + self._mean @ self._coefficients
-        if model.link:
+        family = self._design.sample.family
+        if family:
             offset = self._design.shares @ self._design.sample.offset_of(self._design.rows)
-            return np.asarray(LINKS[model.link].mean(average + offset + effects))
+            return np.asarray(family.link.mean(average + offset + effects))
         return model.target_scale.mean(average + effects) if model.target_scale else effects
 
     def _contrasts(self, term: Term, settings: Sequence[_Settings]) -> np.ndarray:

@@ -32,8 +32,8 @@ class LassoFit(NamedTuple):
 
 def fit_lasso(setup: Setup) -> LassoFit:
     """The fit's folds choose the penalty."""
-    if setup.sample.link:  # a full fit takes no other loss with a link
-        return _generalised(setup, cast(GeneralisedLinear, get_loss(setup.options.loss)))
+    if setup.sample.family:
+        return _generalised(setup, cast(GeneralisedLinear, get_loss(setup.options.loss, setup.options.power)))
     design = _plain_design(setup)
     if not design.xty.any():
         return LassoFit(np.zeros(len(design.columns)), design.y_mean, 0.0)

@@ -1,4 +1,4 @@
-"""The lasso of a logistic or a Poisson model. scikit-learn's takes no offset, and has none for counts."""
+"""The lasso of a generalised linear model. scikit-learn's takes no offset, and has none for counts."""
 
 from collections.abc import Iterator
 

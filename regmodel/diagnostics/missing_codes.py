@@ -43,7 +43,7 @@ def with_code_notes(model: Model, codes: Sequence[SuspectCode], hidden: Collecti
     if not codes:
         return model
     numeric, categorical = sources(model.recipe)
-    used = {model.target, model.offset, *numeric, *categorical}
+    used = {model.target, model.offset, model.exposure, model.trials, model.frequency, *numeric, *categorical}
     relevant = [code for code in codes if code.column in used or code.column in hidden]
     idle = [code for code in codes if code not in relevant]
     cautions, notes = [], []

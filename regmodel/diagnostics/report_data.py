@@ -9,6 +9,8 @@ import numpy as np
 
 import regmodel
 from regmodel.backends.choice import AUTO, get_backend
+from regmodel.design.sample import Sample
+from regmodel.diagnostics.amount_data import amount_data
 from regmodel.diagnostics.choice_data import fold_data, path_data
 from regmodel.diagnostics.class_data import class_data
 from regmodel.diagnostics.coefficient_data import coefficient_data
@@ -35,7 +37,7 @@ def report_data(result: FitResult, job: Job) -> dict[str, Any]:
     return result.to_show() | {
         "candidate_columns": len(setup.design.columns),
         "arguments": dict(result.arguments),
-        "weighted": setup.sample.weights is not None,
+        "weighted": _has_own_weights(setup.sample),
         "size_limit": min(setup.size_cap, setup.k_max.columns),
         "has_exempt_terms": bool(exempt_terms(setup.constraints)),
         "rule_checks": rule_data(result.models[0], job),
@@ -46,11 +48,17 @@ def report_data(result: FitResult, job: Job) -> dict[str, Any]:
         "most_effects": MOST_EFFECTS,
         "residuals": residual_data(result, job),
         "classes": class_data(result, job),
+        "amounts": amount_data(result, job),
         "lasso": lasso_data(job),
         "options": options,
         "changed_options": _changed(options, is_classifier=bool(setup.sample.classes)),
         "versions": _versions(setup.options),
     }
+
+
+def _has_own_weights(sample: Sample) -> bool:
+    """Whether the user gave any. Trials weigh the rows too."""
+    return sample.weights is not None and (sample.trials is None or not np.allclose(sample.weights, sample.trials))
 
 
 def lasso_data(job: Job) -> dict[str, Any]:

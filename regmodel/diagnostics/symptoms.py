@@ -88,7 +88,10 @@ def skew_notes(design: Design, fit: Fit) -> list[str]:
     if abs(_skewness(np.log(y))) > _skewness(y) / 2 or _skewness(fit.residuals(design, rows)) < _SKEWED / 2:
         return []
     name = sample.target if re.fullmatch(r"[^\W\d][\w.]*", sample.target) else f"`{sample.target}`"
-    return [f"The target is skewed, with a few large values. Its log may fit better: formula={f'log({name}) ~ .'!r}."]
+    return [
+        f"The target is skewed, with a few large values. Its log may fit better: formula={f'log({name}) ~ .'!r}. If "
+        "its mean is what matters, as for a cost, use loss='gamma' (--loss gamma), which models that directly."
+    ]
 
 
 def has_heavy_tails(design: Design, fit: Fit) -> bool:

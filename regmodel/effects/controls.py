@@ -28,20 +28,21 @@ def has_plentiful_rows(study: Study, of_target: Model) -> bool:
     """Among the rows that a model of the target could be fitted to."""
     rows, absorbed = of_target.n_rows, sum(map(len, of_target.fixed_effects.values()))
     columns = sum(column.nunique() - 1 if _is_factor(column) else 1 for _, column in study.candidates.items())
-    events = {"logistic": _rarer_class, "poisson": _counts_above_zero}.get(study.options["loss"], lambda _: inf)
-    return can_adjust_for(columns, rows - absorbed, events(study.target) * rows / study.target.count())
+    return can_adjust_for(columns, rows - absorbed, _events_a_row(study, of_target) * rows)
 
 
 def _is_factor(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def _rarer_class(target: pd.Series) -> float:
-    return float(target.count() - target.value_counts().max())
-
-
-def _counts_above_zero(target: pd.Series) -> float:
-    return float((target.astype(float) > 0).sum())
+def _events_a_row(study: Study, of_target: Model) -> float:
+    """The share of the rarer class, or of the values above 0. Successes count one by one."""
+    target = study.target.dropna()
+    if not of_target.link:
+        return inf
+    if of_target.classes:
+        return float(1 - target.value_counts(normalize=True).max())
+    return float((target.astype(float) if of_target.trials is not None else target.astype(float) > 0).mean())
 
 
 def with_steps(study: Study, assignments: Sequence[Assignment]) -> Study:

@@ -23,7 +23,6 @@ from regmodel.kit import (
     write_table,
 )
 
-_SCALES = {"": "difference", "logit": "odds ratio", "log": "rate ratio"}
 _FIGURES = ("estimate", "std_error", "lower", "upper", "p_value")
 _MOST_NAMED = 30
 _LIMIT = (
@@ -68,8 +67,8 @@ class Effect:
 
     @property
     def scale(self) -> str:
-        """What the estimate is: a "difference" in the target, an "odds ratio" or a "rate ratio"."""
-        return _SCALES[self.model.link]
+        """What the estimate is: a "difference", an "odds ratio", a "rate ratio" or a "mean ratio"."""
+        return self.model.wording.ratio or "difference"
 
     @property
     def estimate(self) -> Any:
@@ -103,7 +102,7 @@ class Effect:
 
     def _figures(self, model: Model) -> pd.DataFrame:
         figures = model.table().rename_axis(columns=None).loc[list(self.columns), list(_FIGURES)]
-        if model.link:
+        if model.wording.ratio:
             with np.errstate(over="ignore"):
                 figures[["estimate", "lower", "upper"]] = np.exp(figures[["estimate", "lower", "upper"]])
         return figures
@@ -124,7 +123,7 @@ class Effect:
         """
         figures = self._figures(self.model).join(self._figures(self.unadjusted).add_prefix("unadjusted_"))
         figures.attrs["note"] = " ".join([f"{self._title}.", *self.cautions, *self._remarks()])
-        if self.model.link:
+        if self.model.wording.ratio:
             figures.attrs["note"] += " The standard error of a ratio is that of its log."
         if path is not None:
             write_table(path, figures, Page.of(self._cells(), figures.attrs["note"]))
@@ -178,7 +177,7 @@ class Effect:
         """The titles, and for each of the columns a line with the controls and one without."""
         fits = {"adjusted": self.model, "no controls": self.unadjusted}
         rows = {title: {row.name: row for row in coefficient_rows(model.to_dict())} for title, model in fits.items()}
-        lines = [["", self.scale.capitalize() if self.model.link else "Estimate", "2.5 %", "97.5 %", "p"]]
+        lines = [["", self.scale.capitalize() if self.model.wording.ratio else "Estimate", "2.5 %", "97.5 %", "p"]]
         for column, title in product(self.columns, fits):
             row = rows[title][column]
             name = f"{column} per {row.step}" if row.step else column
@@ -207,13 +206,13 @@ class Effect:
         if self.reference is not None:
             level = f"{self.treatment} = 1" if self.columns == (self.treatment,) else "the level in brackets"
             change = f"{level}, in place of {self.reference},"
-        if not self.model.link:
-            return f"The estimate is how much {change} adds to {self._target}, where the controls stay the same."
-        moved = "the odds of" if self.model.classes else "the mean of"
-        meaning = (
-            f"The ratio is by how much {change} multiplies {moved} {self._target}, where the controls stay the same."
-        )
-        if self.model.classes:
+        words = self.model.wording
+        if not words.ratio:
+            scale = f"the {self.model.link} of " if self.model.link else ""
+            return f"The estimate is how much {change} adds to {scale}{self._target}, where the controls stay the same."
+        moved = f"the {words.quantity} of {self._target}"
+        meaning = f"The ratio is by how much {change} multiplies {moved}, where the controls stay the same."
+        if words.quantity == "odds":
             meaning += " An odds ratio moves away from 1 with any control that predicts well, confounder or not."
         return meaning
 

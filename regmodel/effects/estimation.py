@@ -16,7 +16,7 @@ from regmodel.kit import Given, listing, takes_options
 
 
 @takes_options(
-    "formula", "positive", "transforms", "interactions", "missing", "na_values", "time_limit", "random_state"
+    "formula", "power", "positive", "transforms", "interactions", "missing", "na_values", "time_limit", "random_state"
 )
 def estimate_effect(
     X: Any,
@@ -30,7 +30,10 @@ def estimate_effect(
     time: Any = None,
     offset: Any = None,
     absorb: Any = None,
-    loss: str | None = None,
+    exposure: Any = None,
+    trials: Any = None,
+    frequency: Any = None,
+    loss: Any = None,
     **options: Any,
 ) -> Effect:
     """What one column does to the target, adjusted for the others, with an interval that allows for the adjustment.
@@ -51,10 +54,11 @@ def estimate_effect(
     reference : optional
         The level that the others are compared with. By default one named as no treatment is, such as placebo; or
         the first of two levels or of ordered ones; or else the most frequent.
-    sample_weight, groups, time, offset, absorb
+    sample_weight, groups, time, offset, absorb, exposure, trials, frequency
         As for `HolisticRegressor.fit`.
-    loss : {"ls", "logistic", "poisson"}, optional
-        By default "ls" for a target of numbers, and otherwise "logistic". The last two give the effect as a ratio.
+    loss : str or Family, optional
+        By default "logistic" for two classes or with trials, and otherwise "ls". That and any other family, such as
+        "poisson" or "gamma", gives the effect as a ratio.
     {options}
 
     Returns
@@ -75,7 +79,7 @@ def estimate_effect(
     >>> effect.lower < effect.estimate < effect.upper
     True
     """
-    given = Given(X, y, sample_weight, groups, time, offset, absorb)
+    given = Given(X, y, sample_weight, groups, time, offset, absorb, None, None, exposure, trials, frequency)
     study, cautions = read_study(given, of, reference, constraints, {**options, "loss": loss})
     of_target = study.fit_of_the_target()
     keyed_by_the_target = study.with_keys_of(of_target)

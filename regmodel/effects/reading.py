@@ -31,8 +31,8 @@ def read_study(
     given = given._replace(X=X, y=y, absorb=list(given.absorb) if is_list else given.absorb)
     if of in names_in_roles(given) or of == named_target:
         raise RegmodelError(
-            f"{of!r} is the treatment, so it cannot also be the target, the groups, the time, the offset or absorbed. "
-            "Name another column."
+            f"{of!r} is the treatment, so it cannot also be the target, or describe the rows as the groups, the time "
+            "or an exposure does. Name another column."
         )
     included, excluded = _names_in_rules(rules, of)
     _require_as_it_stands(of, formula, options)
@@ -44,6 +44,8 @@ def read_study(
         reference = formula.categorical.get(of) or None
     target = next(iter(read_columns(y.to_frame(), asked=[name]).items()), (name, y))[1]
     treatment = Treatment.of(_in_usable_rows(column, target, candidates, options.get("missing")), reference)
+    if given.trials is not None and options.get("loss") is None:
+        options = {**options, "loss": "logistic"}
     study = Study(given, treatment, target, candidates, included, excluded, _options(options, target, candidates))
     return _with_treated_rows(study)
 

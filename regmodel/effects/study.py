@@ -10,13 +10,15 @@ from regmodel import HolisticClassifier, HolisticRegressor, Model, full_model
 from regmodel.constraints import Constraint, Exclude, Include
 from regmodel.effects.offer import Offer
 from regmodel.effects.treatment import Treatment
-from regmodel.kit import Given
+from regmodel.kit import Given, is_binary
 
 # No rule and no check may drop a control, and every row takes part in finding them.
 _GENEROUS = {"max_correlation": None, "alpha": None, "max_condition": None, "test_size": 0, "prove": "none"}
 # These options of a fit mean nothing where nothing is chosen.
 _OF_A_CHOICE = ("random_state", "time_limit")
-_ROLES = ("groups", "time", "offset", "absorb")
+# These arguments describe the target, and mean nothing for the treatment.
+_OF_THE_TARGET = ("offset", "exposure", "trials")
+_ROLES = ("groups", "time", "absorb", "frequency", *_OF_THE_TARGET)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +78,20 @@ class Study:
     def fit_of_the_target(self) -> list[Model]:
         """The best models of the target, from the candidates alone."""
         offer = self._offer
-        kind = HolisticClassifier if self.options["loss"] == "logistic" else HolisticRegressor
+        has_classes = is_binary(self.options["loss"]) and self.given.trials is None
+        kind = HolisticClassifier if has_classes else HolisticRegressor
         estimator = kind(self._rules(offer), **{**self.options, **_GENEROUS})
         return estimator.fit(**self.given._replace(X=offer.X)._asdict()).models_
 
     def fit_of_the_treatment(self, column: str) -> list[Model]:
         """The best linear models of one of the treatment's columns."""
-        offer = self._offer.without(names_in_roles(Given(self.given.X, offset=self.given.offset)))
+        of_the_target = {role: getattr(self.given, role) for role in _OF_THE_TARGET}
+        offer = self._offer.without(names_in_roles(Given(self.given.X, **of_the_target)))
         if offer.formula:
             offer = offer.for_another_target().without([str(self.target.name)])
         options = {**self.options, **_GENEROUS, "formula": offer.formula, "loss": "ls", "positive": None}
-        given = self.given._replace(X=offer.X, y=self.treatment.values[column], offset=None)
+        options.pop("power", None)
+        given = self.given._replace(X=offer.X, y=self.treatment.values[column], **dict.fromkeys(of_the_target))
         return HolisticRegressor(self._rules(offer), **options).fit(**given._asdict()).models_
 
     def adjusted(self, rules: Sequence[Constraint], **forms: Any) -> Model:
@@ -122,7 +127,7 @@ class Study:
 
 
 def names_in_roles(given: Given) -> list[str]:
-    """The columns of X that are the groups, the time or the offset, or are absorbed."""
+    """The columns of X that describe the rows: the groups, the time, an exposure and so on."""
     names = []
     for value in (getattr(given, role) for role in _ROLES):
         if isinstance(value, str):

@@ -22,13 +22,12 @@ from regmodel.errors import RegmodelError, RegmodelWarning, listing
 from regmodel.factory.rules import as_rules
 from regmodel.files import StrPath, check_writable, write_text
 from regmodel.losses import get_loss
-from regmodel.losses.plugins import is_built_in
 from regmodel.model.loss import Loss, Refit
 from regmodel.options import Options, require_repeats
 from regmodel.parallel import workers
 from regmodel.progress import announce, showing_progress
 from regmodel.report.text import fit_summary
-from regmodel.results.evaluation import actual_values
+from regmodel.results.evaluation import counted_outcomes
 from regmodel.results.model import Model
 from regmodel.selection.job import Job
 from regmodel.selection.outcome import Outcome
@@ -73,6 +72,9 @@ class HolisticEstimator(BaseEstimator, Options):
         absorb: Any = None,
         test: Any = None,
         test_from: Any = None,
+        exposure: Any = None,
+        trials: Any = None,
+        frequency: Any = None,
     ) -> Self:
         """Choose the models, and fit them.
 
@@ -83,7 +85,7 @@ class HolisticEstimator(BaseEstimator, Options):
         y : array-like, optional
             The target, one value a row. With a `formula` that names a column of X, leave it out.
         sample_weight : array-like, optional
-            The rows' weights. A row of weight 0 is left out.
+            The rows' weights, of which only the ratios count. A row of weight 0 is left out.
         groups : array-like, str or False, optional
             Each row's group, such as its patient or firm, or the name of a column that holds it. By default a column
             that is named as an id is used if the residuals call for it, and so are copied rows. False declines.
@@ -99,6 +101,12 @@ class HolisticEstimator(BaseEstimator, Options):
             A mask of the test rows, or the name of a column that holds it. They have no part in choosing the terms.
         test_from : date or number, optional
             The first time that belongs to the test rows.
+        exposure : array-like or str, optional
+            How long or how much each row was at risk, or the name of a column that holds it. Its log is an offset.
+        trials : array-like or str, optional
+            For `HolisticRegressor` with loss="logistic": out of how many trials y counts the successes.
+        frequency : array-like or str, optional
+            How many identical rows each row stands for. The fit is that of the rows written out.
 
         Returns
         -------
@@ -117,8 +125,9 @@ class HolisticEstimator(BaseEstimator, Options):
             seed = check_random_state(seed).randint(2**31)
         given = self.get_params(deep=False) | {"constraints": as_rules(self.constraints), "random_state": seed}
         options = Options.checked(**given)
-        self._require_own_loss(get_loss(options.loss))
-        outcome = run_procedure(Given(X, y, sample_weight, groups, time, offset, absorb, test, test_from), options)
+        self._require_own_loss(get_loss(options.loss, options.power), has_trials=trials is not None)
+        table = Given(X, y, sample_weight, groups, time, offset, absorb, test, test_from, exposure, trials, frequency)
+        outcome = run_procedure(table, options)
         self.result_ = advised(outcome)
         self._job = Job(outcome)
         self._describe_model(outcome)
@@ -126,18 +135,20 @@ class HolisticEstimator(BaseEstimator, Options):
         self._describe_target()
         return self
 
-    def _require_own_loss(self, loss: Loss) -> None:
-        """A classifier takes a loss of two classes, and a regressor any other that has tests and intervals."""
-        link = loss.link
-        if link and not is_built_in(loss):
+    def _require_own_loss(self, loss: Loss, has_trials: bool) -> None:
+        """A classifier takes a target of two classes, and a regressor any other, successes out of trials included."""
+        is_binary = loss.family is not None and loss.family.is_binary
+        if is_classifier(self) and has_trials:
             raise RegmodelError(
-                f"A full fit has tests and intervals only for logistic and Poisson models, and not for loss="
-                f"{loss.name!r}, which also has a link. Use best_subset or best_subsets (regmodel subset)."
+                "With trials, y counts successes, and has no classes. Use HolisticRegressor(loss='logistic'), which "
+                "predicts their probability."
             )
-        is_for_classes = link is not None and link.is_binary
-        if is_for_classes != is_classifier(self):
-            other = "HolisticClassifier" if is_for_classes else "HolisticRegressor"
-            raise RegmodelError(f"{type(self).__name__} does not take loss={loss.name!r}. Use {other} for it.")
+        if is_classifier(self) and not is_binary:
+            raise RegmodelError(f"HolisticClassifier does not take loss={loss.name!r}. Use HolisticRegressor for it.")
+        if is_binary and not is_classifier(self) and not has_trials:
+            raise RegmodelError(
+                f"HolisticRegressor takes loss={loss.name!r} only with trials. Use HolisticClassifier for two classes."
+            )
 
     def _describe_model(self, outcome: Outcome) -> None:
         """Set the fitted attributes that hold the models and the first one's coefficients."""
@@ -209,13 +220,13 @@ class HolisticEstimator(BaseEstimator, Options):
             raise RegmodelError(f"X has a missing (NaN) or infinite value in row {row}, column {column}. Fill it in.")
 
     def _scored_rows(
-        self, X: Any, y: Any, sample_weight: Any, prediction: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        self, X: Any, y: Any, sample_weight: Any, prediction: np.ndarray, trials: Any, frequency: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The target, the prediction and the weights of the rows that have the first two."""
         frame = self.models_[0].read_rows(X)
         target = self.models_[0].target
         _, column = read_target(y, frame, X, target if self.formula and y is None else None)
-        actual = actual_values(self.models_[0], column)
+        actual, counts = counted_outcomes(self.models_[0], column, Given(X, trials=trials, frequency=frequency), frame)
         is_known = np.isfinite(actual)
         if not is_known.all() and (self.missing == "error" or not is_known.any()):
             raise RegmodelError(
@@ -225,8 +236,8 @@ class HolisticEstimator(BaseEstimator, Options):
         is_scored = is_known & ~np.isnan(prediction)
         if not is_scored.any():
             raise RegmodelError("Every row has an unseen level, so none has a prediction. Set unseen='reference'.")
-        weights = None if sample_weight is None else new_weights(sample_weight, frame.index, X, y)[is_scored]
-        return actual[is_scored], prediction[is_scored], weights
+        weights = new_weights(1.0 if sample_weight is None else sample_weight, frame.index, X, y) * counts.prod(axis=0)
+        return actual[is_scored], prediction[is_scored], weights[is_scored]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

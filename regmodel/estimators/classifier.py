@@ -10,6 +10,8 @@ from sklearn.utils import Tags
 
 from regmodel.design.values import level_name
 from regmodel.estimators.base import ATTRIBUTES, HolisticEstimator
+from regmodel.families.family import Family
+from regmodel.families.link import LOGIT, Link
 from regmodel.model.loss import Loss
 from regmodel.options import DECLARED, with_meanings
 
@@ -45,7 +47,7 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
     """
 
     __doc__ = with_meanings(__doc__, DECLARED).replace("{attributes}", ATTRIBUTES).replace("'ls'", "'logistic'")
-    loss: str | Loss = "logistic"
+    loss: str | Loss | Family = "logistic"
 
     def _describe_target(self) -> None:
         labels = self._job.setup.sample.classes
@@ -62,7 +64,7 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
         self._coef = self._sign * self._coef[None] + 0.0  # adding 0 turns -0.0 into 0.0
         self.intercept_ = np.array([self._sign * self.intercept_])
 
-    def decision_function(self, X: Any, offset: Any = None, time: Any = None) -> np.ndarray:
+    def decision_function(self, X: Any, offset: Any = None, time: Any = None, exposure: Any = None) -> np.ndarray:
         """The first model's log odds of `classes_[1]`, for each row.
 
         Parameters
@@ -73,34 +75,49 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
             Their offset, if the fit had one. By default, the column that held it.
         time : array-like or str, optional
             Their times, if the fit had any. By default, the column or the index that held them.
+        exposure : float, array-like or str, optional
+            As for `offset`.
         """
-        return np.asarray(
-            self._checked(X).linear_predictor(X, unseen=self.unseen, offset=offset, time=time) * self._sign
-        )
+        model = self._checked(X)
+        eta = model.linear_predictor(X, unseen=self.unseen, offset=offset, time=time, exposure=exposure)
+        if model.link_formula != LOGIT.formula:
+            # Under a plugin's link, a chance that rounds to 0 or 1 must still have finite odds.
+            link = Link(model.link, model.link_formula)
+            eta = special.logit(link.mean(np.clip(eta, *link.reach)))
+        return np.asarray(eta * self._sign)
 
-    def predict_proba(self, X: Any, offset: Any = None, time: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Any, offset: Any = None, time: Any = None, exposure: Any = None) -> np.ndarray:
         """For each row, the probability of each of `classes_`.
 
         Parameters
         ----------
-        X, offset, time
+        X, offset, time, exposure
             As for `decision_function`.
         """
-        return np.asarray(special.expit(np.outer(self.decision_function(X, offset, time), [-1, 1])))
+        return np.asarray(special.expit(np.outer(self.decision_function(X, offset, time, exposure), [-1, 1])))
 
-    def predict(self, X: Any, offset: Any = None, time: Any = None) -> np.ndarray:
+    def predict(self, X: Any, offset: Any = None, time: Any = None, exposure: Any = None) -> np.ndarray:
         """The likelier class of each row. It is None for a row that `unseen="blank"` leaves without a probability.
 
         Parameters
         ----------
-        X, offset, time
+        X, offset, time, exposure
             As for `decision_function`.
         """
-        odds = self.decision_function(X, offset, time)
+        odds = self.decision_function(X, offset, time, exposure)
         labels = self.classes_[(odds > 0).astype(int)]
         return np.where(np.isnan(odds), np.array(None), labels) if np.isnan(odds).any() else labels
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, time: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        time: Any = None,
+        exposure: Any = None,
+        frequency: Any = None,
+    ) -> float:
         """The share of the rows whose class is predicted rightly.
 
         Parameters
@@ -111,11 +128,13 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
             Their true classes. With a `formula`, they may be a column of X.
         sample_weight : array-like, optional
             Their weights.
-        offset, time
+        offset, time, exposure
             As for `predict`.
+        frequency
+            As for `Model.evaluate`.
         """
-        odds = self.decision_function(X, offset, time)
-        actual, odds, weights = self._scored_rows(X, y, sample_weight, odds)
+        odds = self.decision_function(X, offset, time, exposure)
+        actual, odds, weights = self._scored_rows(X, y, sample_weight, odds, None, frequency)
         is_later_class = actual == (self._sign > 0)
         return float(np.average(is_later_class == (odds > 0), weights=weights))
 

@@ -1,4 +1,4 @@
-"""The estimator for a target of numbers or counts."""
+"""The estimator for a target of numbers, counts, amounts or successes."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from regmodel.options import DECLARED, with_meanings
 
 
 class HolisticRegressor(RegressorMixin, HolisticEstimator):
-    """The three best linear or Poisson models that are small, free of collinearity, significant and obey the rules.
+    """The three best regression models that are small, free of collinearity, significant and obey the rules.
 
     A fit searches each size, chooses by evidence among the models that pass the checks, and tries to prove the winner.
     Five folds repeat that choice, to measure how well it predicts. None turns a rule or a check off. docs/options.md
@@ -39,8 +39,8 @@ class HolisticRegressor(RegressorMixin, HolisticEstimator):
 
     __doc__ = with_meanings(__doc__, DECLARED).replace("{attributes}", ATTRIBUTES)
 
-    def predict(self, X: Any, offset: Any = None, time: Any = None) -> np.ndarray:
-        """The first model's prediction for each row.
+    def predict(self, X: Any, offset: Any = None, time: Any = None, exposure: Any = None) -> np.ndarray:
+        """The first model's prediction for each row. With trials, it is the probability of a success.
 
         Parameters
         ----------
@@ -50,10 +50,22 @@ class HolisticRegressor(RegressorMixin, HolisticEstimator):
             Their offset, if the fit had one. By default, the column that held it.
         time : array-like or str, optional
             Their times, if the fit had any. By default, the column or the index that held them.
+        exposure : float, array-like or str, optional
+            As for `offset`. With 1, the prediction is a rate.
         """
-        return self._checked(X).predict(X, unseen=self.unseen, offset=offset, time=time)
+        return self._checked(X).predict(X, unseen=self.unseen, offset=offset, time=time, exposure=exposure)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, time: Any = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        time: Any = None,
+        exposure: Any = None,
+        trials: Any = None,
+        frequency: Any = None,
+    ) -> float:
         """R² of the predictions, with y and the weights read as `fit` reads them.
 
         Parameters
@@ -64,15 +76,18 @@ class HolisticRegressor(RegressorMixin, HolisticEstimator):
             Their true values, in the target's own units. With a `formula`, they may be a column of X.
         sample_weight : array-like, optional
             Their weights.
-        offset, time
+        offset, time, exposure
             As for `predict`.
+        trials, frequency
+            As for `Model.evaluate`.
         """
         from sklearn.metrics import r2_score  # here, so that a fit does not wait for it
 
-        actual, prediction, weights = self._scored_rows(X, y, sample_weight, self.predict(X, offset, time))
+        prediction = self.predict(X, offset, time, exposure)
+        actual, prediction, weights = self._scored_rows(X, y, sample_weight, prediction, trials, frequency)
         return float(r2_score(actual, prediction, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
         return tags

@@ -72,7 +72,7 @@ class Formulation:
         beta = self.box.centre + np.array([step.value for step in self.steps]) / self.scale
         design = self.problem.design
         level = pyo.value(fitted_level(self.model, design), exception=False)
-        return Fit(self.box.columns, beta, offset=0.0 if level is None else (level - design.y_mean) / design.y_norm)
+        return Fit(self.box.columns, beta, offset=0.0 if level is None else design.offset_for(level))
 
 
 def fitted_level(model: pyo.ConcreteModel, design: Design) -> Any:

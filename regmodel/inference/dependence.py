@@ -133,6 +133,10 @@ class Dependence(ABC):
         """How many of these rows, or groups of them, are independent."""
         return len(rows)
 
+    def has_enough(self, rows: int, coefficients: int) -> bool:
+        """Whether so many rows give errors for so many coefficients. A sandwich needs residuals."""
+        return rows > coefficients
+
     def unit(self, sample: Sample) -> str:
         """What the sandwich leaves out in turn."""
         layout = sample.layout
@@ -193,6 +197,8 @@ class Dependence(ABC):
 
     def doubts(self, design: Design, columns: np.ndarray, residual: np.ndarray) -> list[str]:
         """Cautions about dependence that was not allowed for, and so is left in a fit's scaled residuals."""
+        if "frequency" in design.sample.row_columns:  # the rows that were written out follow one another
+            return []
         return of_table_order(design, columns, residual, np.arange(design.n))
 
 

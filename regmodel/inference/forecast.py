@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regmodel.design.links import Link
+from regmodel.families.link import Link
 
 if TYPE_CHECKING:  # predicting from a saved model must not wait for numba
     from regmodel.design.scaling import Design
@@ -40,9 +40,9 @@ class Forecast:
         return np.where(follows, carried(self.autocorrelation, np.where(follows, ticks - self.last, 0)), 0.0)
 
     def at(self, ticks: np.ndarray, link: Link | None) -> np.ndarray:
-        """What the forecast adds to the terms. The error of a count is a share of its mean."""
+        """What the forecast adds to the terms."""
         error = self.error * self.carried(ticks)
-        return error if link is None or link.is_binary else np.log(np.maximum(1 + error, 0.01))
+        return error if link is None else link.shift(error)
 
 
 def carried(autocorrelation: float, steps: np.ndarray) -> np.ndarray:
@@ -63,7 +63,7 @@ def forecast_errors(design: "Design", predict: Predict, rows: np.ndarray) -> np.
     if ticks is None or not len(rows) or ticks[rows].max() <= ticks[design.rows[-1]]:
         return 0.0
     forecast = forecast_of(design, rows[:0], predict)
-    return 0.0 if forecast is None else forecast.at(ticks[rows], sample.link)
+    return 0.0 if forecast is None else forecast.at(ticks[rows], sample.family.link if sample.family else None)
 
 
 def forecast_of(design: "Design", columns: np.ndarray, predict: Predict) -> Forecast | None:

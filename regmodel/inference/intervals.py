@@ -126,7 +126,7 @@ def robust_estimates(
     """Least squares on `rows`, with t intervals from the sandwich."""
     names = [INTERCEPT, *(sample.columns[column] for column in columns)]
     first = int(not sample.has_intercept)
-    if len(rows) <= len(names) - first:
+    if not dependence.has_enough(len(rows), len(names) - first):
         reason = f"{len(rows)} rows are too few for {len(names) - first} coefficients"
         return tuple(Estimate(name, reason=reason) for name in names[first:])
     fit = RobustFit(sample, rows, columns, dependence, restriction)

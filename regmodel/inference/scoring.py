@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.design.links import Link
-
 
 class Roc(NamedTuple):
     """The shares of the rows of class 0 and of class 1 that score at least each threshold, from the highest down."""
@@ -33,33 +31,11 @@ class Roc(NamedTuple):
 
 
 def brier_score(y: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.average((y - probability) ** 2, weights=weights))
+    """Over the single trials, of which y is the share of successes."""
+    return float(np.average((y - probability) ** 2 + y * (1 - y), weights=weights))
 
 
 def calibration_error(y: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> float:
     """Over the deciles of the prediction, the average distance between the predicted mean and the actual one."""
     decile = np.searchsorted(np.quantile(mean, np.arange(1, 10) / 10), mean)
     return float(np.abs(np.bincount(decile, weights * (y - mean))).sum() / weights.sum())
-
-
-def recalibration(
-    link: Link, y: np.ndarray, weights: np.ndarray, offset: np.ndarray, *columns: np.ndarray
-) -> np.ndarray:
-    """The intercept and any slopes that maximum likelihood adds to an offset. NaN where the rows cannot tell them."""
-    from scipy import optimize  # here, so that a prediction does not wait for it
-
-    if abs(link.side(y).mean()) == 1 or not all(map(np.ptp, columns)):
-        return np.full(len(columns) + 1, np.nan)
-    lines = np.array([np.ones(len(y)), *columns])
-    shares = weights / (weights @ y)
-
-    def loss_and_gradient(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, residual, _ = link.moments(y, offset + coefficients @ lines)
-        return shares @ loss, -lines @ (shares * residual)
-
-    def hessian(coefficients: np.ndarray) -> np.ndarray:
-        return np.asarray(lines * (shares * link.moments(y, offset + coefficients @ lines).variance) @ lines.T)
-
-    start = np.zeros(len(lines))
-    found = optimize.minimize(loss_and_gradient, start, (), "trust-exact", True, hessian, options={"gtol": 1e-10})
-    return np.asarray(found.x)

@@ -1,9 +1,13 @@
-"""What a model minimises. A new loss is a `RowLoss`, or for full control a `Loss`.
+"""What a model minimises. A new loss is a `RowLoss` or a `Family`, or for full control a `Loss`.
 
 The other names are what a `Loss` of your own takes and returns, and its optional parts.
 """
 
 from regmodel.errors import RegmodelError
+from regmodel.families.family import Family
+from regmodel.families.link import LOG, LOGIT, Link
+from regmodel.families.tweedie import DEFAULT_POWER, Tweedie
+from regmodel.losses.glm.loss import GeneralisedLinear
 from regmodel.losses.plugins import require_sound
 from regmodel.losses.row_loss import RowLoss
 from regmodel.model.fit import Fit, Penalty
@@ -16,10 +20,14 @@ from regmodel.registry import LOSSES
 from regmodel.wording import Wording
 
 __all__ = [
+    "LOG",
+    "LOGIT",
     "CoefficientBounds",
     "Criterion",
+    "Family",
     "Fit",
     "Likelihood",
+    "Link",
     "Loss",
     "LossVariables",
     "Penalty",
@@ -30,12 +38,18 @@ __all__ = [
 ]
 
 
-def get_loss(loss: str | Loss) -> Loss:
-    """The loss that the option `loss` stands for: a registered name, a subclass of `Loss`, or an instance of one."""
+def get_loss(loss: str | Loss | Family, power: float = DEFAULT_POWER) -> Loss:
+    """What the options `loss` and `power` stand for. The first is a name, or a `Loss` or a `Family`, or its class."""
     found = LOSSES.load(loss) if isinstance(loss, str) else loss
-    if isinstance(found, type) and issubclass(found, Loss):
+    if found is Tweedie:
+        found = Tweedie(float(power))
+    elif power != DEFAULT_POWER:
+        raise RegmodelError("power (--power) is Tweedie's. Set loss='tweedie' (--loss tweedie), or leave it out.")
+    if isinstance(found, type) and issubclass(found, Loss | Family):
         found = found()
+    if isinstance(found, Family):
+        found = GeneralisedLinear(found)
     if not isinstance(found, Loss):
-        raise RegmodelError(f"loss must be a regmodel.losses.Loss or one of {LOSSES.names()}, not {loss!r}.")
+        raise RegmodelError(f"loss must be a regmodel.losses.Loss or Family, or one of {LOSSES.names()}, not {loss!r}.")
     require_sound(found)
     return found

@@ -7,6 +7,7 @@ for each g, and is averaged over the prior by quadrature.
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from regmodel.numerics.tolerances import EXACT_RSS
 
@@ -15,6 +16,8 @@ _STEP = 0.125
 _NODES = np.arange(-5, 5 + _STEP, _STEP)
 # In ln g. Where the integrand has no clear peak, this cap on its width keeps the nodes close enough together.
 _WIDEST_PEAK = 1.5
+# Beforehand, the log of an overdispersion is spread over about this range.
+_LOG_DISPERSIONS = 5.0
 
 
 def log_bayes_factor(unexplained: np.ndarray, size: np.ndarray, freedom: float) -> np.ndarray:
@@ -45,6 +48,33 @@ def log_bayes_factor_of_deviance(explained: np.ndarray, size: np.ndarray, rows: 
         return z / 2 * g / (1 + g) - p / 2 * np.log1p(g)
 
     return _average_over_prior(at, z, p, rows)
+
+
+def log_bayes_factor_of_successes(
+    squares: np.ndarray, of_no_terms: float, size: np.ndarray, freedom: float, trials: float
+) -> np.ndarray:
+    """The log factor of several models of successes out of trials, from each one's sum of squared Pearson residuals.
+
+    The dispersion d is as likely to be 1 as to be larger, and then ln d is evenly spread. A sum of squares S on m
+    degrees of freedom has the likelihood d^(-m / 2) exp(-S / (2 d)), whose integral over ln d > 0 is an incomplete
+    gamma function. So a few rows of many trials can show a term, and overdispersed rows are judged by their spread.
+    """
+    null = max(of_no_terms, EXACT_RSS)
+    left = np.clip(squares, EXACT_RSS, null)[:, None]
+    p = size[:, None].astype(float)
+    half = max(freedom, 1) / 2
+
+    def log_likelihood(total: np.ndarray) -> np.ndarray:
+        share_above_one = np.maximum(special.gammainc(half, total / 2), 1e-300)
+        overdispersed = special.gammaln(half) - half * np.log(total / 2) + np.log(share_above_one / _LOG_DISPERSIONS)
+        return np.asarray(np.logaddexp(-total / 2, np.where(share_above_one > 1e-300, overdispersed, -np.inf)))
+
+    def at(g: np.ndarray) -> np.ndarray:
+        return np.asarray(log_likelihood(left + (null - left) / (1 + g)) - p / 2 * np.log1p(g))
+
+    chi_squared = (null - left) / np.maximum(left / np.maximum(freedom - p, 1), 1)
+    found = _average_over_prior(at, chi_squared, p, trials) - log_likelihood(np.array(null))
+    return np.where(size > 0, found, 0.0)
 
 
 def _average_over_prior(

@@ -15,31 +15,6 @@ from regmodel.numerics.tolerances import EXACT_RSS
 CRITERIA = ("cp", "aic", "bic", "adjr2")
 # In units of the criterion: a proof shows that no model is better by more than this.
 CRITERION_GAP = 1e-3
-# The least relative gap that a fit by maximum likelihood is accurate enough to close.
-_LEAST_TOLERANCE = 1e-10
-
-
-@dataclass(frozen=True)
-class DevianceCriterion(Criterion):
-    """AIC or BIC of a generalised linear model: unit * loss + penalty * size + constant.
-
-    `unit` turns the scaled loss into the deviance. `empty` is the scaled loss of the model with no terms.
-    """
-
-    unit: float
-    penalty: float
-    constant: float
-    empty: float
-
-    def shape(self, problem: Problem) -> Problem:
-        price = self.penalty / self.unit * np.arange(problem.k + 1)
-        # A solver's gap is relative. At the largest possible objective it must still be within CRITERION_GAP.
-        largest = self.unit * (self.empty + price[-1]) or 1.0
-        tolerance = min(problem.tolerance, CRITERION_GAP / 2 / largest)
-        return replace(problem, price=price, tolerance=max(tolerance, _LEAST_TOLERANCE))
-
-    def value(self, objective: float) -> float:
-        return float(self.unit * objective + self.constant)
 
 
 @dataclass(frozen=True)

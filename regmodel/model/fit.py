@@ -58,14 +58,14 @@ class Fit(NamedTuple):
     def in_units(self, design: Design) -> tuple[np.ndarray, float]:
         """The coefficients and the intercept in the data's own units."""
         slopes = self.beta * design.unit[self.columns] + 0.0  # adding 0.0 turns -0.0 into 0.0
-        intercept = design.y_mean + self.offset * design.y_norm - design.mean[self.columns] @ slopes
+        intercept = design.level_at(self.offset) - design.mean[self.columns] @ slopes
         return slopes, float(intercept)
 
     def predict(self, design: Design, rows: np.ndarray) -> np.ndarray:
         """The fitted values of some rows, in y's units. Under a link, the linear predictor without y's offset."""
         slopes, _ = self.in_units(design)
         centred = design.sample.gather(rows, self.columns) - design.mean[self.columns, None]
-        return design.y_mean + self.offset * design.y_norm + slopes @ centred
+        return np.asarray(design.level_at(self.offset) + slopes @ centred)
 
     def forecast(self, design: Design, rows: np.ndarray) -> np.ndarray:
         """`predict`, with any absorbed effects, or with the forecast of the error for rows that follow the design's."""
@@ -74,7 +74,7 @@ class Fit(NamedTuple):
     def moved(self, design: Design, other: Design) -> "Fit":
         """The same coefficients, on the scales of another design of the same columns."""
         slopes, intercept = self.in_units(design)
-        offset = (intercept + other.mean[self.columns] @ slopes - other.y_mean) / other.y_norm
+        offset = other.offset_for(intercept + other.mean[self.columns] @ slopes)
         return Fit(self.columns, slopes / other.unit[self.columns], offset=offset)
 
 

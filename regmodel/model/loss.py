@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 import pyomo.core as pyo
 
-from regmodel.design.links import Link
 from regmodel.design.scaling import Design
+from regmodel.families.family import Family
 from regmodel.inference.bootstrap import Bootstrap, Test
 from regmodel.inference.conditioning import Unit
 from regmodel.model.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
@@ -44,10 +44,10 @@ class Refit(NamedTuple):
 
 
 class Loss(ABC):
-    """What a model minimises. For a convex mean over the rows, subclass `RowLoss`, which needs far less.
+    """What a model minimises. For a convex mean over the rows, subclass `RowLoss`, and for a deviance `Family`.
 
-    A subclass sets `name`, and implements `fit`, `score`, `build`, `enclose` and `gamma_max`. The other methods have
-    defaults, and so have the parts `likelihood`, `trimming` and `reporting`.
+    Those need far less. A subclass sets `name`, and implements `fit`, `score`, `build`, `enclose` and `gamma_max`. The
+    other methods have defaults, and so have the parts `likelihood`, `trimming` and `reporting`.
 
     All coefficients here are scaled: they are those of the design's X and y, whose columns have a norm of 1.
 
@@ -59,9 +59,6 @@ class Loss(ABC):
         Its name in words, for summaries. They use `name` if this is empty.
     is_convex : bool, default=True
         Whether `fit` finds the minimum for certain.
-    link : Link or None, default=None
-        For the deviance of a generalised linear model, the link between the mean of y and the linear predictor.
-        It says nothing of the distribution.
     scale_power : float, default=1.0
         A solver's objective is magnified, to keep it well above the solver's tolerances. The coefficients' variables
         are magnified by this power of the same factor: 1 suits a loss that is linear in them, and 0.5 a quadratic one.
@@ -72,9 +69,13 @@ class Loss(ABC):
     name: ClassVar[str]
     title: ClassVar[str] = ""
     is_convex: ClassVar[bool] = True
-    link: ClassVar[Link | None] = None
     scale_power: ClassVar[float] = 1.0
     is_quadratic: ClassVar[bool] = False
+
+    @property
+    def family(self) -> Family | None:
+        """That of a generalised linear model. regmodel makes such a loss from a `Family`; any other has None."""
+        return None
 
     @property
     def likelihood(self) -> Likelihood | None:
@@ -135,8 +136,7 @@ class Loss(ABC):
         Parameters
         ----------
         y, prediction : ndarray
-            One value for each row, both in standard deviations of y. With a `link`, y is in its own units, the
-            prediction is the linear predictor, and the loss is half the deviance.
+            One value for each row, both in standard deviations of y.
         """
 
     @abstractmethod
@@ -321,8 +321,6 @@ class Loss(ABC):
             What `Fit.predict` gives for those rows.
         """
         sample = design.sample
-        if self.link:
-            return self.score(sample.y[rows], prediction + sample.offset_of(rows)) * sample.weights_of(rows)
         losses = self.score(design.standardised(sample.y[rows]), design.standardised(prediction))
         return losses * (design.y_sd**2 * sample.weights_of(rows))
 

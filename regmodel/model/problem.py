@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import comb
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -66,6 +66,15 @@ def best_of(first: Solution, others: Iterable[Solution | None]) -> Solution:
     return best
 
 
+class TradeOff(Protocol):
+    """An objective that rises with the loss and with the size, in a way that no price or factor can give."""
+
+    def objective(self, loss: float, size: int) -> float: ...
+
+    def loss_at(self, objective: float, size: int) -> float:
+        """The loss that has this objective at this size."""
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Minimise factor[size] * (loss + penalty) + price[size], under `constraints`, with size <= k.
@@ -87,6 +96,8 @@ class Problem:
         The relative gap that a proof must close.
     checker : Checks or None
         The checks, which `failure` asks. Only a backend that declares CHECKS meets one.
+    trade_off : TradeOff or None
+        It gives the objective in their place. No backend meets one: it is solved as a few problems with prices.
     """
 
     constraints: LinearConstraints
@@ -98,6 +109,7 @@ class Problem:
     tolerance: float = RELATIVE_GAP
     l2: float = 0.0
     checker: Checks | None = None
+    trade_off: TradeOff | None = None
 
     @property
     def design(self) -> Design:
@@ -164,8 +176,22 @@ class Problem:
         # With wide terms, k columns may hold any number of terms up to k. Take the number with the most selections.
         return comb(terms, min(self.k, terms // 2))
 
+    @property
+    def charges_for_size(self) -> bool:
+        """Whether the objective rises with the size, as that of a criterion does."""
+        return not (self.price is None and self.factor is None and self.trade_off is None)
+
+    def loss_at(self, objective: float, size: int) -> float:
+        """The loss at which a selection of this size has this objective."""
+        if self.trade_off is not None:
+            return self.trade_off.loss_at(objective, size)
+        objective -= 0.0 if self.price is None else float(self.price[size])
+        return objective if self.factor is None else objective / float(self.factor[size])
+
     def charge(self, loss: float, size: int) -> float:
         """The objective of a selection with this loss and size."""
+        if self.trade_off is not None:
+            return self.trade_off.objective(loss, size)
         loss = loss if self.factor is None else loss * float(self.factor[size])
         return loss if self.price is None else loss + float(self.price[size])
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Reporting:
-    """What suits any loss: the figures of least squares, or under a link those of a deviance.
+    """What suits any loss: the figures of least squares.
 
     Parameters
     ----------
@@ -33,13 +33,12 @@ class Reporting:
     @property
     def is_classical(self) -> bool:
         """Whether the loss is least squares or a deviance. Then `estimates` describes the loss's own fit."""
-        return self.loss.is_quadratic or self.loss.link is not None
+        return self.loss.is_quadratic or self.loss.family is not None
 
     @property
     def wording(self) -> Wording:
         """How summaries and reports speak of the loss."""
-        title = self.loss.title or self.loss.name
-        return Wording(title, measure="deviance explained") if self.loss.link else Wording(title)
+        return Wording(self.loss.title or self.loss.name)
 
     def estimates(
         self, sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence, is_refit: bool = True
@@ -48,16 +47,12 @@ class Reporting:
 
         With `is_refit` they are those that `refit` would give, and otherwise those of `fit`.
         """
-        if self.loss.link:  # least squares would estimate other coefficients, on the scale of y
-            return ()
         return robust_estimates(sample, rows, columns, dependence)
 
     def restricted_estimates(
         self, sample: Sample, rows: np.ndarray, columns: np.ndarray, dependence: Dependence, restriction: Restriction
     ) -> tuple[Estimate, ...]:
         """`estimates` for a fit that some rules hold back, within the directions that those leave free."""
-        if self.loss.link:
-            return ()
         return robust_estimates(sample, rows, columns, dependence, restriction)
 
     def explained(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> float | None:
@@ -85,10 +80,6 @@ class Reporting:
 
         They are of the raw rows, less any absorbed effects.
         """
-        if self.loss.link:
-            prediction = fit.predict(design, design.rows)
-            deviance = 2 * float(self.loss.row_losses(design, design.rows, prediction).sum())
-            return {"rss": deviance, "r2": self.explained(design, design.rows, prediction) or 0.0}
         if design.sample.whitening and not design.sample.absorbed:
             rows = design.rows
             prediction = fit.predict(design, rows)

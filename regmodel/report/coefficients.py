@@ -58,7 +58,7 @@ def coefficient_rows(model: Plain) -> list[Row]:
     rows = []
     for place, (name, coef) in enumerate(coefficients(model).items()):
         estimate = {**(model["estimates"][place] if model["estimates"] else {}), "coef": coef}
-        step = steps.get(name, 1.0) if model["link"] else None
+        step = steps.get(name, 1.0) if model["wording"]["ratio"] else None
         test = figures_of(model["confirmation"]["estimates"][place], step) if model["confirmation"] else None
         in_full = number(coef, max(6, _digits(estimate.get("lower"), estimate.get("upper"))))
         per = f"{steps[name]:,.10g}" if name in steps else ""
@@ -72,7 +72,7 @@ def readable_rows(model: Plain) -> list[Row]:
     fitted = {estimate["name"]: estimate for estimate in model["curve_estimates"]}
     confirmation = model["confirmation"]
     tested = {estimate["name"]: estimate for estimate in confirmation["curve_estimates"]} if confirmation else {}
-    step = 1.0 if model["link"] else None
+    step = 1.0 if model["wording"]["ratio"] else None
     for curve, effects in model["curve_steps"].items():
         columns = model["term_columns"][curve]
         if not set(columns).isdisjoint(model["infinite"]):
@@ -86,7 +86,7 @@ def readable_rows(model: Plain) -> list[Row]:
 
 def ratio_steps(model: Plain) -> dict[str, float]:
     """Under a link, a power of ten for each column whose ratio for a step of 1 could not be read."""
-    if not model["link"]:
+    if not model["wording"]["ratio"]:
         return {}
     estimates = {estimate["name"]: estimate for estimate in model["estimates"]}
     steps = {}
@@ -151,14 +151,15 @@ def _digits(lower: float | None, upper: float | None) -> int:
 
 
 def ratio_remarks(model: Plain, in_steps: bool = True) -> list[str]:
-    if not model["link"]:
+    if not model["wording"]["ratio"]:
         return []
-    moved = f"the odds of {target_title(model)}" if model["classes"] else f"the mean of {model['target']}"
+    moved = f"the {model['wording']['quantity']} of {target_title(model)}"
     remarks = [f"A ratio says by how much one more of its column multiplies {moved}."]
     if in_steps and ratio_steps(model):
         remarks.append("Where a step stands under Per, the ratio is for that much more. The estimate is always per 1.")
     if model["fit_intercept"]:
         zero = "every column is 0" if model["offset"] is None else "every column and the offset are 0"
+        zero += "" if model["exposure"] is None else ", for an exposure of 1"
         remarks.append(f"For the intercept it is {moved} where {zero}.")
     return remarks
 
@@ -175,7 +176,7 @@ def interval_remarks(model: Plain) -> list[str]:
     """What the intervals and their p-values assume. Nothing is said of intervals that the model does not have."""
     remarks = [f"{rule} binds: it holds the coefficients back." for rule in model["binding"]]
     if not model["estimates"]:
-        plain = "a logistic or a Poisson fit with no penalty" if model["link"] else "plain least squares"
+        plain = "a fit with no penalty" if model["link"] else "plain least squares"
         remarks.append(f"There are no intervals on all rows: they are known only for {plain}.")
     elif has_intervals(model) and model["binding"]:
         remarks.append(

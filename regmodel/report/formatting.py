@@ -16,20 +16,13 @@ _LARGEST_LOG = 709
 CRITERION_TITLES = {"cp": "Cp", "aic": "AIC", "bic": "BIC", "adjr2": "Adjusted R²"}
 
 
-class Family(NamedTuple):
-    """The words for a link: the kind of model, what its terms add up to, its ratio, and its test of significance."""
+class Words(NamedTuple):
+    """The kind of model, what its terms add up to, the title of any ratio, and its test of significance."""
 
     kind: str
     scale: str
     ratio: str
     test: str
-
-
-_FAMILIES = {
-    "": Family("linear", "{}", "", "bootstrap"),
-    "logit": Family("logistic", "log odds of {}", "Odds ratio", "likelihood ratio"),
-    "log": Family("Poisson", "log mean of {}", "Rate ratio", "likelihood ratio"),
-}
 
 
 def printable(text: object) -> str:
@@ -124,18 +117,19 @@ def target_title(model: Mapping[str, Any]) -> str:
 
 def scale_title(model: Mapping[str, Any]) -> str:
     """What the terms add up to."""
-    return family(model).scale.format(target_title(model))
+    return family(model).scale + target_title(model)
 
 
-def family(model: Mapping[str, Any]) -> Family:
-    found = _FAMILIES[model["link"]]
-    if model["link"] and model["loss"] != found.kind.lower():  # a plugin's loss shares only the link
-        return found._replace(kind=model["loss"])
-    return found
+def family(model: Mapping[str, Any]) -> Words:
+    wording = model["wording"]
+    if not model["link"]:
+        return Words(wording["kind"], "", "", "bootstrap")
+    scale = f"log {wording['quantity']}" if wording["quantity"] else model["link"]
+    return Words(wording["kind"], f"{scale} of ", wording["ratio"].capitalize(), "likelihood ratio")
 
 
 def ratio(value: float | None) -> float | None:
-    """A coefficient as a ratio of odds or of rates."""
+    """A coefficient as a ratio, such as one of odds."""
     if value is None:
         return None
     return math.exp(value) if value < _LARGEST_LOG else math.inf

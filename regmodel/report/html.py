@@ -12,7 +12,16 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regmodel.report import charts, charts_classes, charts_effects, charts_residuals, coefficients, formatting, remarks
+from regmodel.report import (
+    charts,
+    charts_amounts,
+    charts_classes,
+    charts_effects,
+    charts_residuals,
+    coefficients,
+    formatting,
+    remarks,
+)
 from regmodel.report.charts_style import fitting_height
 from regmodel.report.checklist import checklist
 from regmodel.report.formatting import printable
@@ -30,7 +39,8 @@ _HALF_PAGE = 4.7
 _THIRD_PAGE = 3.2
 _EFFECT_HEIGHT = 2.1
 # For each chart: what draws it, the part of the data that it shows, and its width in inches.
-_CHARTS: dict[str, tuple[Callable[[Axes, Any], None], str, float]] = {
+_Chart = tuple[Callable[[Axes, Any], None], str, float]
+_CHARTS: dict[str, _Chart] = {
     "validation": (charts.draw_validation, "path", _HALF_PAGE),
     "term_entry": (charts.draw_term_entry, "path", _HALF_PAGE),
     "fold_frequency": (charts.draw_fold_frequency, "folds", _HALF_PAGE),
@@ -40,12 +50,13 @@ _CHARTS: dict[str, tuple[Callable[[Axes, Any], None], str, float]] = {
     "leverage": (charts_residuals.draw_leverage, "residuals", _THIRD_PAGE),
     "roc": (charts_classes.draw_roc, "classes", _HALF_PAGE),
     "calibration": (charts_classes.draw_calibration, "classes", _HALF_PAGE),
+    "deciles": (charts_amounts.draw_deciles, "amounts", _HALF_PAGE),
+    "lift": (charts_amounts.draw_lift, "amounts", _HALF_PAGE),
 }
 
 
 def render_page(data: Plain) -> str:
-    unused = "residuals" if data["models"][0]["classes"] else "classes"
-    images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _CHARTS.items() if part != unused}
+    images = {name: _image(draw, data[part], width) for name, (draw, part, width) in _charts_of(data).items()}
     if data["residuals"]["time_name"] is not None:
         images["time"] = _image(charts_residuals.draw_against_time, data["residuals"], 2 * _HALF_PAGE)
     for place, effect in enumerate(data["effects"]):
@@ -53,6 +64,16 @@ def render_page(data: Plain) -> str:
         images[f"effect {place}"] = _image(charts_effects.draw_effect, effect, _THIRD_PAGE, height)
     template = _environment().get_template("page.html")
     return template.render(data, best=data["models"][0], checklist=list(checklist(data)), images=images)
+
+
+def _charts_of(data: Plain) -> dict[str, _Chart]:
+    """Two classes show no residuals. Counts and amounts have no Q-Q plot, which leaves the other two more room."""
+    has_classes = bool(data["models"][0]["classes"])
+    unused = {"residuals" if has_classes else "classes", None if data["amounts"] else "amounts"}
+    charts = {name: (draw, part, width) for name, (draw, part, width) in _CHARTS.items() if part not in unused}
+    if data["amounts"]:
+        return {name: (draw, part, _HALF_PAGE) for name, (draw, part, _) in charts.items() if name != "qq"}
+    return charts
 
 
 def for_notebook(page: str) -> str:

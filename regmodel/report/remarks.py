@@ -159,6 +159,8 @@ def _share(share: float) -> str:
 def fit_remarks(model: Plain) -> list[str]:
     """What makes a model's figures differ from those of ordinary least squares."""
     remarks = _link_remarks(model) if model["link"] else _linear_remarks(model)
+    if model["frequency"] is not None:
+        remarks.append(f"Each row of the table counts as many times as {model['frequency'] or 'its frequency'} says.")
     baseline = [term["name"] for term in model["calendar"]] + ["the forecast of the error"] * model["has_forecast"]
     if baseline and (model["validation_r2"] is not None or model["test_r2"] is not None):
         remarks.append(
@@ -197,6 +199,14 @@ def _link_remarks(model: Plain) -> list[str]:
     if model["offset"] is not None:
         offset = f"The offset {model['offset']}" if model["offset"] else "The offset"
         remarks.append(f"{offset} is added to the {scale_title(model)}.")
+    if model["exposure"] is not None:
+        exposure = f"the exposure {model['exposure']}" if model["exposure"] else "the exposure"
+        remarks.append(f"The log of {exposure} is added to the {scale_title(model)}.")
+    if model["trials"] is not None:
+        trials = model["trials"] or "its trials"
+        remarks.append(f"{model['target']} counts the successes out of {trials}. A prediction is the chance of one.")
+    if model["power"] is not None:
+        remarks.append(f"The variance is the dispersion times the mean to the power {number(model['power'])}.")
     if not model["fit_intercept"]:
         remarks.append("There is no intercept, so the deviance explained is measured from coefficients that are all 0.")
     return remarks

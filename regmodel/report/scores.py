@@ -28,7 +28,7 @@ def scores_summary(model: Plain, scores: Mapping[str, float], by_chance: Mapping
 def _words(model: Plain) -> dict[str, tuple[str, str]]:
     """For each score, its title and how to read it."""
     in_the_fit = _r2_in_the_fit(model)
-    mean = "share" if model["classes"] else "mean"
+    mean = "share" if model["classes"] or model["trials"] is not None else "mean"
     words = {
         "r2": (r2_title(model), in_the_fit),
         "deviance": ("Deviance", ""),

@@ -72,8 +72,8 @@ def _figures(estimates: Sequence[Plain], rows: int) -> dict[str, list[float | No
 
 
 def _ratios(model: Plain, figures: Mapping[str, list[float | None]]) -> dict[str, list[float | None]]:
-    """The columns of odds ratios or rate ratios, for a model that has a link."""
-    if not model["link"]:
+    """The columns of ratios, such as odds ratios, for a model that has any."""
+    if not model["wording"]["ratio"]:
         return {}
     names = {family(model).ratio.lower().replace(" ", "_"): "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
     return {name: list(map(ratio, figures[key])) for name, key in names.items()}

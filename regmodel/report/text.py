@@ -193,10 +193,10 @@ def _fitted_columns(model: Plain, rows: Sequence[Row]) -> dict[str, list[str]]:
     fitted = [row.fitted for row in rows]
     if any(row.step for row in rows):
         columns["Per"] = [row.step for row in rows]
-    if model["link"]:
+    if family(model).ratio:
         columns[family(model).ratio] = [figures.shown.value for figures in fitted]
     if model["estimates"]:
-        if not (model["link"] or model["confirmation"]):
+        if not (family(model).ratio or model["confirmation"]):
             columns["Std. Error"] = [figures.std_error or "-" for figures in fitted]
         columns |= _interval_columns(fitted)
         columns["p"] = [figures.p_value or "-" for figures in fitted]

@@ -16,6 +16,8 @@ from regmodel.design.target import TargetScale
 from regmodel.design.terms import Measured, Term, sources
 from regmodel.design.values import level_name
 from regmodel.factory.active_rows import restriction_of
+from regmodel.families.family import Family
+from regmodel.families.tweedie import Tweedie
 from regmodel.inference.conditioning import condition_number, largest_correlation, largest_vif, units_of
 from regmodel.inference.dependence import Dependence
 from regmodel.inference.estimates import Estimate
@@ -53,8 +55,8 @@ def assemble(
     guesses = sample.guessing.for_model(recipe, sample.table, problem.design.rows) if sample.guessing else ()
     helpers = [name for guess in guesses for name, _ in guess.helpers]
     absorbed = sample.absorbed.factors if sample.absorbed else {}
-    read = {sample.target, sample.offset_name, *numeric, *categorical, *helpers, *absorbed}
-    wording = (shown_by if sample.link else problem).loss.reporting.wording
+    read = {sample.target, *sample.row_columns.values(), *numeric, *categorical, *helpers, *absorbed}
+    wording = (shown_by if sample.family else problem).loss.reporting.wording
     cautions = (*sample.cautions, *reporting.cautions(design, shown.fit, shown_by.penalty))
     ranges = _ranges(design, recipe)
     estimates, curve_estimates = _estimates(shown_by, shown, dependence, ranges, bool(binding), measures)
@@ -76,9 +78,9 @@ def assemble(
         "k": problem.k,
         "gamma": problem.gamma,
         "rows": dependence.describe(sample),
-        "link": sample.link.name if sample.link else "",
+        **_of_the_family(sample.family),
         "classes": tuple(map(level_name, sample.classes)),
-        "offset": None if sample.offset is None else sample.offset_name,
+        **sample.row_columns,
         "objective": verdict.solution.objective * unit,
         "status": "optimal" if verdict.proves(problem) else "feasible",
         "bound": None if verdict.bound is None else verdict.bound * unit,
@@ -89,7 +91,7 @@ def assemble(
         "curve_estimates": curve_estimates,
         "ranges": ranges,
         "target_scale": _target_scale(design, shown.fit),
-        "spread": None if sample.link else Spread.of(design, shown.fit, measures["rss"], dependence),
+        "spread": None if sample.family else Spread.of(design, shown.fit, measures["rss"], dependence),
         "guesses": guesses,
         "clock": dependence.clock(sample),
         "forecast": forecast_of(design, shown.columns, partial(shown.fit.predict, design)),
@@ -99,6 +101,13 @@ def assemble(
         "notes": (*cautions, *sample.notes, *verdict.notes),
     }
     return Model(**fields | measures | extra)
+
+
+def _of_the_family(family: Family | None) -> dict[str, Any]:
+    if family is None:
+        return {}
+    power = family.power if isinstance(family, Tweedie) else None
+    return {"link": family.link.name, "link_formula": family.link.formula, "power": power, "_family": family}
 
 
 def _estimates(

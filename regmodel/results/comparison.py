@@ -86,7 +86,7 @@ def compare(
     figures : list of {"std_error", "interval", "p_value"}, optional
         What stands under each estimate. By default its standard error, or for a ratio its interval.
     ratios : bool, optional
-        Show the coefficients of logistic and Poisson models as ratios. By default, only if an effect is among them.
+        Show the coefficients of models with a link as ratios. By default, only if an effect is among them.
 
     Returns
     -------
@@ -109,9 +109,9 @@ def compare(
     entries = _entries(models)
     if ratios is None:
         ratios = any(entry.is_effect for entry in entries)
-    ratios = ratios and any(entry.model.link for entry in entries)
+    ratios = ratios and any(entry.model.wording.ratio for entry in entries)
     if ratios:
-        entries = [entry._replace(as_ratios=bool(entry.model.link)) for entry in entries]
+        entries = [entry._replace(as_ratios=bool(entry.model.wording.ratio)) for entry in entries]
     if figures is None:
         figures = ["interval" if ratios else "std_error"]
     figures = [figures] if isinstance(figures, str) else figures
@@ -230,7 +230,7 @@ def _described(entry: _Entry, ratios: bool) -> str:
     if entry.is_effect:
         controls = entry.model.size - sum(map(len, entry.terms.values()))
         text += f", with {count(controls, 'column')} of controls"
-    if model["link"]:
+    if words.ratio:
         text += f", as {'' if ratios else 'logs of '}{words.ratio.lower()}s"
     if entry.references:
         levels = ", ".join(f"{name} = {level}" for name, level in entry.references.items())

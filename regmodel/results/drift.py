@@ -28,21 +28,21 @@ class Profile:
     levels: tuple[str, ...]
     counts: tuple[int, ...] = ()
 
-    def counts_in(self, table: Table) -> np.ndarray:
+    def counts_in(self, table: Table, frequency: np.ndarray | None = None) -> np.ndarray:
         other = len(self.edges) + len(self.levels)
         if self.source in table.labels:
             bins = table.labels[self.source].places_among(self.levels, unseen=other, missing=other + 1)
         else:
             values = table.number(self.source)
             bins = np.where(np.isfinite(values), np.searchsorted(self.edges, values), other + 1)
-        return np.bincount(bins, minlength=other + 2)
+        return np.bincount(bins, frequency, minlength=other + 2)
 
-    def drift(self, table: Table) -> float:
+    def drift(self, table: Table, frequency: np.ndarray) -> float:
         """The population stability index: over the bins, the sum of (new share - old share) ln(new share / old share).
 
         Each side borrows one row from the other, so that a bin which is empty on one side adds a finite amount.
         """
-        old, new = np.array(self.counts, float), self.counts_in(table).astype(float)
+        old, new = np.array(self.counts, float), self.counts_in(table, frequency)
         old, new = old[old + new > 0], new[old + new > 0]
         old_shares = (old + new / new.sum()) / (old.sum() + 1)
         new_shares = (new + old / old.sum()) / (new.sum() + 1)

@@ -7,16 +7,22 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.absorbed import Absorbed
+from regmodel.design.counted_rows import require_whole, shares_of_successes
+from regmodel.design.exposures import new_offsets
 from regmodel.design.frames import name_index
-from regmodel.design.links import LINKS, Link
-from regmodel.design.outcomes import classes_of
+from regmodel.design.given import Given
+from regmodel.design.outcomes import classes_of, require_possible
 from regmodel.design.table import Table, replay_columns
 from regmodel.design.target import transformed
 from regmodel.design.terms import sources
 from regmodel.design.values import known_spelling
-from regmodel.design.vectors import new_offset, new_weights, read_target, target_values
+from regmodel.design.vectors import new_weights, read_target, row_values, target_values
 from regmodel.errors import RegmodelError, RegmodelWarning, listing
-from regmodel.inference.scoring import Roc, brier_score, calibration_error, recalibration
+from regmodel.families.family import Family
+from regmodel.families.level import recalibration
+from regmodel.families.lookup import family_class
+from regmodel.families.tweedie import Tweedie
+from regmodel.inference.scoring import Roc, brier_score, calibration_error
 from regmodel.results.fixed_effects import levels_in
 
 if TYPE_CHECKING:
@@ -35,29 +41,77 @@ class _Scored(NamedTuple):
         return float(np.average(values, weights=self.weights))
 
 
-def evaluation(model: "Model", X: Any, y: Any, sample_weight: Any, fitted: np.ndarray, offset: Any) -> pd.Series:
-    """`fitted` is the model's linear predictor of X's rows."""
+def evaluation(model: "Model", family: Family | None, given: Given, fitted: np.ndarray) -> pd.Series:
+    """`fitted` is the model's linear predictor of X's rows. Its `family` is None once it has been saved."""
+    X, y = given.X, given.y
     frame = model.read_rows(X)
     if y is None and model.target not in frame.columns:
         raise RegmodelError(f"The rows have no column {model.target!r}, which is the model's target. Give it as y.")
     _, column = read_target(y, frame, X, model.target if y is None else None)
-    actual = actual_values(model, column)
-    weights = new_weights(1.0 if sample_weight is None else sample_weight, frame.index, X, y)
-    offsets = np.zeros(len(frame)) if model.offset is None else new_offset(model.offset, offset, frame, X)
-    keep = _usable(model, actual, fitted, weights)
-    rows = _Scored(actual[keep], fitted[keep], offsets[keep], weights[keep])
+    actual, (trials, frequency) = counted_outcomes(model, column, given, frame)
+    weights = new_weights(1.0 if given.sample_weight is None else given.sample_weight, frame.index, X, y)
+    offsets = new_offsets(model, given.offset, given.exposure, frame, X)
+    counts = trials * frequency * (offsets > -np.inf)
+    keep = _usable(model, actual, fitted, weights * counts)
+    # As in a fit, only the ratios of the weights count.
+    weights = (weights * counts)[keep] / np.average(weights[keep], weights=counts[keep])
+    rows = _Scored(actual[keep], fitted[keep], offsets[keep], weights)
     table = replay_columns(frame, *sources(model.recipe))
 
-    scores: dict[str, float] = {"rows": len(rows.y)}
+    scores: dict[str, float] = {"rows": frequency[keep].sum()}
     if model.link:
-        scores |= _of_a_link(model, rows, table.take(keep))
+        scores |= _of_a_family(model, family or _family_by_name(model), rows, frame.index[keep])
     else:
         scores |= _of_numbers(model, rows, table.take(keep), frame[keep])
-    scores |= {f"drift({profile.source})": profile.drift(table) for profile in model.profiles}
+    scores |= {f"drift({profile.source})": profile.drift(table, frequency) for profile in model.profiles}
     return pd.Series(scores.values(), name_index(list(scores)), float, name=model.target)
 
 
-def actual_values(model: "Model", column: pd.Series) -> np.ndarray:
+def counted_outcomes(
+    model: "Model", column: pd.Series, given: Given, frame: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """The target on the scale of the predictions; and in two lines, the rows' trials and their frequencies."""
+    actual, trials = _per_trial(model, _actual_values(model, column), given.trials, frame, given.X)
+    return actual, np.array([trials, _frequency(model, given.frequency, frame, given.X)])
+
+
+def _per_trial(
+    model: "Model", actual: np.ndarray, given: Any, frame: pd.DataFrame, X: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """The target as a share of each row's trials, and those. In a model that has none, each row is one."""
+    if model.trials is None and given is not None:
+        raise RegmodelError("This model was fitted without trials. Leave them out.")
+    if model.trials is None:
+        return actual, np.ones(len(actual))
+    if given is None and model.trials not in frame.columns:
+        raise RegmodelError(f"{model.target!r} counts successes, so a score needs their trials= (--trials).")
+    is_known = np.isfinite(actual)
+    trials = np.where(is_known, row_values(model.trials if given is None else given, "trials", frame, X), 0)
+    shares = shares_of_successes(model.target, np.where(is_known, actual, 0), trials, frame.index)
+    return np.where(is_known, shares, np.nan), trials
+
+
+def _frequency(model: "Model", given: Any, frame: pd.DataFrame, X: Any) -> np.ndarray:
+    if given is None:
+        given = model.frequency if model.frequency in frame.columns else 1
+    frequency = row_values(given, "frequency", frame, X)
+    require_whole("frequency", frequency, frame.index)
+    return frequency
+
+
+def _family_by_name(model: "Model") -> Family:
+    if model.power is not None:
+        return Tweedie(model.power)
+    found = family_class(model.loss)
+    if found is None or found.link.name != model.link:
+        raise RegmodelError(
+            f"The scores rest on the deviance of the family {model.loss!r}, which no plugin provides here. Install its "
+            "package, or give its file with --plugin. Predicting needs neither."
+        )
+    return found()
+
+
+def _actual_values(model: "Model", column: pd.Series) -> np.ndarray:
     """A target as numbers, with NaN where it is missing. A class is its place among the model's."""
     codes = dict(model.na_values)
     if not model.classes:
@@ -114,32 +168,28 @@ def _within_r2(model: "Model", frame: pd.DataFrame, y: np.ndarray, residuals: np
     return _explained(rows.mean(left_of_residuals**2), rows.mean(left_of_y**2))
 
 
-def _of_a_link(model: "Model", rows: _Scored, table: Table) -> dict[str, float]:
-    link = LINKS[model.link]
-    if (rows.y < 0).any():
-        first = int(np.argmin(rows.y))
-        raise RegmodelError(
-            f"{model.target!r} is a count, and {table.row_name(first)} has {rows.y[first]:g}. Correct it."
-        )
-    mean = link.mean(rows.fitted)
-    deviance = _deviance(link, rows, rows.fitted)
-    level = recalibration(link, rows.y, rows.weights, rows.offset)[0] if model.fit_intercept else 0.0
-    scores = {"r2": _explained(deviance, _deviance(link, rows, rows.offset + level)), "deviance": deviance}
-    if model.classes:
-        curve = Roc.of(rows.y, rows.fitted, rows.weights)
+def _of_a_family(model: "Model", family: Family, rows: _Scored, index: pd.Index) -> dict[str, float]:
+    require_possible(family, model.target, rows.y, index)
+    y, weights = rows.y, rows.weights
+    mean = family.link.mean(rows.fitted)
+    deviance = _deviance(family, rows, rows.fitted)
+    level = recalibration(family, y, weights, rows.offset)[0] if model.fit_intercept else 0.0
+    scores = {"r2": _explained(deviance, _deviance(family, rows, rows.offset + level)), "deviance": deviance}
+    if family.is_binary:
+        curve = Roc.of(y, rows.fitted, weights)
         scores |= {"auc": curve.auc if curve else np.nan, "ks": curve.ks if curve else np.nan}
-        scores["brier"] = brier_score(rows.y, mean, rows.weights)
+        scores["brier"] = brier_score(y, mean, weights)
     return scores | {
-        "actual": rows.mean(rows.y),
+        "actual": rows.mean(y),
         "predicted": rows.mean(mean),
-        "calibration_intercept": recalibration(link, rows.y, rows.weights, rows.fitted)[0],
-        "calibration_slope": 1 + recalibration(link, rows.y, rows.weights, rows.fitted, rows.fitted - rows.offset)[1],
-        "calibration_error": calibration_error(rows.y, mean, rows.weights),
+        "calibration_intercept": recalibration(family, y, weights, rows.fitted)[0],
+        "calibration_slope": 1 + recalibration(family, y, weights, rows.fitted, rows.fitted - rows.offset)[1],
+        "calibration_error": calibration_error(y, mean, weights),
     }
 
 
-def _deviance(link: Link, rows: _Scored, eta: np.ndarray) -> float:
-    return float(2 * rows.weights @ link.moments(rows.y, eta).loss)
+def _deviance(family: Family, rows: _Scored, eta: np.ndarray) -> float:
+    return float(2 * rows.weights @ family.moments(rows.y, eta).loss)
 
 
 def _explained(loss: float, of_baseline: float) -> float:

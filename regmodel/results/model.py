@@ -1,7 +1,7 @@
 """A fitted linear model."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,18 @@ import pandas as pd
 
 from regmodel.design.calendar import Calendar, Clock
 from regmodel.design.codes import frame_without_codes
+from regmodel.design.exposures import new_offsets
 from regmodel.design.frames import name_index
+from regmodel.design.given import Given
 from regmodel.design.guesses import Guess, guessing_variance
-from regmodel.design.links import LINKS
 from regmodel.design.merged import Merged
 from regmodel.design.table import Table
 from regmodel.design.target import TargetScale
 from regmodel.design.terms import Product, Term
-from regmodel.design.vectors import new_offset, new_weights
+from regmodel.design.vectors import new_weights
 from regmodel.errors import RegmodelError, RegmodelWarning
+from regmodel.families.family import Family
+from regmodel.families.link import link_of
 from regmodel.files import StrPath
 from regmodel.inference.estimates import Confirmation, Estimate
 from regmodel.inference.forecast import Forecast
@@ -55,14 +58,16 @@ class Model:
         What was assumed of the rows: their `groups` and `n_groups`, their `time`, and the parts of their errors.
     absorbed : tuple of FixedEffects
         For each absorbed column, its `source`, `levels` and `effects`. Every R² is then that within them.
-    link : {"", "logit", "log"}
-        That of a logistic or a Poisson model.
+    link, link_formula : str
+        The name of any link, such as "logit" or "log", and the mean as a formula in eta. Both are "" in a linear model.
+    power : float or None
+        Tweedie's.
     classes : tuple of str
         In a logistic model, the levels that count as 0 and as 1.
-    offset : str or None
-        The offset's column; "" if it came as an array, and None if there is none.
+    offset, exposure, trials, frequency : str or None
+        The column that held each; "" if it came as an array, and None if there was none.
     dispersion : float or None
-        In a Poisson model, Pearson's statistic over its degrees of freedom.
+        Under a link, but for two classes: Pearson's statistic over its degrees of freedom.
     infinite : tuple of str
         The columns whose coefficients separation makes infinite. `coef` has large ones in their place.
     is_firth : bool
@@ -169,6 +174,13 @@ class Model:
     absorbed: tuple[FixedEffects, ...] = ()
     profiles: tuple[Profile, ...] = ()
     is_chosen: bool = True
+    link_formula: str = ""
+    power: float | None = None
+    exposure: str | None = None
+    trials: str | None = None
+    frequency: str | None = None
+    # For `evaluate`. A file holds no code, so a model that is loaded finds its family by the name of its loss.
+    _family: Family | None = field(default=None, compare=False)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -207,7 +219,7 @@ class Model:
 
     @property
     def deviance(self) -> float | None:
-        """Of a logistic or a Poisson model. If some coefficients are `infinite`, it is the limit that they approach."""
+        """Of a model with a link. If some coefficients are `infinite`, it is the limit that they approach."""
         return self.rss if self.link else None
 
     @property
@@ -276,8 +288,10 @@ class Model:
             warnings.warn(note, RegmodelWarning, stacklevel=4)
         return effects
 
-    def predict(self, X: Any, *, unseen: str | None = None, offset: Any = None, time: Any = None) -> np.ndarray:
-        """The prediction for each row, in the target's own units. For two classes, the probability of the second.
+    def predict(
+        self, X: Any, *, unseen: str | None = None, offset: Any = None, time: Any = None, exposure: Any = None
+    ) -> np.ndarray:
+        """The prediction for each row, in the target's own units. For classes or trials, it is a probability.
 
         Parameters
         ----------
@@ -291,6 +305,8 @@ class Model:
         time : array-like or str, optional
             The rows' times, which carry a trend and a season forward, and the forecast of a lasting error. By default,
             the column or the index that held them in the fit.
+        exposure : float, array-like or str, optional
+            As for `offset`. With 1, the prediction is a rate.
 
         Raises
         ------
@@ -304,27 +320,27 @@ class Model:
             With the number of rows that have an unseen level, that lie far outside the fitted range, or that lack a
             time which a trend or a season needs.
         """
-        fitted = self.linear_predictor(X, unseen=unseen, offset=offset, time=time)
+        fitted = self.linear_predictor(X, unseen=unseen, offset=offset, time=time, exposure=exposure)
         if self.link:
-            return np.asarray(LINKS[self.link].mean(fitted))
+            return np.where(fitted == -np.inf, 0.0, link_of(self.link, self.link_formula).mean(fitted))
         return self.target_scale.mean(fitted) if self.target_scale else fitted
 
     def linear_predictor(
-        self, X: Any, *, unseen: str | None = None, offset: Any = None, time: Any = None
+        self, X: Any, *, unseen: str | None = None, offset: Any = None, time: Any = None, exposure: Any = None
     ) -> np.ndarray:
         """What the intercept, the terms and any offset add up to: the log odds, say, or the log of the mean count.
 
         Parameters
         ----------
-        X, unseen, offset, time
+        X, unseen, offset, time, exposure
             As for `predict`.
         """
         fitted = self._combine(*self._replayed(X, unseen, time))
         if self.absorbed:
             fitted += self._effects(X, unseen).values
-        if self.offset is None and offset is None:
+        if all(item is None for item in (self.offset, self.exposure, offset, exposure)):
             return fitted
-        return fitted + new_offset(self.offset, offset, self.read_rows(X), X)
+        return fitted + new_offsets(self, offset, exposure, self.read_rows(X), X)
 
     def _combine(self, table: Table, matrix: np.ndarray) -> np.ndarray:
         # Column by column, so that a row's prediction is the same to the last bit in any batch.
@@ -332,7 +348,9 @@ class Model:
         for column, coefficient in zip(matrix.T, self.coefficients, strict=True):
             prediction += coefficient * column
         if self.forecast is not None:
-            prediction += self.forecast.at(self._ticks(table), LINKS.get(self.link))
+            prediction += self.forecast.at(
+                self._ticks(table), link_of(self.link, self.link_formula) if self.link else None
+            )
         return prediction
 
     def _ticks(self, table: Table) -> np.ndarray:
@@ -363,7 +381,7 @@ class Model:
             raise RegmodelError(f"The level of an interval lies between 0 and 1, such as 0.95, not {level!r}.")
         if self.link:
             raise RegmodelError(
-                "Prediction intervals assume normal errors, so a logistic or a Poisson model has none. "
+                f"Prediction intervals assume normal errors, so a {self.wording.kind} model has none. "
                 "Use predict, and see table() (--table) for the intervals of its coefficients."
             )
         if self.spread is None:
@@ -393,6 +411,9 @@ class Model:
         unseen: str | None = None,
         offset: Any = None,
         time: Any = None,
+        exposure: Any = None,
+        trials: Any = None,
+        frequency: Any = None,
     ) -> pd.Series:
         """How well the model predicts a table, and how far that table's columns have drifted since the fit.
 
@@ -404,8 +425,10 @@ class Model:
             Their true values. By default, X's column that has the target's name. A row that lacks one is not scored.
         sample_weight : array-like, optional
             Their weights.
-        unseen, offset, time
+        unseen, offset, time, exposure
             As for `predict`.
+        trials, frequency : array-like or str, optional
+            As in a fit. By default, the columns that held them there. Rows that lack a frequency count once.
 
         Returns
         -------
@@ -414,8 +437,9 @@ class Model:
             "drift(age)" for each column in use. For classes also "auc", "ks", "brier" and three measures of
             calibration. docs/testing-a-model.md lists them all.
         """
-        fitted = self.linear_predictor(X, unseen=unseen, offset=offset, time=time)
-        return evaluation(self, X, y, sample_weight, fitted, offset)
+        fitted = self.linear_predictor(X, unseen=unseen, offset=offset, time=time, exposure=exposure)
+        given = Given(X, y, sample_weight, offset=offset, exposure=exposure, trials=trials, frequency=frequency)
+        return evaluation(self, self._family, given, fitted)
 
     def table(self, path: StrPath | None = None) -> pd.DataFrame:
         """The coefficients with robust 95% intervals, from every row that was fitted.
@@ -433,7 +457,8 @@ class Model:
         DataFrame
             By column: `estimate`, `std_error`, `lower`, `upper` and `p_value`. If there were test rows, the same from
             those alone, as `test_estimate` and so on. A logistic model also has `odds_ratio`, `ratio_lower` and
-            `ratio_upper`, and a Poisson model `rate_ratio`. `attrs["note"]` says how to read it.
+            `ratio_upper`; a Poisson model `rate_ratio`, and one of amounts `mean_ratio`. `attrs["note"]` says how to
+            read it.
 
         Warns
         -----
@@ -505,6 +530,7 @@ _REPORTED = (
     *("fit_intercept", "wording"),
     *("estimates", "curve_estimates", "confirmation", "fitting_rows", "cautions"),
     *("link", "classes", "offset", "deviance", "dispersion", "infinite", "is_firth", "auc", "brier", "rows"),
+    *("power", "exposure", "trials", "frequency"),
 )
 
 

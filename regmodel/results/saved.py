@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -18,12 +18,13 @@ from regmodel.design.frames import array_names
 from regmodel.design.merged import Merged
 from regmodel.design.terms import Factor, MissingIndicator, Numeric, Product, Term, Transform
 from regmodel.errors import RegmodelError
+from regmodel.families.link import LOG, LOGIT
 from regmodel.files import StrPath, write_text
 from regmodel.inference.rows import Rows
 from regmodel.results.soundness import check_shapes, check_values
 from regmodel.wording import Wording
 
-FORMAT = 7
+FORMAT = 8
 _KIND = "regmodel model"
 _TERMS = (Numeric, Transform, Factor, Merged, Bins, Product, MissingIndicator, Polynomial, Spline, Trend, Season)
 _TERM_KINDS = {kind.kind: kind for kind in _TERMS}
@@ -34,7 +35,7 @@ def plain(value: Any, infinity: Any = None) -> Any:
     """A value as JSON's own types. JSON has no infinity, so `infinity` stands in; other objects become text."""
     if is_dataclass(value):
         kind = {"kind": value.kind} if isinstance(value, Term) else {}
-        return kind | {item.name: plain(getattr(value, item.name), infinity) for item in fields(value)}
+        return kind | {item.name: plain(getattr(value, item.name), infinity) for item in _saved_fields(value)}
     if isinstance(value, dict):
         return {str(key): plain(item, infinity) for key, item in value.items()}
     if isinstance(value, Sequence | set | frozenset | np.ndarray) and not isinstance(value, str | bytes):
@@ -44,6 +45,10 @@ def plain(value: Any, infinity: Any = None) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return infinity if value > 0 else None
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _saved_fields(record: Any) -> list[Field[Any]]:
+    return [item for item in fields(record) if not item.name.startswith("_")]
 
 
 def write(model: Any, path: StrPath) -> None:
@@ -68,8 +73,7 @@ def read(path: StrPath, model_type: type[Record]) -> Record:
         )
     try:
         stored = document["model"]
-        migrations = (_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5, _from_format_6)
-        for migrate in migrations[int(document["format"]) - 1 :]:
+        for migrate in _MIGRATIONS[int(document["format"]) - 1 :]:
             stored = migrate(stored)
         model = _restore(stored, model_type, "model")
         check_shapes(model)
@@ -140,6 +144,29 @@ def _from_format_6(model: dict[str, Any]) -> dict[str, Any]:
     return model | {"absorbed": [], "profiles": [], "is_chosen": True, "confirmation": confirmation}
 
 
+def _from_format_7(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 7 had two links, whose formulas and words it did not store, and no exposure, trials or frequency."""
+    formula, usual_loss, kind, quantity, ratio = {
+        "": ("", model["loss"], "linear", "", ""),
+        "logit": (LOGIT.formula, "logistic", "logistic", "odds", "odds ratio"),
+        "log": (LOG.formula, "poisson", "Poisson", "mean", "rate ratio"),
+    }[model["link"]]
+    words = {"kind": kind if model["loss"] == usual_loss else model["loss"], "quantity": quantity, "ratio": ratio}
+    added = dict.fromkeys(("power", "exposure", "trials", "frequency"))
+    return model | added | {"link_formula": formula, "wording": model["wording"] | words}
+
+
+_MIGRATIONS = (
+    _from_format_1,
+    _from_format_2,
+    _from_format_3,
+    _from_format_4,
+    _from_format_5,
+    _from_format_6,
+    _from_format_7,
+)
+
+
 def _restore(value: Any, kind: Any, where: str) -> Any:
     """`value` as the annotated type `kind`. Anything that does not fit is a TypeError."""
     options = get_args(kind)
@@ -154,7 +181,8 @@ def _restore(value: Any, kind: Any, where: str) -> Any:
     elif is_dataclass(kind) and isinstance(value, dict):
         record: Any = _TERM_KINDS[value["kind"]] if kind is Term else kind
         hints = get_type_hints(record)
-        return record(**{item.name: _restore(value[item.name], hints[item.name], item.name) for item in fields(record)})
+        names = [item.name for item in _saved_fields(record)]
+        return record(**{name: _restore(value[name], hints[name], name) for name in names})
     elif kind is float and (type(value) in (int, float) or value == "inf"):
         return float(value)
     elif type(value) is kind:

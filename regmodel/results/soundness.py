@@ -8,9 +8,10 @@ from regmodel.design.bins import Bins
 from regmodel.design.calendar import CYCLES, Season, Trend
 from regmodel.design.curves import Polynomial, Spline
 from regmodel.design.guesses import Guess
-from regmodel.design.links import LINKS
 from regmodel.design.merged import Merged
 from regmodel.design.terms import FUNCTIONS, Factor, Measured, Product, Term
+from regmodel.errors import RegmodelError
+from regmodel.families.link import link_of
 from regmodel.report.formatting import CRITERION_TITLES
 from regmodel.results.drift import Profile
 from regmodel.results.fixed_effects import FixedEffects
@@ -52,11 +53,8 @@ def check_values(model: Any) -> None:
         "criterion": (None, *CRITERION_TITLES),
         "status": ("optimal", "feasible"),
         "unseen": ("error", "reference", "blank"),
-        "link": ("", *LINKS),
     }
-    class_count = 2 if model.link == "logit" else 0
-    if len(model.classes) != class_count or not model.wording.measure:
-        raise TypeError("its classes or its words do not match its link")
+    _check_link(model)
     if model.target_scale and model.target_scale.function not in ("log", "sqrt"):
         raise TypeError("its target's function is unknown")
     unknown = [name for name, known in words.items() if getattr(model, name) not in known]
@@ -73,6 +71,21 @@ def check_values(model: Any) -> None:
         and all(amount > 0 for amount in amounts)
     ):
         raise TypeError("its intervals rest on a negative variance, or on no rows")
+
+
+def _check_link(model: Any) -> None:
+    has_classes = model.link == "logit" and model.trials is None
+    class_counts = {2} if has_classes else {0} if model.link in ("", "log") else {0, 2}
+    if len(model.classes) not in class_counts or not model.wording.measure or (model.wording.ratio and not model.link):
+        raise TypeError("its classes or its words do not match its link")
+    if model.power is not None and not 1 <= model.power <= 2:
+        raise TypeError("its power is not from 1 to 2")
+    try:
+        is_sound = bool(link_of(model.link, model.link_formula).reach) if model.link else not model.link_formula
+    except RegmodelError:
+        is_sound = False
+    if not is_sound:
+        raise TypeError(f"its link {model.link!r:.40} does not have the formula {model.link_formula!r:.60}")
 
 
 def _is_sound(term: Term) -> bool:

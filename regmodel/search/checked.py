@@ -110,6 +110,6 @@ class CheckedSearch(LocalSearch):
     def _problem_to_check(self, gamma: float) -> Problem:
         """The problem whose fits the checks are shown."""
         own = self._checker.problem
-        if own.loss.link:  # the quadratic's intercept and residuals are not the model's
+        if own.loss.family:  # the quadratic's intercept and residuals are not the model's
             return replace(self._problem, loss=own.loss, l2=own.l2, checker=self._checker)
         return replace(self._problem, gamma=gamma, l2=self.quadratic.l2, checker=self._checker)

@@ -26,7 +26,7 @@ from regmodel.selection.implied import implied_rules
 def prepare_under_rules(given: Given, options: Options, loss: Loss, aside: SetAside) -> Sample:
     """The user's table as a sample for this loss, in which a column that the rules keep out costs no rows."""
     barred = partial(_barred_terms, options.constraints, options.interactions) if options.constraints else None
-    return prepare(given.X, given.y, given.sample_weight, options, barred, loss.link, given.offset, aside)
+    return prepare(given, options, barred, loss.family, aside)
 
 
 def _barred_terms(

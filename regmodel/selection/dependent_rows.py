@@ -13,13 +13,14 @@ from regmodel.design.codes import codes_by_column, frame_without_codes
 from regmodel.design.copies import copy_groups
 from regmodel.design.formula import parse_formula
 from regmodel.design.frames import as_frame
-from regmodel.design.given import Given
+from regmodel.design.given import ROW_NUMBERS, Given
 from regmodel.design.keys import TimeKey, likely_keys, with_keys
 from regmodel.design.layout import Layout
 from regmodel.design.preparation import asked_for, formula_for
 from regmodel.design.roles import FEWEST_FOUND, names_in
 from regmodel.design.sample import Sample
 from regmodel.design.set_aside import ON_TRIAL, after_trial
+from regmodel.design.vectors import own_column
 from regmodel.inference.dependence import FEWEST_GROUPS, Dependence
 from regmodel.inference.dependent import Dependent
 from regmodel.inference.independent import Independent
@@ -44,6 +45,7 @@ def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample,
     group_key, time_key = keys.groups, keys.time
     seeks_groups, seeks_time = given.groups is None and not keys.absorbed, given.time is None and not time_key
     taken = offered | keys.aside.columns.keys() | keys.absorbed.keys()
+    taken |= {own_column(getattr(given, role), raw) for role in ROW_NUMBERS}
     ids, dates = likely_keys(frame, taken) if seeks_groups or seeks_time else ([], [])
     ids = ids if seeks_groups else []
     dates = dates if seeks_time else []
@@ -62,7 +64,7 @@ def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample,
         sample = settled or prepare(keys.aside.with_columns(used))
         layout = Layout(is_doubted=found.is_doubted)
         sample = replace(sample, layout=layout, cautions=(*found.cautions, *sample.cautions))
-    if seeks_groups and not group_key:
+    if seeks_groups and not group_key and given.frequency is None:
         sample = _with_copies(sample, time_key)
     if keys.is_test is not None:
         sample = replace(sample, is_test=keys.is_test[sample.positions])

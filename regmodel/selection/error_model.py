@@ -49,7 +49,7 @@ def for_the_last_refit(
         return sample, loss
     errors = learn_errors(sample.working, dependence.representative(sample, rows), sample.columns_of(selected)).errors
     sample = _whitened(sample, rows, selected, dependence, errors)
-    return sample, loss if sample.whitening else get_loss(options.loss)
+    return sample, loss if sample.whitening else get_loss(options.loss, options.power)
 
 
 def _whitened(
@@ -58,7 +58,7 @@ def _whitened(
     """The `errors` are learned once more if the selected terms' own fit changes the working response or the weights."""
     columns, some = sample.columns_of(selected), dependence.representative(sample, rows)
     moved = sample
-    if sample.link and errors != ErrorModel():
+    if sample.family and errors != ErrorModel():
         eta = solution_of(replace(sample, whitening=errors), rows, columns)
         moved = sample if eta is None else sample.working_at(eta, rows)
     elif _has_guesses_to_weigh(sample):
@@ -72,7 +72,7 @@ def _whitened(
 
 def _has_guesses_to_weigh(sample: Sample) -> bool:
     """Only a linear model weighs them: under a link the variance is tied to the mean."""
-    return bool(sample.table.fills) and sample.link is None
+    return bool(sample.table.fills) and sample.family is None
 
 
 def _shown_calendar(pilots: Pilots, selected: np.ndarray) -> list[Term]:

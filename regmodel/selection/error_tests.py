@@ -53,7 +53,7 @@ def _best_pilot(sample: Sample, loss: Loss) -> tuple[Pilots, np.ndarray]:
     """On the rows that have a time, if any do. They come first."""
     times = sample.table.times
     rows = np.arange(np.count_nonzero(np.isfinite(times)) if len(times) else len(sample.y))
-    pilots = pilots_with_calendar(sample, rows, Dependent(), loss if sample.link else LeastSquares(), ())
+    pilots = pilots_with_calendar(sample, rows, Dependent(), loss if sample.family else LeastSquares(), ())
     return pilots, pilots.best()
 
 

@@ -37,7 +37,7 @@ class _KeptFit(NamedTuple):
     def on(self, design: Design, columns: np.ndarray) -> DesignFit:
         """On the scales of a design, in which the model has these columns."""
         at_the_means = self.intercept + design.mean[columns] @ self.slopes
-        offset = (at_the_means - design.y_mean) / design.y_norm
+        offset = design.offset_for(at_the_means)
         return DesignFit(design, Fit(columns, self.slopes / design.unit[columns], self.objective, offset))
 
 
@@ -58,8 +58,8 @@ class Job:
         self.restriction: Restriction | None = None
         if outcome.models[0].binding:
             self.restriction = restriction_of(outcome.shown.problem, outcome.shown.solution)
-        #: A classifier's predictions of the test rows, or else those of the folds.
-        self.unseen = outcome.unseen if outcome.setup.sample.classes else None
+        #: Under a link, the predictions of the test rows, or else those of the folds.
+        self.unseen = outcome.unseen if outcome.setup.sample.family else None
         self._checked = _KeptFit.of(outcome.decision.winner.refit)
         self._shown = _KeptFit.of(outcome.shown)
         # The last refit holds a form at the ends of all the rows.

@@ -114,7 +114,7 @@ class Pilots:
     @cached_property
     def working(self) -> Sample:
         """Under a link every pilot has the same working response, so that their likelihoods can be compared."""
-        if self.sample.link is None:
+        if self.sample.family is None:
             return self.sample
         fit = self._loss.quick_fit(self.design, self.design.columns_of(self._of_independent_rows), 0.0)
         assert fit is not None
@@ -124,7 +124,7 @@ class Pilots:
     @cached_property
     def linear(self) -> Sample:
         """The design's rows, with the working response under a link."""
-        return self.design.sample if self.sample.link is None else self.working.on_rows(self._some).working
+        return self.design.sample if self.sample.family is None else self.working.on_rows(self._some).working
 
     def calendar_p_values(self, selected: np.ndarray, against_a_walk: bool) -> dict[tuple[str, ...], float]:
         """For the columns of each part of the forced calendar terms, beside a pilot's others that are significant.
@@ -161,7 +161,7 @@ class Pilots:
 
     @cached_property
     def _of_independent_rows(self) -> np.ndarray:
-        if self.sample.link is None:
+        if self.sample.family is None:
             return self._selection(Quadratic(self.design))
         near_a_pilot = self._loss.quadratic(self.design, 0.0, lambda at: self.design.columns_of(self._selection(at)))
         return self._selection(near_a_pilot)

@@ -29,7 +29,7 @@ def run_procedure(given: Given, options: Options) -> Outcome:
     options = with_vetoes(options, given.X)
     with within(Budget.of(options.time_limit).call):
         announce("Preparing")
-        loss = get_loss(options.loss)
+        loss = get_loss(options.loss, options.power)
         chooser = chooser_for(options, loss)
         sample, dependence = with_dependence(given, loss, options)
         split = chooser.split(sample, np.arange(len(sample.y)), dependence, options)

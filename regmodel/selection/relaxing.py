@@ -86,7 +86,7 @@ def _unexplained(decision: Decision, model: Inspection | None = None) -> float:
     """1 - R² on the fitting rows, or the share of the deviance that is left: of a model, by default the winner."""
     search, loss = decision.choice.grid.search, decision.setup.loss
     columns = search.design.columns_of((model or decision.winner).refit.solution.z)
-    if loss.link is None:
+    if loss.family is None:
         return 2 * search.quadratic.value_of(columns)
     return loss.bound(search.design, columns) / (loss.bound(search.design, columns[:0]) or 1.0)
 

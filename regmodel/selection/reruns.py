@@ -100,10 +100,10 @@ def _rerun(chooser: Chooser, setup: Setup, rows: np.ndarray, scored: np.ndarray,
     with within(seconds), as_one_stage():
         problem, solution, as_typed = _winner(chooser, setup.on(chooser.split_again(setup, rows)))
     design, loss = problem.design, setup.loss
-    if design.sample.link and not np.ptp(design.sample.y[design.rows]):
+    if design.sample.family and not np.ptp(design.sample.y[design.rows]):
         scored = scored[:0]  # after rows with no event, any event has an infinite deviance, by any model
     fitted = solution.fit.forecast(design, scored)
-    baseline = (problem.loss if design.sample.link else loss).reporting.baseline(design, scored)
+    baseline = (problem.loss if design.sample.family else loss).reporting.baseline(design, scored)
     losses = losses_as_typed = loss.row_losses(design, scored, fitted)
     if as_typed is not None:
         first = as_typed.problem.design

@@ -21,9 +21,7 @@ _FEWEST_ROWS = 4
 
 
 def can_spare_test_rows(sample: Sample, rows: np.ndarray, dependence: Dependence) -> bool:
-    return (
-        dependence.count(sample, rows) >= FEWEST_ROWS_TO_TEST and count_events(sample, rows) >= _FEWEST_EVENTS_TO_TEST
-    )
+    return dependence.count(sample, rows) >= FEWEST_ROWS_TO_TEST and sample.count_events(rows) >= _FEWEST_EVENTS_TO_TEST
 
 
 def split_rows(sample: Sample, rows: np.ndarray, dependence: Dependence, share: float, folds: int, seed: int) -> Split:
@@ -58,18 +56,10 @@ def _require_own_rows(sample: Sample, fitting: np.ndarray, dependence: Dependenc
             f"{rows - len(fitting):,} of the {rows:,} rows are test rows. That leaves {left} {unit}(s) to fit, and "
             f"choosing a model takes at least {needed}. Mark fewer rows with test, or give a later test_from."
         )
-    if sample.link and not np.ptp(sample.y[fitting]) and np.ptp(sample.y):
+    if sample.family and not np.ptp(sample.y[fitting]) and np.ptp(sample.y):
         raise RegmodelError(
             f"{sample.target!r} varies only among the test rows, so there is nothing to fit. Choose other test rows."
         )
-
-
-def count_events(sample: Sample, rows: np.ndarray) -> int:
-    """The rows of the rarer class, or those with a count above 0."""
-    if sample.link is None:
-        return len(rows)
-    events = int(np.count_nonzero(sample.y[rows]))
-    return min(events, len(rows) - events) if sample.classes else events
 
 
 def _require_rows(rows: int, tested: int) -> None:

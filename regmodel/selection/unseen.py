@@ -18,7 +18,7 @@ class Unseen(NamedTuple):
 def roc_curve(sample: Sample, unseen: Unseen) -> Roc | None:
     """None unless the rows hold both of two classes."""
     rows = unseen.rows
-    if not sample.classes:
+    if not (sample.family and sample.family.is_binary):
         return None
     return Roc.of(sample.y[rows], unseen.fitted + sample.offset_of(rows), sample.weights_of(rows))
 

@@ -59,8 +59,8 @@ class Predictors(NamedTuple):
                 fits[key] = loss.quick_fit(design, design.columns_of(path.selected[cell]), problem.l2) or empty
             beta[cell][fits[key].columns] = fits[key].beta
             offset[cell] = fits[key].offset
-        level = design.y_mean + offset * design.y_norm
-        baseline_level = design.y_mean + empty.offset * design.y_norm
+        level = design.level_at(offset)
+        baseline_level = design.level_at(empty.offset)
         return cls(path, beta, level, design.mean, design.unit, baseline_level, empty.on(every).beta, design.sample)
 
     def predict(self, cell: Cell, rows: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ def solve_criterion(problem: Problem, start: Solution, backend: Backend, options
     """Solve a problem that `Criterion.shape` made. RSS has a floor, so among exact fits the smallest wins."""
     verdict = Verdict(start)
     if not _is_exact(problem, start):
-        solve = solve_cell if problem.factor is None or Capability.CRITERIA in backend.capabilities else _by_prices
+        takes_the_factor = problem.factor is None or Capability.CRITERIA in backend.capabilities
+        solve = solve_cell if takes_the_factor and problem.trade_off is None else _by_prices
         verdict = solve(problem, start, backend, options)
     if _is_exact(problem, verdict.solution):
         return _smallest_exact(problem, verdict.solution, backend, options)
@@ -29,28 +30,29 @@ def _is_exact(problem: Problem, solution: Solution) -> bool:
 
 
 def _by_prices(problem: Problem, best: Solution, backend: Backend, options: SolveOptions) -> Verdict:
-    """Dinkelbach's method. factor[size] * loss < v exactly where loss + v (1 - 1 / factor[size]) < v.
+    """Dinkelbach's method. Let T[size] be the loss at which a size just equals the incumbent's objective.
 
-    So price each size that way, at the incumbent's v. If nothing then beats the incumbent it is optimal.
+    A model is better exactly where loss + (T[0] - T[size]) < T[0]. So price each size that way. If nothing then beats
+    the incumbent it is optimal.
     """
-    assert problem.factor is not None
     floor = max(problem.loss.floor(problem), EXACT_FIT)
     verdict = None
     while True:
+        losses = np.array([problem.loss_at(best.objective, size) for size in range(problem.k + 1)])
         # Sizes at which even the full fit cannot win are left out.
-        sizes = max(int(np.searchsorted(problem.factor * floor, best.objective)), best.size + 1)
-        factor = problem.factor[:sizes]
-        price = best.objective * (1 - 1 / factor)
-        tolerance = max(problem.tolerance / factor[-1], 1e-10)
-        priced = replace(problem, k=len(factor) - 1, factor=None, price=price, tolerance=tolerance)
-        verdict = solve_cell(priced, best, backend, options).after(verdict)
+        losses = losses[: max(np.count_nonzero(losses > floor), best.size + 1)]
+        price = losses[0] - losses
+        tolerance = max(problem.tolerance * losses[-1] / losses[0], 1e-10)
+        priced = replace(problem, k=len(price) - 1, factor=None, trade_off=None, price=price, tolerance=tolerance)
+        start = replace(best, objective=priced.charge(best.fit.objective, best.size))
+        verdict = solve_cell(priced, start, backend, options).after(verdict)
         found = verdict.solution
         found = replace(found, objective=problem.charge(found.fit.objective, found.size))
         if not found.beats(best) or _is_exact(problem, found) or verdict.interrupted or not options.seconds_left:
             break
         best = found
-    least_loss = np.maximum((verdict.bound or 0.0) - price, floor)  # at each size
-    bound = float(min((factor * least_loss).min(), found.objective))
+    least_losses = np.maximum((verdict.bound or 0.0) - price, floor).tolist()
+    bound = min(found.objective, *(problem.charge(loss, size) for size, loss in enumerate(least_losses)))
     return replace(verdict, solution=found, bound=None if verdict.fault else bound)
 
 

@@ -63,7 +63,7 @@ class _LeastSquares(Shortcuts):
         return False
 
     def smallest_useful_limit(self, problem: Problem) -> int:
-        if problem.price is not None or problem.factor is not None:
+        if problem.charges_for_size:
             return 0
         return problem.k - max(problem.design.widths, default=0) + 1
 
@@ -124,7 +124,7 @@ def _newton_moves(problem: Problem, solution: Solution) -> Iterator[np.ndarray]:
     search = LocalSearch(problem.constraints, quadratic)
     point = search.fit(solution.z, problem.k, 0.0)
     limits = [problem.k]
-    if problem.price is not None:
+    if problem.charges_for_size:
         sizes = solution.size - 1, solution.size, solution.size + search.widest
         limits = [size for size in sizes if 0 <= size <= problem.k]
     for k in limits:
@@ -133,6 +133,6 @@ def _newton_moves(problem: Problem, solution: Solution) -> Iterator[np.ndarray]:
 
 
 def shortcuts_for(loss: Loss) -> Shortcuts:
-    if loss.link:
+    if loss.family:
         return _Newton()
     return _LeastSquares() if loss.is_quadratic else Shortcuts()

@@ -10,6 +10,7 @@ import statsmodels.api as sm
 
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets, build_model
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.diagnostics.report_data import report_data
 from regmodel.options import Options
@@ -50,7 +51,7 @@ def test_the_notes_own_advice_removes_the_codes_from_a_column_and_from_the_targe
     for X, y, name in [(values[:, None], np.arange(300), "x0"), (np.arange(300)[:, None], values, "y")]:
         advised = ast.literal_eval(best_subset(X, y, 1).cautions[0].partition("na_values=")[2].partition(" and")[0])
         for na_values in (advised, {name: codes}):
-            assert list(prepare(X, y, None, Options(na_values=na_values, missing="drop")).table.index) == list(
+            assert list(prepare(Given(X, y), Options(na_values=na_values, missing="drop")).table.index) == list(
                 np.flatnonzero(~CODED)
             )
 
@@ -67,7 +68,7 @@ def test_ordinary_columns_get_no_note():
         "degrees": rng.integers(-9, 30, 500),
         "heavy tails": rng.standard_cauchy(500),
     }
-    assert prepare(pd.DataFrame(X), rng.normal(size=500), None, Options()).suspect_codes == ()
+    assert prepare(Given(pd.DataFrame(X), rng.normal(size=500)), Options()).suspect_codes == ()
 
 
 def test_declared_codes_are_gaps_in_every_function():
@@ -93,7 +94,9 @@ def test_a_code_may_be_a_word_a_level_or_one_columns_own():
     X["age"] = pd.Series(np.arange(300) % 50, dtype=str).mask(X.index == 0, "refused")
     X["kind"] = pd.Series(np.resize(["p", "q"], 300)).mask(X.index == 1, " refused").astype("category")
     X["grade"] = pd.Series(np.arange(300) % 3 + 1.0).mask(X.index == 2, 9).astype("category")
-    sample = prepare(X, y, None, Options(na_values={"age": "refused", "kind": ["refused"], "grade": 9}, missing="drop"))
+    sample = prepare(
+        Given(X, y), Options(na_values={"age": "refused", "kind": ["refused"], "grade": 9}, missing="drop")
+    )
     assert list(sample.table.index) == list(range(3, 300))
     assert sample.columns == ("a", "b", "c", "age", "kind[p]", "grade[2]", "grade[3]")
 

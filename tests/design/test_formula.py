@@ -11,6 +11,7 @@ from sklearn.model_selection import cross_val_score
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset
 from regmodel.constraints import Exclude, Include
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.options import Options
 
@@ -25,7 +26,7 @@ def frame():
 
 
 def candidates(formula, table, **options):
-    return prepare(table, None, None, Options(formula=formula, **options)).term_names
+    return prepare(Given(table, None), Options(formula=formula, **options)).term_names
 
 
 def whole(formula, table, weights=None):

@@ -83,11 +83,12 @@ def test_polars_needs_no_pyarrow():
 import datetime, sys
 sys.modules["pyarrow"] = None
 import polars as pl
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.options import Options
 X = pl.DataFrame({"n": [1, None, 3], "b": [True, None, False], "s": ["p", None, "q"], "d": datetime.date.today()})
 X = X.with_columns(c=pl.col("s").cast(pl.Categorical))
-print(*prepare(X, pl.Series([1, 2, 3]), None, Options(missing="drop")).columns)
+print(*prepare(Given(X, pl.Series([1, 2, 3])), Options(missing="drop")).columns)
 """
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert printed.stdout.split() == ["n", "b[True]", "s[q]", "c[q]"], printed.stderr

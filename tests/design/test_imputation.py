@@ -9,8 +9,9 @@ import statsmodels.api as sm
 import regmodel
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_subset
 from regmodel.constraints import Exclude, Include
-from regmodel.design.links import LINKS
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
+from regmodel.families.logistic import Logistic
 from regmodel.options import Options
 
 
@@ -104,7 +105,7 @@ def with_outlying_missing_rows(kind, count):
 )
 def test_an_indicator_needs_three_rows_on_each_side_and_a_level_ten(kind, counts, expected):
     for count in counts:
-        columns = prepare(*with_outlying_missing_rows(kind, count), None, Options(missing="impute")).columns
+        columns = prepare(Given(*with_outlying_missing_rows(kind, count)), Options(missing="impute")).columns
         assert [column for column in columns if "missing" in column] == expected
 
 
@@ -114,7 +115,7 @@ def test_an_indicator_needs_three_rows_on_each_side_and_a_level_ten(kind, counts
 )
 def test_a_level_needs_three_expected_events_and_an_indicator_none(kind, every, expected):
     X, _ = with_outlying_missing_rows(kind, 20)
-    columns = prepare(X, X.index % every == 0, None, Options(missing="impute"), link=LINKS["logit"]).columns
+    columns = prepare(Given(X, X.index % every == 0), Options(missing="impute"), family=Logistic()).columns
     assert [column for column in columns if "missing" in column] == [expected]
 
 

@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 import regmodel
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_subset
 from regmodel.constraints import AtMost, Bounds, Exclude, Group, Include
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.design.repeats import REPEATS_BEYOND, repeated_levels
 from regmodel.design.table import Labels
@@ -38,7 +39,7 @@ def least_squares(formula, X, y):
 
 
 def candidates(X, y, **options):
-    return prepare(X, y, None, Options(**options)).columns
+    return prepare(Given(X, y), Options(**options)).columns
 
 
 @pytest.mark.parametrize("offline", [0.2, 0.7])
@@ -202,7 +203,7 @@ def test_a_named_reference_stays_the_reference():
 def test_copies_and_nested_factors_stay_whole():
     X = pd.DataFrame({"state": np.resize(list("abcde"), 50)})
     X = X.assign(code=X.state.str.upper(), region=X.state.map(dict(zip("abcde", "nnssw", strict=True))))
-    assert prepare(X, np.arange(50.0), None, Options()).term_names == ("state", "code", "region")
+    assert prepare(Given(X, np.arange(50.0)), Options()).term_names == ("state", "code", "region")
 
 
 @pytest.mark.parametrize("matter", [["kind"], ["site"], ["kind", "site"]], ids=str)

@@ -9,6 +9,7 @@ import pytest
 
 from regmodel import HolisticRegressor, RegmodelError, best_subset, load
 from regmodel.constraints import AtLeast, Bounds, Include
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.design.roles import Role
 from regmodel.options import Options
@@ -47,7 +48,7 @@ def sales():
 
 
 def test_the_table_says_what_each_column_is():
-    sample = prepare(*sales(), None, Options(missing="drop"))
+    sample = prepare(Given(*sales()), Options(missing="drop"))
     assert sample.table.roles == ROLES and list(sample.table.left_out) == list(ROLES)
     assert sample.term_names == ("store_id", "year", "acid", "a", "kind") and sample.terms[0].width == 3
     assert sample.table.labels["kind"].levels == ("-", "u", "v") and len(sample.y) == ROWS - 4
@@ -106,7 +107,7 @@ def test_an_index_with_no_name_is_left_out_unless_it_is_included(command, tmp_pa
 
 
 def test_a_count_in_an_array_is_a_predictor():
-    assert prepare(np.arange(9)[:, None], np.arange(9), None, Options()).columns == ("x0",)
+    assert prepare(Given(np.arange(9)[:, None], np.arange(9)), Options()).columns == ("x0",)
 
 
 def test_a_table_of_ids_alone_gives_the_mean_and_says_why():
@@ -116,18 +117,20 @@ def test_a_table_of_ids_alone_gives_the_mean_and_says_why():
 
 def test_codes_beside_a_mark_need_a_leading_zero():
     X = pd.DataFrame({"zip": ["01002", "94110", "-"] * 4, "age": ["31", "47", "-"] * 4})
-    table = prepare(X, np.arange(12), None, Options(missing="drop")).table
+    table = prepare(Given(X, np.arange(12)), Options(missing="drop")).table
     assert (table.labels["zip"].levels, table.numeric_names) == (("01002", "94110"), ("age",))
 
 
 def test_many_numbers_beside_one_common_word_are_no_factor():
     with pytest.raises(RegmodelError, match="'a' should hold numbers, but row 0 has '<1'"):
-        prepare(pd.DataFrame({"a": ["<1"] * 20 + list("2345678")}), np.arange(27), None, Options())
+        prepare(Given(pd.DataFrame({"a": ["<1"] * 20 + list("2345678")}), np.arange(27)), Options())
 
 
 def test_a_declared_mark_leaves_the_others_as_levels():
     X = pd.DataFrame({"garage": ["NA", "None", "brick"] * 4})
-    assert prepare(X, np.arange(12), None, Options(na_values=["NA"], missing="drop")).table.labels["garage"].levels == (
+    assert prepare(Given(X, np.arange(12)), Options(na_values=["NA"], missing="drop")).table.labels[
+        "garage"
+    ].levels == (
         "None",
         "brick",
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.design.scaling import Design
 from regmodel.options import Options
@@ -17,7 +18,7 @@ def test_a_folds_moments_are_numpys(rows, columns, weighted):
     X, y = rng.normal(1e4, 1, (rows, columns)), rng.normal(size=rows)
     X[0, 1], X[:, 2] = 1e9, np.arange(rows) == 0  # one huge, and one varying, only in a row that is left out
     weights, train = rng.uniform(0.1, 2, rows) if weighted else np.ones(rows), np.arange(10, rows)
-    sample = prepare(X, y, weights if weighted else None, Options())
+    sample = prepare(Given(X, y, weights if weighted else None), Options())
     design = Design(sample, train, Design(sample))
     varying = np.arange(columns) != 2
     covariance = np.cov(np.column_stack([X[:, varying], y])[train], rowvar=False, aweights=weights[train])

@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.inference.independent import Independent
 from regmodel.inference.intervals import robust_estimates
@@ -12,7 +13,9 @@ from regmodel.options import Options
 
 
 def confirmed(X, y, weights=None):
-    return robust_estimates(prepare(X, y, weights, Options()), np.arange(len(y)), np.arange(X.shape[1]), Independent())
+    return robust_estimates(
+        prepare(Given(X, y, weights), Options()), np.arange(len(y)), np.arange(X.shape[1]), Independent()
+    )
 
 
 def dense_freedom(X, weights):
@@ -45,7 +48,7 @@ def test_intervals_and_p_values_take_t_on_bell_and_mccaffreys_freedom(rows, colu
 
 def test_a_mean_has_students_interval():
     y = np.random.default_rng(0).normal(size=9)
-    (mean,) = robust_estimates(prepare(y[:, None], y, None, Options()), np.arange(9), np.arange(0), Independent())
+    (mean,) = robust_estimates(prepare(Given(y[:, None], y), Options()), np.arange(9), np.arange(0), Independent())
     assert (mean.upper - y.mean()) / mean.std_error == pytest.approx(stats.t.ppf(0.975, 8))
 
 

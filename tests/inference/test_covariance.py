@@ -10,6 +10,7 @@ import pytest
 
 import regmodel
 from regmodel.design.dates import Times
+from regmodel.design.given import Given
 from regmodel.design.keys import GroupKey, TimeKey, with_keys
 from regmodel.design.preparation import prepare
 from regmodel.inference.covariance import ErrorModel, Moments, units_of
@@ -32,7 +33,7 @@ def sample_of(groups, times):
     """Unequal groups and weights, and uneven times."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(ROWS, 2)), columns=["a", "b"])
-    sample = prepare(X, rng.normal(size=ROWS), rng.uniform(0.3, 3, ROWS), Options())
+    sample = prepare(Given(X, rng.normal(size=ROWS), rng.uniform(0.3, 3, ROWS)), Options())
     steps = np.cumsum(rng.choice([1, 1, 1, 1, 2, 5], times or ROWS)) * 1.0
     time = rng.choice(steps, ROWS) if times else steps
     return with_keys(sample, GroupKey("", rng.integers(groups, size=ROWS) * 1.0), TimeKey("", Times(time)))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -13,47 +13,29 @@ import statsmodels.api as sm
 import regmodel
 from regmodel import HolisticRegressor, RegmodelError, best_subset, best_subsets
 from regmodel.backends import Backend, Capability, SolveOptions, get_backend
-from regmodel.design.links import Log
 from regmodel.errors import UnsupportedError
-from regmodel.losses import Loss, Reporting, RowLoss
-from regmodel.losses.glm.loss import Logistic, Poisson
+from regmodel.families.logistic import Logistic
+from regmodel.families.poisson import Poisson
+from regmodel.losses import LOG, Family, Link, Reporting, RowLoss, get_loss
 from regmodel.losses.least_squares import LeastSquares
 from regmodel.losses.median.loss import LeastMedian
-from regmodel.model.fit import NO_PENALTY, Fit
 from regmodel.solving.start import required_solution
 from regmodel.subset import pose
 from regmodel.testing import example_table
 from tests.sweeps import sweep
 
 
-class GammaDeviance(Loss):
+class GammaDeviance(Family):
     """It has the link of a Poisson model, and another distribution."""
 
-    name = "gamma"
-    link = Poisson.link
+    name = "own gamma"
+    link = LOG
 
-    def score(self, y, prediction):
-        ratio = y * np.exp(-prediction)
-        return ratio - 1 - np.log(ratio)
+    def variance(self, mean):
+        return mean**2
 
-    def fit(self, design, columns, penalty=NO_PENALTY, solver=None, hint=None):
-        """By Newton's method, from least squares on the logarithm."""
-        y = design.sample.y[design.rows]
-        matrix = np.column_stack([design.scaled(columns) * design.fit_norm, np.ones(design.n)])
-        x = np.linalg.lstsq(matrix, np.log(y), rcond=None)[0]
-        for _ in range(12):
-            ratio = y * np.exp(-matrix @ x)
-            x += np.linalg.solve(matrix.T * ratio @ matrix, matrix.T @ (ratio - 1))
-        return Fit(columns, x[:-1], self.score(y, matrix @ x).mean(), (x[-1] - design.y_mean) / design.y_norm)
-
-    def build(self, block, v):
-        raise NotImplementedError
-
-    def enclose(self, problem, columns, ceiling, start):
-        raise NotImplementedError
-
-    def gamma_max(self, design):
-        return 1.0
+    def deviance(self, y, mean):
+        return 2 * (y / mean - 1 - np.log(y / mean))
 
 
 @cache
@@ -83,7 +65,7 @@ def test_a_deviance_with_poissons_link_is_proven_as_itself(backend, tmp_path):
     assert model.terms != best_subset(X, y, 3, loss="poisson").terms
     assert model.deviance == pytest.approx(expected.deviance)
     assert model.r2 == pytest.approx(1 - expected.deviance / expected.null_deviance)
-    assert model.estimates == ()
+    assert [estimate.coef for estimate in model.estimates] == pytest.approx(list(expected.params), rel=1e-5)
     assert "Deviance" in model.summary()
     model.save(tmp_path / "model.json")
     assert np.allclose(regmodel.load(tmp_path / "model.json").predict(X), expected.fittedvalues, rtol=1e-4)
@@ -96,16 +78,19 @@ def test_so_is_each_size():
 
 def test_bnb_refuses_it_even_when_called_directly():
     X, y = skewed_table()
-    with pytest.raises(UnsupportedError, match=r"cannot take loss='gamma'.*LOSSES.*highs"):
+    with pytest.raises(UnsupportedError, match=r"cannot take loss='own gamma'.*LOSSES.*highs"):
         best_subset(X, y, 3, loss=GammaDeviance(), backend="bnb")
     problem, _ = pose(X, y, 3, 0.0, [], loss=GammaDeviance())
-    with pytest.raises(UnsupportedError, match="cannot take loss='gamma'"):
+    with pytest.raises(UnsupportedError, match="cannot take loss='own gamma'"):
         get_backend("bnb").solve(problem, required_solution(problem), SolveOptions())
 
 
-def test_a_full_fit_does_not_test_it_as_a_poisson_model():
-    with pytest.raises(RegmodelError, match=r"not for loss='gamma'.*best_subset"):
-        HolisticRegressor(loss=GammaDeviance()).fit(*skewed_table())
+def test_a_full_fit_of_it_is_that_of_the_built_in_gamma():
+    own, built_in = (
+        HolisticRegressor(loss=loss).fit(*skewed_table()).models_[0] for loss in (GammaDeviance(), "gamma")
+    )
+    assert own.terms == built_in.terms and own.terms and own.status == "optimal"
+    pd.testing.assert_frame_equal(own.table(), built_in.table(), rtol=1e-5)
 
 
 def test_a_backend_for_the_built_in_losses_is_given_no_plugin():
@@ -114,15 +99,20 @@ def test_a_backend_for_the_built_in_losses_is_given_no_plugin():
         capabilities = frozenset({Capability.LIKELIHOODS, Capability.LMS})
         solve = None
 
-    class Bumpy(GammaDeviance):
-        link, is_convex = None, False
+    class Bumpy(Absolute):
+        is_convex = False
 
-    assert all(Specialist().can_prove(loss) for loss in (LeastSquares(), Poisson(), Logistic(), LeastMedian()))
-    assert not any(Specialist().can_prove(loss) for loss in (GammaDeviance(), Bumpy()))
+    assert all(Specialist().can_prove(get_loss(name)) for name in ("ls", "lms", "logistic", "poisson", "gamma"))
+    assert not any(Specialist().can_prove(get_loss(loss)) for loss in (GammaDeviance, Bumpy))
 
 
-@pytest.mark.parametrize("base", [LeastSquares, Logistic, Poisson, LeastMedian])
-@pytest.mark.parametrize("method", ["fit", "score", "build", "bound", "quadratic"])
+@pytest.mark.parametrize(
+    ("base", "method"),
+    [
+        *product([LeastSquares, LeastMedian], ["fit", "score", "build", "bound", "quadratic"]),
+        *product([Logistic, Poisson], ["variance", "deviance", "moments", "link"]),
+    ],
+)
 def test_a_built_in_loss_with_other_mathematics_is_refused(base, method):
     mixin = type("Mixin", (), {method: lambda *_: None})
     with pytest.raises(RegmodelError, match=f"Changed replaces '{method}' of the built-in {base.__name__}"):
@@ -135,12 +125,16 @@ def test_a_built_in_loss_under_other_words_keeps_its_proof():
             return ["Claims are counted by policy."]
 
     class Claims(Poisson):
-        name = "claims"
+        name = title = "claims"
+
+    class Costs(LeastSquares):
+        name = "costs"
         reporting = property(ByPolicy)
 
-    renamed, plain = (best_subset(*skewed_table(), 3, loss=loss) for loss in (Claims(), "poisson"))
-    assert (renamed.backend, renamed.status, renamed.objective) == ("bnb", "optimal", plain.objective)
-    assert "Claims are counted by policy." in renamed.notes
+    for own, name, words in ((Claims(), "poisson", "Claims model"), (Costs(), "ls", "Claims are counted by policy.")):
+        renamed, plain = (best_subset(*skewed_table(), 3, loss=loss) for loss in (own, name))
+        assert (renamed.backend, renamed.status, renamed.objective) == ("bnb", "optimal", plain.objective)
+        assert words in renamed.summary()
 
 
 class Absolute(RowLoss):
@@ -159,9 +153,17 @@ class Absolute(RowLoss):
     ("base", "claim", "message"),
     [
         (Absolute, {"is_quadratic": True}, "solved as least squares"),
-        (Absolute, {"link": Poisson.link}, "cannot have a link"),
-        (GammaDeviance, {"link": type("Own", (Log,), {})()}, "link of its own"),
-        (LeastSquares, {"link": Poisson.link}, "replaces 'link'"),
+        (Absolute, {"link": LOG}, "cannot have a link.*Family"),
+        (GammaDeviance, {"link": "log"}, "needs a name, and a link"),
+        (GammaDeviance, {"link": Link("identity", "eta")}, "must rise with eta, and be finite and not below 0"),
+        (GammaDeviance, {"link": Link("odd", "__import__('os')")}, "Cannot read the link's formula"),
+        (GammaDeviance, {"variance": lambda _, mean: mean}, "deviance and the variance .* disagree"),
+        (GammaDeviance, {"deviance": lambda _, y, mean: 2 * (y / mean + np.log(mean))}, "must be 0 where"),
+        (
+            GammaDeviance,  # the inverse Gaussian
+            {"variance": lambda _, mean: mean**3, "deviance": lambda _, y, mean: (y - mean) ** 2 / (y * mean**2)},
+            "not convex",
+        ),
     ],
 )
 def test_a_claim_that_would_change_the_problem_is_refused(base, claim, message):

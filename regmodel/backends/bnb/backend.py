@@ -127,8 +127,8 @@ class BranchAndBound(Backend):
 
 
 def _has_likelihood(problem: Problem) -> bool:
-    """Whether the problem goes to the tree of logistic and Poisson models, and not to that of least squares."""
-    return bool(problem.loss.link)
+    """Whether the problem goes to the tree of generalised linear models, and not to that of least squares."""
+    return bool(problem.loss.family)
 
 
 def _bound_of_the_rows(problem: Problem, start: Solution, options: SolveOptions) -> float | None:
@@ -137,7 +137,7 @@ def _bound_of_the_rows(problem: Problem, start: Solution, options: SolveOptions)
     is_worth_it = len(design.columns) ** 2 < min(_MOST_RELAXED**2, _SQUARES_A_NODE * (options.node_limit or np.inf))
     if not (problem.constraints.side_parts and is_worth_it and options.warm_start and start.size < problem.k):
         return None
-    if problem.price is not None or problem.factor is not None:
+    if problem.charges_for_size:
         return None
     bound = bound_at_any_size(problem.quadratic.matrix, problem.quadratic.vector, side, problem.gamma)
     if problem.is_closed(start.objective, bound) and design.gram_is_faithful:

@@ -32,7 +32,7 @@ def sparse_design_effects(
     varies = design.varies[fit.columns]
     if not isinstance(matrix, SparseMatrix) or len(posed.columns) < varies.sum():
         return None
-    here = posed.likelihood.at(posed.from_x(as_point(design, fit.on(posed.columns))))
+    here = posed.likelihood.expected(posed.from_x(as_point(design, fit.on(posed.columns))))
     information = matrix.gram(here.curvature)
     upper, failed = linalg.lapack.dpotrf(information)
     if failed or not has_enough_digits(upper, information.diagonal()):

@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from regmodel.design.links import Link
 from regmodel.design.scaling import Design
 from regmodel.design.sparsity import centred_matrix, sparse_entries
+from regmodel.families.family import Family, Moments
 from regmodel.model.fit import Fit
 from regmodel.numerics.sparse_matrix import Matrix, SparseMatrix
 
-# A row that is fitted very badly has almost no variance. It keeps this much of its residual, to stay in sight.
+# A row that is fitted very badly has almost no curvature. It keeps this much of its pull, to stay in sight.
 _LEAST_CURVATURE = 1e-8
 # A model's fit, its test of separation and its other tests all ask for the same matrix in turn.
 _last_sparse: WeakKeyDictionary[Design, tuple[bytes, SparseMatrix]] = WeakKeyDictionary()
@@ -38,7 +38,7 @@ class Deviance:
     slopes and curvature of least squares: -X'y and X'X.
     """
 
-    link: Link
+    family: Family
     matrix: Matrix
     y: np.ndarray
     weights: np.ndarray
@@ -58,14 +58,25 @@ class Deviance:
     def _with(cls, design: Design, matrix: Matrix) -> "Deviance":
         sample = design.sample
         weights = design.shares * design.total_weight
-        assert sample.link is not None
-        return cls(sample.link, matrix, sample.y[design.rows], weights / pearson(design), sample.offset_of(design.rows))
+        y, offset = sample.y[design.rows], sample.offset_of(design.rows)
+        return cls(family_of(design), matrix, y, weights / pearson(design), offset)
+
+    def eta(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(self.offset + x[: len(self.matrix)] @ self.matrix)
 
     def at(self, x: np.ndarray) -> Expansion:
-        eta = self.offset + x[: len(self.matrix)] @ self.matrix
-        loss, residual, variance = self.link.moments(self.y, eta)
-        curvature = np.maximum(variance, _LEAST_CURVATURE * np.abs(residual))
-        return Expansion(eta, self.weights * loss, self.weights * residual, self.weights * curvature)
+        """With the loss's own curvature, for Newton's method."""
+        eta = self.eta(x)
+        return self._weighted(eta, self.family.expansion(self.y, eta))
+
+    def expected(self, x: np.ndarray) -> Expansion:
+        """With Fisher's information as the curvature, for tests and intervals."""
+        eta = self.eta(x)
+        return self._weighted(eta, self.family.moments(self.y, eta))
+
+    def _weighted(self, eta: np.ndarray, moments: Moments) -> Expansion:
+        curvature = np.maximum(moments.curvature, _LEAST_CURVATURE * np.abs(moments.pull))
+        return Expansion(eta, self.weights * moments.loss, self.weights * moments.pull, self.weights * curvature)
 
     def holding(self, is_held: np.ndarray, x: np.ndarray) -> "Deviance":
         """As a function of the other entries of x."""
@@ -95,15 +106,19 @@ def _compact_matrix(design: Design, columns: np.ndarray) -> Matrix:
     return matrix
 
 
+def family_of(design: Design) -> Family:
+    assert design.sample.family is not None
+    return design.sample.family
+
+
 def pearson(design: Design) -> float:
     """Pearson's statistic for the mean alone. The loss is the deviance over twice this."""
-    return design.y_norm * design.fit_norm
+    return design.y_norm**2 / design.y_variance
 
 
 def grain(design: Design) -> float:
-    """What one event adds to y: 1, unless counts come as rates."""
-    y = design.sample.y[design.rows]
-    return float(y[y > 0].min(initial=1.0))
+    """The loss that one event is worth, in a row of weight 1."""
+    return family_of(design).event(design.sample.y[design.rows], design.shares)
 
 
 def intercept_unit(design: Design) -> float:
@@ -113,10 +128,9 @@ def intercept_unit(design: Design) -> float:
 
 def level_start(design: Design, size: int) -> np.ndarray:
     """The x with no terms, and about the right intercept."""
-    assert design.sample.link is not None
     if not design.has_intercept:
         return np.zeros(size)
-    level = design.sample.link.predictor(design.y_mean) - design.shares @ design.sample.offset_of(design.rows)
+    level = family_of(design).link.predictor(design.y_mean) - design.shares @ design.sample.offset_of(design.rows)
     return np.append(np.zeros(size), level / intercept_unit(design))
 
 
@@ -124,12 +138,12 @@ def as_point(design: Design, fit: Fit) -> np.ndarray:
     """A fit's x."""
     if not design.has_intercept:
         return fit.beta.astype(float)
-    return np.append(fit.beta, (design.y_mean + fit.offset * design.y_norm) / intercept_unit(design))
+    return np.append(fit.beta, design.level_at(fit.offset) / intercept_unit(design))
 
 
 def as_fit(design: Design, columns: np.ndarray, x: np.ndarray, objective: float, bound: float | None = None) -> Fit:
     level = x[len(columns)] * intercept_unit(design) if design.has_intercept else 0.0
-    return Fit(columns, x[: len(columns)], objective, (level - design.y_mean) / design.y_norm, bound=bound)
+    return Fit(columns, x[: len(columns)], objective, design.offset_for(level), bound=bound)
 
 
 def intercept_contrast(design: Design, columns: np.ndarray) -> np.ndarray:
@@ -141,12 +155,12 @@ def intercept_contrast(design: Design, columns: np.ndarray) -> np.ndarray:
 
 
 def working_design(design: Design, fit: Fit) -> Design:
-    """The weighted least squares whose solution is Newton's step from a fit. Its residuals there are Pearson's."""
+    """The weighted least squares whose solution is Fisher's step from a fit. Its residuals there are Pearson's."""
     sample = design.sample
     likelihood = Deviance.compact(design, fit.columns)
-    here = likelihood.at(as_point(design, fit))
+    here = likelihood.expected(as_point(design, fit))
     y = np.zeros(len(sample.y))
     weights = np.ones(len(sample.y))
     y[design.rows] = here.eta - likelihood.offset + here.pull / here.curvature
     weights[design.rows] = here.curvature * pearson(design)
-    return Design(replace(sample, y=y, weights=weights, link=None, offset=None, classes=()), design.rows)
+    return Design(sample.as_linear(y, weights), design.rows)

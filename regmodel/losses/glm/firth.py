@@ -1,6 +1,6 @@
 """Firth's (1993) penalised likelihood, which adds half the log of the determinant of the information.
 
-Its maximum is finite under separation. That log is convex in the logs of the rows' variances, with the rows' leverages
+Its maximum is finite under separation. That log is convex in the logs of the rows' information, with their leverages
 as its slopes. So each step on the likelihood of data that these augment also raises the penalised one.
 
 The penalised likelihood is not concave. Where a continuous column separates the rows, it can have one maximum with a
@@ -59,7 +59,7 @@ class Firth:
     @classmethod
     def of(cls, design: Design, columns: np.ndarray) -> "Firth":
         posed = Coordinates.independent(design, columns)
-        event = design.total_weight / design.n * grain(design) / pearson(design)
+        event = design.total_weight / design.sample.count(design.rows) * grain(design) / pearson(design)
         is_idle = np.append(~np.isin(columns, posed.columns), np.zeros(int(design.has_intercept), bool))
         log_volume = 0.0
         if not posed.is_orthonormal:
@@ -102,7 +102,7 @@ class Firth:
         if is_held.all():
             return
         strides = np.arange(1, _MOST_STRIDES + 1)[:, None]
-        gram = weighted_gram(self.likelihood.matrix[~is_held], self.likelihood.at(x).curvature)
+        gram = weighted_gram(self.likelihood.matrix[~is_held], self.likelihood.expected(x).curvature)
         information, directions = linalg.eigh(gram, subset_by_index=(0, min(_LOOSE_DIRECTIONS, len(gram)) - 1))
         steps = np.zeros((len(information), len(x)))
         steps[:, ~is_held] = (directions * np.sqrt(self.event / np.maximum(np.abs(information), 1e-100))).T
@@ -123,7 +123,7 @@ class Firth:
 
     def loss(self, x: np.ndarray) -> float:
         """With the penalty."""
-        here = self.likelihood.at(x)
+        here = self.likelihood.expected(x)
         return float(here.losses.sum()) + self._penalty(log_determinant(self.spanning, here.curvature))
 
     def _penalty(self, log_information: float) -> float:
@@ -135,7 +135,8 @@ class Firth:
         value = np.inf
         _, leverage = self._measure(x)
         for _ in range(_MOST_STEPS):
-            y, weights = likelihood.link.augmented(likelihood.y, likelihood.weights, self.event * leverage)
+            extra = self.event * leverage
+            y, weights = likelihood.family.augmented(likelihood.y, likelihood.weights, extra, likelihood.eta(x))
             found = improve(replace(likelihood, y=y, weights=weights), x)
             if found is None:
                 return None
@@ -148,7 +149,7 @@ class Firth:
 
     def _measure(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         """The penalised loss, and the rows' leverages."""
-        here = self.likelihood.at(x)
+        here = self.likelihood.expected(x)
         leverage, log_information = leverages(self.spanning, here.curvature)
         return float(here.losses.sum()) + self._penalty(log_information), leverage
 

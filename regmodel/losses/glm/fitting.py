@@ -112,7 +112,7 @@ def fit_with_prior(design: Design, columns: np.ndarray, hint: Fit | None = None)
 
 def _fit_with_prior(design: Design, columns: np.ndarray, hint: Fit | None) -> Fit:
     posed = Coordinates.independent(design, columns)
-    prior = Penalty(l2=design.fit_norm**2 / design.total_weight / _PRIOR_SPREAD**2 / design.n)
+    prior = Penalty(l2=design.fit_norm**2 / design.total_weight / _PRIOR_SPREAD**2 / design.sample.count(design.rows))
     correlations = None
     if not posed.is_orthonormal:
         weights = design.shares * design.total_weight / design.fit_norm**2

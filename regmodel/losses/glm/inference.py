@@ -13,6 +13,7 @@ from regmodel.inference.independent import Independent
 from regmodel.inference.intervals import RobustFit
 from regmodel.losses.glm.design_effects import sparse_design_effects
 from regmodel.losses.glm.deviance import Deviance, as_point, level_start, pearson, working_design
+from regmodel.losses.glm.dispersion import inflation, is_binomial
 from regmodel.losses.glm.firth import Firth, firth_fit
 from regmodel.losses.glm.fitting import fit_with_prior, free_fit
 from regmodel.losses.glm.newton import FREE, estimated, evaluated
@@ -25,28 +26,6 @@ from regmodel.numerics.sparse_matrix import weighted_gram
 _TEST_TOLERANCE = 0.01
 # In rows' deviances: the tolerance grows with the likelihood ratio only this far.
 _DECISIVE_RISE = 50
-
-
-def inflation(design: Design, fit: Fit) -> float:
-    """By how much the deviance that a column of noise removes exceeds chi-squared: var(score) / information.
-
-    That allows for overdispersion, and makes only the ratios of the weights count.
-    """
-    if design.sample.link and design.sample.link.is_binary:
-        weights = design.shares * design.total_weight
-        return float(weights @ weights / design.total_weight)
-    here = Deviance.compact(design, fit.columns).at(as_point(design, fit))
-    freedom = max(design.freedom - int(np.count_nonzero(fit.beta)), 1)
-    return max(float(here.pull @ here.pull / here.curvature.sum()) * design.n / freedom, 1e-12) * pearson(design)
-
-
-def dispersion(design: Design, fit: Fit) -> float | None:
-    """Pearson's statistic over its degrees of freedom, for counts."""
-    freedom = design.freedom - np.count_nonzero(fit.beta)
-    if (design.sample.link and design.sample.link.is_binary) or freedom < 1:
-        return None
-    here = Deviance.compact(design, fit.columns).at(as_point(design, fit))
-    return float(np.sum(here.pull**2 / here.curvature) * pearson(design) / freedom)
 
 
 def ratio_tests(design: Design, columns: np.ndarray, units: Sequence[Unit], dependence: Dependence) -> list[Test]:
@@ -117,10 +96,9 @@ def ratio_scales(
     Unless the likelihood can be taken at its word, it is at least Rao and Scott's (1984) mean design effect.
     """
     usual = inflation(design, fit)
-    are_independent = isinstance(dependence, Independent)
-    if not places or (design.sample.classes and design.weights is None and are_independent):
+    if not places or is_binomial(design, fit, dependence):
         return np.full(len(places), usual), np.full(len(places), np.inf)
-    found = sparse_design_effects(design, fit, places) if are_independent else None
+    found = sparse_design_effects(design, fit, places) if isinstance(dependence, Independent) else None
     effects, freedoms = found or _design_effects(design, fit, places, dependence)
     return np.maximum(effects, usual), freedoms
 

@@ -16,6 +16,7 @@ from regmodel.losses.glm.deviance import (
     pearson,
     working_design,
 )
+from regmodel.losses.glm.dispersion import for_intervals
 from regmodel.losses.glm.firth import Firth, firth_fit
 from regmodel.losses.glm.fitting import free_fit
 from regmodel.losses.glm.inference import ratio_p_value, ratio_scales
@@ -31,11 +32,11 @@ def estimates(
     names = [sample.columns[column] for column in columns]
     if sample.has_intercept:
         names.insert(0, INTERCEPT)
-    if len(rows) <= len(names):
+    if len(rows) < len(names):
         return robust_estimates(sample, rows, columns, dependence)  # which says that they are too few
     design = Design(sample.narrowed(rows, columns))
     every = np.arange(len(columns))
-    if np.ptp(design.sample.y) == 0:
+    if np.ptp(design.sample.y) == 0 and (design.sample.trials is None or not design.sample.count_events(design.rows)):
         return tuple(Estimate(name, reason="these rows all have the same outcome") for name in names)
     fit = free_fit(design, every)
     if is_penalised and separation(design, fit) is not None:
@@ -54,8 +55,7 @@ def restricted_estimates(
     """Those of the fit that `restriction` holds, with intervals in the directions that it leaves free."""
     design = Design(sample.narrowed(rows, columns))
     level = restriction.intercept + design.mean @ restriction.slopes
-    offset = (level - design.y_mean) / design.y_norm
-    fit = Fit(np.arange(len(columns)), restriction.slopes / design.unit, offset=offset)
+    fit = Fit(np.arange(len(columns)), restriction.slopes / design.unit, offset=design.offset_for(level))
     return (_profile_estimates if is_firth else _wald_estimates)(design, fit, dependence, restriction)
 
 
@@ -67,6 +67,7 @@ def _wald_estimates(
     So the sandwich's fits without a row or a group are each one Newton step from this fit. Separated rows have no part.
     """
     working = working_design(design, fit).sample
+    dependence = for_intervals(design, fit, dependence)
     found = separation(design, fit)
     if found is None:
         return robust_estimates(working, design.rows, fit.columns, dependence, restriction)
@@ -86,7 +87,8 @@ def _profile_estimates(
     """Of Firth's fit of all the design's columns. An interval holds what the penalised ratio does not reject."""
     firth = Firth.of(design, fit.columns)
     x = as_point(design, fit)
-    usual = robust_estimates(working_design(design, fit).sample, design.rows, fit.columns, dependence, restriction)
+    working = working_design(design, fit).sample
+    usual = robust_estimates(working, design.rows, fit.columns, for_intervals(design, fit, dependence), restriction)
     places = fit.columns.tolist()
     if design.has_intercept:
         places.insert(0, -1)  # it is listed first, and is the last entry of x

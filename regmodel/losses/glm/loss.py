@@ -1,5 +1,6 @@
-"""The deviance of a logistic or a Poisson model."""
+"""The deviance of a generalised linear model, as a loss."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -8,8 +9,10 @@ import numpy as np
 import pyomo.core as pyo
 
 from regmodel.deadline import abandoned_when_late, checkpoint
-from regmodel.design.links import LINKS, Link
 from regmodel.design.scaling import Design
+from regmodel.families.family import Family
+from regmodel.families.link import Link
+from regmodel.families.soundness import require_convex
 from regmodel.inference.bootstrap import Bootstrap, Test
 from regmodel.inference.conditioning import Unit
 from regmodel.losses.expressions import weighted_sum
@@ -21,6 +24,7 @@ from regmodel.losses.glm.likelihood import GlmLikelihood
 from regmodel.losses.glm.reporting import GlmReporting
 from regmodel.losses.glm.separation import separation
 from regmodel.losses.glm.working import WorkingLeastSquares
+from regmodel.losses.plugins import is_built_in
 from regmodel.model.fit import NO_PENALTY, ConstrainedSolver, Fit, Penalty
 from regmodel.model.likelihood import Likelihood
 from regmodel.model.loss import Loss, Pilot, Refit
@@ -40,19 +44,32 @@ class GeneralisedLinear(Loss):
     With `is_firth`, it is Firth's penalised one, which serves estimates and never a proof.
     """
 
+    _family: Family
     is_firth: bool = False
-    link: ClassVar[Link]
+    title: ClassVar[str] = "maximum likelihood"
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self._family.name
+
+    @property
+    def family(self) -> Family:
+        return self._family
+
+    @property
+    def link(self) -> Link:
+        return self._family.link
 
     @property
     def likelihood(self) -> Likelihood:
-        return GlmLikelihood(self.name, self.link)
+        return GlmLikelihood(self.family)
 
     @property
     def reporting(self) -> Reporting:
         return GlmReporting(self, self.is_firth)
 
     def on_whitened_rows(self) -> Loss:
-        return WorkingLeastSquares(family=self)
+        return WorkingLeastSquares(exact=self)
 
     def fit(
         self,
@@ -84,7 +101,15 @@ class GeneralisedLinear(Loss):
 
     def score(self, y: np.ndarray, prediction: np.ndarray) -> np.ndarray:
         """Half the deviance. y is in its own units, and the prediction is eta."""
-        return self.link.moments(y, prediction).loss
+        return self.family.moments(y, prediction).loss
+
+    def row_losses(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        sample = design.sample
+        return np.asarray(self.score(sample.y[rows], prediction + sample.offset_of(rows)) * sample.weights_of(rows))
+
+    def require(self, design: Design) -> None:
+        if not is_built_in(self):
+            require_convex(self.family, design.sample.y[design.rows])
 
     def unit(self, design: Design) -> float:
         """This turns the scaled objective into the deviance."""
@@ -133,12 +158,8 @@ class GeneralisedLinear(Loss):
         rows = zip(
             likelihood.weights.tolist(), likelihood.y.tolist(), at_zero.tolist(), block.eta.values(), strict=True
         )
-        return sum(
-            weight * (self._cumulant(eta) - self._cumulant(0) - y * eta + level) for weight, y, level, eta in rows
-        )
-
-    def _cumulant(self, eta: Any) -> Any:
-        return pyo.log(1 + pyo.exp(eta)) if self.link.is_binary else pyo.exp(eta)
+        written = self.family.written
+        return sum(weight * (written(y, eta, pyo) - written(y, 0.0, math) + level) for weight, y, level, eta in rows)
 
     def enclose(self, problem: Problem, columns: np.ndarray, ceiling: float, start: Fit) -> CoefficientBounds:
         largest = np.full(len(columns), problem.penalty.largest_beta(ceiling))
@@ -146,11 +167,3 @@ class GeneralisedLinear(Loss):
 
     def tests(self, design: Design, fit: Fit, units: Sequence[Unit], bootstrap: Bootstrap) -> list[Test]:
         return inference.ratio_tests(design, fit.columns, units, bootstrap.dependence)
-
-
-class Logistic(GeneralisedLinear):
-    name, title, link = "logistic", "maximum likelihood", LINKS["logit"]
-
-
-class Poisson(GeneralisedLinear):
-    name, title, link = "poisson", "maximum likelihood", LINKS["log"]

@@ -1,8 +1,9 @@
 """Newton's method on a likelihood, with a certificate from the dual.
 
-Let q be any means in range. Each row's loss is convex, so at any eta' it is at least its loss at eta, less KL(q, mean),
-plus (q - y) (eta' - eta). With q = mean + variance * (Newton's step in eta), the step minimises the sum of those lines
-with the penalty, under the rules. That minimum bounds the problem from below, whether or not the method has converged.
+Each row's loss is convex. So for any slope s that it takes somewhere, the loss at every eta' is at least its loss at
+eta, less a gap, plus s (eta' - eta). Let s be the slope that the quadratic model has after Newton's step. The step then
+minimises the sum of those lines with the penalty, under the rules. That minimum bounds the problem from below, whether
+or not the method has converged.
 """
 
 from abc import ABC, abstractmethod
@@ -31,7 +32,10 @@ _MOST_DOUBLINGS = 3
 # Of the objective: what a step must promise to gain.
 _EXACT = 1e-12
 _ROUND_OFF = 1e-16
-# A row is fitted very badly where its variance over its residual is below this.
+# In eta: the search for a slope starts with a stride that round-off cannot hide, and ends past any fit.
+_SHORTEST_STRIDE = 1e-6
+_LONGEST_STRIDE = 2000.0
+# A row is fitted very badly where its curvature over its pull is below this.
 _FAR = 1e-7
 
 
@@ -273,8 +277,8 @@ def certified(likelihood: Deviance, rest: Remainder, found: Minimum) -> tuple[np
 def _lower_bound(likelihood: Deviance, rest: Remainder, found: Minimum) -> float:
     """The bound that this module's opening describes, or 0 if no exact step can be had.
 
-    A row whose q would leave its range is left out, which can only lower the bound. Those are separated rows.
-    One that is fitted very badly has too much loss to leave out, so its q first gets a `nudge` from the edge.
+    A row whose loss never takes its slope is left out, which can only lower the bound. Those are separated rows.
+    One that is fitted very badly has too much loss to leave out, so its slope first gets a `nudge` from the edge.
     """
     here = found.here
     step = found.step
@@ -284,10 +288,10 @@ def _lower_bound(likelihood: Deviance, rest: Remainder, found: Minimum) -> float
         if step is None or not step.is_exact:
             break
         along = step.change[: len(likelihood.matrix)] @ likelihood.matrix
-        divergence = likelihood.link.divergence(here.eta, (here.curvature * along + nudge) / likelihood.weights)
-        is_in_range = np.isfinite(divergence)
+        gaps = _gaps(likelihood, found.here, here.curvature * along + nudge)
+        is_in_range = np.isfinite(gaps)
         if is_in_range.all():
-            lines = here.losses.sum() - likelihood.weights @ divergence + (here.curvature * along - here.pull) @ along
+            lines = here.losses.sum() - gaps.sum() + (here.curvature * along - here.pull) @ along
             return max(float(lines) + rest.value(found.x + step.change), 0.0)
         is_far = here.curvature < _FAR * np.abs(here.pull)
         if (is_far & ~is_in_range).any() and not nudge.any():
@@ -298,6 +302,24 @@ def _lower_bound(likelihood: Deviance, rest: Remainder, found: Minimum) -> float
             nudge = nudge * is_in_range
         step = None
     return 0.0
+
+
+def _gaps(likelihood: Deviance, here: Expansion, change: np.ndarray) -> np.ndarray:
+    """For each row, at least the gap of the line whose slope is the loss's plus `change`. Infinite if there is none.
+
+    If the loss's slope has changed by that much after a stride t, the line touches the loss within t. The gap is then
+    at most change * t, since the loss lies above its tangent at eta.
+    """
+    gaps = np.where(change == 0, 0.0, np.inf)
+    rows = change.nonzero()[0]
+    strides = np.sign(change[rows]) * np.maximum(2 * np.abs(change[rows]) / here.curvature[rows], _SHORTEST_STRIDE)
+    while len(rows):
+        pull = likelihood.weights[rows] * likelihood.family.moments(likelihood.y[rows], here.eta[rows] + strides).pull
+        has_changed = (here.pull[rows] - pull) / change[rows] >= 1
+        gaps[rows[has_changed]] = (change[rows] * strides)[has_changed]
+        goes_on = ~has_changed & (np.abs(strides) < _LONGEST_STRIDE)
+        rows, strides = rows[goes_on], 4 * strides[goes_on]
+    return gaps
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Profile:
 
         # The contrast's covariance with each entry that is not held.
         matrix = likelihood.matrix[np.arange(len(estimate)) < moving] if len(held) else likelihood.matrix
-        covariance = solve_information(matrix, likelihood.at(self._estimate).curvature, np.eye(1, moving)[0])
+        covariance = solve_information(matrix, likelihood.expected(self._estimate).curvature, np.eye(1, moving)[0])
         self.error = float(np.sqrt(2 * covariance[0] / scale))
         # How the best x moves with the contrast, near the estimate.
         self._tangent = np.pad(covariance / covariance[0], (0, len(held)))

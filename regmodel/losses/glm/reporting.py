@@ -1,4 +1,4 @@
-"""The figures, intervals and cautions of a logistic or a Poisson model."""
+"""The figures, intervals and cautions of a generalised linear model."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +10,11 @@ from regmodel.design.scaling import Design
 from regmodel.errors import listing
 from regmodel.inference.dependence import Dependence
 from regmodel.inference.estimates import Estimate
+from regmodel.inference.independent import Independent
 from regmodel.inference.restriction import Restriction
-from regmodel.losses.glm import inference, intervals
-from regmodel.losses.glm.deviance import working_design
+from regmodel.losses.glm import intervals
+from regmodel.losses.glm.deviance import family_of, working_design
+from regmodel.losses.glm.dispersion import dispersion, is_binomial
 from regmodel.losses.glm.fitting import free_fit
 from regmodel.losses.glm.separation import separation
 from regmodel.model.fit import NO_PENALTY, Fit, Penalty
@@ -31,7 +33,16 @@ class GlmReporting(Reporting):
 
     @property
     def wording(self) -> Wording:
-        return Wording(self.loss.title, measure="deviance explained")
+        family = self.loss.family
+        assert family is not None
+        quantity = family.link.quantity
+        return Wording(
+            self.loss.title,
+            measure="deviance explained",
+            kind=family.title or family.name,
+            quantity=quantity,
+            ratio=quantity and (family.ratio or f"{quantity} ratio"),
+        )
 
     def linearised(self, design: Design, fit: Fit) -> tuple[Design, Fit]:
         working = working_design(design, fit)
@@ -59,7 +70,7 @@ class GlmReporting(Reporting):
         return {
             "rss": deviance,
             "r2": 1 - deviance / null if null > 1e-12 * self.loss.unit(design) else 0.0,
-            "dispersion": inference.dispersion(design, fit),
+            "dispersion": dispersion(design, fit),
         }
 
     def _deviance(self, design: Design, fit: Fit) -> float:
@@ -86,16 +97,16 @@ class GlmReporting(Reporting):
         ]
 
     def notes(self, design: Design, fit: Fit) -> list[str]:
-        notes = []
-        if design.weights is not None and design.weights.max() > 1 and not (design.weights % 1).any():
-            notes.append(
-                "The tests and intervals take only the ratios of the weights. If a weight counts identical rows, "
-                "repeat the rows instead."
-            )
-        spread = inference.dispersion(design, fit) if design.weights is None else None
-        if spread is not None and spread > _OVERDISPERSED:
-            notes.append(
-                f"The counts are overdispersed: they vary {spread:.3g} times as much as Poisson counts would. The "
-                "evidence, tests and intervals allow for that. AIC and BIC do not, and would let noise in."
-            )
-        return notes
+        family = family_of(design)
+        spread = dispersion(design, fit)
+        # Under weights that count only as ratios, the size of the dispersion says nothing.
+        is_nominally_one = family.is_binary or (family.has_unit_dispersion and design.weights is None)
+        if not is_nominally_one or spread is None or spread <= _OVERDISPERSED:
+            return []
+        if family.is_binary and is_binomial(design, fit, Independent()):  # so few rows vary that much by chance
+            return []
+        subject, usual = ("successes", "binomial") if family.is_binary else ("counts", family.title or family.name)
+        return [
+            f"The {subject} are overdispersed: they vary {spread:.3g} times as much as {usual} {subject} would. The "
+            "evidence, tests and intervals allow for that. AIC and BIC do not, and would let noise in."
+        ]

@@ -36,7 +36,7 @@ def separation(design: Design, fit: Fit) -> Separation | None:
     """
     likelihood = Deviance.compact(design, fit.columns)
     here = likelihood.at(as_point(design, fit))
-    side = likelihood.link.side(likelihood.y)
+    side = likelihood.family.side(likelihood.y)
     rows = (here.losses < _SUSPECT * grain(design) * likelihood.weights) & (side != 0)
     if not rows.any():
         return None

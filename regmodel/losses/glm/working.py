@@ -1,7 +1,8 @@
-"""A logistic or a Poisson model of rows whose errors covary: least squares on its whitened working response.
+"""A generalised linear model of rows whose errors covary: least squares on its whitened working response.
 
-Near a fit with the linear predictor eta, the working response is eta + (y - mean) / variance. A fit that reproduces its
-own eta solves the generalised estimating equations (GEE) of Liang and Zeger (1986).
+Near a fit with the linear predictor eta, the working response is eta + (y - mean) / slope, where the slope is that
+of the mean in eta. A fit that reproduces its own eta solves the generalised estimating equations (GEE) of Liang and
+Zeger (1986).
 """
 
 from dataclasses import dataclass, field, replace
@@ -38,22 +39,23 @@ _FURTHEST = 12.0
 class WorkingLeastSquares(LeastSquares):
     """The search and the proof take the working response as given. A refit then iterates it."""
 
-    family: Loss = field(kw_only=True)
+    #: The loss of the same rows if they were independent.
+    exact: Loss = field(kw_only=True)
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return self.family.name
+        return self.exact.name
 
     @property
     def reporting(self) -> Reporting:
-        return WorkingReporting(self, GlmReporting(self.family, is_firth=False))
+        return WorkingReporting(self, GlmReporting(self.exact, is_firth=False))
 
     def refit(self, problem: Problem, selected: np.ndarray) -> Refit:
         """Where the equations have no solution, as under separation, it is the family's own fit of unwhitened rows."""
         sample, rows = problem.design.sample, problem.design.rows
         eta = solution_of(sample, rows, problem.design.columns_of(selected))
         if eta is None:
-            return self.family.refit(_on(problem, sample.unwhitened, self.family), selected)
+            return self.exact.refit(_on(problem, sample.unwhitened, self.exact), selected)
         # Only a rule on coefficients, or a ridge term, takes more than one step from there.
         for _ in range(_MOST_STEPS):
             moved = _on(problem, sample.working_at(eta, rows), replace(self))
@@ -65,7 +67,7 @@ class WorkingLeastSquares(LeastSquares):
         return found
 
     def row_losses(self, design: Design, rows: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        return self.family.row_losses(design, rows, prediction)
+        return self.exact.row_losses(design, rows, prediction)
 
 
 def _on(problem: Problem, sample: Sample, loss: Loss) -> Problem:

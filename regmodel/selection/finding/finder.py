@@ -194,7 +194,7 @@ def _can_be_merged(factor: Factor, sample: Sample, scope: Scope) -> bool:
 
 def _separating(model: Stepwise) -> set[str]:
     """The terms whose coefficients would be infinite, such as a product that singles out rows with no event."""
-    if model.rows.sample.link is None:
+    if model.rows.sample.family is None:
         return set()
     terms = [term for part in model.parts.values() for term in part.terms]
     design = Design(model.rows.sample.unwhitened.with_terms(terms))

@@ -26,8 +26,8 @@ class Rows:
         self.every = np.arange(len(sample.y))
         self.n = len(self.every)
         #: None where the rows are whitened, since the search then takes their working response as given.
-        self.link = None if sample.whitening else sample.link
-        working = sample.working_at(eta, self.every).working if self.link else sample.whitened(self.every)
+        self.family = None if sample.whitening else sample.family
+        working = sample.working_at(eta, self.every).working if self.family else sample.whitened(self.every)
         self._working_y = working.y
         self._is_weighted = working.weights is not None
         self._root_weights = working.root_weights
@@ -41,7 +41,7 @@ class Rows:
     def of(cls, refit: Refit, rows: np.ndarray, dependence: Dependence, whole: Sample) -> "Rows":
         """Some rows of the `whole` sample, near a fit of it."""
         bare = whole.with_columns(whole.matrix[:, :0], ())
-        eta = refit.solution.fit.predict(refit.problem.design, rows) if whole.link else np.empty(0)
+        eta = refit.solution.fit.predict(refit.problem.design, rows) if whole.family else np.empty(0)
         return cls(bare.on_rows(rows), dependence, eta)
 
     def at(self, residuals: np.ndarray) -> "Rows":
@@ -68,20 +68,24 @@ class Rows:
         return membership(levels, entries, count), np.diag(np.bincount(levels, entries**2, count))
 
     def variance(self, residuals: np.ndarray, size: float) -> float:
-        """That of a residual. Two classes have no dispersion of their own, so there the weights fix it."""
-        if self.link and self.link.is_binary:
-            weights = self.sample.weights_of(self.every)
-            return float(weights @ weights / weights.sum() * self.n / self.outcomes)
-        return float(residuals @ residuals / max(self.outcomes - 1 - size, 1))
+        """That of a residual. The weights fix it for two classes, and set its least for successes out of trials."""
+        observed = float(residuals @ residuals / max(self.outcomes - 1 - size, 1))
+        if not (self.family and self.family.is_binary):
+            return observed
+        weights = self.sample.weights_of(self.every)
+        binomial = float(
+            weights @ (weights / self.sample.trials_of(self.every)) / weights.sum() * self.n / self.outcomes
+        )
+        return binomial if self.sample.trials is None else max(binomial, observed)
 
     def losses_left_out(self, residuals: np.ndarray, leverages: np.ndarray) -> np.ndarray:
         """Each row's loss under the fit of the others, which takes no refit. It is NaN if they cannot predict it."""
         is_predicted = leverages < _MOST_LEVERAGE
         left_out = residuals / np.where(is_predicted, 1 - leverages, 1)
         losses = left_out**2
-        if self.link:
+        if self.family:
             eta = self._eta(left_out) + self.sample.offset_of(self.every)
-            losses = self.link.moments(self.sample.y, eta).loss * self.sample.weights_of(self.every)
+            losses = self.family.moments(self.sample.y, eta).loss * self.sample.weights_of(self.every)
         return np.where(is_predicted, losses, np.nan)
 
     def lead(self, gains: np.ndarray) -> float:

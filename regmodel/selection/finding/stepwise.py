@@ -132,10 +132,10 @@ class Stepwise:
     def changed(self, changes: Mapping[str, Part | None]) -> "Stepwise":
         """With these parts put in, and those that are None taken out. Under a link, Newton's method takes a step."""
         parts = {key: part for key, part in {**self.parts, **changes}.items() if part is not None}
-        if self.rows.link is not None:  # a new part may have been made for the rows of an earlier step
+        if self.rows.family is not None:  # a new part may have been made for the rows of an earlier step
             parts = {key: part.on(self.rows) if key in changes else part for key, part in parts.items()}
         model = Stepwise(self.rows, parts, self.candidates, self.limit)
-        if self.rows.link is None:
+        if self.rows.family is None:
             return model
         rows = self.rows.at(model.residuals)
         parts = {key: part.on(rows) for key, part in parts.items()}
@@ -205,7 +205,7 @@ class Rest:
 
     def _gain(self, residuals: np.ndarray) -> float:
         before, after = self.residuals @ self.residuals, residuals @ residuals
-        if self.rows.link:
+        if self.rows.family:
             return float(before - after) / (2 * self.model.variance)
         return float((self.rows.outcomes - 1 - self._stays.sum()) / 2 * np.log(before / max(after, 1e-300)))
 

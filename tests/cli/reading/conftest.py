@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from regmodel.cli.reading import FileOptions, read_table
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.options import Options
 
@@ -26,7 +27,7 @@ def left_out():
     """The dates, ids, row numbers and empty columns of a loaded table, each with the start of a fit's reason."""
 
     def left_out(table):
-        reasons = prepare(table.frame, np.arange(len(table.frame)), None, Options(missing="drop")).table.left_out
+        reasons = prepare(Given(table.frame, np.arange(len(table.frame))), Options(missing="drop")).table.left_out
         found = {name: start for name, reason in reasons.items() for start in REASONS if reason.startswith(start)}
         return found | ({table.row_number: "it is a row number"} if table.row_number else {})
 

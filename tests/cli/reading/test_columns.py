@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.errors import RegmodelError
 from regmodel.options import Options
@@ -94,7 +95,7 @@ def test_levels(read, cells, levels):
 
 def test_a_level_that_could_be_a_gap_gets_a_note(read):
     frame = read(table_of("NA", "EU", "EU")).frame
-    assert "Kept 'NA' as a level of 'a'" in prepare(frame[["a"]], frame["y"], None, Options()).notes[0]
+    assert "Kept 'NA' as a level of 'a'" in prepare(Given(frame[["a"]], frame["y"]), Options()).notes[0]
 
 
 def test_codes_stay_as_written(read):

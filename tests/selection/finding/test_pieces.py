@@ -10,6 +10,7 @@ from scipy.interpolate import CubicSpline
 
 from regmodel import HolisticRegressor
 from regmodel.design.curves import Spline
+from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.inference.independent import Independent
 from regmodel.options import Options
@@ -34,7 +35,7 @@ def stepwise(request):
     X = pd.DataFrame(rng.normal(size=(40, 4)) + rng.normal(size=(40, 1)), columns=list("abcd"))
     y = X.a + X.b + X.d / 2 + rng.normal(size=40)
     weights = rng.uniform(0.5, 2, 40) if request.param else None
-    sample = prepare(X, y, weights, Options())
+    sample = prepare(Given(X, y, weights), Options())
     terms = dict(zip(X, sample.terms, strict=True))
     rows = Rows(sample, Independent(), np.empty(0))
     model = Stepwise(rows, parts_of(rows, {name: [terms[name]] for name in "abc"}), 4, 1.0)

@@ -1,10 +1,11 @@
 """A node's fit by Newton's method, and the bounds that each of its steps proves.
 
-Let x be the coefficients, H the information matrix, and g = X'(y - mean) the score, which the arrays call `pull`.
+Let x be the coefficients, H the loss's hessian, and g minus its gradient, which the arrays call `pull`.
 Let d solve (H + l2) d = g - l2 x - u - m. Here u (`shift`) is the dual of the L1 term: |u| <= gamma, with no limit on
 a side where a rule forbids that sign. The multiplier m is 0 on the columns that are kept, and free on dropped ones.
-Then q = mean + variance * (X d) is feasible in the dual of the fit on those columns, if it is in range. Its value is
-loss(x) + l2 / 2 (|x|^2 - |d|^2) + x' (u + m) - KL(q, mean).
+Change each row's slope in eta by its curvature times X d. If each loss takes its new slope somewhere, those slopes are
+feasible in the dual of the fit on the kept columns. Their value is loss(x) + l2 / 2 (|x|^2 - |d|^2) + x' (u + m), less
+the rows' gaps that `losses/glm/newton.py` explains.
 """
 
 import numpy as np

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from regmodel.compiling import by_reference
 from regmodel.design.scaling import Design
+from regmodel.families.logistic import entropy
+from regmodel.families.tweedie import PowerFamily
 from regmodel.losses.glm.deviance import Deviance, grain, level_start
 from regmodel.model.fit import Penalty
 from regmodel.numerics.side_rows import SideRows, hull, limits_terms
@@ -14,6 +17,9 @@ from regmodel.numerics.side_rows import SideRows, hull, limits_terms
 BASIC, TIED, DEPENDENT = range(3)
 # A weaker ridge term is left out of the bounds, which only lowers them.
 _LEAST_RIDGE = 1e-7
+#: A row that an infinite eta fits best counts as fitted once its loss is below this, and is left out. That can only
+#: lower a bound, since no row's loss is negative. It removes separated rows, whose eta would grow without end.
+SETTLED = 1e-7
 
 
 @by_reference
@@ -22,12 +28,15 @@ class Data(NamedTuple):
 
     matrix: np.ndarray
     y: np.ndarray
-    log_y: np.ndarray
+    side_of_y: np.ndarray  # the sign of the infinite eta that fits a row best, or 0
+    best: np.ndarray  # the finite eta that does, or 0
+    scale: np.ndarray  # a constant of each row's loss
     weights: np.ndarray
     offset: np.ndarray
     start: np.ndarray
     term_start: np.ndarray
     is_binary: bool
+    power: float
     gamma: float
     l2: float
     grain: float
@@ -51,13 +60,18 @@ class Nodes(NamedTuple):
 
 @by_reference
 class Rows(NamedTuple):
-    """One value a row. A row that is left out of a bound has no pull and no curvature."""
+    """One value a row. A row that is left out of a bound has no pull and no curvature.
+
+    A row's pull is a part that shrinks as eta rises, less one that shrinks as eta falls. For two classes, those are
+    1 - mean and the mean, but for a constant.
+    """
 
     eta: np.ndarray
-    pull: np.ndarray  # weight * (y - mean)
-    curvature: np.ndarray  # weight * variance
-    falls: np.ndarray  # variance / mean: the share by which the mean falls as eta does by 1
-    rises: np.ndarray  # variance / (1 - mean), the same for its distance from 1; 0 for counts
+    pull: np.ndarray  # minus the slope of the weighted loss
+    curvature: np.ndarray
+    falls: np.ndarray  # the share by which the second part shrinks as eta falls by 1
+    rises: np.ndarray  # the same for the first part, as eta rises
+    falling_share: np.ndarray  # that of the second part in the gap of a bound
     newton: np.ndarray  # Newton's step in eta
     other: np.ndarray
     weighted: np.ndarray
@@ -90,15 +104,24 @@ def new_data(design: Design, penalty: Penalty, side: SideRows) -> Data:
     likelihood, start = Deviance.of(design, every), level_start(design, len(every))
     y, signs = np.array(likelihood.y, float), np.full((2, len(start)), [[-np.inf], [np.inf]])
     signs[:, every] = np.where(hull(side.box) == 0, 0.0, signs[:, every])
+    family = likelihood.family
+    side_of_y = family.side(y)
+    if isinstance(family, PowerFamily):
+        power, best, scale = family.power, np.log(y + (y == 0)), (y + (y == 0)) ** (2 - family.power)
+    else:
+        power, best, scale = 0.0, special.logit(np.where(side_of_y, 0.5, y)), entropy(y)
     return Data(
         matrix=np.asarray(likelihood.matrix),
         y=y,
-        log_y=np.log(y + (y == 0)),
+        side_of_y=side_of_y,
+        best=best,
+        scale=scale,
         weights=likelihood.weights,
         offset=np.array(likelihood.offset, float),
         start=start,
         term_start=np.array(design.term_start, np.int64),
-        is_binary=likelihood.link.is_binary,
+        is_binary=family.is_binary,
+        power=float(power),
         gamma=float(penalty.gamma),
         l2=float(penalty.l2) if penalty.l2 >= _LEAST_RIDGE else 0.0,
         grain=grain(design),
@@ -121,7 +144,8 @@ def new_nodes(data: Data, capacity: int) -> Nodes:
 
 
 def new_rows(data: Data) -> Rows:
-    return Rows._make([*np.zeros((7, len(data.y))), np.zeros((3, len(data.y)))])
+    rows = Rows._make([*np.zeros((8, len(data.y))), np.zeros((3, len(data.y)))])
+    return rows._replace(falling_share=rows.falls) if data.is_binary else rows
 
 
 def new_work(data: Data, capacity: int) -> Work:

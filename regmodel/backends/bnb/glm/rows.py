@@ -1,18 +1,13 @@
-"""The parts of a node's logistic or Poisson fit that loop over the rows of the data."""
-
-import math
+"""The parts of a node's fit that loop over the rows of the data."""
 
 import numpy as np
 
+from regmodel.backends.bnb.glm.amounts import measure_amounts
+from regmodel.backends.bnb.glm.chances import measure_chances
 from regmodel.backends.bnb.glm.layout import Data, Rows, Work
 from regmodel.compiling import inlined, step
 from regmodel.numerics.gram import inner, subtract_multiple
 
-# A row with less loss than this counts as perfectly fitted, and is left out. That can only lower a bound, since no
-# row's loss is negative. It also removes separated rows, whose linear predictor would grow without end.
-_SETTLED = 1e-7
-# The linear predictor is clipped to this size before exp, which would otherwise overflow.
-_FURTHEST = 300.0
 # How far one step may take a row's linear predictor to the wrong side. Its curvature shrinks by up to exp of this.
 _LONGEST_FALL = 6.0
 
@@ -34,72 +29,13 @@ def combine(data: Data, work: Work, count: int, x: np.ndarray, out: np.ndarray) 
     work.spent[0] += 2 * count * len(out)
 
 
-@inlined
-def _decay(size: float) -> float:
-    """exp(-size) to 13 digits, as a Taylor series of exp(-size / 1024) that is squared ten times.
-
-    Unlike a call to the C library's exp, this can be vectorised over rows.
-    """
-    t = -min(size, 40.0) / 1024
-    value = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t / 5040))))))
-    for _ in range(10):
-        value *= value
-    return value
-
-
-@inlined
-def _log_one_plus(value: float) -> float:
-    """ln(1 + value) for a value from 0 to 1, by the series of 2 artanh(value / (2 + value))."""
-    ratio = value / (2 + value)
-    square, total = ratio * ratio, 0.0
-    for power in range(13):
-        total = total * square + 1 / (25 - 2 * power)
-    return 2 * ratio * total
-
-
-@step
-def _measure_classes(data: Data, rows: Rows) -> float:
-    """Fill `rows` for the logistic loss at `rows.eta`, and return it. `rises` is the mean, and `falls` 1 - mean."""
-    eta, y, weights, losses, falls = rows.eta, data.y, data.weights, rows.other, rows.falls
-    for row in range(len(eta)):
-        odds = _decay(abs(eta[row]))
-        losses[row] = _log_one_plus(odds) + max(eta[row], 0.0) - y[row] * eta[row]
-        falls[row] = (odds if eta[row] > 0 else 1.0) / (1 + odds)
-    pull, curvature, rises, total = rows.pull, rows.curvature, rows.rises, 0.0
-    for row in range(len(eta)):
-        rises[row] = 1 - falls[row]
-    for row in range(len(eta)):
-        weight = weights[row] if losses[row] > _SETTLED else 0.0
-        pull[row] = weight * (y[row] - rises[row])
-        curvature[row] = weight * rises[row] * falls[row]
-        total += weight * losses[row]
-    return total
-
-
-@step
-def _measure_counts(data: Data, rows: Rows) -> float:
-    """Fill `rows` for the Poisson loss at `rows.eta`, and return that loss: the sum of mean - y - y ln(mean / y)."""
-    total = 0.0
-    for row in range(len(rows.eta)):
-        y, mean = data.y[row], math.exp(min(max(rows.eta[row], -_FURTHEST), _FURTHEST))
-        ratio = rows.eta[row] - data.log_y[row]
-        # For a large count that is fitted well, the plain formula would lose its digits to cancellation.
-        loss = y * (math.expm1(ratio) - ratio) if y > 1e4 and abs(ratio) < 1 else mean - y - y * ratio
-        weight = data.weights[row] if y > 0 or mean > _SETTLED * data.grain else 0.0
-        rows.pull[row] = weight * (y - mean)
-        rows.curvature[row] = weight * mean
-        rows.falls[row] = 1.0
-        total += weight * loss
-    return total
-
-
 @step
 def measure(data: Data, work: Work, rows: Rows, count: int, x: np.ndarray) -> float:
     """Compute each row's linear predictor and derivatives at x. Returns the loss of the rows that are not left out."""
     combine(data, work, count, x, rows.eta)
     subtract_multiple(rows.eta, -1.0, data.offset)
     work.spent[0] += 60 * len(rows.eta)
-    return _measure_classes(data, rows) if data.is_binary else _measure_counts(data, rows)
+    return measure_chances(data, rows) if data.is_binary else measure_amounts(data, rows)
 
 
 @step
@@ -143,22 +79,23 @@ def _excess(share: float) -> float:
 
 @step
 def divergence(rows: Rows, share: float) -> float:
-    """An upper bound on the weighted sum of KL(q, mean), for q = mean + variance * (newton + share * other).
+    """An upper bound on the sum of the rows' gaps, if each slope changes by curvature * (newton + share * other).
 
-    It is infinite if some q is not a possible mean: below 0, or above 1 for a probability.
+    A slope has two parts, as `Rows` says, and each adds its KL divergence. It is infinite if one would pass 0.
     """
     total, outside = 0.0, 0
     for row in range(len(rows.eta)):
         move = rows.newton[row] + share * rows.other[row]
         low, high = rows.falls[row] * move, -rows.rises[row] * move
         outside += (min(low, high) < -1) & (rows.curvature[row] > 0)
-        total += rows.curvature[row] * move * move * (rows.falls[row] * _excess(low) + rows.rises[row] * _excess(high))
+        part = rows.falling_share[row]
+        total += rows.curvature[row] * move * move * (part * _excess(low) + (1 - part) * _excess(high))
     return np.inf if outside else total / 2
 
 
 @step
 def longest_share(rows: Rows) -> float:
-    """The largest share of `rows.other`, at most 1, for which every q of `divergence` is a possible mean."""
+    """The largest share of `rows.other`, at most 1, for which `divergence` is finite."""
     share = 1.0
     for row in range(len(rows.eta)):
         move, rate = rows.other[row], rows.falls[row] if rows.other[row] < 0 else rows.rises[row]
@@ -173,8 +110,9 @@ def safe_share(data: Data, rows: Rows) -> float:
     """The largest share of the Newton step, at most 1, that leaves no badly fitted row without curvature."""
     share = 1.0
     for row in range(len(rows.eta)):
-        side = 1.0 if data.y[row] > 0 else -1.0
-        room = _LONGEST_FALL + max(side * (rows.eta[row] - data.log_y[row]), 0.0)
+        # A row that a finite eta fits best is fitted badly on either side of that.
+        side = data.side_of_y[row] if data.side_of_y[row] else -1.0 if rows.newton[row] > 0 else 1.0
+        room = _LONGEST_FALL + max(side * (rows.eta[row] - data.best[row]), 0.0)
         if -side * share * rows.newton[row] > room:
             share = room / abs(rows.newton[row])
     return share

@@ -1,0 +1,98 @@
+"""How much the rows vary, beside what their family says. The evidence, the tests and the intervals allow for it."""
+
+import numpy as np
+from scipy import special
+
+from regmodel.design.scaling import Design
+from regmodel.inference.dependence import Dependence, Sandwich
+from regmodel.inference.independent import Independent
+from regmodel.losses.glm.deviance import Deviance, Expansion, as_point, family_of, pearson
+from regmodel.model.fit import Fit
+
+# Successes count as overdispersed where Pearson's test rejects the binomial at this level.
+_LEVEL = 0.05
+# A row's deviance is near chi-squared once it expects this many successes and this many failures.
+_WELL_FILLED = 5
+
+
+def is_known(design: Design) -> bool:
+    """Whether the rows are single trials, whose mean fixes their variance."""
+    return family_of(design).is_binary and design.sample.count(design.rows) == design.n
+
+
+def inflation(design: Design, fit: Fit) -> float:
+    """By how much the deviance that a column of noise removes exceeds chi-squared: var(score) / information.
+
+    That allows for overdispersion, and for unequal weights. Successes never count as varying less than binomial ones.
+    """
+    if is_known(design):
+        return of_the_weights(design)
+    here = _at(design, fit)
+    freedom = max(_freedom(design, fit), 1)
+    observed = max(float(here.pull @ here.pull / here.curvature.sum()) * design.n / freedom, 1e-12) * pearson(design)
+    return max(observed, of_the_weights(design)) if family_of(design).is_binary else observed
+
+
+def of_the_weights(design: Design) -> float:
+    """The inflation of binomial rows, which is 1 unless their trials have unequal weights."""
+    weights = design.shares * design.total_weight
+    return float(weights @ (weights / design.sample.trials_of(design.rows)) / design.total_weight)
+
+
+def dispersion(design: Design, fit: Fit) -> float | None:
+    """Pearson's statistic over its degrees of freedom, where the rows can show it."""
+    if is_known(design) or _freedom(design, fit) < 1:
+        return None
+    return float(_pearson_parts(design, _at(design, fit)).sum() / _freedom(design, fit))
+
+
+def is_binomial(design: Design, fit: Fit, dependence: Dependence) -> bool:
+    """Whether the likelihood can be taken at its word: independent trials of equal weight, with no overdispersion.
+
+    A sandwich would then only add its own error, which on a few rows of many trials is large.
+    """
+    if not (family_of(design).is_binary and isinstance(dependence, Independent)) or of_the_weights(design) > 1 + 1e-9:
+        return False
+    freedom, spread = _freedom(design, fit), dispersion(design, fit)
+    return spread is None or bool(special.chdtrc(freedom, spread * freedom) > _LEVEL)
+
+
+def excess_of_deviance(design: Design, fit: Fit) -> float:
+    """What the deviance of successes exceeds a sum of squares by, because some rows expect few of them."""
+    here = _at(design, fit)
+    chance = family_of(design).link.mean(here.eta)
+    is_sparse = design.sample.trials_of(design.rows) * np.minimum(chance, 1 - chance) < _WELL_FILLED
+    return float(is_sparse @ (2 * here.losses * pearson(design) - _pearson_parts(design, here)))
+
+
+class KnownVariance(Independent):
+    """Independent rows whose variance is `dispersion` over their weight, so that the usual errors hold."""
+
+    def __init__(self, dispersion: float) -> None:
+        self._dispersion = dispersion
+
+    def has_enough(self, rows: int, coefficients: int) -> bool:
+        return rows >= coefficients
+
+    def sandwich(self, design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
+        errors = np.linalg.norm(mixing, axis=1) * np.sqrt(self._dispersion) / design.y_norm
+        return Sandwich(errors, np.full(len(errors), 1e9), np.zeros(len(errors), bool))
+
+
+def for_intervals(design: Design, fit: Fit, dependence: Dependence) -> Dependence:
+    """What the intervals assume. Single trials keep the sandwich, which also guards against a wrong mean."""
+    if is_known(design) or not is_binomial(design, fit, dependence):
+        return dependence
+    return KnownVariance(max(dispersion(design, fit) or 1.0, 1.0))
+
+
+def _at(design: Design, fit: Fit) -> Expansion:
+    return Deviance.compact(design, fit.columns).expected(as_point(design, fit))
+
+
+def _pearson_parts(design: Design, here: Expansion) -> np.ndarray:
+    return np.asarray(here.pull**2 / here.curvature * pearson(design))
+
+
+def _freedom(design: Design, fit: Fit) -> int:
+    return design.freedom - int(np.count_nonzero(fit.beta))
