@@ -1,4 +1,4 @@
-"""Logistic and Poisson answers by statsmodels and scipy, that share no code with the package."""
+"""Answers for each family by statsmodels and scipy, that share no code with the package."""
 
 import warnings
 from itertools import chain, product
@@ -8,9 +8,49 @@ import pandas as pd
 import statsmodels.api as sm
 from scipy import optimize, special
 
+from regmodel.losses import Family, Link
 from tests.oracles import expand, meaning_of, random_table, subsets
 
 FAMILIES = {"logistic": sm.families.Binomial(), "poisson": sm.families.Poisson()}
+_LINKS = sm.families.links
+POWER = 1.3
+MORE_FAMILIES = {
+    "gamma": sm.families.Gamma(_LINKS.Log()),
+    "tweedie": sm.families.Tweedie(_LINKS.Log(), POWER),
+    "cloglog": sm.families.Binomial(_LINKS.CLogLog()),
+}
+ALL_FAMILIES = FAMILIES | MORE_FAMILIES
+
+
+class Cloglog(Family):
+    """A stranger's family, whose link is written less carefully than the example's."""
+
+    name = "cloglog"
+    link = Link("cloglog", "1 - exp(-exp(eta))", "hazard")
+    is_binary = True
+
+    def variance(self, mean):
+        return mean * (1 - mean)
+
+    def deviance(self, y, mean):
+        return 2 * (special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean))
+
+
+def options_of(loss):
+    return {"cloglog": {"loss": Cloglog}, "tweedie": {"loss": loss, "power": POWER}}.get(loss, {"loss": loss})
+
+
+def as_ratios(weights):
+    return None if weights is None else weights / np.mean(weights)
+
+
+def drawn(loss, eta, rng):
+    mean = np.asarray(ALL_FAMILIES[loss].link.inverse(eta))
+    if loss == "gamma":
+        return rng.gamma(2, mean / 2)
+    if loss == "tweedie":
+        return rng.gamma(2 * rng.poisson(mean**0.7), mean**0.3 / 2)
+    return rng.poisson(mean) if loss == "poisson" else rng.binomial(1, mean)
 
 
 def random_case(loss, seed, terms=7, rows=90, factors=0, dependent=False, separated=False, extras=False):
@@ -19,7 +59,7 @@ def random_case(loss, seed, terms=7, rows=90, factors=0, dependent=False, separa
     X, signal = random_table(seed, terms, rows, factors, dependent)
     offset = rng.normal(0, 0.4, rows) * extras
     eta = (signal - signal.mean()) / signal.std() * (1.5 if loss == "logistic" else 0.6) + offset
-    y = rng.binomial(1, special.expit(eta)) if loss == "logistic" else rng.poisson(np.exp(eta))
+    y = drawn(loss, eta, rng)
     if separated:
         X["c"] = 1.0 * np.isin(np.arange(rows), (y == 0).nonzero()[0][:9])
     return X, y, {"sample_weight": rng.integers(1, 4, rows), "offset": offset} if extras else {}
@@ -34,13 +74,17 @@ def matrix_of(X, terms, intercept=True):
 def glm(loss, A, y, sample_weight=None, offset=None, **options):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        fit = sm.GLM(y, A, FAMILIES[loss], offset, var_weights=sample_weight).fit(tol=1e-11, maxiter=60, **options)
+        model = sm.GLM(y, A, ALL_FAMILIES[loss], offset, var_weights=as_ratios(sample_weight))
+        fit = model.fit(tol=1e-11, maxiter=60, **options)
         assert fit.deviance >= 0
     return fit
 
 
 def deviance(loss, y, eta, sample_weight=None, offset=None):
-    eta, weights = eta + (0 if offset is None else offset), 1 if sample_weight is None else sample_weight
+    eta, weights = eta + (0 if offset is None else offset), 1 if sample_weight is None else as_ratios(sample_weight)
+    if loss in MORE_FAMILIES:
+        with np.errstate(all="ignore"):
+            return MORE_FAMILIES[loss].deviance(y, MORE_FAMILIES[loss].link.inverse(eta), weights)
     each = np.logaddexp(0, eta) - y * eta if loss == "logistic" else np.exp(eta) - y * eta + special.xlogy(y, y) - y
     return 2 * np.sum(weights * each)
 
@@ -59,8 +103,9 @@ def all_deviances(loss, X, y, k, rules=(), **extras):
 def least_objective(loss, X, y, terms, rules=(), gamma=0.0, l2=0.0):
     """The deviance with the documented penalty, under rules on coefficients: by SLSQP, for each pattern of signs."""
     meaning, A = meaning_of(rules, X), matrix_of(X, terms).iloc[:, 1:]
-    names, sd, variance = list(A), A.std(ddof=0).to_numpy(), y.mean() * (1 - y.mean() * (loss == "logistic"))
-    Z, to_scaled, pearson = (A - A.mean()).to_numpy() / sd, variance / y.std(), len(y) * y.var() / variance
+    family, names, sd = ALL_FAMILIES[loss], list(A), A.std(ddof=0).to_numpy()
+    Z, to_scaled = (A - A.mean()).to_numpy() / sd, family.link.inverse_deriv(family.link(y.mean())) / y.std()
+    pearson = len(y) * y.var() / family.variance(y.mean())
     rows = []
     for weights, lower, upper in chain.from_iterable(make(set(terms)) for make in meaning.rows):
         row = np.append(0, np.array([weights.get(name, 0) for name in names]) / sd)
@@ -86,13 +131,13 @@ def least_objective(loss, X, y, terms, rules=(), gamma=0.0, l2=0.0):
     return best
 
 
-def firth(loss, A, y, held=None, bounds=None):
+def firth(loss, A, y, held=None, bounds=None, dispersion=1):
     """The coefficients that maximise the penalised log-likelihood, and twice its negative. `held` fixes some."""
     A, held = np.asarray(A, float), held or {}
 
     def penalised(beta):
-        mean = FAMILIES[loss].link.inverse(A @ beta)
-        return deviance(loss, y, A @ beta) - np.linalg.slogdet(A.T * FAMILIES[loss].variance(mean) @ A)[1]
+        information = ALL_FAMILIES[loss].weights(ALL_FAMILIES[loss].link.inverse(A @ beta))
+        return deviance(loss, y, A @ beta) / dispersion - np.linalg.slogdet(A.T * information @ A)[1]
 
     sides = [(held[at],) * 2 if at in held else (bounds or {}).get(at, (None, None)) for at in range(A.shape[1])]
     found = optimize.minimize(penalised, np.zeros(A.shape[1]), method="SLSQP", bounds=sides, tol=1e-13)

@@ -1,4 +1,4 @@
-"""A real package, installed by pip, adds a rule, a loss and a backend."""
+"""A real package, installed by pip, adds a rule, a loss, a family and a backend."""
 
 import json
 import shutil
@@ -6,12 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import regmodel
 from regmodel import best_subset
 from regmodel.backends import get_backend
 from regmodel.testing import check_backend, check_loss, check_rule, example_table
 from regmodel.testing.enumeration import proves_the_optimum
+from tests.glm_oracles import glm, matrix_of, random_case
 from tests.oracles import all_objectives, random_table
 
 
@@ -37,6 +40,18 @@ def test_the_plugin_keeps_every_contract(plugin):
     check_rule(PanelBudget(panels, 1), lambda terms, _: sum(bool(terms & set(p)) for p in panels.values()) <= 1)
     check_backend("enumerate")
     check_loss("lad")
+    check_loss("cloglog", backends=["highs"])
+
+
+def test_the_command_takes_the_plugins_family_for_two_classes(plugin, command, tmp_path):
+    X, y, _ = random_case("cloglog", 0, rows=300)
+    X.assign(y=np.where(y, "yes", "no")).to_csv(data := tmp_path / "data.csv", index=False)
+    code, out, _ = command("fit", data, "--target", "y", "--loss", "cloglog", "--save", saved := tmp_path / "m.json")
+    assert code == 0 and "Complementary log-log model of y = yes" in out and "Hazard ratio" in out
+    model = regmodel.load(saved)
+    expected = glm("cloglog", matrix_of(X, model.terms), y)
+    assert model.size and model.predict(X) == pytest.approx(expected.fittedvalues, rel=1e-5)
+    assert json.loads(command("evaluate", saved, data, "--json")[1])["deviance"] == pytest.approx(expected.deviance)
 
 
 @pytest.mark.parametrize("seed", range(6))

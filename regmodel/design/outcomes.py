@@ -102,7 +102,7 @@ def require_possible(family: Family, target: str, y: np.ndarray, index: pd.Index
     if bad.any():
         first = int(np.argmax(bad))
         raise RegmodelError(
-            f"A {family.title or family.name} model takes {family.takes}. {target!r} has other values in "
+            f"The {family.title or family.name} family takes {family.takes}. {target!r} has other values in "
             f"{bad.sum():,} row(s): row {index[first]} has {y[first]:g}. If that means missing, put it in na_values "
             f"(--na-values); or {family.otherwise}."
         )

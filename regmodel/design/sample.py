@@ -124,6 +124,9 @@ class Sample:
     def trials_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.trials is None else self.trials[rows]
 
+    def has_repeated_trials(self, rows: np.ndarray) -> bool:
+        return self.count(rows) > len(rows)
+
     def count(self, rows: np.ndarray) -> float:
         """How many observations these rows hold, if each trial is one."""
         return len(rows) if self.trials is None else float(self.trials[rows].sum())

@@ -67,15 +67,19 @@ class Link:
     def reach(self) -> tuple[float, float]:
         """The least and the greatest eta at which floats can tell the mean from the ends of its range."""
         means = self.mean(_GRID)
+        from_an_end = np.minimum(means - means[0], means[-1] - means)
+        inside = _GRID[from_an_end > _NEAREST_TO_AN_END * means + 1e-100]
+        return float(inside[0]), float(inside[-1])
+
+    def require_rising(self) -> None:
+        """Raise a RegmodelError unless the formula can be read, and gives a mean that a link may have."""
+        means = self.mean(_GRID)
         rises = np.shape(means) == _GRID.shape and (np.diff(means) >= -1e-15).all() and means[-1] > means[0]
         if not rises or means[0] < 0 or not np.isfinite(means).all():
             raise RegmodelError(
                 f"The link {self.name!r} has the mean {self.formula!r}, which must rise with eta, and be finite and "
                 f"not below 0 for every eta from {-FURTHEST:g} to {FURTHEST:g}. Correct the formula."
             )
-        from_an_end = np.minimum(means - means[0], means[-1] - means)
-        inside = _GRID[from_an_end > _NEAREST_TO_AN_END * means + 1e-100]
-        return float(inside[0]), float(inside[-1])
 
     def _at(self, eta: Any) -> Any:
         with np.errstate(all="ignore"):  # a part of a formula may overflow on the way to a finite mean

@@ -44,9 +44,8 @@ class PowerFamily(Family):
     def _parts(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The loss, and the two parts of its slope: y mean^(1 - p), and mean^(2 - p)."""
         falling, rising = 1 - self.power, 2 - self.power
-        eta = np.clip(eta, -FURTHEST, FURTHEST)
-        of_y = y * np.exp(falling * eta) if falling else y
-        of_mean = np.exp(rising * eta)
+        of_y = y * LOG.mean(falling * eta) if falling else y
+        of_mean = LOG.mean(rising * eta)
         is_zero = y == 0
         ratio = eta - np.log(y + is_zero)
         loss = y**rising * (_growth(rising, ratio) - _growth(falling, ratio))
@@ -58,7 +57,7 @@ class PowerFamily(Family):
         self, y: np.ndarray, weights: np.ndarray, extra: np.ndarray, eta: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The log of the information has the slope 2 - p, and a larger y adds mean^(1 - p) to the pull."""
-        per_unit = np.exp((1 - self.power) * np.clip(eta, -FURTHEST, FURTHEST))
+        per_unit = LOG.mean((1 - self.power) * eta)
         return y + (2 - self.power) * extra / (2 * weights * per_unit), weights
 
     def written(self, y: float, eta: Any, maths: ModuleType) -> Any:
@@ -67,7 +66,7 @@ class PowerFamily(Family):
 
 
 def _growth(k: float, r: np.ndarray) -> np.ndarray:
-    return np.expm1(k * r) / k if k else r
+    return np.expm1(np.minimum(k * r, FURTHEST)) / k if k else r
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ def _require_sound_family(family: Family) -> None:
             f"The family {type(family).__name__} needs a name, and a link: LOG, LOGIT or a Link of your own, from "
             "regmodel.losses. Set both in its class."
         )
+    else:
+        family.link.require_rising()
 
 
 def _require_unchanged(plugin: Loss | Family, open_bases: str) -> None:

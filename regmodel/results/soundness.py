@@ -81,11 +81,10 @@ def _check_link(model: Any) -> None:
     if model.power is not None and not 1 <= model.power <= 2:
         raise TypeError("its power is not from 1 to 2")
     try:
-        is_sound = bool(link_of(model.link, model.link_formula).reach) if model.link else not model.link_formula
-    except RegmodelError:
-        is_sound = False
-    if not is_sound:
-        raise TypeError(f"its link {model.link!r:.40} does not have the formula {model.link_formula!r:.60}")
+        if model.link:
+            link_of(model.link, model.link_formula).require_rising()
+    except RegmodelError as error:
+        raise TypeError(f"its link cannot have the formula {model.link_formula!r:.60}") from error
 
 
 def _is_sound(term: Term) -> bool:

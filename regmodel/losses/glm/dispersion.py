@@ -17,7 +17,7 @@ _WELL_FILLED = 5
 
 def is_known(design: Design) -> bool:
     """Whether the rows are single trials, whose mean fixes their variance."""
-    return family_of(design).is_binary and design.sample.count(design.rows) == design.n
+    return family_of(design).is_binary and not design.sample.has_repeated_trials(design.rows)
 
 
 def inflation(design: Design, fit: Fit) -> float:

@@ -13,7 +13,7 @@ _CANCELS = 0.01
 @inlined
 def _grown(k: float, r: float) -> tuple[float, float]:
     """exp(k r), and (exp(k r) - 1) / k, which is r where k is 0."""
-    x = k * r
+    x = min(max(k * r, -FURTHEST), FURTHEST)
     value = math.exp(x) if k else 1.0
     if abs(x) > _CANCELS:
         return value, (value - 1) / k
@@ -29,7 +29,7 @@ def measure_amounts(data: Data, rows: Rows) -> float:
     rising, falling, total = 2 - data.power, 1 - data.power, 0.0
     for row in range(len(rows.eta)):
         is_positive, scale = data.y[row] > 0, data.scale[row]
-        r = min(max(rows.eta[row], -FURTHEST), FURTHEST) - data.best[row]
+        r = rows.eta[row] - data.best[row]
         of_mean, rise = _grown(rising, r)
         of_y, fall = _grown(falling, r)
         of_mean, of_y = scale * of_mean, scale * of_y * is_positive
