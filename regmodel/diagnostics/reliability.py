@@ -52,7 +52,9 @@ def limit_notes(outcome: Outcome) -> list[str]:
         notes.append(
             f"k_max = {setup.k_max.columns} is an upper bound: the correlated pairs are too entangled to count."
         )
-    if assessment is None and not outcome.decision.interrupted:
+    if assessment is None and outcome.decision.needs_every_row:
+        notes.append("The model needs nearly every row of the table, so none can be left out to validate it.")
+    elif assessment is None and not outcome.decision.interrupted:
         notes.append("The time limit left no time to validate the model. Raise time_limit (--time-limit).")
     if assessment is not None and assessment.is_optimistic:
         measure = outcome.models[0].wording.measure
@@ -86,14 +88,15 @@ def _poor_validation(outcome: Outcome) -> list[str]:
 
 def _too_few_rows(outcome: Outcome) -> list[str]:
     setup, split = outcome.setup, outcome.setup.split
-    if len(split.fitting) < _FEW_ROWS:
+    rows = setup.sample.count(split.fitting)
+    if rows < _FEW_ROWS:
         remedy = " Fit them all with test_size=0 (--test-size 0)." if len(split.test) else ""
         return [
             f"The table is small: below {_FEW_ROWS} fitting rows no choice of terms is reliable, "
-            f"and there are {len(split.fitting)}.{remedy}"
+            f"and there are {rows:.0f}.{remedy}"
         ]
     groups = setup.dependence.count(setup.sample, split.fitting)
-    if groups < _FEW_GROUPS:
+    if groups < min(_FEW_GROUPS, len(split.fitting)):
         return [
             f"The fitting rows are in only {groups} groups, so for a column that varies mostly between them, "
             "only a strong effect can be told from chance."

@@ -33,3 +33,10 @@ class Decision:
     @cached_property
     def finalists(self) -> tuple[Finalist, ...]:
         return self.choice.finalist(self.choice.winner), *self.find_runners_up(self.choice, self.inspector)
+
+    @property
+    def needs_every_row(self) -> bool:
+        """Whether the winner would fit a fold's rows exactly. Only a few rows of many trials allow such a model."""
+        setup = self.setup
+        fewest = min((len(train) for train, _ in setup.split.folds), default=setup.design.n)
+        return setup.sample.trials is not None and self.winner.refit.solution.size + 1 >= fewest

@@ -13,11 +13,17 @@ from regmodel.model.fit import Fit
 _LEVEL = 0.05
 # A row's deviance is near chi-squared once it expects this many successes and this many failures.
 _WELL_FILLED = 5
+_FEW_DEGREES = 30
 
 
 def is_known(design: Design) -> bool:
     """Whether the rows are single trials, whose mean fixes their variance."""
     return family_of(design).is_binary and not design.sample.has_repeated_trials(design.rows)
+
+
+def cannot_show(design: Design) -> bool:
+    """Whether one term has a coefficient for each row, as an arm of a trial has. Its effect is then all that varies."""
+    return bool(design.widths.max(initial=0) >= design.freedom)
 
 
 def inflation(design: Design, fit: Fit) -> float:
@@ -46,15 +52,23 @@ def dispersion(design: Design, fit: Fit) -> float | None:
     return float(_pearson_parts(design, _at(design, fit)).sum() / _freedom(design, fit))
 
 
-def is_binomial(design: Design, fit: Fit, dependence: Dependence) -> bool:
-    """Whether the likelihood can be taken at its word: independent trials of equal weight, with no overdispersion.
+def is_overdispersed(design: Design, fit: Fit) -> bool:
+    """Whether Pearson's test finds successes to vary more than binomial ones."""
+    freedom, spread = _freedom(design, fit), dispersion(design, fit)
+    return spread is not None and bool(special.chdtrc(freedom, spread * freedom) < _LEVEL)
 
-    A sandwich would then only add its own error, which on a few rows of many trials is large.
+
+def common_freedom(design: Design, fit: Fit, dependence: Dependence) -> float | None:
+    """The degrees of freedom of one dispersion for all the rows, or None if each row's own residual must speak.
+
+    One serves independent trials of equal weight. It counts as known unless they are overdispersed. If they are, it
+    serves only a few rows, for which a sandwich would be mostly its own error.
     """
     if not (family_of(design).is_binary and isinstance(dependence, Independent)) or of_the_weights(design) > 1 + 1e-9:
-        return False
-    freedom, spread = _freedom(design, fit), dispersion(design, fit)
-    return spread is None or bool(special.chdtrc(freedom, spread * freedom) > _LEVEL)
+        return None
+    if not is_overdispersed(design, fit):
+        return np.inf
+    return _freedom(design, fit) if _freedom(design, fit) < _FEW_DEGREES else None
 
 
 def excess_of_deviance(design: Design, fit: Fit) -> float:
@@ -65,25 +79,25 @@ def excess_of_deviance(design: Design, fit: Fit) -> float:
     return float(is_sparse @ (2 * here.losses * pearson(design) - _pearson_parts(design, here)))
 
 
-class KnownVariance(Independent):
+class _CommonVariance(Independent):
     """Independent rows whose variance is `dispersion` over their weight, so that the usual errors hold."""
 
-    def __init__(self, dispersion: float) -> None:
+    def __init__(self, dispersion: float, freedom: float) -> None:
         self._dispersion = dispersion
+        self._freedom = min(freedom, 1e9)  # a saved model holds no infinity here
 
     def has_enough(self, rows: int, coefficients: int) -> bool:
         return rows >= coefficients
 
     def sandwich(self, design: Design, mixing: np.ndarray, basis: np.ndarray, residual: np.ndarray) -> Sandwich:
         errors = np.linalg.norm(mixing, axis=1) * np.sqrt(self._dispersion) / design.y_norm
-        return Sandwich(errors, np.full(len(errors), 1e9), np.zeros(len(errors), bool))
+        return Sandwich(errors, np.full(len(errors), self._freedom), np.zeros(len(errors), bool))
 
 
 def for_intervals(design: Design, fit: Fit, dependence: Dependence) -> Dependence:
     """What the intervals assume. Single trials keep the sandwich, which also guards against a wrong mean."""
-    if is_known(design) or not is_binomial(design, fit, dependence):
-        return dependence
-    return KnownVariance(max(dispersion(design, fit) or 1.0, 1.0))
+    freedom = None if is_known(design) else common_freedom(design, fit, dependence)
+    return dependence if freedom is None else _CommonVariance(max(dispersion(design, fit) or 1.0, 1.0), freedom)
 
 
 def _at(design: Design, fit: Fit) -> Expansion:

@@ -13,7 +13,7 @@ from regmodel.inference.independent import Independent
 from regmodel.inference.intervals import RobustFit
 from regmodel.losses.glm.design_effects import sparse_design_effects
 from regmodel.losses.glm.deviance import Deviance, as_point, level_start, pearson, working_design
-from regmodel.losses.glm.dispersion import inflation, is_binomial
+from regmodel.losses.glm.dispersion import common_freedom, inflation
 from regmodel.losses.glm.firth import Firth, firth_fit
 from regmodel.losses.glm.fitting import fit_with_prior, free_fit
 from regmodel.losses.glm.newton import FREE, estimated, evaluated
@@ -96,8 +96,9 @@ def ratio_scales(
     Unless the likelihood can be taken at its word, it is at least Rao and Scott's (1984) mean design effect.
     """
     usual = inflation(design, fit)
-    if not places or is_binomial(design, fit, dependence):
-        return np.full(len(places), usual), np.full(len(places), np.inf)
+    freedom = common_freedom(design, fit, dependence)
+    if not places or freedom is not None:
+        return np.full(len(places), usual), np.full(len(places), freedom, float)
     found = sparse_design_effects(design, fit, places) if isinstance(dependence, Independent) else None
     effects, freedoms = found or _design_effects(design, fit, places, dependence)
     return np.maximum(effects, usual), freedoms

@@ -43,8 +43,8 @@ class GlmLikelihood(Likelihood):
             rss = np.where(excess > 0, 1 + excess, np.exp(np.minimum(excess, 0)))
             return log_bayes_factor(rss[:-1] / rss[-1], size, rows - design.has_intercept)
         share = rows / design.n / dispersion.of_the_weights(design)
-        if dispersion.is_known(design):
-            return log_bayes_factor_of_deviance((deviances[-1] - deviances[:-1]) * share, size, rows)
-        squares = (deviances - dispersion.excess_of_deviance(design, good)) * share
         trials = design.sample.count(design.rows) * rows / design.n
+        if dispersion.is_known(design) or dispersion.cannot_show(design):
+            return log_bayes_factor_of_deviance((deviances[-1] - deviances[:-1]) * share, size, trials)
+        squares = (deviances - dispersion.excess_of_deviance(design, good)) * share
         return log_bayes_factor_of_successes(squares[:-1], squares[-1], size, rows - design.has_intercept, trials)

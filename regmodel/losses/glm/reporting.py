@@ -10,11 +10,10 @@ from regmodel.design.scaling import Design
 from regmodel.errors import listing
 from regmodel.inference.dependence import Dependence
 from regmodel.inference.estimates import Estimate
-from regmodel.inference.independent import Independent
 from regmodel.inference.restriction import Restriction
 from regmodel.losses.glm import intervals
 from regmodel.losses.glm.deviance import family_of, working_design
-from regmodel.losses.glm.dispersion import dispersion, is_binomial
+from regmodel.losses.glm.dispersion import dispersion, is_overdispersed
 from regmodel.losses.glm.fitting import free_fit
 from regmodel.losses.glm.separation import separation
 from regmodel.model.fit import NO_PENALTY, Fit, Penalty
@@ -103,7 +102,7 @@ class GlmReporting(Reporting):
         is_nominally_one = family.is_binary or (family.has_unit_dispersion and design.weights is None)
         if not is_nominally_one or spread is None or spread <= _OVERDISPERSED:
             return []
-        if family.is_binary and is_binomial(design, fit, Independent()):  # so few rows vary that much by chance
+        if family.is_binary and not is_overdispersed(design, fit):  # so few rows vary that much by chance
             return []
         subject, usual = ("successes", "binomial") if family.is_binary else ("counts", family.title or family.name)
         return [

@@ -80,7 +80,7 @@ class ByEvidence(Chooser):
         return best_alternatives(choice, inspector, skip_weak_terms=True)
 
     def assess(self, start: Setup, decision: Decision, workers: Workers) -> Assessment | None:
-        return None if decision.interrupted else in_folds(self, start, workers)
+        return None if decision.interrupted or decision.needs_every_row else in_folds(self, start, workers)
 
     def failures_to_list(self, decision: Decision, refit: Refit) -> list[Failure]:
         """Pruning leaves no cut on the grid, so the better models that failed are listed too."""
