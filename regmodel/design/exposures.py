@@ -13,8 +13,8 @@ from regmodel.errors import RegmodelError
 from regmodel.families.family import Family
 from regmodel.families.level import least_loss
 
-# An offset is a logarithm, and no real exposure is beyond e^50. A larger offset was given without its log.
-_WIDEST_OFFSET = 50
+#: An offset is a logarithm, and no real exposure is beyond e^50. A larger offset was given without its log.
+WIDEST_OFFSET = 50
 _OF_AN_EXPOSURE = re.compile(
     r"expo(sure)?s?|p?y(ea)?rs|months|weeks|days|hours|time|duration|pop(ulation)?|risk|(policy)?holders|miles|area"
 )
@@ -24,7 +24,7 @@ _USE_EXPOSURE = "An offset is added as it stands. To add the log of these values
 
 
 def require_logarithm(offset: np.ndarray) -> None:
-    if np.abs(offset).max(initial=0) > _WIDEST_OFFSET:
+    if np.abs(offset).max(initial=0) > WIDEST_OFFSET:
         raise RegmodelError(f"The offset runs from {offset.min():g} to {offset.max():g}. {_USE_EXPOSURE}.")
 
 

@@ -7,15 +7,15 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from regmodel.design.codes import NaValues, codes_by_column, frame_without_codes, undeclared_codes, without_codes
+from regmodel.design.codes import NaValues, codes_by_column, undeclared_codes, without_codes
 from regmodel.design.encoding import BINS, MERGE, Offer, Transforms, encode, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
 from regmodel.design.given import Given
 from regmodel.design.missing import complete_rows, filled, imputation_notes
 from regmodel.design.outcomes import coded_classes, one_class_error, require_possible
-from regmodel.design.row_columns import RowColumns, require_their_family, with_row_columns
 from regmodel.design.roles import directions_of, names_in
+from regmodel.design.row_columns import RowColumns, require_their_family, with_row_columns
 from regmodel.design.sample import Sample, varies_along_rows
 from regmodel.design.set_aside import SetAside, left_out_notes, table_without
 from regmodel.design.table import Table

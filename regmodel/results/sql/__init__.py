@@ -3,17 +3,21 @@
 import warnings
 
 import numpy as np
+from sqlglot import exp
 
-from regmodel.design.outcomes import _WIDEST_OFFSET
+from regmodel.design.exposures import WIDEST_OFFSET
 from regmodel.errors import RegmodelError, RegmodelWarning, listing
 from regmodel.results.fixed_effects import FixedEffects
 from regmodel.results.model import Model
 from regmodel.results.sql.databases import database_for
 from regmodel.results.sql.means import mean
 from regmodel.results.sql.row import Row
-from regmodel.results.sql.syntax import Sql, double, total
+from regmodel.results.sql.syntax import Sql, binary, call, double, total, when
 from regmodel.results.sql.terms import weighted_sum
 from regmodel.results.sql.times import forecast
+
+# It stands for infinity, and leaves room for a sum.
+_LARGEST = 1e300
 
 
 def expression(model: Model, dialect: str) -> str:
@@ -42,7 +46,11 @@ def _linear_predictor(row: Row) -> Sql:
     if model.forecast and model.clock and model.clock.name:
         parts.append(forecast(row, model.forecast))
     if model.offset is not None:
-        parts.append(_offset(row, model.offset))
+        parts.append(_column_of(row, "offset", model.offset, WIDEST_OFFSET))
+    if model.exposure is not None:
+        exposure = _column_of(row, "exposure", model.exposure, _LARGEST)
+        row.require(binary(exp.GTE, exposure, 0))
+        parts.append(when(binary(exp.GT, exposure, 0), call(exp.Ln, exposure), -_LARGEST))
     return total(model.intercept, *parts)
 
 
@@ -54,12 +62,12 @@ def _absorbed(row: Row, factor: FixedEffects) -> Sql:
     return levels.look_up(dict(zip(factor.levels, factor.effects, strict=True)), 0.0)
 
 
-def _offset(row: Row, name: str) -> Sql:
+def _column_of(row: Row, role: str, name: str, limit: float) -> Sql:
     if not name:
         raise RegmodelError(
-            "The model's offset came as an array, so SQL has no column to read it from. Put it in a column of X, and "
-            "fit again with that column's name as the offset."
+            f"The model's {role} came as an array, so SQL has no column to read it from. Put it in a column of X, and "
+            f"fit again with that column's name as the {role}."
         )
     numbers = row.numbers(name)
-    row.require(numbers.is_within(_WIDEST_OFFSET))
+    row.require(numbers.is_within(limit))
     return numbers.value

@@ -1,38 +1,42 @@
 """From the linear predictor, eta, to the prediction: the inverse of the link, or of the target's transform."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from sqlglot import exp
 
 from regmodel.design.target import TargetScale
-from regmodel.errors import RegmodelError
+from regmodel.families.arithmetic import worked_out
+from regmodel.families.link import FURTHEST
 from regmodel.results.model import Model
 from regmodel.results.sql.databases import Database
-from regmodel.results.sql.syntax import Sql, Steps, as_sql, at_least, call, clipped, over, power, times, total
+from regmodel.results.sql.syntax import (
+    Sql,
+    Steps,
+    Value,
+    as_sql,
+    at_least,
+    binary,
+    call,
+    clipped,
+    over,
+    power,
+    times,
+    total,
+)
 
 # Within this, exp neither overflows nor underflows. In PostgreSQL either is an error.
 _WIDEST_EXPONENT = 708.0
-# Where the log link holds eta.
-_WIDEST_LOG = 300.0
 # Beyond this, the normal distribution function is within 1e-15 of 0 or of 1.
 _WIDEST_PROBIT = 8.0
 
 
-def _logit(eta: Sql, database: Database) -> Sql:
-    return over(1, total(1, call(exp.Exp, times(-1, clipped(eta, -_WIDEST_EXPONENT, _WIDEST_EXPONENT)))))
+def _exp(value: Sql) -> Sql:
+    return call(exp.Exp, clipped(value, -_WIDEST_EXPONENT, _WIDEST_EXPONENT))
 
 
-def _log(eta: Sql, database: Database) -> Sql:
-    return call(exp.Exp, clipped(eta, -_WIDEST_LOG, _WIDEST_LOG))
-
-
-def _cloglog(eta: Sql, database: Database) -> Sql:
-    hazard = call(exp.Exp, clipped(eta, -_WIDEST_EXPONENT, np.log(_WIDEST_EXPONENT)))
-    return total(1, times(-1, call(exp.Exp, times(-1, hazard))))
-
-
-def _probit(eta: Sql, database: Database) -> Sql:
+def _normal_cdf(eta: Sql, database: Database) -> Sql:
     """Few databases have the normal distribution function, so this is its Fourier series between -L and L.
 
     With w = n pi / L, it is 1/2 + z / 2L + the sum over n of exp(-w^2 / 2) sin(w z) / (n pi). The terms that are left
@@ -54,24 +58,28 @@ def _probit(eta: Sql, database: Database) -> Sql:
     return steps.result(series(steps.add({"z": z})["z"]))
 
 
-#: By the name of a link.
-MEANS: dict[str, Callable[[Sql, Database], Sql]] = {
-    "logit": _logit,
-    "log": _log,
-    "cloglog": _cloglog,
-    "probit": _probit,
-}
+def operations(database: Database) -> dict[str, Callable[..., Value]]:
+    """Those that a link's formula may use."""
+    return {
+        "number": float,
+        "+": total,
+        "-": partial(binary, exp.Sub),
+        "*": times,
+        "/": over,
+        "**": partial(binary, exp.Pow),
+        "exp": _exp,
+        "expm1": lambda value: total(_exp(value), -1),
+        "log": partial(call, exp.Ln),
+        "log1p": lambda value: call(exp.Ln, total(1, value)),
+        "sqrt": partial(call, exp.Sqrt),
+        "normal_cdf": partial(_normal_cdf, database=database),
+    }
 
 
 def mean(model: Model, eta: Sql, database: Database) -> Sql:
     if not model.link:
         return _in_own_units(model.target_scale, eta) if model.target_scale else eta
-    if model.link not in MEANS:
-        raise RegmodelError(
-            f"The link {model.link!r} is a plugin's Python code, which has no form in SQL. Use predict, or fit with a "
-            "built-in link."
-        )
-    return MEANS[model.link](eta, database)
+    return as_sql(worked_out(model.link_formula, clipped(eta, -FURTHEST, FURTHEST), operations(database)))
 
 
 def _in_own_units(scale: TargetScale, fitted: Sql) -> Sql:

@@ -6,8 +6,8 @@ import numpy as np
 from sqlglot import exp
 
 from regmodel.design.calendar import Season, Trend
-from regmodel.design.links import LINKS
 from regmodel.errors import RegmodelError
+from regmodel.families.link import LOG, link_of
 from regmodel.inference.forecast import Forecast
 from regmodel.results.sql.row import Row
 from regmodel.results.sql.syntax import (
@@ -98,6 +98,6 @@ def forecast(row: Row, own: Forecast) -> Sql:
     if own.autocorrelation < 0:
         rounds_to_odd = binary(exp.LT, call(exp.Abs, minus(_remainder(steps, 2), 1)), 0.5)
         error = times(when(rounds_to_odd, -1, 1), error)
-    if row.model.link and not LINKS[row.model.link].is_binary:
+    if link_of(row.model.link, row.model.link_formula) is LOG:
         error = call(exp.Ln, at_least(total(1, error), 0.01))
     return when(time.is_known, when(binary(exp.GT, time.ticks, own.last), error, 0.0), 0.0)

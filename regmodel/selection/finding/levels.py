@@ -72,10 +72,8 @@ def fitted_levels(rest: Rest, names: np.ndarray, codes: np.ndarray) -> Levels:
     effects = np.linalg.solve(gram + np.eye(len(gram)) / spread, totals)
     shrinkage = precisions / (precisions + 1 / spread)
     needs = [np.full(rows.n, 1 / _FEWEST_ROWS)]
-    if sample.link:
-        needs.append((sample.y > 0) / _FEWEST_EVENTS)
-    if sample.classes:
-        needs.append((sample.y == 0) / _FEWEST_EVENTS)
+    if sample.family:
+        needs.extend(sample.events(rows.every) / _FEWEST_EVENTS)
     quotas = np.array([np.bincount(codes + 1, need)[1:] for need in needs])
     return Levels(names, effects / shrinkage, precisions / variance, shrinkage, quotas, chi_squared)
 

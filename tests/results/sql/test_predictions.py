@@ -11,7 +11,6 @@ from scipy import special
 from regmodel import HolisticRegressor, best_subset, full_model
 from regmodel.design.calendar import Season, Trend
 from regmodel.design.terms import Factor, Numeric
-from regmodel.results.sql.means import MEANS
 from tests.sweeps import sweep
 
 NAMES = ['a"; DROP TABLE new_rows; --', "it's", "b`]c", "back\\slash", "größe %s :x ?", "select", "z0", "/* */ $1\nq"]
@@ -164,14 +163,31 @@ def test_losses_links_and_offsets(database, loss):
     database.check(*model_of(loss))
 
 
+@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+def test_an_exposure(database, loss):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=60), "years'": rng.uniform(0.1, 3, 60)})
+    model = full_model(X, rng.gamma(2, np.exp(X.x) * X["years'"]), loss=loss, exposure="years'")
+    X.loc[:2, "years'"] = [0, -1, np.nan]
+    database.check(model, X)
+
+
+LINKS = {
+    "normal_cdf(eta)": special.ndtr,
+    "-expm1(-exp(eta))": lambda eta: -np.expm1(-np.exp(eta)),
+    "log1p(exp(eta)) / 2": lambda eta: np.logaddexp(0, eta) / 2,
+    "0.5 - -eta / sqrt(4 + 4 * eta**2) + 0 * log(2)": lambda eta: 0.5 + eta / np.sqrt(4 + 4 * eta**2),
+}
+
+
 @pytest.mark.filterwarnings("ignore::regmodel.RegmodelWarning")
-@pytest.mark.parametrize(("link", "mean"), [("probit", special.ndtr), ("cloglog", lambda eta: -np.expm1(-np.exp(eta)))])
-def test_other_links_of_a_probability(database, link, mean):
+@pytest.mark.parametrize(("link", "mean"), LINKS.items())
+def test_a_plugins_link(database, link, mean):
     model, _ = model_of("logistic")
     X = pd.DataFrame({"x": [*np.linspace(-20, 20, 300), 1e9, -1e9], "f": LEVELS[0], "o; --": 0.0})
     with np.errstate(over="ignore"):
-        expected = mean(model.linear_predictor(X))
-    found = database.values(replace(model, link=link).to_sql(database.dialect), X)
+        expected = mean(np.clip(model.linear_predictor(X), -300, 300))
+    found = database.values(replace(model, link="own", link_formula=link).to_sql(database.dialect), X)
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
 
@@ -193,7 +209,7 @@ def test_a_trend_a_season_and_a_forecast(database, step, cycle, lasting):
     X.loc[[3, 201], "when'"] = None
     types = {"when'": "timestamp"} if step else None
     database.check(model, X, types)
-    database.check(replace(model, link="log", coefficients=tuple(model.coef / 10)), X, types)
+    database.check(replace(model, link="log", link_formula="exp(eta)", coefficients=tuple(model.coef / 10)), X, types)
 
 
 def test_thousands_of_levels_and_more_terms_than_sqlite_can_nest(database):
@@ -205,12 +221,12 @@ def test_thousands_of_levels_and_more_terms_than_sqlite_can_nest(database):
     database.check(model, pd.DataFrame(rng.normal(size=(5, 40)), columns=names).assign(f=rng.choice(levels, 5)))
 
 
-@pytest.mark.parametrize("link", sweep(MEANS, quick=[]))
+@pytest.mark.parametrize("link", sweep(["exp(eta)", "1 / (1 + exp(-eta))", *list(LINKS)[:2]], quick=[]))
 def test_the_deepest_model_fits_sqlites_parser(sqlite, link):
     """Guessed values in curves, in a product of four columns, under a link."""
     model, X = random_case(4)
     assert model.guesses and max(len(term.leaves()) for term in model.recipe) == 4
-    assert np.nanmin(sqlite.values(replace(model, link=link).to_sql("sqlite"), X)) >= 0
+    assert np.nanmin(sqlite.values(replace(model, link="own", link_formula=link).to_sql("sqlite"), X)) >= 0
 
 
 def test_a_model_of_no_terms(database):

@@ -11,10 +11,10 @@ from sqlglot import exp
 
 import regmodel
 from regmodel import RegmodelError, RegmodelWarning, full_model
-from regmodel.design.links import LINKS
 from regmodel.design.terms import FUNCTIONS, Numeric, Term, Transform
+from regmodel.families.arithmetic import ON_ARRAYS
 from regmodel.results.sql.databases import Sqlite
-from regmodel.results.sql.means import MEANS
+from regmodel.results.sql.means import operations
 from regmodel.results.sql.terms import WRITERS
 
 NAME = 'a"`]; --'
@@ -41,7 +41,7 @@ def descendants(kind):
 def test_every_kind_of_term_and_every_link_has_sql():
     terms = [term for term in descendants(Term) if term.__module__.startswith("regmodel")]
     assert {term.kind for term in terms if hasattr(term, "kind")} == set(WRITERS)
-    assert {name for name in LINKS if type(LINKS[name]).__module__.startswith("regmodel")} <= set(MEANS)
+    assert set(operations(None)) == set(ON_ARRAYS)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -92,7 +92,7 @@ def test_what_cannot_be_written_says_why(model, table):
     cases = [
         (model, "postgress", "Did you mean 'postgres'"),
         (replace(model, offset=""), "sqlite", "offset came as an array"),
-        (replace(model, link="cauchit"), "sqlite", "'cauchit' is a plugin's Python code"),
+        (replace(model, exposure=""), "sqlite", "exposure came as an array"),
         (with_term(Novel("x", ("x",), "x")), "sqlite", "'x' has no form in SQL"),
         (with_term(Numeric("x", ("x",), "x\0")), "sqlite", "NUL character"),
         (with_term(Numeric("x", ("x",), "")), "sqlite", "name is empty"),
