@@ -46,10 +46,10 @@ def predict(
     check_outputs([output, sql], [model_file, data])
     if (data is None) == (sql is None):
         raise RegmodelError("Give either DATA, the rows to predict, or --sql FILE to write the model as SQL.")
-    if sql and (intervals or level is not None or offset or time or keep or output):
+    if sql and (intervals or level is not None or offset or exposure or time or keep or output):
         raise RegmodelError(
             "--sql writes only the prediction, from the columns of the fit. Leave out --intervals, --level, --offset, "
-            "--time, --keep and --output."
+            "--exposure, --time, --keep and --output."
         )
     check_dialect(sql, dialect)
     if missing not in ("error", "blank"):

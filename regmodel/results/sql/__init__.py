@@ -7,24 +7,23 @@ from sqlglot import exp
 
 from regmodel.design.exposures import WIDEST_OFFSET
 from regmodel.errors import RegmodelError, RegmodelWarning, listing
+from regmodel.families.link import link_of
 from regmodel.results.fixed_effects import FixedEffects
 from regmodel.results.model import Model
+from regmodel.results.sql.columns import Numbers
 from regmodel.results.sql.databases import database_for
-from regmodel.results.sql.means import mean
+from regmodel.results.sql.means import in_own_units, linked_mean
 from regmodel.results.sql.row import Row
-from regmodel.results.sql.syntax import Sql, binary, call, double, total, when
+from regmodel.results.sql.syntax import Sql, all_of, binary, call, double, total, when
 from regmodel.results.sql.terms import weighted_sum
 from regmodel.results.sql.times import forecast
-
-# It stands for infinity, and leaves room for a sum.
-_LARGEST = 1e300
 
 
 def expression(model: Model, dialect: str) -> str:
     """See `Model.to_sql`."""
     database = database_for(dialect)
     row = Row(model, database)
-    prediction = mean(model, _linear_predictor(row), database)
+    prediction = _prediction(row)
     sql = database.write(double(row.guarded(prediction)))
     if row.partly_guessed:
         warnings.warn(
@@ -36,7 +35,22 @@ def expression(model: Model, dialect: str) -> str:
     return sql
 
 
+def _prediction(row: Row) -> Sql:
+    model = row.model
+    eta = _linear_predictor(row)
+    if not model.link:
+        return in_own_units(model.target_scale, eta) if model.target_scale else eta
+    link = link_of(model.link, model.link_formula)
+    if model.exposure is None:
+        return linked_mean(link, eta, row.database)
+    exposure = _own_column(row, "exposure", model.exposure)
+    row.require(all_of(exposure.is_known, binary(exp.GTE, exposure.exact, 0)))
+    mean = linked_mean(link, total(eta, call(exp.Ln, exposure.exact)), row.database)
+    return when(binary(exp.GT, exposure.exact, 0), mean, 0.0)
+
+
 def _linear_predictor(row: Row) -> Sql:
+    """Without the log of any exposure."""
     model = row.model
     ends = np.cumsum([term.width for term in model.recipe], dtype=int)
     coefficients = np.split(np.array(model.coefficients), ends)[:-1]
@@ -46,11 +60,9 @@ def _linear_predictor(row: Row) -> Sql:
     if model.forecast and model.clock and model.clock.name:
         parts.append(forecast(row, model.forecast))
     if model.offset is not None:
-        parts.append(_column_of(row, "offset", model.offset, WIDEST_OFFSET))
-    if model.exposure is not None:
-        exposure = _column_of(row, "exposure", model.exposure, _LARGEST)
-        row.require(binary(exp.GTE, exposure, 0))
-        parts.append(when(binary(exp.GT, exposure, 0), call(exp.Ln, exposure), -_LARGEST))
+        offset = _own_column(row, "offset", model.offset)
+        row.require(offset.is_within(WIDEST_OFFSET))
+        parts.append(offset.value)
     return total(model.intercept, *parts)
 
 
@@ -62,12 +74,11 @@ def _absorbed(row: Row, factor: FixedEffects) -> Sql:
     return levels.look_up(dict(zip(factor.levels, factor.effects, strict=True)), 0.0)
 
 
-def _column_of(row: Row, role: str, name: str, limit: float) -> Sql:
+def _own_column(row: Row, role: str, name: str) -> Numbers:
+    """That of the offset or of the exposure."""
     if not name:
         raise RegmodelError(
             f"The model's {role} came as an array, so SQL has no column to read it from. Put it in a column of X, and "
             f"fit again with that column's name as the {role}."
         )
-    numbers = row.numbers(name)
-    row.require(numbers.is_within(limit))
-    return numbers.value
+    return row.numbers(name)

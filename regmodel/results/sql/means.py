@@ -8,13 +8,11 @@ from sqlglot import exp
 
 from regmodel.design.target import TargetScale
 from regmodel.families.arithmetic import worked_out
-from regmodel.families.link import FURTHEST
-from regmodel.results.model import Model
+from regmodel.families.link import FURTHEST, Link
 from regmodel.results.sql.databases import Database
 from regmodel.results.sql.syntax import (
     Sql,
     Steps,
-    Value,
     as_sql,
     at_least,
     binary,
@@ -24,66 +22,84 @@ from regmodel.results.sql.syntax import (
     power,
     times,
     total,
+    when,
 )
 
-# Within this, exp neither overflows nor underflows. In PostgreSQL either is an error.
-_WIDEST_EXPONENT = 708.0
+# Within this, exp neither overflows nor underflows, and leaves room for a factor. In PostgreSQL either is an error.
+_WIDEST_EXPONENT = 690.0
 # Beyond this, the normal distribution function is within 1e-15 of 0 or of 1.
-_WIDEST_PROBIT = 8.0
+_WIDEST_NORMAL = 8.0
+# Below this, two terms of their series give expm1 and log1p to ten digits. Above it, exp and ln do.
+_SMALL = 1e-5
 
 
-def _exp(value: Sql) -> Sql:
-    return call(exp.Exp, clipped(value, -_WIDEST_EXPONENT, _WIDEST_EXPONENT))
+def _exp(x: Sql) -> Sql:
+    return call(exp.Exp, clipped(x, -_WIDEST_EXPONENT, _WIDEST_EXPONENT))
 
 
-def _normal_cdf(eta: Sql, database: Database) -> Sql:
-    """Few databases have the normal distribution function, so this is its Fourier series between -L and L.
+def _expm1(x: Sql) -> Sql:
+    return when(_is_small(x), times(x, total(1, times(0.5, x))), total(_exp(x), -1))
 
-    With w = n pi / L, it is 1/2 + z / 2L + the sum over n of exp(-w^2 / 2) sin(w z) / (n pi). The terms that are left
+
+def _log1p(x: Sql) -> Sql:
+    return when(_is_small(x), times(x, total(1, times(-0.5, x))), call(exp.Ln, total(1, x)))
+
+
+def _is_small(x: Sql) -> Sql:
+    return binary(exp.LT, call(exp.Abs, x), _SMALL)
+
+
+def _normal_cdf(x: Sql) -> Sql:
+    """Few databases have it, so this is its Fourier series between -L and L.
+
+    With w = n pi / L, it is 1/2 + x / 2L + the sum over n of exp(-w^2 / 2) sin(w x) / (n pi). The terms that are left
     out, from n = 21 on, are below 1e-16.
     """
+    x = clipped(x, -_WIDEST_NORMAL, _WIDEST_NORMAL)
+    waves = []
+    for n in range(1, 21):
+        frequency = n * np.pi / _WIDEST_NORMAL
+        waves.append(times(np.exp(-(frequency**2) / 2) / (n * np.pi), call(exp.Sin, times(frequency, x))))
+    return clipped(total(0.5, over(x, 2 * _WIDEST_NORMAL), *waves), 0, 1)
 
-    def series(z: Sql) -> Sql:
-        waves = []
-        for n in range(1, 21):
-            frequency = n * np.pi / _WIDEST_PROBIT
-            sine = exp.Anonymous(this="SIN", expressions=[times(frequency, z)])
-            waves.append(times(np.exp(-(frequency**2) / 2) / (n * np.pi), sine))
-        return clipped(total(0.5, over(z, 2 * _WIDEST_PROBIT), *waves), 0, 1)
 
-    z = clipped(eta, -_WIDEST_PROBIT, _WIDEST_PROBIT)
-    if not database.has_steps:
-        return series(z)
+#: By name, what writes each operation that a link's formula may use.
+IN_SQL: dict[str, Callable[..., Sql]] = {
+    "number": as_sql,
+    "+": total,
+    "-": partial(binary, exp.Sub),
+    "*": times,
+    "/": over,
+    "**": partial(binary, exp.Pow),
+    "exp": _exp,
+    "expm1": _expm1,
+    "log": partial(call, exp.Ln),
+    "log1p": _log1p,
+    "sqrt": partial(call, exp.Sqrt),
+    "normal_cdf": _normal_cdf,
+}
+
+
+def linked_mean(link: Link, eta: Sql, database: Database) -> Sql:
+    eta = clipped(eta, *_where_it_moves(link))
     steps = Steps()
-    return steps.result(series(steps.add({"z": z})["z"]))
+    of_named_eta = worked_out(link.formula, steps.add({"eta": eta})["eta"], IN_SQL)
+    is_used_often = len(list(of_named_eta.find_all(exp.Column))) > 1
+    if is_used_often and database.has_steps:
+        return steps.result(of_named_eta)
+    return worked_out(link.formula, eta, IN_SQL)
 
 
-def operations(database: Database) -> dict[str, Callable[..., Value]]:
-    """Those that a link's formula may use."""
-    return {
-        "number": float,
-        "+": total,
-        "-": partial(binary, exp.Sub),
-        "*": times,
-        "/": over,
-        "**": partial(binary, exp.Pow),
-        "exp": _exp,
-        "expm1": lambda value: total(_exp(value), -1),
-        "log": partial(call, exp.Ln),
-        "log1p": lambda value: call(exp.Ln, total(1, value)),
-        "sqrt": partial(call, exp.Sqrt),
-        "normal_cdf": partial(_normal_cdf, database=database),
-    }
+def _where_it_moves(link: Link) -> tuple[float, float]:
+    """Beyond these values of eta the mean is at an end of its range, and the parts of its formula might overflow."""
+    grid = np.arange(-FURTHEST, FURTHEST + 1)
+    means = link.mean(grid)
+    is_least, is_most = (np.isclose(means, end, rtol=1e-15, atol=1e-100) for end in link.limits)
+    return float(grid[is_least][-1]), float(grid[is_most][0])
 
 
-def mean(model: Model, eta: Sql, database: Database) -> Sql:
-    if not model.link:
-        return _in_own_units(model.target_scale, eta) if model.target_scale else eta
-    return as_sql(worked_out(model.link_formula, clipped(eta, -FURTHEST, FURTHEST), operations(database)))
-
-
-def _in_own_units(scale: TargetScale, fitted: Sql) -> Sql:
-    """As `TargetScale.mean`, but NULL where that overflows."""
+def in_own_units(scale: TargetScale, fitted: Sql) -> Sql:
+    """As `TargetScale.mean`, but NULL where that is about to overflow."""
     shifted = total(fitted, scale.shift)
     if scale.function == "sqrt":
         return total(power(at_least(shifted, 0), 2), scale.variance)

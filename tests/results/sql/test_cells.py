@@ -47,7 +47,7 @@ def test_an_extreme_number_does_not_end_the_query(database, formula):
 def test_a_target_that_would_overflow_is_null(database):
     model = replace(fitted([1.0, 2.0, 4.0], "log(y) ~ x"), coefficients=(1.0,))
     found = database.values(model.to_sql(database.dialect), pd.DataFrame({"x": [1e4, -1e4]}))
-    assert np.isnan(found[0]) and 0 <= found[1] < 1e-300
+    assert np.isnan(found[0]) and 0 <= found[1] < 1e-290
 
 
 @pytest.mark.parametrize("unit", [1e-40, 1e40])

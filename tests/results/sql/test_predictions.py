@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
 
 from regmodel import HolisticRegressor, best_subset, full_model
 from regmodel.design.calendar import Season, Trend
@@ -15,6 +14,16 @@ from tests.sweeps import sweep
 
 NAMES = ['a"; DROP TABLE new_rows; --', "it's", "b`]c", "back\\slash", "größe %s :x ?", "select", "z0", "/* */ $1\nq"]
 LEVELS = ["O'Neil", 'say "x"', "'); DROP TABLE new_rows; --", "end\\", "100%_", "日本", "NULL x", "a\nb", "A", "a", "4"]
+LINKS = {
+    "logit": "1 / (1 + exp(-eta))",
+    "probit": "normal_cdf(eta)",
+    "cloglog": "-expm1(-exp(eta))",
+    "loglog": "exp(-exp(-eta))",
+    "softplus": "log1p(exp(eta))",
+    "skewed": "(1 + exp(-eta)) ** -5",
+    "others": "sqrt(log(2 + exp(eta))) - 1 / 2",
+    "algebraic": "0.5 - -eta / sqrt(4 + 4 * eta**2)",
+}
 FORMULAS = [
     "y ~ a + log(b) + sqrt(c) + f + g + missing(a) + missing(f)",
     "y ~ spline(a) + poly(b, 3) + spline(c, 3) + f*g",
@@ -163,32 +172,27 @@ def test_losses_links_and_offsets(database, loss):
     database.check(*model_of(loss))
 
 
-@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
 def test_an_exposure(database, loss):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"x": rng.normal(size=60), "years'": rng.uniform(0.1, 3, 60)})
-    model = full_model(X, rng.gamma(2, np.exp(X.x) * X["years'"]), loss=loss, exposure="years'")
-    X.loc[:2, "years'"] = [0, -1, np.nan]
+    X = pd.DataFrame({"x": rng.normal(size=100), "years'": rng.integers(1, 5, 100).astype(float)})
+    model = full_model(X, 1 + rng.poisson(np.exp(X.x) * X["years'"]), loss=loss, exposure="years'")
+    X.loc[:4, "years'"] = [0, -1, np.nan, 1e-30, 1e30]
+    assert database.check(model, X[:10])[0] == 0
+
+
+def test_trials(database):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=50), "n": rng.integers(1, 9, 50)})
+    model = full_model(X, rng.binomial(X.n, 0.4), loss="logistic", trials="n")
+    database.check(model, X[["x"]])
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_any_link_by_its_formula(database, link):
+    model = replace(model_of("logistic")[0], link=link, link_formula=LINKS[link])
+    X = pd.DataFrame({"x": [*np.linspace(-40, 40, 300), 1e9, -1e9], "f": LEVELS[0], "o; --": 0.0})
     database.check(model, X)
-
-
-LINKS = {
-    "normal_cdf(eta)": special.ndtr,
-    "-expm1(-exp(eta))": lambda eta: -np.expm1(-np.exp(eta)),
-    "log1p(exp(eta)) / 2": lambda eta: np.logaddexp(0, eta) / 2,
-    "0.5 - -eta / sqrt(4 + 4 * eta**2) + 0 * log(2)": lambda eta: 0.5 + eta / np.sqrt(4 + 4 * eta**2),
-}
-
-
-@pytest.mark.filterwarnings("ignore::regmodel.RegmodelWarning")
-@pytest.mark.parametrize(("link", "mean"), LINKS.items())
-def test_a_plugins_link(database, link, mean):
-    model, _ = model_of("logistic")
-    X = pd.DataFrame({"x": [*np.linspace(-20, 20, 300), 1e9, -1e9], "f": LEVELS[0], "o; --": 0.0})
-    with np.errstate(over="ignore"):
-        expected = mean(np.clip(model.linear_predictor(X), -300, 300))
-    found = database.values(replace(model, link="own", link_formula=link).to_sql(database.dialect), X)
-    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -221,12 +225,12 @@ def test_thousands_of_levels_and_more_terms_than_sqlite_can_nest(database):
     database.check(model, pd.DataFrame(rng.normal(size=(5, 40)), columns=names).assign(f=rng.choice(levels, 5)))
 
 
-@pytest.mark.parametrize("link", sweep(["exp(eta)", "1 / (1 + exp(-eta))", *list(LINKS)[:2]], quick=[]))
+@pytest.mark.parametrize("link", sweep(["logit", "probit", "cloglog"], quick=[]))
 def test_the_deepest_model_fits_sqlites_parser(sqlite, link):
     """Guessed values in curves, in a product of four columns, under a link."""
     model, X = random_case(4)
     assert model.guesses and max(len(term.leaves()) for term in model.recipe) == 4
-    assert np.nanmin(sqlite.values(replace(model, link="own", link_formula=link).to_sql("sqlite"), X)) >= 0
+    sqlite.check(replace(model, link=link, link_formula=LINKS[link], exposure=X.columns[2]), X)
 
 
 def test_a_model_of_no_terms(database):

@@ -14,7 +14,7 @@ from regmodel import RegmodelError, RegmodelWarning, full_model
 from regmodel.design.terms import FUNCTIONS, Numeric, Term, Transform
 from regmodel.families.arithmetic import ON_ARRAYS
 from regmodel.results.sql.databases import Sqlite
-from regmodel.results.sql.means import operations
+from regmodel.results.sql.means import IN_SQL
 from regmodel.results.sql.terms import WRITERS
 
 NAME = 'a"`]; --'
@@ -38,10 +38,10 @@ def descendants(kind):
     return [found for child in kind.__subclasses__() for found in (child, *descendants(child))]
 
 
-def test_every_kind_of_term_and_every_link_has_sql():
+def test_every_kind_of_term_and_every_operation_of_a_link_has_sql():
     terms = [term for term in descendants(Term) if term.__module__.startswith("regmodel")]
     assert {term.kind for term in terms if hasattr(term, "kind")} == set(WRITERS)
-    assert set(operations(None)) == set(ON_ARRAYS)
+    assert set(ON_ARRAYS) == set(IN_SQL)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -92,7 +92,7 @@ def test_what_cannot_be_written_says_why(model, table):
     cases = [
         (model, "postgress", "Did you mean 'postgres'"),
         (replace(model, offset=""), "sqlite", "offset came as an array"),
-        (replace(model, exposure=""), "sqlite", "exposure came as an array"),
+        (replace(model, link="log", link_formula="exp(eta)", exposure=""), "sqlite", "exposure came as an array"),
         (with_term(Novel("x", ("x",), "x")), "sqlite", "'x' has no form in SQL"),
         (with_term(Numeric("x", ("x",), "x\0")), "sqlite", "NUL character"),
         (with_term(Numeric("x", ("x",), "")), "sqlite", "name is empty"),
