@@ -79,17 +79,18 @@ suppressMessages(library(BranchGLM))
 table <- read.csv(commandArgs(TRUE)[1])
 table[-ncol(table)] <- scale(table[-ncol(table)])
 began <- Sys.time()
-found <- VariableSelection(y ~ ., data = table, family = "binomial", link = "logit", metric = "AIC",
-                           type = "switch branch and bound", showprogress = FALSE)
+found <- VariableSelection(y ~ ., data = table, family = commandArgs(TRUE)[2], link = commandArgs(TRUE)[3],
+                           metric = "AIC", type = "switch branch and bound", showprogress = FALSE)
 cat(format(c(as.numeric(Sys.time() - began, units = "secs"), found$bestmetrics[1]), digits = 17))
 """
 
 
-def branchglm(table: Path) -> tuple[float, float]:
-    """The seconds, timed inside R, and the least AIC of a logistic model of y."""
+def branchglm(table: Path, family: str = "binomial", link: str = "logit") -> tuple[float, float]:
+    """The seconds, timed inside R, and the least AIC of a model of y, which is the last column."""
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder) / "race.R").write_text(_BRANCHGLM)
-        seconds, aic = subprocess.run(["Rscript", script, table], stdout=subprocess.PIPE, check=True).stdout.split()
+        command = ["Rscript", script, table, family, link]
+        seconds, aic = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
     return float(seconds), float(aic)
 
 
