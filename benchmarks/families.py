@@ -20,7 +20,7 @@ LOSSES = {"gamma": "gamma", "tweedie": "tweedie", "trials": "logistic"}
 
 
 def hitters(targets: Targets) -> None:
-    X, y = read("hitters", "Salary")
+    X, y = read("hitters", "salary", ("player",))
     X, y = X[y.notna()], y.dropna()
     runs = [timed(best_subset, X, y, criterion="aic", loss="gamma") for _ in range(4)]
     seconds, model = np.median([seconds for seconds, _ in runs[1:]]), runs[0][1]

@@ -2,6 +2,7 @@ import io
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from matplotlib import pyplot
@@ -25,6 +26,10 @@ def ax():
 def test_plot_draws_on_the_given_axis_and_nowhere_else(diabetes, ax, name, monkeypatch):
     monkeypatch.delattr(diagnostics, "fit_lasso")
     before = dict(matplotlib.rcParams.copy()), pyplot.get_fignums()
+    if name in ("plot_deciles", "plot_lift"):
+        with pytest.raises(RegmodelError, match="of counts, amounts or successes"):
+            getattr(plots, name)(diabetes, ax)
+        diabetes = HolisticRegressor(loss="gamma", prove="none").fit(*load_example())
     if name in ("plot_roc", "plot_calibration"):
         with pytest.raises(RegmodelError, match="Pass a fitted HolisticClassifier"):
             getattr(plots, name)(diabetes, ax)
@@ -91,3 +96,17 @@ def test_outliers_are_marked_and_have_no_part_in_the_leverage(table, quick_fit, 
     assert kept.get_ydata() == pytest.approx(influence.resid_studentized_internal)
     errors = y[fit.fit_index_][flagged].to_numpy() - unseen.predicted_mean
     assert marked.get_ydata() == pytest.approx(errors / unseen.se_obs)
+
+
+def test_deciles_and_lift_rank_by_the_rate_and_count_by_exposure(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"young": rng.random(800) < 0.3, "years": rng.uniform(0.1, 9, 800)})
+    claims = pd.Series(rng.poisson(X.years * np.where(X.young, 0.9, 0.3)), name="claims")
+    fit = HolisticRegressor(loss="poisson").fit(X, claims, exposure="years")
+    totals = X.assign(claims=claims).loc[fit.test_index_].groupby("young").sum()
+    deciles, lift = plots.plot_deciles(fit, Figure().add_subplot()), plots.plot_lift(fit, Figure().add_subplot())
+    assert [bar.get_height() for bar in deciles.patches] == pytest.approx(list(totals.claims / totals.years))
+    assert lift.lines[-1].get_xydata()[1] == pytest.approx((totals / totals.sum()).loc[True, ["years", "claims"]])
+    fit.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Lift curve" in page and "Actual against expected" in page and "Q-Q" not in page

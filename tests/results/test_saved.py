@@ -233,3 +233,13 @@ def test_damaged_effects_and_shares_are_refused(field, tmp_path):
     (tmp_path / "model.json").write_text(text.replace(f'"{field}": [', f'"{field}": [1, '))
     with pytest.raises(RegmodelError, match="damaged"):
         regmodel.load(tmp_path / "model.json")
+
+
+def test_format_8_keeps_bins_a_power_an_exposure_and_a_frequency():
+    model = regmodel.load(FORMAT_1.with_name("format_8.json"))
+    rows = pd.DataFrame({"age": [25.0, 30.0], "years": [0.5, 2.0], "n": [1, 3]})
+    expected = np.exp(model.intercept + model.coef.iloc[0] * np.array([1, 0])) * rows.years
+    np.testing.assert_allclose(model.predict(rows), expected)
+    scores = model.evaluate(rows, [0, expected[1]])
+    assert (scores.rows, scores.deviance) == (4, pytest.approx(2 * expected[0] ** 0.7 / 0.7))
+    assert "Tweedie model of cost" in model.summary() and "mean_ratio" in model.table()
