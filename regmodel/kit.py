@@ -1,9 +1,9 @@
 """What an application needs beside the fits and the rules: to read a table as a fit does, and to speak as one does.
 
-`regmodel.effects` imports nothing else, so that a package of your own can do all that it does.
+`regmodel.effects` and `regmodel.scorecards` import nothing else, so a package of your own can do all that they do.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,15 @@ from regmodel.design.set_aside import table_without
 from regmodel.design.vectors import read_target
 from regmodel.errors import listing, unknown_name
 from regmodel.families.lookup import is_binary
+from regmodel.files import StrPath, write_text
 from regmodel.inference.adjusting import can_adjust_for
 from regmodel.options import takes_options
 from regmodel.report.coefficients import coefficient_rows
 from regmodel.report.formatting import bullets, paragraph, table, target_title
 from regmodel.report.remarks import absorbed_factors, rows_remark
 from regmodel.report.writing import Page, write_table
+from regmodel.results.evaluation import actual_values
+from regmodel.results.model import Model
 
 __all__ = [
     "Given",
@@ -34,6 +37,7 @@ __all__ = [
     "can_adjust_for",
     "coefficient_rows",
     "is_binary",
+    "events_in",
     "listing",
     "paragraph",
     "parse_formula",
@@ -45,6 +49,7 @@ __all__ = [
     "target_title",
     "unknown_name",
     "without_codes",
+    "write_page",
     "write_table",
 ]
 
@@ -75,3 +80,27 @@ def read_columns(X: Any, asked: Collection[str] = ()) -> pd.DataFrame:
         elif name not in read.left_out:
             columns[name] = np.where(np.isfinite(read.number(name)), read.number(name), np.nan)
     return pd.DataFrame(columns, index=frame.index)
+
+
+def events_in(model: Model, y: pd.Series) -> np.ndarray:
+    """A target as a model of two classes reads it: 1 for its `classes[1]`, 0 for the other, and NaN if missing."""
+    return actual_values(model, y)
+
+
+def write_page(path: StrPath, title: str, body: str, data: Mapping[str, Any]) -> None:
+    """Write one self-contained HTML page, in the style of a fit's report.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to write.
+    title : str
+        The page's title, which the body can read too.
+    body : str
+        A Jinja template of your own. Users' text belongs in `data`, and never here.
+    data : mapping
+        The template's variables. Whatever it prints of them stays text.
+    """
+    from regmodel.report.html import render_body  # only those who ask for a page wait for its libraries
+
+    write_text(path, render_body(title, body, data))

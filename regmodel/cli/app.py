@@ -20,11 +20,12 @@ from regmodel.cli.effect import effect
 from regmodel.cli.evaluate import evaluate
 from regmodel.cli.fit import fit
 from regmodel.cli.predict import predict
+from regmodel.cli.scorecard import scorecard
 from regmodel.cli.subset import subset
 from regmodel.cli.terminal import note, warnings_as_notes
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (fit, subset, effect, predict, evaluate, backends, bench):
+for command in (fit, subset, effect, scorecard, predict, evaluate, backends, bench):
     app.command()(command)
 app.command("compile")(compile_kernels)
 

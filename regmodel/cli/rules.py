@@ -9,14 +9,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from regmodel.cli.flags import RuleFlags, names
-from regmodel.errors import RegmodelError, unknown_name
+from regmodel.cli.flags import RuleFlags, names, option
+from regmodel.errors import RegmodelError, listing, unknown_name
 from regmodel.registry import RULES
 
 if TYPE_CHECKING:
     from regmodel.constraints import Constraint
+
+Increasing = Annotated[list[str] | None, option("Columns that may only raise the prediction.", metavar="A,B")]
+Decreasing = Annotated[list[str] | None, option("Columns that may only lower the prediction.", metavar="A,B")]
 
 
 class RuleRequest(NamedTuple):
@@ -38,6 +41,14 @@ def ask_for_rules(given: RuleFlags) -> list[RuleRequest]:
     if given.rules:
         requests += _requests_in(given.rules)
     return requests
+
+
+def ask_for_directions(increasing: list[str] | None, decreasing: list[str] | None) -> list[RuleRequest]:
+    both = set(names(increasing)) & set(names(decreasing))
+    if both:
+        raise RegmodelError(f"{listing(sorted(both))} is in both --increasing and --decreasing. Keep it in one.")
+    columns = dict.fromkeys(names(increasing), "increasing") | dict.fromkeys(names(decreasing), "decreasing")
+    return [RuleRequest("Monotone", {"columns": columns})] if columns else []
 
 
 def make_rules(requests: Iterable[RuleRequest]) -> list["Constraint"]:

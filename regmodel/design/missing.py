@@ -143,6 +143,15 @@ def imputation_notes(table: Table, event_share: float, binned: Collection[str]) 
     return notes
 
 
+def card_notes(table: Table) -> list[str]:
+    """In the place of the `imputation_notes`, where every column has bins or levels."""
+    counts = {name: int(rows.sum()) for name, rows in table.missing_rows().items()}
+    if not counts:
+        return []
+    fate = "Missing values have a bin or a level of their own, or share one if they are few"
+    return [f"{fate}: {_largest_counts(list(counts), counts)}."]
+
+
 def _largest_counts(names: Sequence[str], counts: Mapping[str, int]) -> str:
     largest = sorted(names, key=lambda name: -counts[name])[:_MOST_NAMED]
     text = ", ".join(f"{counts[name]:,} in {name!r}" for name in largest)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.codes import NaValues, codes_by_column, undeclared_codes, without_codes
-from regmodel.design.encoding import BINS, MERGE, Offer, Transforms, encode, transforms_by_column
+from regmodel.design.encoding import BINS, MERGE, Offer, Transforms, encode, is_card, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
 from regmodel.design.given import Given
-from regmodel.design.missing import complete_rows, filled, imputation_notes
+from regmodel.design.missing import card_notes, complete_rows, filled, imputation_notes
 from regmodel.design.outcomes import coded_classes, one_class_error, require_possible
 from regmodel.design.roles import directions_of, names_in
 from regmodel.design.row_columns import RowColumns, require_their_family, with_row_columns
@@ -114,10 +114,14 @@ def prepare(
     _require_outcomes(sample)
     offer = offer._replace(event_share=sample.event_share)
     sample = _encoded_under_rules(sample, offer, barred)
+    if is_card(options.transforms):
+        on_missing = card_notes(sample.table)
+    else:
+        on_missing = imputation_notes(sample.table, offer.event_share, sample.to_bin)
     sample = replace(
         sample,
         suspect_codes=undeclared_codes(sample.table, target, sample.y),
-        notes=(*imputation_notes(sample.table, offer.event_share, sample.to_bin), *sample.notes),
+        notes=(*on_missing, *sample.notes),
     )
     if target_form is None or not target_form.function:
         return sample

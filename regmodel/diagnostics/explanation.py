@@ -50,6 +50,10 @@ def _sentences(model: Model, job: Job, name: str) -> list[str]:
         return [f"{name!r} is in the model."]
     family = design.term(name).plain_name
     stand_in = next((term.name for term in model.recipe if term.plain_name == family), None)
+    if name in sample.withdrawn & sample.to_bin:
+        bins = next((term.name for term in design.terms if term.name != name == term.plain_name), None)
+        fate = _sentences(model, job, bins) if bins else ["No bins of it won beside the other terms."]
+        return [f"{name!r} was to have bins in the place of its slope.", *fate]
     forcing = with_rules(setup.constraints, [Include([name])])
     base = smallest_selection(forcing, setup.size_cap)
     if stand_in is not None:

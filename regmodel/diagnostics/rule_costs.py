@@ -83,7 +83,7 @@ def kept_out_notes(outcome: Outcome) -> list[str]:
     pairs = [
         f"{name} ({correlation:.2f} with {rival})"
         for name, (rival, correlation) in paired_with(setup, outcome.decision.finalists[0].selected).items()
-        if family(name) not in chosen and name not in setup.sample.found
+        if family(name) not in chosen and name not in setup.sample.found and name not in setup.sample.withdrawn
         if not isinstance(setup.design.term(name), DetachedLevel)
     ]
     if not pairs:

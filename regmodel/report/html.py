@@ -76,6 +76,12 @@ def _charts_of(data: Plain) -> dict[str, _Chart]:
     return charts
 
 
+def render_body(title: str, body: str, data: Plain) -> str:
+    """Another template, within the same page."""
+    template = _environment().from_string('{% extends "frame.html" %}{% block body %}' + body + "{% endblock %}")
+    return template.render(data, title=title)
+
+
 def for_notebook(page: str) -> str:
     """The page in a sandboxed frame: a document of its own, which no style enters or leaves."""
     return (

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from regmodel.results.description import description
 from regmodel.results.drift import Profile
 from regmodel.results.evaluation import evaluation
 from regmodel.results.fixed_effects import FixedEffects, NewEffects, new_effects
+from regmodel.results.lookup import bin_effects, bins_of_rows
 from regmodel.results.new_rows import new_times, replay, with_fit_names, with_fit_truths
 from regmodel.results.spread import NewRows, Spread
 from regmodel.wording import Wording
@@ -487,6 +489,44 @@ class Model:
         from regmodel.results.sql import expression
 
         return expression(self, dialect)
+
+    def bin_effects(self) -> pd.DataFrame:
+        """A model of bins and factors as a table: each `term` and `bin`, and its `effect` beside the intercept.
+
+        A level, or a group of merged levels, is a bin too. A missing level is taken at its average.
+        """
+        return bin_effects(self.recipe, self.coef, self.guesses)
+
+    def bins(self, X: Any, *, unseen: str | None = None) -> pd.DataFrame:
+        """Each row's bin in each term, as `bin_effects` and `points` name them.
+
+        Parameters
+        ----------
+        X, unseen
+            As for `predict`.
+        """
+        table, matrix = self._replayed(X, unseen, None)
+        return bins_of_rows(self.recipe, self.guesses, table, np.isnan(matrix).any(axis=1))
+
+    def points(self, base: float = 600, odds: float = 50, double: float = 20) -> pd.DataFrame:
+        """A logistic model of bins and factors as whole points. The less likely `classes[1]` is, the higher the score.
+
+        Parameters
+        ----------
+        base, odds : float, default=600 and 50
+            A score of `base` stands for `odds` to 1 against that class.
+        double : float, default=20
+            So many more points double those odds.
+
+        Returns
+        -------
+        DataFrame
+            `term`, `bin` and `points`. A row's score is the sum of the first line, "(base)", and of its bin in each
+            term. `attrs["rounding"]` is the most that rounding moves any probability, and `attrs["note"]` says so.
+        """
+        # Scorecards stand on this class, so they are loaded by name, as a plugin is.
+        scorecards = import_module("regmodel.scorecards.points")
+        return scorecards.points_table(self, scorecards.Scale(base, odds, double))
 
     def to_dict(self) -> dict[str, Any]:
         """The model as plain data that `json.dumps` takes. An infinite condition number becomes None."""

@@ -30,10 +30,10 @@ def with_guesses(sample: Sample, rows: np.ndarray, dependence: Dependence, optio
     """The sample with the expected value of each missing entry, as learned from `rows`.
 
     A column that the rules keep out helps to guess no other, since it would then have a say in the predictions.
-    Nor does one that has a direction, which a guess could go against. On a card, a missing value has one line, and so
-    no column helps.
+    Nor does one that has a direction, which a guess could go against. A card has one line for a missing value, and so
+    nothing is guessed for it.
     """
-    if options.missing != "impute":
+    if options.missing != "impute" or is_card(options.transforms):
         return sample
     state = None
     if options.constraints:  # they may name a trend or a season, which the sample does not have yet
@@ -41,7 +41,7 @@ def with_guesses(sample: Sample, rows: np.ndarray, dependence: Dependence, optio
         state = compile_rules(Design(with_calendar, rows), options.constraints).implied()
     allowed = [term for place, term in enumerate(sample.terms) if state is None or state[place] != OUT]
     helpers = frozenset(leaf.family for term in allowed for leaf in term.leaves())
-    helpers = frozenset() if is_card(options.transforms) else helpers.difference(directions_of(options.constraints))
+    helpers = helpers.difference(directions_of(options.constraints))
     return replace(sample, guessing=Guessing((), helpers)).guessed_on(rows)
 
 

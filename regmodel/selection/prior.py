@@ -85,8 +85,9 @@ class Prior:
 
 
 def price_of_forms(term: Term, is_one_of_several: bool = True) -> float:
-    """A transform that a formula gives in its column's place is no choice, and so costs nothing."""
-    forms = (isinstance(leaf, Curve) or (is_one_of_several and not leaf.is_plain) for leaf in term.leaves())
+    """A transform that a formula gives in its column's place is no choice, and so costs nothing. Nor are bins."""
+    leaves = (leaf for leaf in term.leaves() if not isinstance(leaf, Bins))
+    forms = (isinstance(leaf, Curve) or (is_one_of_several and not leaf.is_plain) for leaf in leaves)
     return PRICE_OF_A_FORM * sum(forms)
 
 

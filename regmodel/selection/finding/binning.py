@@ -8,7 +8,7 @@ from regmodel.design.bins import Bins, round_cuts
 from regmodel.design.missing import indicator_name
 from regmodel.design.products import Names
 from regmodel.design.terms import Numeric
-from regmodel.selection.finding.levels import Levels, best_grouping, fitted_levels
+from regmodel.selection.finding.levels import Levels, best_grouping, fitted_levels, price_of_slices
 from regmodel.selection.finding.stepwise import Part, Rest, Stepwise
 
 # The column is first cut into about so many slices of equal size.
@@ -50,7 +50,9 @@ def _binned(rest: Rest, column: Numeric, direction: int, most_bins: int, names: 
     shares = np.bincount(codes[is_known]) / is_known.sum()
     if len(cuts) > 1:  # a flag may be rare, as a level may
         slices = slices._replace(quotas=np.vstack([slices.quotas, shares / _LEAST_SHARE]))
-    grouping = best_grouping(slices, most_bins, rest.model.price_of_a_column, is_ordered=True, direction=direction)
+    # Along a smooth trend one more bin always gains a little. BIC's price keeps a card short as the rows grow.
+    price_of_a_bin = max(rest.model.price_of_a_column, np.log(rest.rows.outcomes) / 2)
+    grouping = best_grouping(slices, most_bins, price_of_a_bin, price_of_slices, direction)
     if grouping is None:
         return
     first_slices = slices.names[np.flatnonzero(np.diff(grouping.groups)) + 1]

@@ -1,6 +1,6 @@
 """Levels in a line, which dynamic programming cuts into groups. Merged factors and bins are both found so."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -78,19 +78,23 @@ def fitted_levels(rest: Rest, names: np.ndarray, codes: np.ndarray) -> Levels:
     return Levels(names, effects / shrinkage, precisions / variance, shrinkage, quotas, chi_squared)
 
 
+#: From each level's group, and each group's mean, to the evidence that the search for them costs.
+Price = Callable[[Levels, np.ndarray, np.ndarray], float]
+
+
 def best_grouping(
-    levels: Levels, most_groups: int, price_of_a_column: float, is_ordered: bool, direction: int = 0
+    levels: Levels, most_groups: int, price_of_a_column: float, price: Price, direction: int = 0
 ) -> Grouping | None:
     """The cut into two or more groups that has most evidence. With a `direction` of 1 or -1, they rise or fall."""
     best, most_evidence = None, -np.inf
     for groups in islice(_cuts(levels, _places(levels, direction)), most_groups - 1):
         totals = np.bincount(groups, levels.precisions * levels.means)
         heights = totals / np.bincount(groups, levels.precisions)
-        freedom = _freedom_on_a_scale(groups) if is_ordered else _freedom(levels, groups, heights)
-        evidence = totals @ heights / 2 - freedom - groups[-1] * price_of_a_column
+        search_price = price(levels, groups, heights)
+        evidence = totals @ heights / 2 - search_price - groups[-1] * price_of_a_column
         if evidence < most_evidence:
             break
-        best, most_evidence = Grouping(groups, heights, freedom), evidence
+        best, most_evidence = Grouping(groups, heights, search_price), evidence
     return best
 
 
@@ -106,14 +110,19 @@ def _places(levels: Levels, direction: int) -> np.ndarray:
     return places[np.unique(np.linspace(0, count, min(count, _MOST_CUTS) + 1).round().astype(int))]
 
 
+def _gains(levels: Levels, values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """What the group from one place up to another adds to the log of the likelihood; minus infinity if too small."""
+    lines = np.vstack([levels.precisions, levels.precisions * values, levels.quotas])
+    before = np.concatenate([np.zeros((len(lines), 1)), lines.cumsum(axis=1)], axis=1)[:, places]
+    precision, total, *quotas = before[:, None, :] - before[:, :, None]
+    is_allowed = np.min(quotas, axis=0) >= 1 - 1e-9
+    return np.where(is_allowed, total**2 / np.where(is_allowed, 2 * precision, 1), -np.inf)
+
+
 def _cuts(levels: Levels, places: np.ndarray) -> Iterator[np.ndarray]:
     """Each level's group in the cut into two that stays closest to the effects; then into three, and so on."""
     count = len(levels.names)
-    lines = np.vstack([levels.precisions, levels.precisions * levels.effects, levels.quotas])
-    before = np.concatenate([np.zeros((len(lines), 1)), lines.cumsum(axis=1)], axis=1)[:, places]
-    precision, total, *quotas = before[:, None, :] - before[:, :, None]  # of the levels from one place up to another
-    is_allowed = np.min(quotas, axis=0) >= 1 - 1e-9
-    gains = np.where(is_allowed, total**2 / np.where(is_allowed, 2 * precision, 1), -np.inf)
+    gains = _gains(levels, levels.effects, places)
     best, origins = gains[0], []
     while True:
         options = best[:, None] + gains
@@ -127,7 +136,7 @@ def _cuts(levels: Levels, places: np.ndarray) -> Iterator[np.ndarray]:
         yield np.searchsorted(places[starts[:0:-1]], np.arange(count), side="right")
 
 
-def _freedom(levels: Levels, group: np.ndarray, heights: np.ndarray) -> float:
+def price_of_any_order(levels: Levels, group: np.ndarray, heights: np.ndarray) -> float:
     """The degrees of freedom that the search takes, which is by how much it flatters the log-likelihood of new rows.
 
     By Stein's lemma they are how fast the levels' fitted values follow their own means. A level's value jumps where its
@@ -141,6 +150,22 @@ def _freedom(levels: Levels, group: np.ndarray, heights: np.ndarray) -> float:
     return float(np.abs(np.diff(heights)) @ densities.sum(axis=1))
 
 
-def _freedom_on_a_scale(group: np.ndarray) -> float:
+def price_on_a_scale(levels: Levels, group: np.ndarray, heights: np.ndarray) -> float:
     """Levels that keep their order can be cut in few ways, so the search pays the log of their number."""
     return float(log_choose(len(group) - 1, group[-1]))
+
+
+def price_of_slices(levels: Levels, group: np.ndarray, heights: np.ndarray) -> float:
+    """How far the log of these cuts' likelihood lies above the log of the mean likelihood of as many cuts anywhere.
+
+    That mean is the Bayes factor's own allowance for the search. At a sharp step it asks the log of the number of ways
+    to cut. Along a smooth trend many cuts are about as good as the best, and it asks much less.
+    """
+    gains = _gains(levels, levels.means, np.arange(len(group) + 1))
+    # The first line sums the likelihoods of the ways to reach each place, and the second counts them.
+    steps = np.array([gains, np.where(gains > -np.inf, 0, -np.inf)])
+    sums = steps[:, 0]
+    for _ in range(group[-1]):
+        sums = np.logaddexp.reduce(sums[:, :, None] + steps, axis=1)
+    gain = np.bincount(group, levels.precisions) @ heights**2 / 2
+    return max(float(gain - sums[0, -1] + sums[1, -1]), 0.0)

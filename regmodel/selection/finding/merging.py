@@ -8,7 +8,7 @@ from regmodel.design.merged import Merged, shortened
 from regmodel.design.products import Names
 from regmodel.design.table import Labels, Table
 from regmodel.design.terms import Factor
-from regmodel.selection.finding.levels import Levels, best_grouping, fitted_levels
+from regmodel.selection.finding.levels import Levels, best_grouping, fitted_levels, price_of_any_order, price_on_a_scale
 from regmodel.selection.finding.rows import Rows
 from regmodel.selection.finding.stepwise import Part, Rest, Stepwise
 from regmodel.selection.prior import PRICE_OF_A_FORM
@@ -60,7 +60,8 @@ def _merged(rest: Rest, factor: Factor, direction: int, most_groups: int, names:
         return
     column = rest.rows.sample.table.labels[factor.source]
     levels = levels.taking(_line(levels, column.levels if column.is_ordered else ()))
-    grouping = best_grouping(levels, most_groups, rest.model.price_of_a_column, column.is_ordered, direction)
+    price = price_on_a_scale if column.is_ordered else price_of_any_order
+    grouping = best_grouping(levels, most_groups, rest.model.price_of_a_column, price, direction)
     if grouping is None or len(grouping.heights) == len(levels.names):
         return
     group, _, search_price = grouping

@@ -14,7 +14,7 @@ from regmodel.design.given import Given
 from regmodel.design.preparation import prepare
 from regmodel.inference.independent import Independent
 from regmodel.options import Options
-from regmodel.selection.finding.levels import Levels, _cuts, _freedom
+from regmodel.selection.finding.levels import Levels, _cuts, price_of_any_order
 from regmodel.selection.finding.rows import Rows, standardised
 from regmodel.selection.finding.stepwise import Part, Stepwise, parts_of
 
@@ -93,7 +93,7 @@ def test_the_price_of_a_search_is_about_what_it_flatters():
         levels = Levels(order, (truth + noise)[order], np.ones(40), np.full(40, 0.9), np.ones((1, 40)), noise)
         _, group = list(zip(range(2), _cuts(levels, np.arange(41)), strict=False))[-1]
         heights = np.bincount(group, levels.means) / np.bincount(group)
-        prices.append(_freedom(levels, group, heights))
+        prices.append(price_of_any_order(levels, group, heights))
         covariances.append((heights[group] - truth[order]) @ noise[order] - 3)
     assert np.mean(prices) == pytest.approx(np.mean(covariances), rel=0.2)
 
