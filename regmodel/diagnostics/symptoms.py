@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from regmodel.design.bins import Bins
 from regmodel.design.curves import Curve
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Numeric
@@ -26,7 +27,7 @@ _HEAVY_KURTOSIS = 8
 
 def curvature_notes(setup: Setup, design: Design, fit: Fit, used: Collection[str], settled: set[str]) -> list[str]:
     """Advice to offer curves, where the residuals bend in a column that is not `settled`. The model reads `used`."""
-    curved = settled | {term.source for term in setup.sample.terms if isinstance(term, Curve)}
+    curved = settled | {term.source for term in setup.sample.terms if isinstance(term, Curve | Bins)}
     # A code for a missing value bends a straight line too, and has a caution of its own.
     coded = {code.column for code in setup.sample.suspect_codes}
     if curved.issuperset(setup.sample.table.numeric_names):

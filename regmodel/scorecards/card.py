@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
 from regmodel import HolisticClassifier, Model
@@ -56,6 +57,11 @@ def build_scorecard(
     fit = HolisticClassifier(constraints, transforms=["bins", "merge"], refit=False, **options)
     fit.fit(X, y, None if sample_weight is None else weights, groups=groups, time=False, test=test)
     model = fit.models_[0]
+    if model.infinite:  # only a refit has Firth's finite coefficients, and it must not see the test rows
+        own = fit.fit_index_
+        again = clone(fit).set_params(refit=True, test_size=0)
+        again.fit(X.loc[own], y.loc[own], None if sample_weight is None else weights.loc[own], groups, time=False)
+        model = again.models_[0]
     card = points_table(model, scale)
     measures = {}
     for title, prefix, index in (("fitting", "", fit.fit_index_), ("test", "test_", fit.test_index_)):

@@ -18,11 +18,11 @@ _LEAST_SHARE = 0.05
 
 
 def best_binning(
-    model: Stepwise, column: Numeric, direction: int, most_bins: int, names: Names
+    model: Stepwise, column: Numeric, is_wanted: bool, direction: int, most_bins: int, names: Names
 ) -> dict[str, Part | None]:
     """The changes that put a column's bins in the place of its slope, and of the indicator of its missing values.
 
-    A column that is in the model gets bins if any fit beside the other terms. One that is out must earn them.
+    A column that `is_wanted`, as the first choice held it, gets any bins that fit. Another must earn them.
     """
     gone = [key for key in (column.name, indicator_name(column.name)) if key in model.parts]
     rest = model.without(*gone)
@@ -30,7 +30,7 @@ def best_binning(
         trial = rest.trial(part, rest.price_of(part.terms[0]) + part.search_price)
         if trial.price == np.inf:
             continue
-        if column.name in model.parts or (trial.evidence > 0 and rest.wins_when_left_out(trial, [rest.alone])):
+        if is_wanted or (trial.evidence > 0 and rest.wins_when_left_out(trial, [rest.alone])):
             return dict.fromkeys(gone) | {column.name: part}
     return {column.name: None}
 

@@ -14,7 +14,7 @@ from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Factor, Measured, Numeric, Sourced, Term
 from regmodel.effort import FINDING_ROWS, FINDING_ROWS_A_LEVEL, FINDING_WORK
-from regmodel.losses.glm.fitting import free_fit
+from regmodel.losses.glm.fitting import fit_with_prior, free_fit
 from regmodel.losses.glm.separation import separation
 from regmodel.numerics.term_constraints import IN, OUT
 from regmodel.selection.decision import Decision
@@ -141,13 +141,20 @@ class Finder:
         return self._model is not before and self._goes_on
 
     def _sweep_bins(self) -> None:
-        """Bins were asked for, so they do not draw on the budget of work."""
+        """The strongest slope comes first. Bins were asked for, so they do not draw on the budget of work."""
         most_bins = max((self._setup.options.max_size or self._model.rows.n) // 2 + 1, 2)
-        for column in sorted(self._to_bin, key=lambda column: column.name not in self._chosen):
+        if self._to_bin:
+            self._model = _refitted(self._model)
+        fit, design = self._refit.solution.fit, self._refit.problem.design
+        strength = {design.columns[column]: abs(beta) for column, beta in zip(fit.columns, fit.beta, strict=True)}
+        for column in sorted(self._to_bin, key=lambda column: -strength.get(column.name, 0)):
             if seconds_left():
                 self._tried_bins.add(column.name)
                 direction = self._directions.get(column.name, 0)
-                self._put(best_binning(self._model, column, direction, most_bins, self._names))
+                before, is_wanted = self._model, column.name in self._chosen
+                self._put(best_binning(before, column, is_wanted, direction, most_bins, self._names))
+                if self._model is not before:
+                    self._model = _refitted(self._model)
 
     def _sweep_products(self, sides: list[Sourced]) -> bool:
         before = self._model
@@ -192,11 +199,28 @@ def _can_be_merged(factor: Factor, sample: Sample, scope: Scope) -> bool:
     return factor.name in scope.merges and len(sample.table.labels[factor.source].levels) > 2
 
 
+def _design_of(model: Stepwise) -> Design:
+    terms = [term for part in model.parts.values() for term in part.terms]
+    return Design(model.rows.sample.unwhitened.with_terms(terms))
+
+
+def _refitted(model: Stepwise) -> Stepwise:
+    """The model at its own fit. Bins can be so unlike a slope that one step of Newton's method goes far astray."""
+    if model.rows.family is None:
+        return model
+    design = _design_of(model)
+    eta = fit_with_prior(design, np.arange(len(design.columns))).predict(design, design.rows)
+    return model.on(Rows(model.rows.sample, model.rows.dependence, eta))
+
+
 def _separating(model: Stepwise) -> set[str]:
-    """The terms whose coefficients would be infinite, such as a product that singles out rows with no event."""
+    """The terms whose coefficients would be infinite, such as a product that singles out rows with no event.
+
+    Bins are spared, since their column has no slope to fall back on.
+    """
     if model.rows.sample.family is None:
         return set()
-    terms = [term for part in model.parts.values() for term in part.terms]
-    design = Design(model.rows.sample.unwhitened.with_terms(terms))
+    design = _design_of(model)
     found = separation(design, free_fit(design, np.arange(len(design.columns))))
-    return set() if found is None else {design.terms[term].name for term in design.column_term[found.columns]}
+    terms = () if found is None else (design.terms[term] for term in design.column_term[found.columns])
+    return {term.name for term in terms if not isinstance(term, Bins)}

@@ -135,11 +135,11 @@ class Stepwise:
         if self.rows.family is not None:  # a new part may have been made for the rows of an earlier step
             parts = {key: part.on(self.rows) if key in changes else part for key, part in parts.items()}
         model = Stepwise(self.rows, parts, self.candidates, self.limit)
-        if self.rows.family is None:
-            return model
-        rows = self.rows.at(model.residuals)
-        parts = {key: part.on(rows) for key, part in parts.items()}
-        return Stepwise(rows, parts, self.candidates, self.limit)
+        return model if self.rows.family is None else model.on(self.rows.at(model.residuals))
+
+    def on(self, rows: Rows) -> "Stepwise":
+        """The same parts, on the rows of another step of Newton's method."""
+        return Stepwise(rows, {key: part.on(rows) for key, part in self.parts.items()}, self.candidates, self.limit)
 
 
 class Trial(NamedTuple):
