@@ -1,7 +1,4 @@
-"""Scorecards beside optbinning's, on the same splits: test AUC, bins and time.
-
-Run: python -m benchmarks.scorecards [credit] [others]
-"""
+"""Scorecards beside optbinning's, on the same splits: test AUC, bins and time."""
 
 import multiprocessing
 import warnings
@@ -77,7 +74,7 @@ def compare(peer: Executor, name: str, X: pd.DataFrame, y: pd.Series) -> tuple[R
 
 
 def peers_process() -> Executor:
-    """OR-Tools, which optbinning needs, has a HiGHS of its own that cannot be loaded beside highspy's."""
+    """OR-Tools, which optbinning needs, brings a HiGHS of its own. A second process keeps it apart from highspy's."""
     print_header("Table", "Test AUC, ours / optbinning's", "Difference", "Columns", "Bins", "Time over its")
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 

@@ -90,6 +90,10 @@ def full_model(
     announce("Fitting every candidate")
     given = Given(X, y, sample_weight, groups, time, offset, absorb, None, None, exposure, trials, frequency)
     sample, dependence = with_dependence(given, loss, checked)
+    if sample.to_bin:
+        raise RegmodelError(
+            "Bins are found by a choice of terms. Leave them out, or use HolisticRegressor (regmodel fit)."
+        )
     require_groups(dependence.describe(sample), share=0)
     rows = np.arange(len(sample.y))
     sample, loss = learned(sample, Split(rows, rows[:0], ()), dependence, loss, checked)

@@ -62,7 +62,7 @@ def test_the_reference_names_every_option_flag_and_rule(command):
     options, rules = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("options.md", "rules.md"))
     assert not [name for name in HolisticRegressor().get_params() if f"`{name}`" not in options]
     everything = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    for name in ("fit", "subset", "effect", "predict", "evaluate", "bench"):
+    for name in ("fit", "subset", "effect", "scorecard", "predict", "evaluate", "bench"):
         assert not [
             flag
             for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", command(name, "--help")[1], re.M)

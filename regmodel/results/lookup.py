@@ -48,8 +48,8 @@ def _steps_of_each(recipe: Sequence[Term], guesses: Sequence[Guess]) -> Iterator
     if others:
         raise RegmodelError(
             f"The model holds {listing(others)}, and only bins and factors can be looked up in a table. Fit it with "
-            "transforms=['bins'] (--transforms bins). A column under Include, or under a rule on its coefficient, "
-            "keeps its slope: use AtLeast and Monotone for those."
+            "transforms=['bins'] (--transforms bins), and with time enough to find them. A column under Include, or "
+            "under a rule on its coefficient, keeps its slope: use AtLeast and Monotone for those."
         )
     for term in recipe:
         labels, columns = _steps(term, guesses)

@@ -8,7 +8,7 @@ from regmodel.design.bins import Bins, round_cuts
 from regmodel.design.missing import indicator_name
 from regmodel.design.products import Names
 from regmodel.design.terms import Numeric
-from regmodel.selection.finding.levels import Levels, best_grouping, fitted_levels, price_of_slices
+from regmodel.selection.finding.levels import Grouping, Levels, best_grouping, fitted_levels, price_of_slices
 from regmodel.selection.finding.stepwise import Part, Rest, Stepwise
 
 # The column is first cut into about so many slices of equal size.
@@ -48,11 +48,8 @@ def _binned(rest: Rest, column: Numeric, direction: int, most_bins: int, names: 
     levels = fitted_levels(rest, present, codes)
     slices = levels.taking(np.flatnonzero(present <= len(cuts)))
     shares = np.bincount(codes[is_known]) / is_known.sum()
-    if len(cuts) > 1:  # a flag may be rare, as a level may
-        slices = slices._replace(quotas=np.vstack([slices.quotas, shares / _LEAST_SHARE]))
-    # Along a smooth trend one more bin always gains a little. BIC's price keeps a card short as the rows grow.
-    price_of_a_bin = max(rest.model.price_of_a_column, np.log(rest.rows.outcomes) / 2)
-    grouping = best_grouping(slices, most_bins, price_of_a_bin, price_of_slices, direction)
+    # A flag may be rare, as a level may.
+    grouping = _best_cuts(rest, slices, shares, _LEAST_SHARE if len(cuts) > 1 else shares.min(), direction, most_bins)
     if grouping is None:
         return
     first_slices = slices.names[np.flatnonzero(np.diff(grouping.groups)) + 1]
@@ -60,6 +57,20 @@ def _binned(rest: Rest, column: Numeric, direction: int, most_bins: int, names: 
     for if_missing in _bins_for_missing_values(column, levels, grouping.heights, reference, is_known.all()):
         term = Bins.of(column.source, cuts[first_slices - 1].tolist(), reference, if_missing, names.copy())
         yield Part.found(rest.rows, term, grouping.search_price)
+
+
+def _best_cuts(
+    rest: Rest, slices: Levels, shares: np.ndarray, least_share: float, direction: int, most_bins: int
+) -> Grouping | None:
+    """Each bin needs its rows and its events. If no cut leaves events on both sides, the rows are enough."""
+    # Along a smooth trend one more bin always gains a little. BIC's price keeps a card short as the rows grow.
+    price_of_a_bin = max(rest.model.price_of_a_column, np.log(rest.rows.outcomes) / 2)
+    for needs in (slices.quotas, slices.quotas[:1]):
+        levels = slices._replace(quotas=np.vstack([needs, shares / least_share]))
+        grouping = best_grouping(levels, most_bins, price_of_a_bin, price_of_slices, direction)
+        if grouping is not None:
+            return grouping
+    return None
 
 
 def _bins_for_missing_values(

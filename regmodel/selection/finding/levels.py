@@ -168,4 +168,4 @@ def price_of_slices(levels: Levels, group: np.ndarray, heights: np.ndarray) -> f
     for _ in range(group[-1]):
         sums = np.logaddexp.reduce(sums[:, :, None] + steps, axis=1)
     gain = np.bincount(group, levels.precisions) @ heights**2 / 2
-    return max(float(gain - sums[0, -1] + sums[1, -1]), 0.0)
+    return float(np.clip(gain - sums[0, -1] + sums[1, -1], 0, sums[1, -1]))

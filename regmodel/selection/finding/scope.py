@@ -8,6 +8,7 @@ import numpy as np
 from regmodel.design.encoding import is_automatic, is_card
 from regmodel.design.roles import directions_of
 from regmodel.design.scaling import Design
+from regmodel.design.terms import Product
 from regmodel.model.compiled_rule import CompiledRule
 from regmodel.model.constraint import Constraint, defines
 from regmodel.selection.finding.vetoes import NeverFind, form_in, pair_in
@@ -45,7 +46,9 @@ def scope_of(setup: Setup, finds_terms: bool) -> Scope:
     # A rule that gives a column a direction has rows for each of its forms. Any other knows only its own coefficients.
     on_coefficients = (part for part in setup.constraints.side_parts if not directions_of([part.rule]))
     ruled = {name for part in on_coefficients for name in _with_coefficients_in(part, setup.design)}
-    scope = Scope(merges=sample.to_merge - as_typed - ruled)
+    # A product that the user has named needs the slopes of its columns.
+    multiplied = {leaf.source for term in sample.terms if isinstance(term, Product) for leaf in term.leaves()}
+    scope = Scope(merges=sample.to_merge - as_typed - ruled - (sample.to_bin & multiplied))
     if not finds:
         return scope
     # A code for a missing value bends a straight line too, and a curve would hide it.

@@ -8,6 +8,7 @@ from typing import Any
 from regmodel.constraints.expertise import Exclude, Include
 from regmodel.design.encoding import is_automatic
 from regmodel.design.frames import as_frame
+from regmodel.design.roles import names_in
 from regmodel.errors import RegmodelError
 from regmodel.model.constraint import Constraint
 from regmodel.options import Options
@@ -32,6 +33,7 @@ class NeverFind(Constraint):
 
 def with_vetoes(options: Options, X: Any) -> Options:
     """The options, with each such ban moved from its Exclude to a NeverFind. No such term can be forced in."""
+    _refuse_named_bins(options.constraints, X)
     if options.formula is not None or not any(type(rule) in (Exclude, Include) for rule in options.constraints):
         return options
     columns = set(as_frame(X).columns)
@@ -57,6 +59,16 @@ def with_vetoes(options: Options, X: Any) -> Options:
         else:
             rules.append(rule)
     return replace(options, constraints=tuple(rules))
+
+
+def _refuse_named_bins(rules: Sequence[Constraint], X: Any) -> None:
+    for name in sorted(names_in(rules)):
+        bins = re.fullmatch(r"bins\((.+)\)", name)
+        if bins and name not in as_frame(X).columns:
+            raise RegmodelError(
+                f"A rule names {name!r}, which only the fit makes. Name {bins[1]!r}: a rule on a column covers "
+                f"its bins, and AtLeast([{bins[1]!r}]) forces them in."
+            )
 
 
 def is_found_name(name: str, columns: Collection[str]) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_subset, load
+from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_subset, full_model, load
 from regmodel.constraints import AtLeast, Exclude, Include
 from regmodel.design.bins import round_cuts, roundest
 from regmodel.selection.finding.levels import Levels, _cuts, _places
@@ -125,6 +125,20 @@ def test_missing_values_have_their_own_bin_or_join_the_nearest():
         fit.set_params(missing="error").fit(X, y).predict(blank)
 
 
+def test_a_column_that_decides_the_target_still_gets_its_bins():
+    X, _ = steps()
+    separated = HolisticClassifier(transforms=["bins"], **QUICK).fit(X, X.age >= 50)
+    assert separated.score(X, X.age >= 50) > 0.95
+    assert HolisticRegressor(transforms=["bins"], **QUICK).fit(X, 2 * X.age).models_[0].r2 > 0.95
+
+
+def test_a_named_product_keeps_its_slopes():
+    X, y = steps()
+    fit = HolisticRegressor(transforms=["bins"], interactions=[("age", "noise")], **QUICK)
+    assert "age:noise" in fit.fit(X, y + X.age * X.noise).models_[0].terms
+
+
+@pytest.mark.slow
 def test_noise_seldom_gets_bins():
     found = 0
     for seed in range(20):
@@ -158,3 +172,7 @@ def test_bins_that_cannot_be_made_are_refused():
         HolisticRegressor(formula="~ bins(site)").fit(X.assign(site=["a", "b"] * 30), y)
     with pytest.raises(RegmodelError, match="a product of it"):
         HolisticRegressor(formula="~ bins(age) * noise").fit(X, y)
+    with pytest.raises(RegmodelError, match="a choice of terms"):
+        full_model(X, y, formula="~ bins(age)")
+    with pytest.raises(RegmodelError, match="AtLeast"):
+        HolisticRegressor([Include(["bins(age)"])], transforms=["bins"]).fit(X, y)
