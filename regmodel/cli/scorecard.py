@@ -16,15 +16,14 @@ from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 if TYPE_CHECKING:
     from regmodel.cli.inputs import Inputs
 
+_NOT_FOR_A_CARD = ("offset", "exposure", "trials", "frequency", "time", "absorb")
 _OPTIONS = option_flags(
     *("max_size", "max_correlation", "alpha", "test_size", "na_values", "unseen", "time_limit", "random_state"),
     missing="impute",
 )
 
 
-@with_flags(
-    ("offset", "time", "absorb"), table=TableFlags, rules=RuleFlags, rows=RowFlags, options=_OPTIONS, file=FileOptions
-)
+@with_flags(_NOT_FOR_A_CARD, table=TableFlags, rules=RuleFlags, rows=RowFlags, options=_OPTIONS, file=FileOptions)
 @with_plugins
 def scorecard(
     *,

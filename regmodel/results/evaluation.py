@@ -71,7 +71,7 @@ def counted_outcomes(
     model: "Model", column: pd.Series, given: Given, frame: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
     """The target on the scale of the predictions; and in two lines, the rows' trials and their frequencies."""
-    actual, trials = _per_trial(model, _actual_values(model, column), given.trials, frame, given.X)
+    actual, trials = _per_trial(model, actual_values(model, column), given.trials, frame, given.X)
     return actual, np.array([trials, _frequency(model, given.frequency, frame, given.X)])
 
 
@@ -111,7 +111,7 @@ def _family_by_name(model: "Model") -> Family:
     return found()
 
 
-def _actual_values(model: "Model", column: pd.Series) -> np.ndarray:
+def actual_values(model: "Model", column: pd.Series) -> np.ndarray:
     """A target as numbers, with NaN where it is missing. A class is its place among the model's."""
     codes = dict(model.na_values)
     if not model.classes:

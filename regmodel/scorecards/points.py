@@ -76,7 +76,7 @@ def points_table(model: Model, scale: Scale) -> pd.DataFrame:
 def _require_log_odds(model: Model) -> None:
     if model.link != "logit":
         raise RegmodelError("Points stand for log odds, so they need a logistic model. Fit a HolisticClassifier.")
-    if model.offset is not None or model.forecast is not None:
+    if any(part is not None for part in (model.offset, model.exposure, model.forecast)):
         raise RegmodelError(
             "A card has no line for an offset, or for the forecast of a lasting error. Fit without the offset, and "
             "with time=False."
