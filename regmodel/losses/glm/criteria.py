@@ -100,6 +100,7 @@ class _WithFittedDispersion(Criterion):
 
     def _least(self, function: Callable[[float], float], loss: float) -> float:
         """Over the precision, which at this loss is near n / D."""
-        near = log(len(self._y) / (loss * self._unit))
-        found = optimize.minimize_scalar(lambda at: function(exp(at)), (near - 0.1, near + 0.1), tol=1e-9)
+        # Brent's tolerance is relative, so the variable is put near 1. The value has twice as many digits as that.
+        near = len(self._y) / (loss * self._unit)
+        found = optimize.minimize_scalar(lambda at: function(near * exp(at - 1)), (0.95, 1.1), tol=1e-6)
         return float(found.fun)
