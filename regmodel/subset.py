@@ -33,7 +33,7 @@ from regmodel.model.constraint import Constraint, defines, describe, require_num
 from regmodel.model.likelihood import Criterion
 from regmodel.model.problem import Problem
 from regmodel.options import PROBLEM_OPTIONS, SOLVER_OPTIONS, Options, TimeLimit, takes_options
-from regmodel.parallel import one_blas_thread
+from regmodel.parallel import one_blas_thread, workers
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.assembly import assemble, collinearity, row_labels, timed_out_notes, vif_notes
 from regmodel.results.model import Model
@@ -51,7 +51,7 @@ DEFAULT_SIZE = 5
 _ANY_SIZE = 2**31
 
 
-@takes_options(*PROBLEM_OPTIONS, *SOLVER_OPTIONS)
+@takes_options(*PROBLEM_OPTIONS, *SOLVER_OPTIONS, "n_jobs", "scheduler")
 @showing_progress()
 @one_blas_thread()
 def best_subset(
@@ -118,7 +118,7 @@ def best_subset(
     (('bmi', 'bp', 's5'), 'optimal')
     """
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
-    with within(Budget.of(given.time_limit).call):
+    with within(Budget.of(given.time_limit).call), workers(given.n_jobs, given.scheduler) as pool:
         problem, measure = pose(
             X,
             y,
@@ -143,7 +143,7 @@ def best_subset(
         solve: Solve = solve_cell if measure is None else solve_criterion
         if backend == AUTO:
             solve = partial(solve_by_the_faster, solve)
-        verdict = solve(problem, start, solver, _solve_options(given))
+        verdict = solve(problem, start, solver, replace(_solve_options(given), workers=pool))
         model = advised_subset(_model(problem, verdict), problem.loss, problem.design, verdict.solution.fit)
     return model if measure is None else _with_criterion(model, problem, verdict, criterion, measure)
 

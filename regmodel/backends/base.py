@@ -19,6 +19,7 @@ from regmodel.losses.plugins import is_built_in
 from regmodel.model.fit import Fit
 from regmodel.model.loss import Loss
 from regmodel.model.problem import Problem, Solution
+from regmodel.parallel import Workers
 
 
 class Capability(Enum):
@@ -71,6 +72,8 @@ class SolveOptions:
         With NODE_LIMIT: look only for objectives below this, so that a search which ends proves it as a bound.
     most_selections : float or None
         If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
+    workers : Workers or None
+        Those among which a hard proof is split. A backend is handed one part at a time, and need not read this.
     """
 
     deadline: float = inf
@@ -82,6 +85,7 @@ class SolveOptions:
     most_selections: float | None = None
     gap: float = 0.0
     fixing: bool = True
+    workers: Workers | None = None
 
     @property
     def seconds_left(self) -> float:
