@@ -26,11 +26,12 @@ class _Steps(NamedTuple):
 
 
 def bin_effects(recipe: Sequence[Term], coef: pd.Series, guesses: Sequence[Guess]) -> pd.DataFrame:
-    lines = [
-        (term.name, label, effect)
-        for term, steps in _steps_of_each(recipe, guesses)
-        for label, effect in zip(steps.labels, steps.columns @ coef[list(term.columns)].to_numpy(), strict=True)
-    ]
+    """Bins keep their order. A factor's levels are in that of their effects."""
+    lines = []
+    for term, steps in _steps_of_each(recipe, guesses):
+        effects = steps.columns @ coef[list(term.columns)].to_numpy()
+        order = np.argsort(effects, kind="stable") if isinstance(term, Factor) else range(len(effects))
+        lines += [(term.name, steps.labels[place], effects[place]) for place in order]
     return pd.DataFrame(lines, columns=["term", "bin", "effect"]).astype({"effect": float})
 
 

@@ -134,3 +134,15 @@ def test_what_has_no_direction_is_refused():
             best_subset(X[["x"]], y, k=1, constraints=[Monotone(given)])
     with pytest.raises(RegmodelError, match="no order"):
         best_subset(X[["grade"]].astype(str), y, k=6, constraints=[Monotone({"grade": "increasing"})])
+
+
+@pytest.mark.parametrize("transforms", [None, ["bins", "merge"], ["spline"]], ids=str)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
+def test_it_holds_under_separation(seed, transforms):
+    X, y = wavy(seed, 1, 300)
+    is_event = ((y > np.median(y)) | (X.grade == "g") | (X.x > 8.5)) & (X.grade != "e")
+    rules = [Monotone({"x": "increasing", "grade": "increasing"}), AtLeast(["grade"])]
+    model = HolisticClassifier(rules, transforms=transforms, missing="impute").fit(X, is_event).models_[0]
+    assert worst_step(model, X, "x", np.linspace(-5, 15, 200), 1) < 1e-8
+    assert worst_step(model, X, "grade", GRADES, 1) < 1e-8
