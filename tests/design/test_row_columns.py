@@ -26,8 +26,8 @@ def assert_same(model, other, **tolerance):
     ("loss", "seed"), sweep(product(["ls", "logistic", "poisson", "gamma"], range(4)), [("ls", 1), ("logistic", 0)])
 )
 def test_a_frequency_equals_the_rows_written_out(loss, seed):
-    X, y, _ = random_case("gamma" if loss == "ls" else loss, seed, factors=2, rows=150)
-    y = y + X.a.to_numpy() if loss == "ls" else y
+    X, _ = random_table(seed, rows=150, factors=2)
+    y = drawn("gamma" if loss == "ls" else loss, (X.a - X.a.mean()) / X.a.std(), np.random.default_rng(seed + 9))
     counts = np.random.default_rng(seed).integers(0, 7, len(y))
     rows = np.repeat(np.arange(len(y)), counts)
     long, grouped = (X.iloc[rows], y[rows]), (X.assign(n=counts), y)

@@ -120,7 +120,7 @@ def test_rows_with_no_target_are_counted_out():
         ("amount ~ dose", "ls", NEW.assign(amount=np.nan), "nothing to score"),
         ("log(amount) ~ dose", "ls", NEW.assign(amount=0), "not defined"),
         ("sick ~ dose", "logistic", NEW.assign(sick="maybe"), "Use those labels"),
-        ("visits ~ dose", "poisson", NEW.assign(visits=-1), "is a count"),
+        ("visits ~ dose", "poisson", NEW.assign(visits=-1), "takes counts"),
     ],
 )
 def test_a_bad_target_is_one_clear_error(formula, loss, rows, message):
