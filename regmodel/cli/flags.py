@@ -102,11 +102,14 @@ class RuleFlags(NamedTuple):
     include: Annotated[list[str] | None, option("Terms that every model must hold.", metavar="A,B")] = None
     exclude: Annotated[list[str] | None, option("Terms that no model may hold.", metavar="A,B")] = None
     group: Annotated[list[str] | None, option("Terms that enter together. Repeat for more.", metavar="A,B")] = None
+    increasing: Annotated[list[str] | None, option("Columns that may only raise the prediction.", metavar="A,B")] = None
+    decreasing: Annotated[list[str] | None, option("Columns that may only lower the prediction.", metavar="A,B")] = None
     rules: Annotated[Path | None, option("A TOML file with a [[rule]] table for each rule.", metavar="FILE")] = None
 
     def terms(self) -> list[str]:
-        """The names in --include, --exclude and --group."""
-        return [*names(self.include), *names(self.exclude), *names(self.group)]
+        """The names in the flags."""
+        listed = (self.include, self.exclude, self.group, self.increasing, self.decreasing)
+        return [name for values in listed for name in names(values)]
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from regmodel.cli.flags import RuleFlags, names, option
+from regmodel.cli.flags import RuleFlags, names
 from regmodel.errors import RegmodelError, listing, unknown_name
 from regmodel.registry import RULES
 
 if TYPE_CHECKING:
     from regmodel.constraints import Constraint
-
-Increasing = Annotated[list[str] | None, option("Columns that may only raise the prediction.", metavar="A,B")]
-Decreasing = Annotated[list[str] | None, option("Columns that may only lower the prediction.", metavar="A,B")]
 
 
 class RuleRequest(NamedTuple):
@@ -38,12 +35,13 @@ def ask_for_rules(given: RuleFlags) -> list[RuleRequest]:
         requests.append(RuleRequest("Exclude", {"terms": names(given.exclude)}))
     for group in given.group or ():
         requests.append(RuleRequest("Group", {"terms": names([group])}))
+    requests += _directions(given.increasing, given.decreasing)
     if given.rules:
         requests += _requests_in(given.rules)
     return requests
 
 
-def ask_for_directions(increasing: list[str] | None, decreasing: list[str] | None) -> list[RuleRequest]:
+def _directions(increasing: list[str] | None, decreasing: list[str] | None) -> list[RuleRequest]:
     both = set(names(increasing)) & set(names(decreasing))
     if both:
         raise RegmodelError(f"{listing(sorted(both))} is in both --increasing and --decreasing. Keep it in one.")

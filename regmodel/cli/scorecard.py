@@ -10,7 +10,7 @@ from regmodel.cli.flag_checks import check_options, check_outputs, check_table_f
 from regmodel.cli.flags import FileOptions, RowFlags, RuleFlags, TableFlags, option, with_flags
 from regmodel.cli.option_flags import option_flags
 from regmodel.cli.plugins import Plugins, with_plugins
-from regmodel.cli.rules import Decreasing, Increasing, RuleRequest, ask_for_directions, ask_for_rules, make_rules
+from regmodel.cli.rules import RuleRequest, ask_for_rules, make_rules
 from regmodel.cli.terminal import INTERRUPTED, guarding_stdout, note, print_json
 
 if TYPE_CHECKING:
@@ -31,8 +31,6 @@ def scorecard(
     positive: Annotated[
         str | None, option("The event, which costs points.  [default: the rarer class]", metavar="LEVEL")
     ] = None,
-    increasing: Increasing = None,
-    decreasing: Decreasing = None,
     rules: RuleFlags,
     plugins: Plugins = None,
     base: Annotated[float, option("The score that stands for --odds.", metavar="X")] = 600,
@@ -54,14 +52,13 @@ def scorecard(
     check_options(options | {"loss": "logistic", "transforms": None})
     # Include would mean the column's very slope, and a card needs its bins.
     requests = [RuleRequest("AtLeast", {"terms": [name]}) for name in flags.names(rules.include)]
-    requests += [*ask_for_rules(rules._replace(include=None)), *ask_for_directions(increasing, decreasing)]
+    requests += ask_for_rules(rules._replace(include=None))
     check_table_format(card)
 
     from regmodel.cli.inputs import check_names, load_inputs, row_arguments
 
-    directed = [*flags.names(increasing), *flags.names(decreasing)]
-    inputs = load_inputs(table, file, [*flags.names(rules.include), *directed], options["na_values"], None, rows, test)
-    check_names(inputs, [*rules.terms(), *directed])
+    inputs = load_inputs(table, file, flags.names(rules.include), options["na_values"], None, rows, test)
+    check_names(inputs, rules.terms())
     groups = row_arguments(inputs, table, rows)["groups"]
     options["positive"] = _event(inputs, positive, options["na_values"])
 
