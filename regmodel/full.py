@@ -145,8 +145,8 @@ def _allowed_terms(sample: Sample, rules: Sequence[Constraint]) -> np.ndarray:
 
 
 def _require_freedom(sample: Sample, rows: np.ndarray, columns: int) -> None:
-    # Rows of many trials show their own errors, so they need no degree of freedom to spare.
-    if columns >= sample.freedom(rows) + sample.has_repeated_trials(rows):
+    # Tallies show their own variance, so they need no degree of freedom to spare.
+    if columns >= sample.freedom(rows) + sample.is_tallied:
         raise RegmodelError(
             f"{len(rows):,} rows leave {sample.freedom(rows):,} degrees of freedom, which are too few for "
             f"{columns:,} columns and their errors. Exclude some, or give more rows."

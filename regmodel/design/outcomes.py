@@ -60,7 +60,7 @@ def coded_classes(
         if column.dtype.kind == "f" and any(label % 1 for label in classes.labels):
             raise RegmodelError(
                 f"Unknown label type: the target {target!r} is continuous, and a logistic model takes two classes. "
-                "Use HolisticRegressor (--loss ls)."
+                "Use HolisticRegressor (--loss ls). For shares, give the successes and their trials (--trials)."
             )
         raise RegmodelError(
             f"Only binary classification is supported. The target {target!r} has {len(names):,} classes: "

@@ -16,6 +16,7 @@ from regmodel.design.vectors import own_column, row_values
 from regmodel.errors import RegmodelError
 from regmodel.families.family import Family
 
+_FEW_RATES = 60
 _WHOLE_WEIGHTS = (
     "Only the ratios of the weights count. If a weight counts identical rows, give it as frequency (--frequency)."
 )
@@ -83,7 +84,15 @@ def with_row_columns(sample: Sample, columns: RowColumns) -> Sample:
     if (counts != 1).any():
         rows = written_out(counts)
         sample = replace(sample.taking(rows), table=sample.table.take(rows))
-    return _with_weights_as_ratios(sample)
+    return _with_weights_as_ratios(replace(sample, is_tallied=_is_tallied(sample)))
+
+
+def _is_tallied(sample: Sample) -> bool:
+    """Successes out of several trials are. So are the counts of a short table of rates, too short to show a spread."""
+    if sample.trials is not None:
+        return bool(sample.trials.max() > 1)
+    are_counts = sample.family is not None and sample.family.has_unit_dispersion and not (sample.y % 1).any()
+    return are_counts and sample.offset is not None and sample.weights is None and len(sample.y) < _FEW_RATES
 
 
 def _with_offset(sample: Sample, offset: np.ndarray | None, exposure: np.ndarray | None, title: str) -> Sample:

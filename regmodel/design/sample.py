@@ -66,6 +66,8 @@ class Sample:
     offset: np.ndarray | None = None
     #: If there are any, y is the share of them that are successes, and each row's weight is times its trials.
     trials: np.ndarray | None = None
+    #: Whether each row is a tally of many trials, or of the events in an exposure, and so shows its own variance.
+    is_tallied: bool = False
     #: For the offset, the exposure, the trials and the frequency, if they were given: the column of X, or "".
     row_columns: dict[str, str] = field(default_factory=dict)
     positions: np.ndarray = field(default_factory=lambda: np.empty(0, int))
@@ -123,9 +125,6 @@ class Sample:
 
     def trials_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.trials is None else self.trials[rows]
-
-    def has_repeated_trials(self, rows: np.ndarray) -> bool:
-        return self.count(rows) > len(rows)
 
     def count(self, rows: np.ndarray) -> float:
         """How many observations these rows hold, if each trial is one."""

@@ -83,7 +83,8 @@ def estimate_effect(
     study, cautions = read_study(given, of, reference, constraints, {**options, "loss": loss})
     of_target = study.fit_of_the_target()
     keyed_by_the_target = study.with_keys_of(of_target)
-    assignments = [assignment_of(keyed_by_the_target, column) for column in study.treatment.columns]
+    to_predict = study.treatment.columns if study.could_predict_the_treatment else ()
+    assignments = [assignment_of(keyed_by_the_target, column) for column in to_predict]
     cautions += [caution for own in assignments for caution in own.cautions]
 
     with_keys = study.with_keys_of([*of_target, *(own.models[0] for own in assignments)])

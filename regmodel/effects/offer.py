@@ -19,7 +19,7 @@ class Offer(NamedTuple):
 
     def without(self, names: Iterable[str]) -> "Offer":
         names = [name for name in names if name in self.X.columns]
-        if self.formula is None:
+        if self.formula is None and len(set(names)) < self.X.shape[1]:  # a fit takes no table without columns
             return self._replace(X=self.X.drop(columns=names))
         return self._replace(excluded=(*self.excluded, *names))
 

@@ -67,6 +67,11 @@ class Study:
         X, formula, _ = Offer(self.given.X, self.options.get("formula")).beside(columns)
         return replace(self, given=self.given._replace(X=X), options={**self.options, "formula": formula})
 
+    @property
+    def could_predict_the_treatment(self) -> bool:
+        """Whether X has any other column, which might be a control, the groups or the time."""
+        return bool(set(self.given.X.columns) - {self.treatment.name, *names_in_roles(self.given)})
+
     def finds(self, option: str) -> bool:
         """Whether the user leaves it to the fits to find the "transforms", or the "interactions"."""
         return self.options.get("formula") is None and self.options.get(option, "auto") in ("auto", True)

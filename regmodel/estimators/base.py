@@ -147,7 +147,8 @@ class HolisticEstimator(BaseEstimator, Options):
             raise RegmodelError(f"HolisticClassifier does not take loss={loss.name!r}. Use HolisticRegressor for it.")
         if is_binary and not is_classifier(self) and not has_trials:
             raise RegmodelError(
-                f"HolisticRegressor takes loss={loss.name!r} only with trials. Use HolisticClassifier for two classes."
+                f"HolisticRegressor takes loss={loss.name!r} only with trials. Use HolisticClassifier for two classes. "
+                "For shares, multiply them by their trials, and give those as trials=."
             )
 
     def _describe_model(self, outcome: Outcome) -> None:

@@ -55,8 +55,8 @@ class Family(ABC):
     ratio: ClassVar[str] = ""
     is_binary: ClassVar[bool] = False
     has_unit_dispersion: ClassVar[bool] = False
-    takes: ClassVar[str] = "values at which its deviance is finite"
-    otherwise: ClassVar[str] = "use another loss"
+    takes: ClassVar[str] = "values that its link can reach, and at which its deviance is finite"
+    otherwise: ClassVar[str] = "correct the family, as by scipy.special.xlogy where it takes 0 times the log of 0"
 
     @abstractmethod
     def variance(self, mean: Any) -> Any:
@@ -82,7 +82,7 @@ class Family(ABC):
         """Which values the target may have."""
         with np.errstate(all="ignore"):
             is_finite = np.isfinite(self.deviance(y, np.full(len(y), self.link.mean(0.0))))
-        return np.asarray(is_finite & (y >= 0))
+        return np.asarray(is_finite & (y >= 0) & (y <= self.link.limits[1]))
 
     def side(self, y: np.ndarray) -> np.ndarray:
         """The sign of the infinite eta that would fit a row exactly, or 0 if a finite one does."""

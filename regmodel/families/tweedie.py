@@ -15,6 +15,8 @@ from regmodel.families.family import Family, Moments
 from regmodel.families.link import FURTHEST, LOG
 
 DEFAULT_POWER = 1.5
+# The quantile of the amounts above 0 that counts as a small one.
+_SMALL_AMOUNT = 0.1
 
 
 class PowerFamily(Family):
@@ -59,6 +61,10 @@ class PowerFamily(Family):
         """The log of the information has the slope 2 - p, and a larger y adds mean^(1 - p) to the pull."""
         per_unit = LOG.mean((1 - self.power) * eta)
         return y + (2 - self.power) * extra / (2 * weights * per_unit), weights
+
+    def event(self, y: np.ndarray, shares: np.ndarray) -> float:
+        """That of a small amount, so that a level with none is not priced above one that has some."""
+        return float(np.quantile(y[y > 0], _SMALL_AMOUNT) ** (2 - self.power)) if y.any() else 1.0
 
     def written(self, y: float, eta: Any, maths: ModuleType) -> Any:
         rising, falling = (maths.exp(k * eta) / k if k else eta for k in (2 - self.power, 1 - self.power))

@@ -50,14 +50,14 @@ def log_bayes_factor_of_deviance(explained: np.ndarray, size: np.ndarray, rows: 
     return _average_over_prior(at, z, p, rows)
 
 
-def log_bayes_factor_of_successes(
-    squares: np.ndarray, of_no_terms: float, size: np.ndarray, freedom: float, trials: float
+def log_bayes_factor_of_tallies(
+    squares: np.ndarray, of_no_terms: float, size: np.ndarray, freedom: float, observations: float
 ) -> np.ndarray:
-    """The log factor of several models of successes out of trials, from each one's sum of squared Pearson residuals.
+    """The log factor of several models of successes or counts, from each one's sum of squared Pearson residuals.
 
     The dispersion d is as likely to be 1 as to be larger, and then ln d is evenly spread. A sum of squares S on m
     degrees of freedom has the likelihood d^(-m / 2) exp(-S / (2 d)), whose integral over ln d > 0 is an incomplete
-    gamma function. So a few rows of many trials can show a term, and overdispersed rows are judged by their spread.
+    gamma function. So a few rows of many events can show a term, and overdispersed rows are judged by their spread.
     """
     null = max(of_no_terms, EXACT_RSS)
     left = np.clip(squares, EXACT_RSS, null)[:, None]
@@ -73,7 +73,7 @@ def log_bayes_factor_of_successes(
         return np.asarray(log_likelihood(left + (null - left) / (1 + g)) - p / 2 * np.log1p(g))
 
     chi_squared = (null - left) / np.maximum(left / np.maximum(freedom - p, 1), 1)
-    found = _average_over_prior(at, chi_squared, p, trials) - log_likelihood(np.array(null))
+    found = _average_over_prior(at, chi_squared, p, observations) - log_likelihood(np.array(null))
     return np.where(size > 0, found, 0.0)
 
 

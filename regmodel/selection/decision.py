@@ -36,7 +36,7 @@ class Decision:
 
     @property
     def needs_every_row(self) -> bool:
-        """Whether the winner would fit a fold's rows exactly. Only a few rows of many trials allow such a model."""
+        """Whether the winner would fit a fold's rows exactly. Only tallies allow such a model."""
         setup = self.setup
         fewest = min((len(train) for train, _ in setup.split.folds), default=setup.design.n)
-        return setup.sample.trials is not None and self.winner.refit.solution.size + 1 >= fewest
+        return setup.sample.is_tallied and self.winner.refit.solution.size + 1 >= fewest

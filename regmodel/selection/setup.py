@@ -164,7 +164,7 @@ def _on_all_fitting_rows(trusted: Design, split: Split) -> Design:
 
 def _size_cap(loss: Loss, design: Design, split: Split) -> int:
     """The most columns that each fold can fit, beside the intercept and with a degree of freedom to spare."""
-    if design.sample.has_repeated_trials(design.rows):  # which show their own variance, and so need none to spare
+    if design.sample.is_tallied:  # such rows show their own variance, and so need none to spare
         return design.freedom
     caps: list[int | None] = [design.freedom - 1]
     for rows in [train for train, _ in split.folds] or [split.fitting]:

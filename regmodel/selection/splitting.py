@@ -18,8 +18,8 @@ FEWEST_ROWS_TO_TEST = 400
 _FEWEST_EVENTS_TO_TEST = 100
 # To choose any model at all: an intercept and a slope, with rows to spare for a fold and for the variance.
 _FEWEST_ROWS = 4
-# Rows of many trials show their own variance, and can be compared as soon as there are two.
-_FEWEST_ROWS_OF_TRIALS = 2
+# Tallies show their own variance, and can be compared as soon as there are two.
+_FEWEST_TALLIES = 2
 
 
 def can_spare_test_rows(sample: Sample, rows: np.ndarray, dependence: Dependence) -> bool:
@@ -38,7 +38,7 @@ def split_rows(sample: Sample, rows: np.ndarray, dependence: Dependence, share: 
         _require_own_rows(sample, fitting, dependence)
         return replace(dependence.split(sample, fitting, 0, min(folds, len(fitting)), seed), test=test)
     tested = int(np.ceil(share * len(rows) - 1e-9))
-    _require_rows(len(rows), tested, _FEWEST_ROWS_OF_TRIALS if sample.has_repeated_trials(rows) else _FEWEST_ROWS)
+    _require_rows(len(rows), tested, _FEWEST_TALLIES if sample.is_tallied else _FEWEST_ROWS)
     if is_whole:
         require_groups(dependence.describe(sample), share)
     return dependence.split(sample, rows, tested, min(folds, len(rows) - tested), seed)

@@ -79,11 +79,23 @@ def test_trials_equal_the_rows_written_out(loss, seed, backend):
     assert scores[["auc", "brier", "actual"]].tolist() == pytest.approx(expected[["auc", "brier", "actual"]].tolist())
 
 
-def test_binomial_successes_have_statsmodels_errors_even_on_two_rows():
+def test_tallies_have_statsmodels_errors_even_on_two_rows():
     X, won, trials = pd.DataFrame({"arm": ["a", "b"]}), np.array([300, 420]), np.array([10_000, 9_000])
     table = full_model(X, won, loss="logistic", trials=trials).table()
     expected = sm.GLM(np.column_stack([won, trials - won]), matrix_of(X, X), sm.families.Binomial()).fit()
     np.testing.assert_allclose(table.std_error, expected.bse, rtol=1e-6)
+    table = full_model(X, won, loss="poisson", exposure=trials).table()
+    expected = sm.GLM(won, matrix_of(X, X), sm.families.Poisson(), exposure=trials).fit()
+    np.testing.assert_allclose(table.std_error, expected.bse, rtol=1e-6)
+
+
+def test_a_short_table_of_overdispersed_rates_has_the_errors_of_quasi_likelihood():
+    rng = np.random.default_rng(0)
+    X, years = pd.DataFrame({"age": rng.normal(size=15)}), rng.uniform(100, 2000, 15)
+    deaths = rng.poisson(years * np.exp(X.age - 3) * rng.gamma(5, 0.2, 15))
+    table = full_model(X, deaths, loss="poisson", exposure=years).table()
+    expected = sm.GLM(deaths, matrix_of(X, X), sm.families.Poisson(), exposure=years).fit(scale="X2", use_t=True)
+    np.testing.assert_allclose(table[["lower", "upper"]], expected.conf_int(), rtol=1e-5)
 
 
 @pytest.mark.parametrize("rows", [2, 3, 4, 6, 12])

@@ -313,3 +313,13 @@ def test_a_product_is_adjusted_for_though_the_effects_swallow_one_of_its_columns
     X["d"] = X["size"] * X.price + rng.normal(size=1000)
     effect = estimate_effect(X, X["size"] * X.price + rng.normal(size=1000), "d", absorb=pd.Index(["firm"]))
     assert effect.lower < 0 < effect.upper and "size:price" in effect.controls
+
+
+@pytest.mark.parametrize("arms", [[0, 1], ["control", "drug"]])
+def test_a_treatment_alone_gives_the_unadjusted_effect(arms):
+    X = pd.DataFrame({"arm": np.resize(arms, 60)})
+    y = np.random.default_rng(0).normal(size=60) + np.arange(60) % 2
+    effect = estimate_effect(X, y, of="arm")
+    assert (effect.controls, effect.estimate) == ((), pytest.approx(y[1::2].mean() - y[::2].mean()))
+    two_rows = estimate_effect(X[:2], [30, 60], of="arm", trials=[300, 300])
+    assert two_rows.estimate == pytest.approx(60 / 240 / (30 / 270)) and two_rows.p_value < 0.01

@@ -9,16 +9,16 @@ from regmodel.inference.independent import Independent
 from regmodel.losses.glm.deviance import Deviance, Expansion, as_point, family_of, pearson
 from regmodel.model.fit import Fit
 
-# Successes count as overdispersed where Pearson's test rejects the binomial at this level.
+# Tallies count as overdispersed where Pearson's test rejects their family's variance at this level.
 _LEVEL = 0.05
-# A row's deviance is near chi-squared once it expects this many successes and this many failures.
+# A row's deviance is near chi-squared once it expects this many of each outcome.
 _WELL_FILLED = 5
 _FEW_DEGREES = 30
 
 
 def is_known(design: Design) -> bool:
     """Whether the rows are single trials, whose mean fixes their variance."""
-    return family_of(design).is_binary and not design.sample.has_repeated_trials(design.rows)
+    return family_of(design).is_binary and not design.sample.is_tallied
 
 
 def cannot_show(design: Design) -> bool:
@@ -29,18 +29,18 @@ def cannot_show(design: Design) -> bool:
 def inflation(design: Design, fit: Fit) -> float:
     """By how much the deviance that a column of noise removes exceeds chi-squared: var(score) / information.
 
-    That allows for overdispersion, and for unequal weights. Successes never count as varying less than binomial ones.
+    That allows for overdispersion, and for unequal weights. Tallies never count as varying less than their family says.
     """
     if is_known(design):
         return of_the_weights(design)
     here = _at(design, fit)
     freedom = max(_freedom(design, fit), 1)
     observed = max(float(here.pull @ here.pull / here.curvature.sum()) * design.n / freedom, 1e-12) * pearson(design)
-    return max(observed, of_the_weights(design)) if family_of(design).is_binary else observed
+    return max(observed, of_the_weights(design)) if design.sample.is_tallied else observed
 
 
 def of_the_weights(design: Design) -> float:
-    """The inflation of binomial rows, which is 1 unless their trials have unequal weights."""
+    """The inflation of rows that vary as their family says. It is 1 unless their trials have unequal weights."""
     weights = design.shares * design.total_weight
     return float(weights @ (weights / design.sample.trials_of(design.rows)) / design.total_weight)
 
@@ -53,7 +53,7 @@ def dispersion(design: Design, fit: Fit) -> float | None:
 
 
 def is_overdispersed(design: Design, fit: Fit) -> bool:
-    """Whether Pearson's test finds successes to vary more than binomial ones."""
+    """Whether Pearson's test finds the rows to vary more than their family says."""
     freedom, spread = _freedom(design, fit), dispersion(design, fit)
     return spread is not None and bool(special.chdtrc(freedom, spread * freedom) < _LEVEL)
 
@@ -61,10 +61,11 @@ def is_overdispersed(design: Design, fit: Fit) -> bool:
 def common_freedom(design: Design, fit: Fit, dependence: Dependence) -> float | None:
     """The degrees of freedom of one dispersion for all the rows, or None if each row's own residual must speak.
 
-    One serves independent trials of equal weight. It counts as known unless they are overdispersed. If they are, it
-    serves only a few rows, for which a sandwich would be mostly its own error.
+    One serves independent trials or tallies of equal weight. It counts as known unless they are overdispersed.
+    If they are, it serves only a few rows, for which a sandwich would be mostly its own error.
     """
-    if not (family_of(design).is_binary and isinstance(dependence, Independent)) or of_the_weights(design) > 1 + 1e-9:
+    has_a_least_variance = is_known(design) or design.sample.is_tallied
+    if not has_a_least_variance or not isinstance(dependence, Independent) or of_the_weights(design) > 1 + 1e-9:
         return None
     if not is_overdispersed(design, fit):
         return np.inf
@@ -72,10 +73,12 @@ def common_freedom(design: Design, fit: Fit, dependence: Dependence) -> float | 
 
 
 def excess_of_deviance(design: Design, fit: Fit) -> float:
-    """What the deviance of successes exceeds a sum of squares by, because some rows expect few of them."""
+    """What the deviance of tallies exceeds a sum of squares by, because some rows expect few events."""
     here = _at(design, fit)
-    chance = family_of(design).link.mean(here.eta)
-    is_sparse = design.sample.trials_of(design.rows) * np.minimum(chance, 1 - chance) < _WELL_FILLED
+    family = family_of(design)
+    mean = family.link.mean(here.eta)
+    scarcer = np.minimum(mean, 1 - mean) if family.is_binary else mean
+    is_sparse = design.sample.trials_of(design.rows) * scarcer < _WELL_FILLED
     return float(is_sparse @ (2 * here.losses * pearson(design) - _pearson_parts(design, here)))
 
 

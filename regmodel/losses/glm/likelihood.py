@@ -7,7 +7,7 @@ import numpy as np
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.families.family import Family
-from regmodel.losses.bayes_factor import log_bayes_factor, log_bayes_factor_of_deviance, log_bayes_factor_of_successes
+from regmodel.losses.bayes_factor import log_bayes_factor, log_bayes_factor_of_deviance, log_bayes_factor_of_tallies
 from regmodel.losses.glm import dispersion
 from regmodel.losses.glm.criteria import information_criterion
 from regmodel.losses.glm.deviance import pearson
@@ -30,12 +30,12 @@ class GlmLikelihood(Likelihood):
     def log_bayes_factor(
         self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray, rows: float
     ) -> np.ndarray:
-        """The dispersion is known for single trials, at least 1 for grouped ones, and otherwise unknown."""
+        """The dispersion is known for single trials, at least 1 for tallies, and otherwise unknown."""
         good = fit_with_prior(design, anchor)
         # The last of these is the model with no terms.
         objectives = np.append(objective, fit_with_prior(design, anchor[:0]).objective)
         deviances = objectives * 2 * pearson(design)
-        if not self.family.is_binary:
+        if not (self.family.is_binary or design.sample.is_tallied):
             # The deviance is made into an RSS that is 1 at the anchor. There it falls by one part in its degrees of
             # freedom for each dispersion's worth of deviance.
             beyond_the_anchor = (deviances - good.objective * 2 * pearson(design)) / dispersion.inflation(design, good)
@@ -43,8 +43,10 @@ class GlmLikelihood(Likelihood):
             rss = np.where(excess > 0, 1 + excess, np.exp(np.minimum(excess, 0)))
             return log_bayes_factor(rss[:-1] / rss[-1], size, rows - design.has_intercept)
         share = rows / design.n / dispersion.of_the_weights(design)
-        trials = design.sample.count(design.rows) * rows / design.n
+        # Each trial counts as an observation, and so does each event of a count.
+        y = design.sample.y[design.rows]
+        observations = max(design.sample.count(design.rows), y.sum()) * rows / design.n
         if dispersion.is_known(design) or dispersion.cannot_show(design):
-            return log_bayes_factor_of_deviance((deviances[-1] - deviances[:-1]) * share, size, trials)
+            return log_bayes_factor_of_deviance((deviances[-1] - deviances[:-1]) * share, size, observations)
         squares = (deviances - dispersion.excess_of_deviance(design, good)) * share
-        return log_bayes_factor_of_successes(squares[:-1], squares[-1], size, rows - design.has_intercept, trials)
+        return log_bayes_factor_of_tallies(squares[:-1], squares[-1], size, rows - design.has_intercept, observations)

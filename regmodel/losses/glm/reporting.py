@@ -8,6 +8,7 @@ import numpy as np
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
 from regmodel.errors import listing
+from regmodel.families.tweedie import PowerFamily
 from regmodel.inference.dependence import Dependence
 from regmodel.inference.estimates import Estimate
 from regmodel.inference.restriction import Restriction
@@ -22,6 +23,8 @@ from regmodel.wording import Wording
 
 # Counts whose dispersion is above this get a note.
 _OVERDISPERSED = 1.5
+# A row whose rate has this many times the say that its exposure warrants gets a caution.
+_UNDUE_SAY = 5
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,9 @@ class GlmReporting(Reporting):
         return 2 * float(self.loss.row_losses(design, design.rows, fit.predict(design, design.rows)).sum())
 
     def cautions(self, design: Design, fit: Fit, penalty: Penalty = NO_PENALTY) -> list[str]:
-        if any(penalty):
-            return []
+        return [*([] if any(penalty) else self._of_separation(design, fit)), *_of_short_exposures(design)]
+
+    def _of_separation(self, design: Design, fit: Fit) -> list[str]:
         found = separation(design, free_fit(design, fit.columns) if self.is_firth else fit)
         if found is None or not len(found.columns):
             return []
@@ -102,10 +106,27 @@ class GlmReporting(Reporting):
         is_nominally_one = family.is_binary or (family.has_unit_dispersion and design.weights is None)
         if not is_nominally_one or spread is None or spread <= _OVERDISPERSED:
             return []
-        if family.is_binary and not is_overdispersed(design, fit):  # so few rows vary that much by chance
+        if design.sample.is_tallied and not is_overdispersed(design, fit):  # so few rows vary that much by chance
             return []
         subject, usual = ("successes", "binomial") if family.is_binary else ("counts", family.title or family.name)
         return [
             f"The {subject} are overdispersed: they vary {spread:.3g} times as much as {usual} {subject} would. The "
             "evidence, tests and intervals allow for that. AIC and BIC do not, and would let noise in."
         ]
+
+
+def _of_short_exposures(design: Design) -> list[str]:
+    """Under a power p, a row's rate has a say of exposure^(2 - p). A sum of claims warrants one of its exposure."""
+    sample, family = design.sample, family_of(design)
+    if "exposure" not in sample.row_columns or not isinstance(family, PowerFamily):
+        return []
+    exposure = np.exp(sample.offset_of(design.rows))
+    undue = (exposure.mean() / exposure.min()) ** (family.power - 1)
+    if undue < _UNDUE_SAY:
+        return []
+    shortest = sample.table.row_name(int(design.rows[exposure.argmin()]))
+    return [
+        f"The exposure of {shortest} is {exposure.min():.3g}, against an average of {exposure.mean():.3g}. As an "
+        "offset, a short exposure keeps much of its weight, so one claim there can move every estimate. If the target "
+        "is a sum of claims, divide it by the exposure, and give that as sample_weight (--weights) instead."
+    ]

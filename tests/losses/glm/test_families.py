@@ -12,7 +12,17 @@ import regmodel
 from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, best_subset, estimate_effect, full_model
 from regmodel.losses import LOG, Family, Link, get_loss
 from regmodel.testing import check_loss
-from tests.glm_oracles import MORE_FAMILIES, Cloglog, all_deviances, firth, glm, matrix_of, options_of, random_case
+from tests.glm_oracles import (
+    MORE_FAMILIES,
+    POWER,
+    Cloglog,
+    all_deviances,
+    firth,
+    glm,
+    matrix_of,
+    options_of,
+    random_case,
+)
 from tests.oracles import BACKENDS
 from tests.sweeps import sweep
 
@@ -96,7 +106,7 @@ def test_separation_gets_firths_estimates(loss):
     assert best_subset(X, y, 3, **options_of(loss)).infinite == ("c",)
     model = full_model(X, y, **options_of(loss))
     A = matrix_of(X, model.terms)
-    dispersion = 1 if loss == "cloglog" else y.var() / y.mean() ** MORE_FAMILIES[loss].var_power
+    dispersion = 1 if loss == "cloglog" else np.quantile(y[y > 0], 0.1) ** (2 - POWER)
     assert model.is_firth and model.table().upper["c"] < np.inf
     np.testing.assert_allclose(model.table().estimate, firth(loss, A, y, dispersion=dispersion)[0], atol=1e-3)
 
@@ -202,3 +212,20 @@ def test_a_built_in_family_equals_what_follows_from_its_three_parts(name):
     moments = Family.moments(family, y, eta)
     np.testing.assert_allclose(family.moments(y, eta), moments, rtol=1e-9)
     np.testing.assert_allclose(family.expansion(y, eta), Family.expansion(family, y, eta), rtol=1e-6)
+
+
+@pytest.mark.parametrize("power", [1.2, 1.5, 1.8])
+def test_a_level_with_no_claim_is_priced_below_one_with_a_claim(power):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.normal(size=2000), "rare": np.arange(2000) < 8})
+    cost = rng.gamma(2 * rng.poisson(0.05 * np.exp(X.age / 2)), 2000) * ~X.rare
+    claim = np.quantile(cost[cost > 0], 0.2) * (X.index == 0)
+    none, one = (full_model(X, y, loss="tweedie", power=power).predict(X[:8]).mean() for y in (cost, cost + claim))
+    assert 0 < none < min(one, cost.mean())
+
+
+def test_a_very_short_exposure_under_tweedie_gets_a_caution():
+    years = np.where(X.index == 7, 1 / 365, 1)
+    (caution,) = best_subset(X, AMOUNTS, 1, loss="tweedie", exposure=years).cautions
+    assert "row 7 is 0.00274" in caution and "sample_weight" in caution
+    assert not best_subset(X, AMOUNTS, 1, loss="poisson", exposure=years).cautions
