@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from regmodel.full import full_model
     from regmodel.results.comparison import compare
     from regmodel.results.model import Model, load
+    from regmodel.scorecards.risk.estimator import RiskScore
     from regmodel.subset import best_subset, best_subsets, build_model
 
 __version__ = "0.2.0"
@@ -26,6 +27,7 @@ __all__ = [
     "Model",
     "RegmodelError",
     "RegmodelWarning",
+    "RiskScore",
     "best_subset",
     "best_subsets",
     "build_model",
@@ -46,6 +48,7 @@ _HOMES = {
     "build_model": "subset",
     "full_model": "full",
     "compare": "results.comparison",
+    "RiskScore": "scorecards.risk.estimator",
     "Effect": "effects.effect",
     "estimate_effect": "effects.estimation",
 }

@@ -8,7 +8,7 @@ from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from regmodel.design.values import level_name
+from regmodel.design.class_order import sorted_classes
 from regmodel.estimators.base import ATTRIBUTES, HolisticEstimator
 from regmodel.families.family import Family
 from regmodel.families.link import LOGIT, Link
@@ -50,17 +50,7 @@ class HolisticClassifier(ClassifierMixin, HolisticEstimator):
     loss: str | Loss | Family = "logistic"
 
     def _describe_target(self) -> None:
-        labels = self._job.setup.sample.classes
-        zero, one = labels
-        try:
-            is_sorted = zero < one
-            dtype = None
-        except TypeError:  # a number and a word have no order, and no dtype in common
-            is_sorted = level_name(zero) < level_name(one)
-            dtype = object
-        # scikit-learn's scorers take the log odds to be those of the label that np.unique puts last.
-        self._sign = 1 if is_sorted else -1
-        self.classes_ = np.array(labels[:: self._sign], dtype=dtype)
+        self.classes_, self._sign = sorted_classes(self._job.setup.sample.classes)
         self._coef = self._sign * self._coef[None] + 0.0  # adding 0 turns -0.0 into 0.0
         self.intercept_ = np.array([self._sign * self.intercept_])
 
