@@ -47,7 +47,9 @@ class _Tree:
         if not len(held):
             self.bound, guess = self._wide_fit(candidates, np.inf, guess)
         if room == 1 or (room == 2 and len(candidates) <= _MOST_TO_PAIR):
-            self._fill(held, coefficients, candidates, room)
+            self._try_added(held, coefficients, candidates[:, None])
+            if room == 2:
+                self._try_added(held, coefficients, self._pairs(held, candidates, guess))
             return
 
         singles = search.fit_sets(held, coefficients, candidates[:, None])
@@ -76,13 +78,26 @@ class _Tree:
         guess[places] = fitted.coefficients[0]
         return float(fitted.bound[0]), guess
 
-    def _fill(self, held: np.ndarray, coefficients: np.ndarray, candidates: np.ndarray, room: int) -> None:
-        """Try each candidate, and if there is room each pair of them."""
-        pairs = [candidates[np.column_stack(np.triu_indices(len(candidates), 1))]] if room == 2 else []
-        for added in (candidates[:, None], *pairs):
-            added = added[self.search.may_obey(joined(held, added))]
-            cutoff = float(self.search.cutoff(len(held) + added.shape[1]))
-            self._try_sets(joined(held, added), self.search.fit_sets(held, coefficients, added, cutoff))
+    def _pairs(self, held: np.ndarray, candidates: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        """The pairs of candidates that could complete the best score. The candidates come strongest first."""
+        first, second = np.triu_indices(len(candidates), 1)
+        # Tables of patterns are so quick to fit that a bound would cost more than it saves.
+        if not self.search.rows.has_few_patterns(len(held) + 2):
+            cutoff = float(self.search.cutoff(len(held) + 2))
+            dropped = 2
+            while dropped < len(candidates) / 2:
+                bound, guess = self._wide_fit(np.append(held, candidates[dropped:]), cutoff, guess)
+                if bound >= cutoff:
+                    first, second = first[first < dropped], second[first < dropped]
+                    break
+                dropped *= 2
+        return np.column_stack([candidates[first], candidates[second]])
+
+    def _try_added(self, held: np.ndarray, coefficients: np.ndarray, added: np.ndarray) -> None:
+        """Try the held items with each row of `added`."""
+        added = added[self.search.may_obey(joined(held, added))]
+        cutoff = float(self.search.cutoff(len(held) + added.shape[1]))
+        self._try_sets(joined(held, added), self.search.fit_sets(held, coefficients, added, cutoff))
 
     def _try_sets(self, sets: np.ndarray, fits: Fits) -> None:
         """Try whole points for each set whose real fit could beat the best score."""

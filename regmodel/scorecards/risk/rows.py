@@ -54,7 +54,7 @@ class Rows:
 
     def table(self, items: np.ndarray) -> Tables:
         """The table of one set of items."""
-        if not self._has_few_patterns(len(items)):
+        if not self.has_few_patterns(len(items)):
             return self._by_row(items[None])
         pattern = self._pattern(items)
         events, trials = (np.bincount(pattern, counts, 2 ** len(items)) for counts in (self.events, self.trials))
@@ -63,7 +63,7 @@ class Rows:
     def tables(self, held: np.ndarray, added: np.ndarray) -> Iterator[Tables]:
         """In stacks, the table of the `held` items with each row of `added`, which has one item or two."""
         size = len(held) + added.shape[1]
-        if not self._has_few_patterns(size):
+        if not self.has_few_patterns(size):
             for part in stacks(len(added), (size + 1) * len(self.trials)):
                 yield self._by_row(joined(held, added[part]))
             return
@@ -72,7 +72,7 @@ class Rows:
         for part in stacks(len(added), columns.size):
             yield Tables(np.broadcast_to(columns, (len(events[part]), *columns.shape)), events[part], trials[part])
 
-    def _has_few_patterns(self, size: int) -> bool:
+    def has_few_patterns(self, size: int) -> bool:
         """Whether a table with a row for each pattern of answers is the smaller one."""
         return self.is_yes_no and 2**size <= min(len(self.trials), _MOST_PATTERNS)
 
