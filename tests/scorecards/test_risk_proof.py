@@ -20,6 +20,7 @@ from regmodel.constraints import (
     Group,
     Include,
     MaxCorrelation,
+    Monotone,
     Requires,
     SameSign,
     SignCoherence,
@@ -193,7 +194,7 @@ def test_rules_on_columns_hold_for_their_questions(seed):
     effects = [rng.normal(size=3)[pd.factorize(X[name])[0]] for name in X.columns]
     y = np.array(sum(effects) + rng.logistic(size=90) > np.mean(sum(effects)), float)
     X.loc[:9, "dose"] = np.nan
-    asked = {"age >= 50": X.age >= 50, "age >= 70": X.age >= 70, "dose is missing": X.dose.isna()}
+    asked = {"age >= 50": X.age >= 50, "age >= 80": X.age >= 80, "dose is missing": X.dose.isna()}
     asked |= {f"dose >= {cut}": X.dose >= cut for cut in (2, 3)} | {f"dose < {cut}": X.dose < cut for cut in (2, 3)}
     asked |= {f"ward = {level}": X.ward == level for level in "pqr"}
 
@@ -208,11 +209,11 @@ def test_rules_on_columns_hold_for_their_questions(seed):
         return {name.split()[0] for name in score}
 
     rule, obeys = [
-        (Bounds({"dose": (None, 0)}), falls_with_dose),
+        (Monotone({"dose": "decreasing"}), falls_with_dose),
         (Include(["age", "ward"]), lambda score: {"age", "ward"} <= columns(score)),
         (AtMost(["age", "dose"]), lambda score: not {"age", "dose"} <= columns(score)),
         (Exclude(["ward"]), lambda score: "ward" not in columns(score)),
-        (Include(["age >= 70"]), lambda score: "age >= 70" in score),
+        (Include(["age >= 80"]), lambda score: "age >= 80" in score),
         (Sparsity(2), lambda score: len(score) <= 2),
     ][seed % 6]
     score = RiskScore([rule], 3, (-2, 2), time_limit=None).fit(X, y)

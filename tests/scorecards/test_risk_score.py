@@ -23,9 +23,10 @@ from regmodel.constraints import (
     Include,
     Linear,
     MaxCorrelation,
+    Monotone,
     Significant,
 )
-from regmodel.scorecards.risk.cuts import cut_points, roundest
+from regmodel.scorecards.risk.cuts import cut_points
 
 SMALL = RiskScore(max_size=2, time_limit=None)
 CHECKS = [
@@ -98,6 +99,7 @@ def test_validation_is_close_to_new_rows_and_sees_through_noise(score):
     noise = fitted(X, y, points=(-1, 1))
     assert roc_auc_score(y, noise.decision_function(X)) > 0.65
     assert noise.validation_["r2"] < 0
+    assert "lost on unseen rows" in noise.summary() and "lost on unseen rows" not in score.summary()
 
 
 def test_validation_keeps_groups_whole_and_follows_a_new_fit():
@@ -123,6 +125,9 @@ def test_points_of_one_sign_turn_the_questions_round():
     X, y = patients()
     score = fitted(X, y, points=(0, 3), positive="lived")
     assert score.points_.to_dict() == {"age < 60": 2, "ward != b": 1, "pulse is known": 3}
+    flag = pd.DataFrame({"old": X.age >= 60})
+    assert fitted(flag, y, points=(0, 3), positive="lived").points_.to_dict() == {"old = False": 1}
+    assert fitted(flag, y, [Monotone({"old": "increasing"})], points=(0, 3), positive="lived").points_.empty
 
 
 def test_an_ordered_category_is_cut_in_its_order():
@@ -136,7 +141,7 @@ def test_new_rows_need_only_the_columns_asked_and_odd_values_are_told_of(score):
     with pytest.warns(RegmodelWarning) as told:
         assert list(score.total(new)) == [3, 3, 3]
     assert ["lack 'age'" in str(told[0].message), "never saw, such as 'z'" in str(told[1].message)] == [True, True]
-    with pytest.raises(RegmodelError, match="needs the column.*'ward'"):
+    with pytest.raises(RegmodelError, match=r"needs the column.*'ward'"):
         score.predict(new.drop(columns="ward"))
 
 
@@ -178,6 +183,7 @@ class WithSlack(Constraint):
         ({"constraints": [WithSlack()]}, "variables of its own"),
         ({"constraints": [Include(["aeg"])]}, "Did you mean 'age'"),
         ({"constraints": [Include(["age", "ward", "pulse"])]}, "No set of at most 2"),
+        ({"constraints": [Monotone({"ward": "increasing"})]}, "levels have no order"),
         ({"constraints": ["age"]}, "not a rule"),
         ({"max_size": 2.5}, "max_size must be a whole number"),
         ({"points": (3, 1)}, "points must be"),
@@ -194,18 +200,19 @@ def test_what_cannot_be_honoured_is_one_clear_error(options, message):
         clone(SMALL).set_params(**options).fit(*patients(100))
 
 
+def test_too_few_events_to_validate_and_nothing_to_ask_still_give_a_score():
+    score = RiskScore().fit(pd.DataFrame({"same": np.ones(20), "empty": np.nan}), np.arange(20) < 3)
+    assert score.points_.empty and score.predict_proba(np.zeros((1, 2)))[0, 1] == pytest.approx(0.15)
+    assert "not validated" in score.summary()
+    with pytest.raises(RegmodelError, match="at least 5 rows of each class"):
+        score.validation_  # noqa: B018
+
+
 def test_names_and_levels_cannot_steer_a_terminal():
     X, y = patients(300)
     X = X.assign(ward=X.ward + "\x1b[2J").rename(columns={"age": "age\x1b[31m"})
     text = fitted(X, y.rename("fate\x07")).summary()
     assert "age\\x1b[31m" in text and not {"\x1b", "\x07"} & set(text)
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "cut"), [(57, 64, 60), (41, 62, 50), (80, 130, 100), (0.21, 0.3, 0.3), (-3, 2, 0), (-1.2, -1, -1)]
-)
-def test_the_roundest_number(low, high, cut):
-    assert roundest(low, high) == cut
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-3, 1, 1e200])

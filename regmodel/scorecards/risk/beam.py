@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.kit import seconds_left
+from regmodel.kit import seconds_left, while_in_time, within
 from regmodel.scorecards.risk.points import try_points
 from regmodel.scorecards.risk.rows import joined
 from regmodel.scorecards.risk.search import Search
+
+# The rest is for finding the points, and for the proof.
+_SHARE_OF_THE_TIME = 0.4
 
 
 class _Set(NamedTuple):
@@ -37,14 +40,8 @@ class Beam:
 
     def run(self) -> None:
         """Offer the search the best points for each of the best sets."""
-        kept = [self._fitted(())]
-        for size in range(1, self.search.max_size + 1):
-            for held in kept[: self.width * 2 if seconds_left() else 1]:
-                self._grow(held)
-            kept = self._worth_growing(size)
-        while self.width > 1 and seconds_left() and (smaller := self._untried_parts()):
-            for items in smaller:
-                self._grow(self._fitted(items))
+        with within(seconds_left() * _SHARE_OF_THE_TIME):
+            self._find_sets()
         for found in self._leaders():
             if found.loss < self.search.cutoff(len(found.items)):
                 try_points(self.search, np.array(found.items), found.coefficients)
@@ -52,6 +49,17 @@ class Beam:
     def ranked_items(self) -> np.ndarray:
         """The candidates, by the least loss of a set that holds each and obeys the rules."""
         return np.asarray(self.candidates[self.search.ranking(self._least_loss[self.candidates])])
+
+    def _find_sets(self) -> None:
+        """Once the time is up, only the best set of each size is grown."""
+        kept = [self._fitted(())]
+        for size in range(1, self.search.max_size + 1):
+            for held in while_in_time(kept):
+                self._grow(held)
+            kept = self._worth_growing(size)
+        while self.width > 1 and seconds_left() and (smaller := self._untried_parts()):
+            for items in while_in_time(smaller):
+                self._grow(self._fitted(items))
 
     def _fitted(self, items: tuple[int, ...]) -> _Set:
         fitted = self.search.fit_set(np.array(items, int))

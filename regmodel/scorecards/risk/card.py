@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from regmodel.kit import table
-from regmodel.scorecards.risk.cuts import roundest
+from regmodel.kit import roundest, table
 from regmodel.scorecards.risk.items import Item
 from regmodel.scorecards.risk.risks import Line
 
@@ -49,7 +48,8 @@ def card_of(
     totals = points @ values
     listed = _possible_totals(items, points, values)
     if listed is None:
-        step = roundest(np.ptp(totals) / 16, np.ptp(totals) / 8) if np.ptp(totals) else 1.0
+        spread = float(np.ptp(totals))
+        step = roundest(spread / 16, spread / 8) if spread else 1.0
         listed = step * np.arange(np.round(totals.min() / step), np.round(totals.max() / step) + 1)
     nearest = np.searchsorted((listed[1:] + listed[:-1]) / 2, totals)
     rows = np.bincount(nearest, weights, len(listed))

@@ -30,7 +30,7 @@ from regmodel.scorecards.risk.best import Result
 from regmodel.scorecards.risk.card import Card, card_of
 from regmodel.scorecards.risk.items import values_of, with_known_levels
 from regmodel.scorecards.risk.newton import TOLERANCE
-from regmodel.scorecards.risk.risks import FOLDS, Line, can_be_validated, cross_validated, measures
+from regmodel.scorecards.risk.risks import Line, can_be_validated, cross_validated, measures
 from regmodel.scorecards.risk.study import read_study
 from regmodel.scorecards.risk.summary import summary_of
 
@@ -89,7 +89,7 @@ class RiskScore(ClassifierMixin, BaseEstimator):
     >>> X, y = load_example()
     >>> score = RiskScore(max_size=2).fit(X, y > 140)
     >>> score.points_.to_dict(), score.status_
-    ({}, 'optimal')
+    ({'bmi >= 27': 1, 's5 >= 4.6': 1}, 'optimal')
     """
 
     def __init__(
@@ -262,10 +262,9 @@ class RiskScore(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         study = self._study
         totals = self.points_.to_numpy() @ values_of(self._items, study.columns)
-        found = {"Fitted rows": measures(self._line.log_odds(totals), study.outcome, study.weights)}
-        if can_be_validated(study.outcome, study.groups):
-            found[f"Unseen rows ({FOLDS} folds)"] = self.validation_
-        return summary_of(self, study, found, self._line.is_softened)
+        fitted = measures(self._line.log_odds(totals), study.outcome, study.weights)
+        unseen = self.validation_ if can_be_validated(study.outcome, study.groups) else None
+        return summary_of(self, study, fitted, unseen, self._line.is_softened)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

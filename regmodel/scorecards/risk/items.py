@@ -13,8 +13,6 @@ from regmodel.scorecards.risk.cuts import cut_points
 #: The most items, and the most items times rows, which take 1.6 GB.
 MOST_ITEMS = 5_000
 MOST_VALUES = 200_000_000
-_OPPOSITES = {">=": "<", "=": "!="}
-_DIRECTIONS = {"": 1, ">=": 1, "=": 1, "<": -1, "!=": -1, "is missing": 0, "is known": 0}
 
 
 @dataclass(frozen=True)
@@ -22,21 +20,18 @@ class Item:
     """The question `column test label`; or with no test, the column itself.
 
     `value` is what the column is compared with. For a level, that is its place among the column's levels.
+    `direction` is 1 if the item rises with its column, -1 if it falls, and 0 if it does neither.
     """
 
     column: str
     test: str = ""
     value: float = 0.0
     label: str = ""
+    direction: int = 1
 
     @property
     def name(self) -> str:
         return " ".join(filter(None, (self.column, self.test, self.label)))
-
-    @property
-    def direction(self) -> int:
-        """1 if the item rises with its column, -1 if it falls, and 0 if it does neither."""
-        return _DIRECTIONS[self.test]
 
     def answers(self, numbers: np.ndarray) -> np.ndarray:
         """The item's value in each row. A missing value answers no to every comparison."""
@@ -107,11 +102,11 @@ def questions(columns: pd.DataFrame, weights: np.ndarray, has_both_signs: bool) 
         is_missing = column.isna().to_numpy()
         asked = _comparisons(str(name), column[~is_missing], weights[~is_missing])
         if not has_both_signs or is_missing.any():
-            asked += [replace(item, test=_OPPOSITES[item.test]) for item in asked]
+            asked += [_opposite(item, column) for item in asked]
         if is_missing.any() and not is_missing.all():
-            asked.append(Item(str(name), "is missing"))
+            asked.append(Item(str(name), "is missing", direction=0))
             if not has_both_signs:
-                asked.append(Item(str(name), "is known"))
+                asked.append(Item(str(name), "is known", direction=0))
         items += asked
     return _checked(items, len(columns))
 
@@ -142,6 +137,15 @@ def _about_levels(name: str, column: pd.Series) -> list[Item]:
     if column.cat.ordered:
         return [Item(name, ">=", place, level) for place, level in levels[1:]]
     return [Item(name, "=", place, level) for place, level in levels]
+
+
+def _opposite(item: Item, column: pd.Series) -> Item:
+    if item.test == ">=":
+        return replace(item, test="<", direction=-1)
+    levels = column.cat.categories if column.dtype == "category" else ["0", "1"]
+    if len(levels) == 2:
+        return Item(item.column, "=", 0, levels[0], direction=-1)
+    return replace(item, test="!=", direction=-1)
 
 
 def _written(number: float) -> str:

@@ -43,8 +43,10 @@ class Fits(NamedTuple):
     bound: np.ndarray
 
 
-def fit(tables: Tables, signs: np.ndarray, cutoff: float = np.inf, start: np.ndarray | None = None) -> Fits:
-    """Fit each table until it converges, or until its bound passes `cutoff`.
+def fit(
+    tables: Tables, signs: np.ndarray, cutoff: float = np.inf, start: np.ndarray | None = None, enough: float = 0.0
+) -> Fits:
+    """Fit each table until it converges, its bound passes `cutoff`, or its loss is below `enough`.
 
     `signs` is 1 for a coefficient that may not be negative, -1 for one that may not be positive, and otherwise 0.
     """
@@ -75,7 +77,8 @@ def fit(tables: Tables, signs: np.ndarray, cutoff: float = np.inf, start: np.nda
         found.loss[unsettled[is_better]] = loss[is_better]
         bound = np.maximum(bound, found.bound[unsettled])
         found.bound[unsettled] = bound
-        is_open = (bound <= cutoff) & (found.loss[unsettled] - bound > precision)
+        loss = found.loss[unsettled]
+        is_open = (bound <= cutoff) & (loss >= enough) & (loss - bound > precision)
     return found
 
 

@@ -45,7 +45,7 @@ class _Tree:
         if not room or not len(candidates):
             return
         if not len(held):
-            self.bound, guess = self._wide_fit(candidates, np.inf, guess)
+            self.bound, guess = self._wide_fit(candidates, np.inf, guess, is_for_the_gap=True)
         if room == 1 or (room == 2 and len(candidates) <= _MOST_TO_PAIR):
             self._try_added(held, coefficients, candidates[:, None])
             if room == 2:
@@ -60,7 +60,7 @@ class _Tree:
             search.check_the_time()
             if place:
                 cutoff = float(search.cutoff(len(held) + 2))
-                bound, guess = self._wide_fit(np.append(held, candidates[place:]), cutoff, guess)
+                bound, guess = self._wide_fit(np.append(held, candidates[place:]), cutoff, guess, not len(held))
                 if bound >= cutoff:
                     return
                 if not len(held):
@@ -68,12 +68,15 @@ class _Tree:
             more = np.append(held, candidates[place])
             self.branch(more, singles.coefficients[order[place]], candidates[place + 1 :], guess)
 
-    def _wide_fit(self, items: np.ndarray, cutoff: float, guess: np.ndarray) -> tuple[float, np.ndarray]:
+    def _wide_fit(
+        self, items: np.ndarray, cutoff: float, guess: np.ndarray, is_for_the_gap: bool = False
+    ) -> tuple[float, np.ndarray]:
         """A bound on every score of these items, and the guess for the next such fit."""
         if len(items) > _MOST_FOR_A_BOUND:
             return 0.0, guess
         places = np.append(-1, items)
-        fitted = self.search.fit_set(items, cutoff, guess[places])
+        # A fit that gets below the cutoff can rule nothing out. It goes on only where its bound gives the gap.
+        fitted = self.search.fit_set(items, cutoff, guess[places], enough=0.0 if is_for_the_gap else cutoff)
         guess = guess.copy()
         guess[places] = fitted.coefficients[0]
         return float(fitted.bound[0]), guess

@@ -11,7 +11,7 @@ from regmodel.scorecards.risk.newton import TOLERANCE, Tables
 # The numbers in one stack of tables, which keeps its work within the processor's cache.
 _STACK = 2**16
 # With more patterns of answers than this, counting them takes longer than it saves.
-_MOST_PATTERNS = 256
+_MOST_PATTERNS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Rows:
         for code in range(2 ** len(held)):
             rows = np.flatnonzero(pattern == code)
             counts[..., code] = _by_answers(values.take(rows, axis=1), weights.take(rows, axis=1), place)
-        return np.maximum(counts, 0).reshape(2, len(added), -1)
+        return np.maximum(counts, 0).reshape(2, len(added), 2 ** (len(held) + added.shape[1]))
 
 
 def _by_answers(values: np.ndarray, weights: np.ndarray, added: np.ndarray) -> np.ndarray:

@@ -55,12 +55,15 @@ class Search:
             self.best = score
 
     def check_the_time(self) -> None:
+        """Give up if the time has run out, unless there is no score to show yet."""
         if self.best is not None and not seconds_left():
             raise OutOfTime
 
-    def fit_set(self, items: np.ndarray, cutoff: float = np.inf, start: np.ndarray | None = None) -> Fits:
+    def fit_set(
+        self, items: np.ndarray, cutoff: float = np.inf, start: np.ndarray | None = None, enough: float = 0.0
+    ) -> Fits:
         """Fit real coefficients to one set of items. No points for it, or for any part of it, have a lower loss."""
-        return fit(self.rows.table(items), np.append(0, self.signs[items]), cutoff, start)
+        return fit(self.rows.table(items), np.append(0, self.signs[items]), cutoff, start, enough)
 
     def fit_sets(self, held: np.ndarray, start: np.ndarray, added: np.ndarray, cutoff: float = np.inf) -> Fits:
         """The same for the `held` items with each row of `added`. `start` has coefficients for the held items."""

@@ -18,10 +18,11 @@ from regmodel.kit import (
     names_in,
     new_weights,
     read_columns,
+    read_item_rules,
     read_target,
 )
 from regmodel.scorecards.risk.best import Task
-from regmodel.scorecards.risk.items import Item, as_numbers, columns_as_items, questions, values_of
+from regmodel.scorecards.risk.items import Item, columns_as_items, questions, values_of
 
 # Beyond these a score is not one to add up by hand, and the search would not end.
 _MOST_ITEMS_IN_A_SCORE = 20
@@ -143,9 +144,7 @@ def _item_rules(
     rules: tuple[Any, ...], names: list[str], columns: pd.DataFrame, items: list[Item], weights: np.ndarray
 ) -> ItemRules:
     """A rule may name any of X's columns. One that was left out, such as a date, has no items."""
-    numbers = {name: as_numbers(columns[name]) if name in columns else np.zeros(len(columns)) for name in names}
-    filled = pd.DataFrame(numbers)
-    filled = filled.fillna(filled.median().fillna(0))
+    every = columns.reindex(columns=names)
     answers = pd.DataFrame(values_of(items, columns).T, columns=[item.name for item in items])
     sources = [item.column for item in items]
-    return ItemRules.of(rules, filled, answers, sources, [item.direction for item in items], weights)
+    return read_item_rules(rules, every, answers, sources, [item.direction for item in items], weights)

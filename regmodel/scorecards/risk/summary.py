@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from regmodel.kit import bullets, listing, paragraph, table
@@ -12,12 +11,13 @@ from regmodel.scorecards.risk.study import Study
 if TYPE_CHECKING:
     from regmodel.scorecards.risk.estimator import RiskScore
 
-# Fewer rows of the rarer class than this, for each item, leave the choice of items largely to chance.
-_EVENTS_AN_ITEM = 10
+# Of the deviance that is explained on the fitted rows. If unseen rows show less, a note says so.
+_LEAST_SHARE_KEPT = 0.5
 
 
-def summary_of(score: "RiskScore", study: Study, measures: dict[str, pd.Series], is_softened: bool) -> str:
-    """`measures` are by the rows that they were taken on."""
+def summary_of(score: "RiskScore", study: Study, fitted: pd.Series, unseen: pd.Series | None, is_softened: bool) -> str:
+    """`fitted` and `unseen` are the measures on those rows."""
+    measures = {"Fitted rows": fitted} | ({} if unseen is None else {f"Unseen rows ({FOLDS} folds)": unseen})
     title = (
         f"Risk score for {study.target} = {study.labels[1]}, which {study.outcome.sum():,.0f} of "
         f"{len(study.outcome):,} rows have"
@@ -33,7 +33,7 @@ def summary_of(score: "RiskScore", study: Study, measures: dict[str, pd.Series],
         *paragraph(_proof(score, study)),
         "",
         *table([["", "AUC", "Deviance explained", "Brier score"], *rows]),
-        *bullets("Notes", _notes(score, study, len(measures) > 1, is_softened)),
+        *bullets("Notes", _notes(score, study, fitted, unseen, is_softened)),
     ]
     return "\n".join(lines)
 
@@ -42,9 +42,9 @@ def _proof(score: "RiskScore", study: Study) -> str:
     if len(score.items_) < score.n_items_offered_:
         among = f"a short list of {len(score.items_):,} of the {score.n_items_offered_:,} questions"
     else:
-        among = f"the {len(score.items_):,} items"
+        among = f"the {len(score.items_):,} on offer"
     rivals = (
-        f"score of at most {study.max_size} items from {among}, with {score.points[0]} to {score.points[1]} points "
+        f"score of at most {study.max_size} item{'' if study.max_size == 1 else 's'} from {among}, with {score.points[0]} to {score.points[1]} points "
         f"each{' and under the rules' if study.rules.parts else ''},"
     )
     if score.status_ == "optimal":
@@ -55,7 +55,9 @@ def _proof(score: "RiskScore", study: Study) -> str:
     )
 
 
-def _notes(score: "RiskScore", study: Study, is_validated: bool, is_softened: bool) -> list[str]:
+def _notes(
+    score: "RiskScore", study: Study, fitted: pd.Series, unseen: pd.Series | None, is_softened: bool
+) -> list[str]:
     notes = []
     if is_softened:
         notes.append(
@@ -64,14 +66,13 @@ def _notes(score: "RiskScore", study: Study, is_validated: bool, is_softened: bo
         )
     if score.slope_ < 0:
         notes.append("More points mean less risk. With a range such as points=(-5, 5), they always mean more.")
-    rarer = min(study.outcome.sum(), np.sum(1 - study.outcome))
-    if rarer < _EVENTS_AN_ITEM * len(score.points_):
-        notes.append(
-            f"Only {rarer:,.0f} rows are in the rarer class, which is under {_EVENTS_AN_ITEM} for each item, so other "
-            "rows would likely give other items. Try a lower max_size."
-        )
-    if not is_validated:
+    if unseen is None:
         notes.append(f"The score is not validated, since that takes {FOLDS} rows or groups of each class.")
+    elif unseen["r2"] < _LEAST_SHARE_KEPT * fitted["r2"]:
+        notes.append(
+            "Much of the fit is lost on unseen rows, so chance had a large part in the choice of items. Offer fewer "
+            "columns, give their directions with Monotone, or lower max_size."
+        )
     used = study.columns[list(dict.fromkeys(score.card().items["column"]))]
     if incomplete := list(used.columns[used.isna().any()]):
         notes.append(f"Some rows lack {listing(incomplete)}. A missing value answers no to every comparison.")
