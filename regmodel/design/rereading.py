@@ -1,11 +1,15 @@
 """New rows, read in the way that `read_columns` read those of a fit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from regmodel.design.frames import name_index
 from regmodel.design.table import Labels, replay_columns
 from regmodel.design.values import is_missing, known_spelling
+
+_TRUTHS = {"false": "False", "0": "False", "true": "True", "1": "True"}
 
 
 def read_columns_like(frame: pd.DataFrame, example: pd.DataFrame) -> pd.DataFrame:
@@ -30,6 +34,8 @@ def read_columns_like(frame: pd.DataFrame, example: pd.DataFrame) -> pd.DataFram
 
 
 def _with_levels(labels: Labels, known: list[str]) -> pd.Categorical:
+    if known == ["False", "True"]:
+        labels = replace(labels, levels=tuple(_TRUTHS.get(level.lower(), level) for level in labels.levels))
     unseen = [level for level in labels.levels if known_spelling(level, known) not in known and not is_missing(level)]
     levels = [*known, *unseen]
     return pd.Categorical.from_codes(labels.places_among(levels, unseen=-1, missing=-1), name_index(levels))

@@ -90,7 +90,14 @@ def _design(frame: pd.DataFrame, weights: np.ndarray) -> Design:
 
 
 def _names_items(rule: Constraint, columns: pd.DataFrame, items: pd.DataFrame) -> bool:
-    return bool(names_in(rule) & (set(items.columns) - set(columns.columns)))
+    of_items = names_in(rule) & (set(items.columns) - set(columns.columns))
+    of_columns = names_in(rule) & (set(columns.columns) - set(items.columns))
+    if of_items and of_columns:
+        raise RegmodelError(
+            f"{describe(rule)} names both the column {min(of_columns)!r} and the item {min(of_items)!r}. Name only "
+            "columns, or only items, in one rule."
+        )
+    return bool(of_items)
 
 
 def _refuse_a_check(rule: Constraint) -> None:

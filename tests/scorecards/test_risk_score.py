@@ -184,6 +184,7 @@ class WithSlack(Constraint):
         ({"constraints": [Include(["aeg"])]}, "Did you mean 'age'"),
         ({"constraints": [Include(["age", "ward", "pulse"])]}, "No set of at most 2"),
         ({"constraints": [Monotone({"ward": "increasing"})]}, "levels have no order"),
+        ({"constraints": [Exclude(["age", "ward = b"])]}, "both the column 'age' and the item"),
         ({"constraints": ["age"]}, "not a rule"),
         ({"max_size": 2.5}, "max_size must be a whole number"),
         ({"points": (3, 1)}, "points must be"),
@@ -206,6 +207,23 @@ def test_too_few_events_to_validate_and_nothing_to_ask_still_give_a_score():
     assert "not validated" in score.summary()
     with pytest.raises(RegmodelError, match="at least 5 rows of each class"):
         score.validation_  # noqa: B018
+
+
+def test_true_and_false_may_come_back_as_numbers():
+    X, y = patients(300)
+    score = fitted(pd.DataFrame({"old": X.age >= 60}), y, positive="died")
+    assert list(score.total(pd.DataFrame({"old": [1, 0]}))) == [1, 0]
+
+
+def test_a_huge_value_on_the_right_side_changes_nothing():
+    X, y = patients(300)
+    X = pd.DataFrame({"age": X.age / 30, "untaken": X.pulse.isna()})
+    row = (y == "died").idxmax()
+    without = fitted(X.drop(row), y.drop(row), items=None, positive="died")
+    X.loc[row, "age"] = 1e12
+    score = fitted(X, y, items=None, positive="died")
+    assert "age" in score.points_ and score.points_.equals(without.points_)
+    assert (score.loss_, score.slope_) == (pytest.approx(without.loss_, abs=1e-6), pytest.approx(without.slope_, 1e-4))
 
 
 def test_names_and_levels_cannot_steer_a_terminal():

@@ -90,10 +90,12 @@ def _newton_step(
     log_odds = _combined(columns, coefficients)
     size = np.abs(log_odds)
     small_odds = np.exp(-size)
-    loss = _dot(trials, np.log1p(small_odds) + np.maximum(log_odds, 0)) - _dot(events, log_odds)
+    is_likely = log_odds > 0
+    # Written as a sum of parts that are never negative, so that huge log odds cancel no digits.
+    loss = _dot(trials, np.log1p(small_odds)) + _dot(np.where(is_likely, trials - events, events), size)
     likelier = 1 / (1 + small_odds)
     rarer = small_odds * likelier
-    risk = np.where(log_odds > 0, likelier, rarer)
+    risk = np.where(is_likely, likelier, rarer)
     variance = likelier * rarer
 
     score = _sums(columns, events - trials * risk)

@@ -12,6 +12,7 @@ from regmodel import RegmodelError
 from regmodel.kit import seconds_left, within
 from regmodel.scorecards.risk.best import Task
 from regmodel.scorecards.risk.newton import Tables, fit
+from regmodel.scorecards.risk.rows import centre_and_scale
 
 FOLDS = 5
 
@@ -31,7 +32,7 @@ class Line(NamedTuple):
             # The slope would be infinite. As in Platt (1999), m rows of a class show it at a rate of (m + 1) / (m + 2).
             events, others = weights @ outcome, weights @ (1 - outcome)
             outcome = np.where(outcome == 1, (events + 1) / (events + 2), 1 / (others + 2))
-        middle, spread = totals.mean(), totals.std() or 1.0
+        middle, spread = centre_and_scale(totals)
         columns = np.array([np.ones(len(totals)), (totals - middle) / spread])
         table = Tables(columns[None], (weights * outcome)[None], weights[None])
         at_the_middle, slope = fit(table, np.array([0, 1])).coefficients[0]

@@ -18,7 +18,7 @@ _MOST_PATTERNS = 1024
 class Rows:
     """`values` is by item and row. In each row, `events` of the `trials` had the outcome.
 
-    Unless all items are yes/no, they are centred and divided by their `scale`, in a way that no outlier sways.
+    Unless all items are yes/no, they are centred and divided by their `scale`.
     """
 
     values: np.ndarray
@@ -35,9 +35,8 @@ class Rows:
         values = np.ascontiguousarray(values[:, first], dtype=float)
         scale = np.ones(len(values))
         if not is_yes_no:
-            values -= np.median(values, axis=1, keepdims=True)
-            scale = np.array([np.median(np.abs(item[item != 0])) if item.any() else 1.0 for item in values])
-            values /= scale[:, None]
+            centre, scale = np.transpose([centre_and_scale(item) for item in values])
+            values = (values - centre[:, None]) / scale[:, None]
         return cls(values, np.bincount(place, events), np.bincount(place, trials), scale, is_yes_no)
 
     def only(self, items: np.ndarray) -> "Rows":
@@ -86,7 +85,7 @@ class Rows:
         """Each row's answers as the bits of a number, with the first item's the lowest."""
         return np.asarray(2.0 ** np.arange(len(items)) @ self.values[items]).astype(np.intp)
 
-    def _counts(self, held: np.ndarray, added: np.ndarray) -> np.ndarray:
+    def _counts(self, held: np.ndarray, added: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The events and the trials, by set and pattern. Products of matrices count them for all the sets at once."""
         items, place = np.unique(added, return_inverse=True)
         place = place.reshape(added.shape)
@@ -97,7 +96,15 @@ class Rows:
         for code in range(2 ** len(held)):
             rows = np.flatnonzero(pattern == code)
             counts[..., code] = _by_answers(values.take(rows, axis=1), weights.take(rows, axis=1), place)
-        return np.maximum(counts, 0).reshape(2, len(added), 2 ** (len(held) + added.shape[1]))
+        events, trials = np.maximum(counts, 0).reshape(2, len(added), 2 ** (len(held) + added.shape[1]))
+        return np.minimum(events, trials), trials  # round-off in the differences must leave possible counts
+
+
+def centre_and_scale(values: np.ndarray) -> tuple[float, float]:
+    """The median, and the median distance from it of the other values. No outlier sways them."""
+    centre = float(np.median(values))
+    distances = np.abs(values[values != centre] - centre)
+    return centre, float(np.median(distances)) if len(distances) else 1.0
 
 
 def _by_answers(values: np.ndarray, weights: np.ndarray, added: np.ndarray) -> np.ndarray:

@@ -43,10 +43,9 @@ def _proof(score: "RiskScore", study: Study) -> str:
         among = f"a short list of {len(score.items_):,} of the {score.n_items_offered_:,} questions"
     else:
         among = f"the {len(score.items_):,} on offer"
-    rivals = (
-        f"score of at most {study.max_size} item{'' if study.max_size == 1 else 's'} from {among}, with {score.points[0]} to {score.points[1]} points "
-        f"each{' and under the rules' if study.rules.parts else ''},"
-    )
+    size = f"{study.max_size} item{'' if study.max_size == 1 else 's'}"
+    rules = " and under the rules" if study.rules.parts else ""
+    rivals = f"score of at most {size} from {among}, with {score.points[0]} to {score.points[1]} points each{rules},"
     if score.status_ == "optimal":
         return f"Proven: no {rivals} has a loss below {score.loss_:,.3f}."
     return (
@@ -68,7 +67,7 @@ def _notes(
         notes.append("More points mean less risk. With a range such as points=(-5, 5), they always mean more.")
     if unseen is None:
         notes.append(f"The score is not validated, since that takes {FOLDS} rows or groups of each class.")
-    elif unseen["r2"] < _LEAST_SHARE_KEPT * fitted["r2"]:
+    elif len(score.points_) and unseen["r2"] < _LEAST_SHARE_KEPT * fitted["r2"]:
         notes.append(
             "Much of the fit is lost on unseen rows, so chance had a large part in the choice of items. Offer fewer "
             "columns, give their directions with Monotone, or lower max_size."
