@@ -9,45 +9,76 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regmodel.deadline import seconds_left, while_in_time, within
 from regmodel.design import codes
+from regmodel.design.bins import roundest
+from regmodel.design.class_order import sorted_classes
 from regmodel.design.codes import NaValues
 from regmodel.design.formula import parse_formula
-from regmodel.design.frames import as_frame, name_index
+from regmodel.design.frames import as_frame, has_names, name_index
 from regmodel.design.given import Given
+from regmodel.design.outcomes import coded_classes
+from regmodel.design.rereading import read_columns_like
+from regmodel.design.roles import names_in
 from regmodel.design.set_aside import table_without
-from regmodel.design.vectors import read_target
+from regmodel.design.vectors import named_or_given, new_weights, read_target
 from regmodel.errors import listing, unknown_name
+from regmodel.factory.item_reading import read_item_rules
+from regmodel.factory.item_rules import ItemRules
+from regmodel.factory.rules import as_rules
 from regmodel.families.lookup import is_binary
 from regmodel.files import StrPath, write_text
 from regmodel.inference.adjusting import can_adjust_for
 from regmodel.options import takes_options
+from regmodel.parallel import one_blas_thread
+from regmodel.ranges import Number
 from regmodel.report.coefficients import coefficient_rows
 from regmodel.report.formatting import bullets, paragraph, table, target_title
 from regmodel.report.remarks import absorbed_factors, rows_remark
 from regmodel.report.writing import Page, write_table
 from regmodel.results.evaluation import actual_values
 from regmodel.results.model import Model
+from regmodel.results.new_rows import with_fit_names
+from regmodel.solving.budget import Budget
 
 __all__ = [
+    "Budget",
     "Given",
+    "ItemRules",
+    "Number",
     "Page",
     "absorbed_factors",
     "as_frame",
+    "as_rules",
     "bullets",
     "can_adjust_for",
+    "coded_classes",
     "coefficient_rows",
     "events_in",
+    "has_names",
     "is_binary",
     "listing",
+    "named_or_given",
+    "names_in",
+    "new_weights",
+    "one_blas_thread",
     "paragraph",
     "parse_formula",
     "read_columns",
+    "read_columns_like",
+    "read_item_rules",
     "read_target",
+    "roundest",
     "rows_remark",
+    "seconds_left",
+    "sorted_classes",
     "table",
     "takes_options",
     "target_title",
     "unknown_name",
+    "while_in_time",
+    "with_fit_names",
+    "within",
     "without_codes",
     "write_page",
     "write_table",
