@@ -102,6 +102,21 @@ GAP_TRIALS = ((0.5, 30_000), (0.7, 150_000))
 #: By default, for a proof that must ask the checks. That is 4,000 checks of a small model.
 CHECKED_PROOF_NODES = 120_000
 
+# --- Splitting one proof among workers ---
+
+#: In nodes. A proof is split only if so many do not finish it, which take about as long as starting the workers.
+UNSPLIT_NODES = 300_000
+#: The same in seconds, for a backend that has no limit on nodes.
+UNSPLIT_SECONDS = 2.0
+#: With fewer seconds than this left, the workers would start too late to help.
+LEAST_SPLIT_SECONDS = 5.0
+#: In nodes, for a first look at a part, which closes it or tells how hard it is.
+PROBE_NODES = 2000
+#: Parts differ in their work a hundredfold. With so many for each worker, all finish at about the same time.
+PARTS_A_WORKER = 16
+#: The most parts that are cut, closed ones included, for each that is to be handed out. One process cuts them all.
+CUTS_A_PART = 6
+
 # --- Bounds within a proof, in multiplications ---
 
 #: For the bound by which a ridge term rules out columns before the proof.

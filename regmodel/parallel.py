@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from regmodel.compiling.clock import seconds_lost, set_back
+from regmodel.crews import ClusterCrew, Crew, ProcessCrew
 from regmodel.errors import RegmodelError
 from regmodel.plugin_files import PluginFile, plugins_in_use, using_plugins
 from regmodel.ranges import require_n_jobs
@@ -47,10 +48,26 @@ class Workers:
         self._n_jobs = n_jobs
         self._client = client
 
+    @property
+    def are_elsewhere(self) -> bool:
+        """Whether tasks run anywhere but in this process."""
+        return self._client is not None or self._processes > 1
+
+    @property
+    def _processes(self) -> int:
+        if self._n_jobs is None:
+            return 1
+        from joblib import effective_n_jobs
+
+        return int(effective_n_jobs(self._n_jobs))
+
+    def crew(self, importing: str) -> Crew:
+        """These workers, for tasks that depend on the results so far and need that module. It must be closed."""
+        return ProcessCrew(self._processes, importing) if self._client is None else ClusterCrew(self._client)
+
     def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         """The results, in the order of the tasks."""
-        # One object holds both, with the plugins first, so that they are unpickled before the task needs their classes.
-        parcels = [partial(_run_in_worker, plugins_in_use(), task) for task in tasks]
+        parcels = [parcel_of(task) for task in tasks]
         if self._client is not None:
             # Each task carries its own data, so the scheduler can run it again if its worker dies.
             futures = [self._client.submit(parcel, pure=False) for parcel in parcels]
@@ -62,6 +79,12 @@ class Workers:
         # Copy-on-write, since numba would compile its kernels again for read-only arrays.
         pool = Parallel(self._n_jobs, return_as="generator", mmap_mode="c")
         return _gather(pool(delayed(parcel)() for parcel in parcels))
+
+
+def parcel_of(task: Callable[[], Result]) -> Callable[[], tuple[Result, float]]:
+    """The task as it is sent to a worker."""
+    # One object holds both, with the plugins first, so that they are unpickled before the task needs their classes.
+    return partial(_run_in_worker, plugins_in_use(), task)
 
 
 @one_blas_thread()

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
     {"errors", "registry", "plugin_files", "compiling", "files", "parallel", "progress", "deadline", "context"}
-    | {"effort", "ranges", "wording"},
+    | {"crews", "effort", "ranges", "wording"},
     *({name} for name in ("numerics", "families", "design", "inference", "model")),
     {"constraints", "factory", "losses"},
     *({name} for name in ("backends", "search", "options", "solving", "report", "results", "selection", "diagnostics")),

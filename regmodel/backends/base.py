@@ -70,6 +70,7 @@ class SolveOptions:
         With NODE_LIMIT: the most nodes to visit.
     cutoff : float
         With NODE_LIMIT: look only for objectives below this, so that a search which ends proves it as a bound.
+        The problem may then be one part of a proof, and the start may lie in another part.
     most_selections : float or None
         If set, a proof that is out of reach, or would enumerate more selections than this, is not attempted.
     workers : Workers or None

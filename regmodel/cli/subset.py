@@ -23,7 +23,7 @@ from regmodel.report.formatting import CRITERION_TITLES
     table=TableFlags,
     rules=RuleFlags,
     problem=option_flags(*PROBLEM_OPTIONS, max_correlation=None),
-    solver=option_flags("backend", *SOLVER_OPTIONS, time_limit=None),
+    solver=option_flags("backend", *SOLVER_OPTIONS, "n_jobs", "scheduler", time_limit=None),
     file=FileOptions,
 )
 @with_plugins
@@ -71,6 +71,9 @@ def subset(
     if export and export.suffix.lower() not in (".lp", ".mps"):
         raise RegmodelError(f"--export writes LP or MPS. Give a name that ends in .lp or .mps, not {export.name!r}.")
     check_options(problem | solver)
+    splitting = {name: solver.pop(name) for name in ("n_jobs", "scheduler")}
+    if all_sizes and any(splitting.values()):
+        raise RegmodelError("--n-jobs and --scheduler split the proof of one model. Leave them out, or --all-sizes.")
     requests = ask_for_rules(rules)
     max_correlation = problem.pop("max_correlation")
     if max_correlation is not None:
@@ -103,7 +106,7 @@ def subset(
         if all_sizes:
             models = best_subsets(X, y, k, n_best, **problem, **solver)
         else:
-            models = [best_subset(X, y, k, criterion=criterion, **problem, **solver)]
+            models = [best_subset(X, y, k, criterion=criterion, **problem, **solver, **splitting)]
     if save:
         models[0].save(save)
     if coefficients:

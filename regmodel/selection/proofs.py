@@ -106,9 +106,12 @@ class Prover:
         announce("Proving", 0, len(cells) if len(cells) > 1 else None)
         with self._spending() as seconds:
             # Wall-clock time, since a worker on another machine has its own monotonic clock.
-            prove = partial(_prove, solve, self._backend, options, time.time() + seconds)
+            until = time.time() + seconds
+            # Several cells keep the workers busy, one each. A single cell is split among them, from here.
+            among, within_each = (self._workers, None) if len(cells) > 1 else (Workers(), self._workers)
+            prove = partial(_prove, solve, self._backend, replace(options, workers=within_each), until)
             tasks = [partial(prove, grid.problem(cell), grid.start(cell), grid.verdicts.get(cell)) for cell in cells]
-            for cell, verdict in zip(cells, self._workers.run(tasks), strict=True):
+            for cell, verdict in zip(cells, among.run(tasks), strict=True):
                 verdicts[cell] = verdict if accepts(verdict) else replace(verdict, solution=grid.start(cell))
                 self._tried[cell] = verdicts[cell].solution.z.tobytes()
                 announce("Proving", len(verdicts), len(cells))
@@ -130,7 +133,7 @@ class Prover:
             return tried
         known = tried.verdicts[cell]
         problem = replace(grid.problem(cell), checker=inspector.checker)
-        options = self._solving
+        options = replace(self._solving, workers=self._workers)
         if self._is_default:
             if inspector.is_over_budget:
                 return tried

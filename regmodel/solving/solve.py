@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
-from regmodel.backends.check import Verdict, check_answer
+from regmodel.backends.base import Backend, Capability, SolveOptions
+from regmodel.backends.check import Verdict
 from regmodel.compiling.clock import clock
-from regmodel.deadline import abandoned_when_late, within
-from regmodel.effort import GRACE_SECONDS, TRIAL_NODES
+from regmodel.effort import TRIAL_NODES
 from regmodel.factory.rules import restricted
 from regmodel.model.problem import Problem, Solution
 from regmodel.solving.checking import solve_by_cuts
 from regmodel.solving.shortcuts import shortcuts_for
+from regmodel.solving.split import answer_by_all_workers
 from regmodel.solving.start import padding_cut
 from regmodel.solving.ties import earliest_tie, sharpened
 
@@ -88,7 +88,7 @@ def _checked_run(problem: Problem, start: Solution, backend: Backend, options: S
     narrowed = problem
     while True:
         asked = time.perf_counter()
-        answer, verdict = _checked_answer(narrowed, start, backend, options)
+        answer, verdict = answer_by_all_workers(narrowed, start, backend, options)
         solve_seconds += time.perf_counter() - asked if answer.solve_seconds is None else answer.solve_seconds
         solution = problem.unpadded(verdict.solution)
         failure = None if solution is start else problem.failure(solution)
@@ -118,26 +118,6 @@ def _checked_run(problem: Problem, start: Solution, backend: Backend, options: S
         nodes=answer.nodes,
         free_binaries=answer.free_binaries,
     )
-
-
-def _checked_answer(
-    problem: Problem, start: Solution, backend: Backend, options: SolveOptions
-) -> tuple[Answer, Verdict]:
-    """The backend's answer, and what the check makes of it. If either is abandoned, the start stands.
-
-    Both refit selections, which under rules with integers can take any time. A solver often stops just at its deadline,
-    so each gets the grace period.
-    """
-    answer, verdict = Answer(), Verdict(start)
-    with abandoned_when_late():
-        with within(options.seconds_left + GRACE_SECONDS):
-            try:
-                answer = backend.solve(problem, start, options)
-            except KeyboardInterrupt:
-                answer = Answer(interrupted=True)
-        with within(options.seconds_left + GRACE_SECONDS):
-            verdict = check_answer(problem, start, answer)
-    return answer, verdict
 
 
 def timed_options(seconds: float, options: SolveOptions) -> SolveOptions:
