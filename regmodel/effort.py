@@ -47,6 +47,11 @@ SIDE_FIT_WORK = 10_000_000
 #: For one search for the least median of squares on given columns.
 MEDIAN_SEARCH_WORK = 4e7
 
+# --- Wide tables, in columns ---
+
+#: A fit of more columns than this, and than rows, uses a working set. No working set draws many more.
+WORKING_SET_COLUMNS = 2000
+
 # --- Finding forms and products ---
 
 #: They are looked for on so many random rows of a longer table, which show any that would matter to a prediction.
@@ -91,6 +96,14 @@ MOST_REFIT_NODES = 100_000
 NODE_WORK = 60_000
 #: What a check counts as.
 NODES_A_CHECK = 30
+#: What a node of the wide tree counts as, with its descent and its share of a pass over the table.
+NODES_A_WIDE_NODE = 30
+#: For the wide tree, before the other tree takes over a table that has more rows than columns.
+WIDE_TRIAL_NODES = 2000
+#: By default, for the wide tree in a fit on a working set.
+WIDE_FIT_PROOF_NODES = 100_000
+#: The same in `best_subset` with no time limit. A proof that is still open by then is seldom near its end.
+WIDE_PROOF_NODES = 2_000_000
 #: The most for each cell's quick proof, which on a small table proves them all.
 QUICK_PROOF_NODES = 5000
 #: A quick proof's nodes times the squared number of columns, so that a wide table gets fewer.
@@ -119,8 +132,6 @@ CUTS_A_PART = 6
 
 # --- Bounds within a proof, in multiplications ---
 
-#: For the bound by which a ridge term rules out columns before the proof.
-RIDGE_SCREEN_WORK = 4e9
 #: For tightening the perspective bound of one node.
 PERSPECTIVE_WORK = 80_000_000
 #: For proving a big M for least median of squares. Beyond it the model uses SOS1.

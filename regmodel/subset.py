@@ -14,22 +14,16 @@ from regmodel.backends.check import Verdict
 from regmodel.backends.choice import AUTO, choose_backend
 from regmodel.constraints.significance import p_values
 from regmodel.deadline import within
-from regmodel.design.absorbing import demeaned
-from regmodel.design.aliasing import ready_for
 from regmodel.design.given import Given
-from regmodel.design.scaling import Design
 from regmodel.diagnostics.subsets import advised_subset, advised_subsets
 from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT
 from regmodel.errors import RegmodelError
-from regmodel.factory.checks import Checker
 from regmodel.factory.formulation import formulate_plainly
-from regmodel.factory.rules import as_rules, compile_rules
 from regmodel.inference.independent import Independent
 from regmodel.inference.within import Within
-from regmodel.losses import get_loss
 from regmodel.losses.criteria import CRITERION_GAP
 from regmodel.model.candidate import Candidate
-from regmodel.model.constraint import Constraint, defines, describe, require_number
+from regmodel.model.constraint import Constraint, describe, require_number
 from regmodel.model.likelihood import Criterion
 from regmodel.model.problem import Problem
 from regmodel.options import PROBLEM_OPTIONS, SOLVER_OPTIONS, Options, TimeLimit, takes_options
@@ -37,8 +31,7 @@ from regmodel.parallel import one_blas_thread, workers
 from regmodel.progress import announce, make_way_for_log, showing_progress
 from regmodel.results.assembly import assemble, collinearity, row_labels, timed_out_notes, vif_notes
 from regmodel.results.model import Model
-from regmodel.selection.dependent_rows import with_dependence
-from regmodel.selection.implied import implied_rules, with_companions
+from regmodel.selection.request import Request
 from regmodel.solving.budget import Budget, proof_seconds, search_seconds
 from regmodel.solving.criteria import solve_criterion
 from regmodel.solving.each_size import solve_each_size
@@ -46,7 +39,6 @@ from regmodel.solving.scouting import Solve, faster_for_each_size, solve_by_the_
 from regmodel.solving.solve import solve_cell, timed_options
 from regmodel.solving.start import required_solution, searched_sizes, searched_solution
 
-DEFAULT_SIZE = 5
 # More columns than any table has.
 _ANY_SIZE = 2**31
 
@@ -119,31 +111,24 @@ def best_subset(
     """
     given = Options.checked(backend=backend, time_limit=time_limit, **options)
     with within(Budget.of(given.time_limit).call), workers(given.n_jobs, given.scheduler) as pool:
-        problem, measure = pose(
-            X,
-            y,
-            k,
-            gamma,
-            constraints,
-            criterion,
-            sample_weight,
-            offset,
-            absorb,
-            exposure,
-            trials,
-            frequency,
-            **options,
-        )
-        solver = choose_backend(backend, problem, given.solver_options)
-        base = required_solution(problem)
-        announce("Searching")
-        with within(search_seconds(backend)):
-            start = searched_solution(problem, base)
-        announce("Proving")
-        solve: Solve = solve_cell if measure is None else solve_criterion
-        if backend == AUTO:
-            solve = partial(solve_by_the_faster, solve)
-        verdict = solve(problem, start, solver, replace(_solve_options(given), workers=pool))
+        table = Given(X, y, sample_weight, None, None, offset, absorb, None, None, exposure, trials, frequency)
+        request = Request.checked(table, k, gamma, constraints, criterion, backend=backend, **options)
+        sample, dependence = request.read(request.keeps_a_reserve())
+        if sample.waiting:
+            problem, verdict = request.solved_over_all(sample, dependence, partial(_solve_options, given))
+            measure = None
+        else:
+            problem, measure = request.posed(sample, dependence)
+            solver = choose_backend(backend, problem, given.solver_options)
+            base = required_solution(problem)
+            announce("Searching")
+            with within(search_seconds(backend)):
+                start = searched_solution(problem, base)
+            announce("Proving")
+            solve: Solve = solve_cell if measure is None else solve_criterion
+            if backend == AUTO:
+                solve = partial(solve_by_the_faster, solve)
+            verdict = solve(problem, start, solver, replace(_solve_options(given), workers=pool))
         model = advised_subset(_model(problem, verdict), problem.loss, problem.design, verdict.solution.fit)
     return model if measure is None else _with_criterion(model, problem, verdict, criterion, measure)
 
@@ -295,44 +280,9 @@ def pose(
     **options: Any,
 ) -> tuple[Problem, Criterion | None]:
     """Check the arguments, and turn them into the problem that a backend is handed."""
-    k = DEFAULT_SIZE if k is None and criterion is None else k
-    if k is not None:
-        require_number("k", k, least=0, whole=True)
-    require_number("gamma", gamma, least=0, most=1e100)
-    rules = as_rules(constraints)
-    given = Options.checked(constraints=rules, **options)
-    loss = get_loss(given.loss, given.power)
-    table = Given(X, y, sample_weight, False if absorb is None else None, False, offset, absorb)
-    table = table._replace(exposure=exposure, trials=trials, frequency=frequency)
-    sample, dependence = with_dependence(table, loss, given)
-    if sample.to_merge:
-        raise RegmodelError(
-            "Merging levels or finding bins looks at the residuals of a first choice, so it needs a full fit. Leave "
-            "out 'merge' and 'bins', or use HolisticRegressor (regmodel fit)."
-        )
-    if criterion is not None and (gamma or given.l2):
-        raise RegmodelError("A criterion is defined for a fit with no penalty. Leave gamma and l2 at 0, or give k.")
-    every = np.arange(len(sample.y))
-    sample = ready_for(sample.learned_on(every), every)
-    sample = with_companions(demeaned(sample, every) if sample.absorbed else sample, every, rules)
-    size = len(sample.columns) if k is None else min(int(k), len(sample.columns))
-    most = loss.trimming.largest_size(len(sample.y))
-    if most is not None and size > most:
-        note = f"The size is held to {most}: any larger model fits enough of the {len(sample.y)} rows exactly."
-        sample = replace(sample, notes=(*sample.notes, note))
-        size = most
-    design = Design(sample)
-    loss.require(design)
-    compiled = compile_rules(design, [*rules, *implied_rules(sample).values()])
-    problem = Problem(compiled, size, loss, float(gamma), l2=float(given.l2))
-    if checks := [rule for rule in rules if defines(rule, "check")]:
-        problem = replace(problem, checker=Checker(problem, checks, dependence))
-    if criterion is None:
-        return problem, None
-    if loss.likelihood is None:
-        raise RegmodelError(f"No criterion is defined for loss={loss.name!r}. Give k instead, or use loss='ls'.")
-    measure = loss.likelihood.criterion(criterion, design)
-    return measure.shape(problem), measure
+    table = Given(X, y, sample_weight, None, None, offset, absorb, None, None, exposure, trials, frequency)
+    request = Request.checked(table, k, gamma, constraints, criterion, **options)
+    return request.posed(*request.read())
 
 
 def _solve_options(given: Options) -> SolveOptions:

@@ -43,4 +43,5 @@ def use_every_kernel() -> None:
     # A whole fit of the least median would take most of a minute in plain Python.
     good_starts(np.column_stack([X[first], np.ones(len(y))]), np.array(y, float), h=21, gamma=0.0, effort=1e-4)
     best_subset(X, y > y.median(), 2, loss="logistic")
+    best_subset(*make_synthetic(rows=20, columns=100)[:2], 2, l2=0.1)
     best_subsets(X.assign(copy=X[first]), y, 3, gamma=0.01)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from regmodel.design.families import count_in_one_form, needed_parents
+from regmodel.design.scaling import Design
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
 from regmodel.inference.independent import Independent
@@ -120,7 +121,7 @@ class SignificantAfterSearch(Significant):
         if design.sample.weights is None and isinstance(dependence, Independent):
             if all(test.inflation <= _MOST_INFLATION for _, test in tests):
                 return [self.alpha] * len(tests)
-            level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / count_in_one_form(design.terms)
+            level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / _candidates(design)
             level = min(self.alpha, max(level, _LEAST_LEVEL))
             return [level if test.inflation > _MOST_INFLATION else self.alpha for _, test in tests]
         levels = np.full(len(tests), max(_level_of_evidence(candidate, tests), _LEAST_LEVEL))
@@ -136,6 +137,10 @@ class SignificantAfterSearch(Significant):
         ]
 
 
+def _candidates(design: Design) -> int:
+    return count_in_one_form(design.terms) + design.sample.waiting
+
+
 def _level_of_evidence(candidate: Candidate, tests: Tests) -> float:
     """For t free terms of P, evidence asks a squared t of about 1 + ln(1 + F) + 2 ln((P - t + 1) / t).
 
@@ -145,7 +150,7 @@ def _level_of_evidence(candidate: Candidate, tests: Tests) -> float:
     free = [test for unit, test in tests if not is_implied(unit.terms[0])]
     if not free:
         return 1.0
-    offered = count_in_one_form(candidate.problem.design.terms) - sum(map(is_implied, candidate.terms))
+    offered = _candidates(candidate.problem.design) - sum(map(is_implied, candidate.terms))
     t = special.stdtrit([test.freedom for test in free], [max(test.limit, 1e-100) / 2 for test in free])
     needed = 1 + np.log1p(np.mean(t**2)) + 2 * np.log(max(offered - len(free) + 1, 1) / len(free))
     return float(special.chdtrc(1, max(needed, 0)))

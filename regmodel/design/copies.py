@@ -16,6 +16,8 @@ _MOST_TRIED = 20
 _COMMON_TIE = 0.05
 # The repeats are chance if more than this share of them differ from another row in such a column alone.
 _CROWDED_SHARE = 0.25
+# Rows of a wide table are compared in about this many of the columns that it has in reserve.
+_MOST_OF_A_RESERVE = 1000
 # An odd multiplier, 2^64 over the golden ratio, which gives each column's hashes an offset of their own.
 _COLUMN_SALT = np.uint64(0x9E3779B97F4A7C15)
 
@@ -24,6 +26,9 @@ def copy_groups(sample: Sample) -> np.ndarray | None:
     """A number for each set of equal rows, or None if the copies are few or chance would explain them."""
     table, rows = sample.table, len(sample.y)
     columns = [sample.y, *table.numbers.T, *(labels.codes for labels in table.labels.values())]
+    if table.reserve is not None:
+        members = np.flatnonzero(table.reserve.is_member)
+        columns += list(table.reserve.values(members[:: len(members) // _MOST_OF_A_RESERVE + 1]).T)
     columns += [values for values in (sample.offset, sample.trials) if values is not None]
     most_distinct = rows - max(_LEAST_SHARE * rows, _FEWEST)
     row_hashes = np.zeros(rows, np.uint64)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regmodel.design.codes import NaValues, codes_by_column, undeclared_codes, without_codes
+from regmodel.design.drawing import with_reserve
 from regmodel.design.encoding import BINS, MERGE, Offer, Transforms, encode, is_card, transforms_by_column
 from regmodel.design.formula import Form, Formula, parse_formula
 from regmodel.design.frames import as_frame, has_names
@@ -81,7 +82,9 @@ def prepare(
     require_their_family(given, family)
     _require_plain_target(family, target_form)
     row_columns = RowColumns.of(given, frame, codes)
-    table = table_without({**aside.columns, **row_columns.reasons}, frame, codes, formula, asked)
+    table = table_without(
+        {**aside.columns, **row_columns.reasons}, frame, codes, formula, asked, aside.held is not None
+    )
     has_classes = family is not None and family.is_binary and given.trials is None
     response, classes = _response(target, column, codes, has_classes, options.positive)
     sample = Sample(
@@ -108,19 +111,20 @@ def prepare(
     offer = offer._replace(monotone=frozenset(directions_of(options.constraints)))
     missing = table.missing_rows()
     if missing:
-        sample = _without_unusable_columns(sample, missing, offer, barred, asked)
+        sample = _without_unusable_columns(sample, missing, offer, barred, asked, aside.held)
     sample = _with_usable_rows(sample, missing, {**row_columns.required, **aside.required}, options.missing)
     sample = with_row_columns(sample, row_columns)
     _require_outcomes(sample)
     offer = offer._replace(event_share=sample.event_share)
-    sample = _encoded_under_rules(sample, offer, barred)
+    whole = sample.table
+    sample = _encoded_under_rules(_with_reserve(sample, offer, aside.held), offer, barred)
     if is_card(options.transforms):
         on_missing = card_notes(sample.table)
     else:
         on_missing = imputation_notes(sample.table, offer.event_share, sample.to_bin)
     sample = replace(
         sample,
-        suspect_codes=undeclared_codes(sample.table, target, sample.y),
+        suspect_codes=undeclared_codes(whole, target, sample.y),
         notes=(*on_missing, *sample.notes),
     )
     if target_form is None or not target_form.function:
@@ -179,10 +183,18 @@ def _taking(sample: Sample, keep: np.ndarray) -> Sample:
     return sample if keep.all() else replace(sample.taking(keep), table=sample.table.take(keep))
 
 
+def _with_reserve(sample: Sample, offer: Offer, held: Collection[str] | None) -> Sample:
+    """A column that the user asks for, or that has transforms, is held too."""
+    if held is None:
+        return sample
+    held = {*held, *sample.table.asked, *(name for name, listed in offer.transforms.items() if listed)}
+    return replace(sample, table=with_reserve(sample.table, held, sample.has_intercept, offer.imputes))
+
+
 def _encoded(sample: Sample, offer: Offer) -> Sample:
     """The sample with its terms and their columns, and with notes on what has none."""
     table = sample.table
-    terms, skipped = encode(table, offer, sample.weights, sample.has_intercept)
+    terms, skipped = encode(table.without_reserve(), offer, sample.weights, sample.has_intercept)
     return replace(
         sample.with_terms([term for term in terms if term.name not in sample.left_out]),
         left_out=sample.left_out | table.left_out,
@@ -221,7 +233,12 @@ def _with_usable_rows(
 
 
 def _without_unusable_columns(
-    sample: Sample, missing: Mapping[str, np.ndarray], offer: Offer, barred: Barred | None, asked: set[str]
+    sample: Sample,
+    missing: Mapping[str, np.ndarray],
+    offer: Offer,
+    barred: Barred | None,
+    asked: set[str],
+    held: frozenset[str] | None,
 ) -> Sample:
     """The sample without those columns with missing values that no model can hold, so that they cost no rows.
 
@@ -249,7 +266,7 @@ def _without_unusable_columns(
     trial = _taking(sample, usable)
     if not offer.imputes:
         trial = replace(trial, table=filled(trial.table, varying))
-    trial = _encoded(trial, offer)
+    trial = _encoded(_with_reserve(trial, offer, None if held is None else held.union(varying)), offer)
     return _without_barred(sample, trial.terms, set(barred(trial, varying)), varying.keys(), asked)
 
 

@@ -23,10 +23,12 @@ from regmodel.families.family import Family
 
 # Each of the six Gram matrices of a fit takes 8 p^2 bytes: 800 MB at this limit.
 MAX_COLUMNS = 10_000
+# With most of them in reserve.
+MAX_WIDE_COLUMNS = 100_000
 # Values this close, relative to their size, differ by round-off alone.
 SAME_VALUE = 1e-14
 # Its square leaves room above 1e-308, below which a float loses digits.
-_LEAST_SPREAD = 1e-140
+LEAST_SPREAD = 1e-140
 # This many rows show most columns to vary, which spares a pass over a large table.
 _FIRST_ROWS = 64
 
@@ -93,6 +95,11 @@ class Sample:
     @property
     def to_bin(self) -> frozenset[str]:
         return self.to_merge.intersection(self.table.numeric_names)
+
+    @property
+    def waiting(self) -> int:
+        """How many candidates of a wide table are outside the working set, and so not among the terms."""
+        return self.table.reserve.waiting if self.table.reserve else 0
 
     @property
     def strata(self) -> np.ndarray | None:
@@ -337,7 +344,7 @@ class Sample:
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
         """Which columns vary on `rows`, or without an intercept are not all 0. Too small to square is an error."""
-        least = _LEAST_SPREAD / np.sqrt(1 if self.weights is None else self.weights[rows].max())
+        least = LEAST_SPREAD / np.sqrt(1 if self.weights is None else self.weights[rows].max())
 
         def varies(name: str, values: np.ndarray) -> bool:
             if not self.has_intercept:
@@ -398,13 +405,19 @@ def _refuse_too_large(rows: int, terms: Sequence[Term]) -> None:
     refuse_beyond_limits(rows, sum(term.width for term in terms), f" with its dummies, transforms and products{cause}")
 
 
-def refuse_beyond_limits(rows: int, columns: int, expansion: str) -> None:
+def refuse_beyond_limits(rows: int, columns: int, expansion: str, limit: int = MAX_COLUMNS) -> None:
     """Raise an error if a table is too large for memory. `expansion` says how it came to have so many columns."""
-    if columns > MAX_COLUMNS:
-        raise RegmodelError(
-            f"The table has {columns:,} columns{expansion}, and the limit is {MAX_COLUMNS:,}. "
+    if columns > limit:
+        message = (
+            f"The table has {columns:,} columns{expansion}, and the limit is {limit:,}. "
             "Drop columns, merge rare levels, or ask for fewer transforms."
         )
+        if limit < MAX_WIDE_COLUMNS:
+            message += (
+                f" A fit and best_subset take {MAX_WIDE_COLUMNS:,} columns of plain numbers: with no missing value, "
+                "transform or rule of their own, and with no formula, criterion or named solver."
+            )
+        raise RegmodelError(message)
     if rows * columns > MAX_CELLS:
         raise RegmodelError(
             f"The table has {rows:,} rows by {columns:,} columns{expansion}, and the limit is {MAX_CELLS:,} cells. "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from regmodel.design.codes import frame_without_codes
 from regmodel.design.formula import Formula
-from regmodel.design.sample import Sample, refuse_beyond_limits
+from regmodel.design.sample import MAX_COLUMNS, MAX_WIDE_COLUMNS, Sample, refuse_beyond_limits
 from regmodel.design.table import Table, sort_columns
 from regmodel.errors import RegmodelError, listing, unknown_name
 
@@ -19,10 +19,14 @@ _UNLISTED = "it is not on the right side of the formula"
 
 
 class SetAside(NamedTuple):
-    """Columns that are no predictors, each with the reason; and other values that a row needs, by their titles."""
+    """Columns that are no predictors, each with the reason; and other values that a row needs, by their titles.
+
+    Unless `held` is None, the plain numeric columns that it does not name are put in reserve.
+    """
 
     columns: Mapping[str, str] = {}
     required: Mapping[str, np.ndarray | None] = {}
+    held: frozenset[str] | None = None
 
     def with_columns(self, reasons: Mapping[str, str]) -> "SetAside":
         return self._replace(columns={**self.columns, **reasons})
@@ -34,6 +38,7 @@ def table_without(
     codes: Mapping[str, tuple[str, ...]],
     formula: Formula | None,
     asked: Collection[str],
+    keeps_a_reserve: bool = False,
 ) -> Table:
     """The frame as a table, without the columns that have `reasons` and those that a formula does not list."""
     for name, reason in reasons.items():
@@ -41,15 +46,17 @@ def table_without(
             raise unknown_name("column", name, frame.columns)
         if formula and name in formula.named & formula.sources:
             raise RegmodelError(f"The formula offers {name!r} as a predictor, and {reason}. Take it out.")
-    sources = formula.sources if formula else frame.columns
-    left_out = {name: _UNLISTED for name in frame.columns if name not in sources} | dict(reasons)
-    listed = frame[[name for name in frame.columns if name not in left_out]] if left_out else frame
-    refuse_beyond_limits(len(frame), listed.shape[1], "")
+    names = frame.columns.tolist()
+    left_out = {name: _UNLISTED for name in names if formula and name not in formula.sources} | dict(reasons)
+    refuse_beyond_limits(
+        len(frame), len(names) - len(left_out), "", MAX_WIDE_COLUMNS if keeps_a_reserve else MAX_COLUMNS
+    )
+    listed = frame[[name for name in names if name not in left_out]] if left_out else frame
     blanked = frame_without_codes(listed, codes)
     if formula:
         blanked = blanked.astype({name: "category" for name in formula.categorical if name in frame.columns})
     table = sort_columns(blanked, listed, asked)
-    return replace(table, names=tuple(frame.columns.tolist()), left_out=table.left_out | left_out)
+    return replace(table, names=tuple(names), left_out=table.left_out | left_out)
 
 
 def left_out_notes(table: Table) -> list[str]:

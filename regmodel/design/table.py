@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from regmodel.design.reserve import Reserve
 from regmodel.design.roles import FEWEST_FOUND, Role, numeric_roles, role_of_text
 from regmodel.design.values import (
     holds_codes,
@@ -54,7 +55,7 @@ class Fill(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """`names` lists every column in order. Each is in `numeric_names`, `labels` or `left_out`.
+    """`names` lists every column in order. Each is in `numeric_names`, `labels`, `left_out` or the `reserve`.
 
     `roles` says which are dates, ids or row numbers. These are left out, unless the user asked for them.
     `asked` holds the names of the columns and terms that the rules, the formula or the transforms mention.
@@ -72,6 +73,7 @@ class Table:
     asked: frozenset[str] = frozenset()
     times: np.ndarray = field(default_factory=lambda: np.empty(0))
     fills: dict[str, Fill] = field(default_factory=dict)
+    reserve: Reserve | None = None
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -106,13 +108,22 @@ class Table:
         labels = {name: column for name, column in self.labels.items() if name not in reasons}
         return replace(self, numeric_names=numeric, numbers=numbers, labels=labels, left_out=self.left_out | reasons)
 
+    def without_reserve(self) -> "Table":
+        """As if X had no columns in reserve, but for any whose names a transform, a level or a product might want."""
+        if self.reserve is None:
+            return self
+        known = {*self.numeric_names, *self.labels, *self.left_out}
+        names = tuple(name for name in self.names if name in known or not name.isidentifier())
+        reasons = {name: "" for name in names if name not in known}
+        return replace(self, names=names, left_out=self.left_out | reasons, reserve=None)
+
     def take(self, keep: np.ndarray) -> "Table":
         labels = {name: replace(column, codes=column.codes[keep]) for name, column in self.labels.items()}
         times = self.times[keep] if len(self.times) else self.times
         fills = {name: fill._replace(values=fill.values[keep]) for name, fill in self.fills.items()}
-        return replace(
-            self, index=self.index[keep], numbers=self.numbers[keep], labels=labels, times=times, fills=fills
-        )
+        reserve = self.reserve and self.reserve.taking(keep)
+        index, numbers = self.index[keep], self.numbers[keep]
+        return replace(self, index=index, numbers=numbers, labels=labels, times=times, fills=fills, reserve=reserve)
 
 
 def sort_columns(frame: pd.DataFrame, raw: pd.DataFrame, asked: Collection[str] = ()) -> Table:

@@ -37,6 +37,11 @@ def _sentences(model: Model, job: Job, name: str) -> list[str]:
     name = sample.own_name(name)
     if name in sample.left_out:
         return [f"{name!r} was never a candidate: {sample.left_out[name]}."]
+    if sample.table.reserve and sample.table.reserve.has_waiting(name):
+        return [
+            f"{name!r} is not in the model. It stayed outside the working set of {len(design.columns):,} columns: it "
+            "was not among the best to add to the model, or to swap for one of its terms."
+        ]
     if name in sample.column_position:
         name = design.terms[design.column_term[sample.column_position[name]]].name
     scope = scope_of(setup, job.chooser.finds_terms)

@@ -35,7 +35,7 @@ def report_data(result: FitResult, job: Job) -> dict[str, Any]:
     setup = job.setup
     options = _reported_options(setup.options)
     return result.to_show() | {
-        "candidate_columns": len(setup.design.columns),
+        "candidate_columns": len(setup.design.columns) + setup.sample.waiting,
         "arguments": dict(result.arguments),
         "weighted": _has_own_weights(setup.sample),
         "size_limit": min(setup.size_cap, setup.k_max.columns),
@@ -73,13 +73,16 @@ def lasso_data(job: Job) -> dict[str, Any]:
     units = [Unit(unit.terms, np.intersect1d(unit.columns, columns)) for unit in whole_units]
     prediction = lasso.intercept + lasso.coefficients[columns] @ setup.sample.gather(test, columns)
     prediction += setup.sample.absorbed_part(test, setup.sample.y[test] - prediction)
+    # The folds have helped to find a working set, so they would choose too small a penalty, and flatter it.
+    is_fair = not setup.sample.waiting
     return plain(
         {
+            "working_set": None if is_fair else len(design.columns),
             "size": len(columns),
             "terms": design.names_of(selected),
-            "test_r2": reporting.explained(setup.problem.design, test, prediction),
+            "test_r2": reporting.explained(setup.problem.design, test, prediction) if is_fair else None,
             # Under any other loss, the lasso's folds and the fit's measure different things.
-            "validation_r2": lasso.validation_r2 if reporting.is_classical else None,
+            "validation_r2": lasso.validation_r2 if reporting.is_classical and is_fair else None,
             "max_correlation": largest_correlation(design, units),
             "condition_number": condition_number(design, units),
         }

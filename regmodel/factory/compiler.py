@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from regmodel.constraints.listed import Count, ListedRule
+from regmodel.design.sample import MAX_COLUMNS
 from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
 from regmodel.factory.block_reader import BlockReader, Inequality, Key
 from regmodel.factory.building import blaming, build_block
 from regmodel.factory.forms import carry_to_forms
 from regmodel.model.compiled_rule import Carried, CompiledRule, OwnVariable, scaled_rule
-from regmodel.model.constraint import Constraint
+from regmodel.model.constraint import Constraint, describe, is_own_build
 from regmodel.model.variables import Variables
 
 # The two kinds of sign switch, and the sign that each allows.
@@ -37,6 +39,11 @@ def compile_rule(
     with blaming(rule):
         block, v = build_block(rule, design, groups)
         reader = BlockReader(block, v, design)
+    if design.sample.waiting and is_own_build(rule) and (v.terms_were_read or v.design_was_read):
+        raise RegmodelError(
+            f"{describe(rule)} reads v.terms or v.design, which beyond {MAX_COLUMNS:,} columns hold only some of them. "
+            "Give it the names that it needs in a field, or drop columns."
+        )
     rows = reader.rows
     carried = []
     if not literal and getattr(rule, "covers_forms", True):

@@ -116,6 +116,11 @@ def defines(rule: object, method: str) -> bool:
     return callable(found) and getattr(found, "__func__", None) is not getattr(Constraint, method)
 
 
+def is_own_build(rule: object) -> bool:
+    """Whether a rule's rows come from a user's or a plugin's code, of which nothing is known."""
+    return defines(rule, "build") and not rule.build.__module__.startswith("regmodel.")  # type: ignore[attr-defined]
+
+
 def describe(rule: object) -> str:
     """A rule as one would type it, such as "Include(['age'])", for messages."""
     arguments: list[str] = []

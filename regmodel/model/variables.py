@@ -18,20 +18,25 @@ class Variables:
 
     Attributes
     ----------
-    terms : tuple of str
-        The names of all candidate terms. A trend and a season that the fit has forced in are not among them.
     groups : tuple of tuple of str
         The sets of terms that some rule ties together.
     """
 
     def __init__(self, model: pyo.Block, design: Design, groups: tuple[tuple[str, ...], ...] = ()) -> None:
         self._design = design
-        self.terms = tuple(name for name in design.sample.term_names if name not in design.sample.calendar)
+        self._terms = tuple(name for name in design.sample.term_names if name not in design.sample.calendar)
         self.groups = groups
         self._model = model
         self.design_was_read = False
+        self.terms_were_read = False
         # The variables by kind and name. Each is made on first use, since most rules touch few of the terms.
         self.made: dict[str, dict[str, Any]] = {"z": {}, "coef": {}, "positive": {}, "negative": {}}
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The names of all candidate terms. A trend and a season that the fit has forced in are not among them."""
+        self.terms_were_read = True
+        return self._terms
 
     @property
     def design(self) -> Design:

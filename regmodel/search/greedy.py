@@ -42,10 +42,13 @@ def greedy_points(
     return forward.points()
 
 
-def forward_selection(space: Space, base: np.ndarray, largest: int, rows: float) -> np.ndarray:
-    """How far the greedy pass gets while each move gains more than the best of as many columns of noise would."""
+def forward_selection(space: Space, base: np.ndarray, largest: int, rows: float, waiting: int = 0) -> np.ndarray:
+    """How far the greedy pass gets while each move gains more than the best of as many columns of noise would.
+
+    The space's columns may have been screened from among `waiting` more.
+    """
     forward = _Forward(space, base, largest)
-    multiplicity_penalty = 2 * np.log(len(space.xty) + 2)
+    multiplicity_penalty = 2 * np.log(len(space.xty) + waiting + 2)
     while forward.rss > EXACT_RSS:
         rss, size, selected = forward.rss, forward.size, forward.selected
         move = forward.best_move(largest, lambda _: True)

@@ -80,7 +80,7 @@ class LocalSearch:
 
     def forward_selection(self, base: np.ndarray, largest: int) -> np.ndarray:
         """A selection that the data plainly support. It takes no notice of side rows."""
-        return forward_selection(self.space, base, largest, self.design.n)
+        return forward_selection(self.space, base, largest, self.design.n, self.design.sample.waiting)
 
     def path(
         self,

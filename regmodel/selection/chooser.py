@@ -67,6 +67,8 @@ class Chooser(ABC):
     refits_on_every_row: bool = True
     #: Whether "auto" lets it find forms and products. Only a choice that each fold repeats whole can afford that.
     finds_terms: ClassVar[bool] = False
+    #: Whether its search runs in each fold too. On a wide table each then needs a working set of its own.
+    searches_in_folds: ClassVar[bool] = False
 
     def split(self, sample: Sample, rows: np.ndarray, dependence: Dependence, options: Options) -> Split:
         """Any test rows, and five folds of the others."""

@@ -30,9 +30,12 @@ from regmodel.options import Options
 from regmodel.selection.barred import prepare_under_rules
 from regmodel.selection.found_keys import find_keys
 from regmodel.selection.given_keys import given_keys, reasons_of
+from regmodel.solving.screening import Screen
 
 
-def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample, Dependence]:
+def with_dependence(
+    given: Given, loss: Loss, options: Options, keeps_a_reserve: bool = False
+) -> tuple[Sample, Dependence]:
     """The user's table as a sample with its groups, times and absorbed factors, and how its rows depend on one another.
 
     `groups` and `time` are None to look for one, and False to have none.
@@ -41,6 +44,8 @@ def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample,
     frame = _without_codes(raw, options)
     offered = _offered(options)
     keys = given_keys(given, frame, offered, loss, options)
+    if keeps_a_reserve:
+        keys = keys._replace(aside=keys.aside._replace(held=frozenset(offered)))
     prepare = partial(prepare_under_rules, given, options, loss)
     group_key, time_key = keys.groups, keys.time
     seeks_groups, seeks_time = given.groups is None and not keys.absorbed, given.time is None and not time_key
@@ -54,7 +59,10 @@ def with_dependence(given: Given, loss: Loss, options: Options) -> tuple[Sample,
     on_trial = {key.name: ON_TRIAL for key in (*ids, *dates) if key.name in frame.columns and not key.needs_a_panel}
     sample = prepare(keys.aside.with_columns(on_trial))
     if ids or dates:
-        found = find_keys(sample, loss, ids, dates, group_key, time_key)
+        every = np.arange(len(sample.y))
+        # This working set has seen the test rows, so it serves only to find the keys.
+        with_pilot = Screen(loss, 0.0).seeded(sample.learned_on(every), every) if sample.waiting else sample
+        found = find_keys(with_pilot, loss, ids, dates, group_key, time_key)
         group_key = group_key or found.groups
         time_key = time_key or found.time
         used = reasons_of(found.groups, found.time, frame, offered)

@@ -6,7 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from regmodel.constraints.expertise import Exclude
 from regmodel.deadline import seconds_left, within
+from regmodel.factory.rules import with_rules
 from regmodel.model.path import Path
 from regmodel.parallel import Workers
 from regmodel.progress import counted
@@ -28,6 +30,9 @@ class FoldSearch:
         if len(self.train) < design.n:
             design = setup.design_on(self.train, relearn=setup.options.missing == "impute")
         constraints, base = on_fewer_rows(setup, design)
+        reserve = design.sample.table.reserve
+        if reserve is not None:
+            constraints = with_rules(constraints, [Exclude(reserve.drawn_by_others(self.train))])
         # A cell is scored even where nothing passes the checks in this fold.
         return search_for(replace(setup.problem, constraints=constraints), keep_failures=True), base
 

@@ -173,7 +173,7 @@ class Pilots:
         if self._is_out.any():
             rules = with_rules(rules, [Exclude(design.names_of(self._is_out))])
         largest = min(design.n // 3 + int(design.widths @ self._forced), len(design.columns))
-        return forward_selection(search_space(rules, quadratic), self._forced, largest, design.n)
+        return forward_selection(search_space(rules, quadratic), self._forced, largest, design.n, design.sample.waiting)
 
     def _whitened(self, selected: np.ndarray) -> Design:
         return Design(replace(self.linear, whitening=self.learned(selected).errors))
@@ -189,7 +189,7 @@ class Pilots:
         parts = np.count_nonzero([learned.errors.group, learned.errors.shock, learned.errors.lasting])
         choices = selected.sum() + parts
         further = (self.design.widths - 1) @ selected
-        price = np.log(self.design.n) + 2 * np.log(len(self.design.columns) + 2)
+        price = np.log(self.design.n) + 2 * np.log(len(self.design.columns) + self.sample.waiting + 2)
         return float(learned.deviance + price * choices + 2 * further)
 
 

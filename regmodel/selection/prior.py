@@ -57,8 +57,8 @@ class Prior:
         self._order = np.argsort(candidate, kind="stable")
         self._starts = candidate[self._order].searchsorted(np.flatnonzero(candidate == np.arange(len(terms))))
         self._is_free = self._by_candidate(((state == FREE) & ~self._is_found_product)[None])[0]
-        #: P.
-        self.candidates = int(self._is_free.sum())
+        #: P. It counts the columns outside a working set too.
+        self.candidates = int(self._is_free.sum()) + design.sample.waiting
 
     def count(self, selections: np.ndarray) -> np.ndarray:
         """t, for each selection."""

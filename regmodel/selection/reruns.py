@@ -11,6 +11,7 @@ import numpy as np
 from regmodel.deadline import has_time_for, seconds_left, within
 from regmodel.design.terms import Term
 from regmodel.errors import InfeasibleError
+from regmodel.inference.dependence import Split
 from regmodel.model.loss import Refit
 from regmodel.model.problem import Problem, Solution
 from regmodel.parallel import Workers, one_blas_thread
@@ -18,8 +19,8 @@ from regmodel.progress import as_one_stage, counted
 from regmodel.selection.assessment import Assessment, Terms
 from regmodel.selection.chooser import Chooser
 from regmodel.selection.setup import Setup
-from regmodel.selection.stages import decide
 from regmodel.selection.unseen import Unseen
+from regmodel.selection.working_set import decide_on_part
 
 # The share of distinct rows in a bootstrap sample, 1 - 1/e.
 SUBSAMPLE = 0.632
@@ -98,7 +99,7 @@ def _on_subsample(chooser: Chooser, setup: Setup, rows: np.ndarray, left_out: in
 def _rerun(chooser: Chooser, setup: Setup, rows: np.ndarray, scored: np.ndarray, seconds: float) -> _Rerun:
     """Make the whole choice on `rows`, and predict the `scored` rows by its winner."""
     with within(seconds), as_one_stage():
-        problem, solution, as_typed = _winner(chooser, setup.on(chooser.split_again(setup, rows)))
+        problem, solution, as_typed = _winner(chooser, setup, chooser.split_again(setup, rows))
     design, loss = problem.design, setup.loss
     if design.sample.family and not np.ptp(design.sample.y[design.rows]):
         scored = scored[:0]  # after rows with no event, any event has an infinite deviance, by any model
@@ -112,12 +113,13 @@ def _rerun(chooser: Chooser, setup: Setup, rows: np.ndarray, scored: np.ndarray,
     return _Rerun(terms, scored, fitted, losses, loss.row_losses(design, scored, baseline), losses_as_typed)
 
 
-def _winner(chooser: Chooser, setup: Setup) -> tuple[Problem, Solution, Refit | None]:
+def _winner(chooser: Chooser, setup: Setup, split: Split) -> tuple[Problem, Solution, Refit | None]:
     """The chosen model, with the coefficients that would be reported; and the first stage's, if that is another."""
     try:
-        decision = decide(chooser, setup, Workers())
+        decision = decide_on_part(chooser, setup, split)
     except InfeasibleError:  # nothing passes on these rows, so the terms that the rules force in stand alone
-        refit = setup.loss.refit(replace(setup.problem, checker=None), setup.base)
+        part = setup.on(split)
+        refit = setup.loss.refit(replace(part.problem, checker=None), part.base)
         return refit.problem, refit.solution, None
     if not setup.options.refit:
         return decision.setup.problem, decision.choice.grid.start(decision.choice.winner), decision.as_typed

@@ -73,7 +73,7 @@ class FitResult:
             arguments=outcome.arguments,
             fitting_rows=len(setup.split.fitting),
             test_rows=len(setup.split.test),
-            candidate_terms=len(setup.design.terms),
+            candidate_terms=len(setup.design.terms) + setup.sample.waiting,
             k_max=setup.k_max.columns,
             left_out=frozenset(setup.sample.table.left_out),
             cells=cell_table(outcome),

@@ -56,6 +56,7 @@ JOBS = {
     "a criterion": lambda: ([best_subset(FACTOR, y, criterion="aic")], None),
     "dependent columns": lambda: (best_subsets(X.assign(sum=X.x0 + X.x1), y, 4, gamma=0.01), None),
     "more columns than rows": lambda: (best_subsets(*table(9, 14), 5), None),
+    "a ridge term on a wide table": lambda: ([best_subset(*table(20, 100), 2, l2=1.0)], None),
     "the perspective bound": lambda: (best_subsets(*table(40, 17, 0.3), 9, 2), None),
 }
 

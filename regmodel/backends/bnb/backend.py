@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from regmodel.backends.base import Answer, Backend, Capability, SolveOptions
+from regmodel.backends.base import Answer, Backend, Capability, SolveOptions, total_nodes
 from regmodel.backends.bnb.checks import Check, Side
 from regmodel.backends.bnb.glm.tree import LikelihoodTree
 from regmodel.backends.bnb.root_rows import bound_at_any_size
 from regmodel.backends.bnb.tree import Tree, TreeResult, expect_search
+from regmodel.backends.bnb.wide.tree import WideTree, has_many_columns
 from regmodel.deadline import seconds_left, while_in_time
 from regmodel.design.scaling import Design
+from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT, WIDE_TRIAL_NODES
 from regmodel.errors import UnsupportedError
 from regmodel.model.cut import Cut
 from regmodel.model.loss import Loss
@@ -24,6 +26,8 @@ from regmodel.model.problem import Problem, Solution
 _SQUARES_A_NODE = 5
 # With more columns than this, the bound from a fit of all of them is not tried.
 _MOST_RELAXED = 400
+# Enumeration gets through about this many selections in the time of a node.
+_SELECTIONS_A_NODE = 300
 
 
 class BranchAndBound(Backend):
@@ -76,11 +80,28 @@ class BranchAndBound(Backend):
         if _has_likelihood(problem):
             tree = LikelihoodTree(problem, options, _check(problem, as_listed=False))
             (answer,) = tree.search([start.z] if options.warm_start else [])
-            _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
+            log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
             return replace(answer, nodes=tree.nodes, free_binaries=len(start.z))
         bound = _bound_of_the_rows(problem, start, options)
         if bound is not None:
             return Answer(start.z, bound=bound, nodes=0, free_binaries=len(start.z))
+        nodes = _nodes_for_the_wide_tree(problem, options)
+        if not nodes:
+            return self._by_the_inverse(problem, start, options)
+        wide = WideTree(
+            problem, start, replace(options, node_limit=options.node_limit if nodes == np.inf else int(nodes))
+        )
+        first = wide.search()
+        log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {first.bound:.8g}", wide)
+        if wide.finished or first.interrupted or nodes == np.inf or not options.seconds_left:
+            return first
+        answer = self._by_the_inverse(problem, problem.evaluate(first.z) or start, options)
+        bound = max(answer.bound or 0.0, first.bound or 0.0)
+        z = first.z if answer.z is None else answer.z
+        return replace(answer, z=z, bound=bound, nodes=total_nodes(first.nodes, answer.nodes))
+
+    def _by_the_inverse(self, problem: Problem, start: Solution, options: SolveOptions) -> Answer:
+        """The search whose bounds come from the fit of all the columns that a node has left."""
         result = self._tree(problem).best(
             problem.constraints.selection,
             problem.k,
@@ -92,7 +113,7 @@ class BranchAndBound(Backend):
             cutoff=options.cutoff,
             **_terms_of_search(problem, options, start),
         )
-        _log(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
+        log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
         answer = Answer(
             bound=result.bound, interrupted=result.interrupted, nodes=result.nodes, free_binaries=len(start.z)
         )
@@ -110,7 +131,7 @@ class BranchAndBound(Backend):
         if _has_likelihood(problem):
             tree = LikelihoodTree(problem, options, _check(problem, as_listed=True), n_best, each_size=True)
             answers = tree.search(starts)
-            _log(options, f"every size to {problem.k}", tree)
+            log_search(options, f"every size to {problem.k}", tree)
             return answers
         results = self._tree(problem).best_of_each_size(
             problem.constraints.selection,
@@ -120,7 +141,7 @@ class BranchAndBound(Backend):
             chain(starts, _padded(problem, starts[-1], n_best) if starts and problem.constraints.side_parts else ()),
             **_terms_of_search(problem, options, None),
         )
-        _log(options, f"every size to {problem.k}", results[0])
+        log_search(options, f"every size to {problem.k}", results[0])
         return [
             Answer(z, bound=found.bound, interrupted=found.interrupted) for found in results for z in found.selections
         ]
@@ -129,6 +150,19 @@ class BranchAndBound(Backend):
 def _has_likelihood(problem: Problem) -> bool:
     """Whether the problem goes to the tree of generalised linear models, and not to that of least squares."""
     return bool(problem.loss.family)
+
+
+def _nodes_for_the_wide_tree(problem: Problem, options: SolveOptions) -> float:
+    """How long it may search before the other tree takes over. That never happens where only a ridge term bounds."""
+    if not (problem.l2 and has_many_columns(problem) and options.warm_start) or problem.charges_for_size:
+        return 0
+    limit = np.inf if options.node_limit is None else options.node_limit
+    if not problem.design.is_wide:
+        return WIDE_TRIAL_NODES if limit > WIDE_TRIAL_NODES else 0
+    selections = problem.count_selections()
+    if selections > ENUMERABLE_WITHOUT_TIME_LIMIT:
+        return np.inf
+    return min(selections // _SELECTIONS_A_NODE, limit)  # which at worst doubles the time of enumeration
 
 
 def _bound_of_the_rows(problem: Problem, start: Solution, options: SolveOptions) -> float | None:
@@ -202,7 +236,7 @@ def _check(problem: Problem, as_listed: bool) -> Check | None:
     return check
 
 
-def _log(options: SolveOptions, job: str, result: TreeResult | LikelihoodTree) -> None:
+def log_search(options: SolveOptions, job: str, result: TreeResult | LikelihoodTree | WideTree) -> None:
     if options.verbose:
         print(
             f"bnb: {job}: {'finished' if result.finished else 'stopped'} after {result.nodes:,} nodes",

@@ -33,6 +33,7 @@ from regmodel.solving.scouting import GIVEN_UP
 @dataclass
 class ByFolds(Chooser):
     refits_on_every_row: bool
+    searches_in_folds: ClassVar[bool] = True
     scoring: ClassVar[type[Validation]] = Validation
     who_wins: ClassVar[str] = "The smallest model that passes the checks, and whose band reaches the dashed line, wins."
 

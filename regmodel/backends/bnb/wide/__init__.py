@@ -1,0 +1,1 @@
+"""The tree for least squares with a ridge term, on tables too wide for the fit of all columns to bound anything."""
