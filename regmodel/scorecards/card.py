@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
 from regmodel import HolisticClassifier, Model
@@ -57,11 +56,6 @@ def build_scorecard(
     fit = HolisticClassifier(constraints, transforms=["bins", "merge"], refit=False, **options)
     fit.fit(X, y, None if sample_weight is None else weights, groups=groups, time=False, test=test)
     model = fit.models_[0]
-    if model.infinite:  # only a refit has Firth's finite coefficients, and it must not see the test rows
-        own = fit.fit_index_
-        again = clone(fit).set_params(refit=True, test_size=0)
-        again.fit(X.loc[own], y.loc[own], None if sample_weight is None else weights.loc[own], groups, time=False)
-        model = again.models_[0]
     card = points_table(model, scale)
     measures = {}
     for title, prefix, index in (("fitting", "", fit.fit_index_), ("test", "test_", fit.test_index_)):
@@ -79,7 +73,7 @@ def scores(card: pd.DataFrame, bins: pd.DataFrame) -> np.ndarray:
     """Each row's total, from its bin in each term."""
     total = np.full(len(bins), card.points.iloc[0])
     for term, lines in card.iloc[1:].groupby("term"):
-        total += lines.points.to_numpy()[bins[term].cat.codes]
+        total += lines.set_index("bin").points[bins[term].cat.categories].to_numpy()[bins[term].cat.codes]
     return total
 
 

@@ -86,7 +86,7 @@ def _report(chooser: Chooser, decision: Decision, finalist: Finalist, whole: Pro
     refit = inspection.refit
     problem = decision.choice.grid.problem(finalist.cell)
     verdict = _verdict(decision, finalist, refit)
-    tested = refit if setup.options.refit else Refit(problem, verdict.solution, refit.outliers)
+    tested = refit if setup.reports_the_refit(problem.gamma) else Refit(problem, verdict.solution, refit.outliers)
     shown, refit_notes = (tested, []) if whole is None else _refitted(whole, refit)
     notes = (
         *verdict.notes,

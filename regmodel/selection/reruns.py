@@ -121,6 +121,6 @@ def _winner(chooser: Chooser, setup: Setup, split: Split) -> tuple[Problem, Solu
         part = setup.on(split)
         refit = setup.loss.refit(replace(part.problem, checker=None), part.base)
         return refit.problem, refit.solution, None
-    if not setup.options.refit:
+    if not setup.reports_the_refit(decision.choice.grid.problem(decision.choice.winner).gamma):
         return decision.setup.problem, decision.choice.grid.start(decision.choice.winner), decision.as_typed
     return decision.winner.refit.problem, decision.winner.refit.solution, decision.as_typed

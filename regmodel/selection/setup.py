@@ -101,6 +101,14 @@ class Setup:
             self, options=options, split=split, constraints=constraints, problem=problem, size_cap=size_cap, base=base
         )
 
+    def reports_the_refit(self, gamma: float) -> bool:
+        """Whether a model with this L1 weight gets its refit's coefficients.
+
+        Under a link the search's own are infinite under separation, and only a first step among dependent rows. So they
+        serve only where their L1 term was asked for.
+        """
+        return self.options.refit or (self.sample.family is not None and not gamma)
+
     def without(self, rules: Sequence[Constraint | str], prove: str = "none") -> "Setup":
         """The same job without some of the user's rules, or of the options that stand for rules."""
         kept = [own for own in self.options.constraints if not any(own is rule for rule in rules)]

@@ -158,3 +158,35 @@ def test_the_command_refuses_bad_input(flags, message, tmp_path, command):
     X.assign(status=y).to_csv(tmp_path / "loans.csv", index=False)
     code, _, err = command("scorecard", tmp_path / "loans.csv", *flags.split())
     assert code == 2 and message in err
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_measures_are_those_of_the_printed_card_whatever_the_order_of_its_levels(sign):
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame({"job": generator.choice(list("abc"), 1500, p=[0.3, 0.4, 0.3])})
+    y = pd.Series(generator.logistic(sign * X.job.map({"a": 1.5, "b": 0, "c": -1.5})) > 0, name="bad")
+    found = build_scorecard(X, y, test_size=0)
+    score = totals(found.card, found.model.bins(X))
+    assert found.measures.fitting.auc == pytest.approx(
+        stats.mannwhitneyu(score[~y], score[y])[0] / y.sum() / (~y).sum()
+    )
+    assert found.measures.fitting.predicted == pytest.approx(y.mean(), abs=0.01)
+
+
+def test_a_rare_strong_value_gets_a_bin_and_no_column_shows_twice():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame({"arrears": generator.choice(3, 4000, p=[0.96, 0.03, 0.01]), "hours": generator.normal(size=4000)})
+    y = pd.Series(generator.logistic(3 * (X.arrears > 0) + 2 * X.hours - 2) > 0, name="bad")
+    # The few rows that lack the hours have no event, so they cannot have a bin of their own.
+    X = X.assign(charge=3 * X.hours + 1, hours=X.hours.mask(~y & (X.hours > 0.5) & (X.index < 600)))
+    sources = [inputs[0] for inputs in build_scorecard(X, y).model.term_inputs.values()]
+    assert sorted(sources) in (["arrears", "charge"], ["arrears", "hours"])
+
+
+def test_a_card_of_grouped_rows_solves_its_estimating_equations():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame({"x": generator.normal(size=1200), "person": np.arange(1200) // 3})
+    y = pd.Series(generator.logistic(3 * (X.x > 0.5) + generator.normal(0, 1.5, 400)[X.person] - 2) > 0, name="bad")
+    found = build_scorecard(X, y, groups="person", test_size=0)
+    assert found.model.rows.group_share > 0
+    assert found.measures.fitting.predicted == pytest.approx(y.mean(), abs=0.005)

@@ -34,11 +34,14 @@ class Card:
     def __repr__(self) -> str:
         items = [[str(name), f"{points:+d}"] for name, points in self.items["points"].items()]
         risks = [
-            [f"{total:z.10g}", _percent(risk), f"{rows:,.0f}", _percent(observed)]
+            [f"{total:z.10g}", _risk(risk), f"{rows:,.0f}", _percent(observed)]
             for total, risk, rows, observed in self.risks.itertuples()
         ]
         of_items = table([["Item", "Points"], *items]) if items else ["  The score has no items."]
-        return "\n".join([*of_items, "", *table([["Total", "Risk", "Rows", "Observed"], *risks], left=())])
+        lines = [*of_items, "", *table([["Total", "Risk", "Rows", "Observed"], *risks], left=())]
+        if self.risks["risk"].iloc[-1] < self.risks["risk"].iloc[0]:
+            lines += ["", "More points mean less risk. With a range such as points=(-5, 5), they always mean more."]
+        return "\n".join(lines)
 
 
 def card_of(
@@ -71,6 +74,11 @@ def _possible_totals(items: Sequence[Item], points: np.ndarray, values: np.ndarr
         if len(totals) > _MOST_TOTALS:
             return None
     return totals
+
+
+def _risk(risk: float) -> str:
+    """No risk is certain, so none prints as 0% or as 100%."""
+    return "<0.1%" if risk < 0.001 else ">99.9%" if risk > 0.999 else _percent(risk)
 
 
 def _percent(share: float) -> str:

@@ -63,8 +63,6 @@ def _notes(
             "The totals separate the classes, so the best fit has risks of 0 and 1. The risks shown are drawn in from "
             "those. Check that no item gives the outcome away."
         )
-    if score.slope_ < 0:
-        notes.append("More points mean less risk. With a range such as points=(-5, 5), they always mean more.")
     if unseen is None:
         notes.append(f"The score is not validated, since that takes {FOLDS} rows or groups of each class.")
     elif len(score.points_) and unseen["r2"] < _LEAST_SHARE_KEPT * fitted["r2"]:

@@ -48,8 +48,10 @@ def _binned(rest: Rest, column: Numeric, direction: int, most_bins: int, names: 
     levels = fitted_levels(rest, present, codes)
     slices = levels.taking(np.flatnonzero(present <= len(cuts)))
     shares = np.bincount(codes[is_known]) / is_known.sum()
-    # A flag may be rare, as a level may.
-    grouping = _best_cuts(rest, slices, shares, _LEAST_SHARE if len(cuts) > 1 else shares.min(), direction, most_bins)
+    # Where one value has nearly every row, the rest may be rare, as a level may.
+    below = shares.cumsum()
+    least_share = min(_LEAST_SHARE, np.minimum(below, 1 - below).max() or _LEAST_SHARE)
+    grouping = _best_cuts(rest, slices, shares, least_share, direction, most_bins)
     if grouping is None:
         return
     first_slices = slices.names[np.flatnonzero(np.diff(grouping.groups)) + 1]

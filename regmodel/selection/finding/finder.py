@@ -73,7 +73,7 @@ class Finder:
         """The terms that give way to the `found` ones. A forced column that has no bins keeps its slope."""
         bins = [term for term in found if isinstance(term, Bins)]
         slopes = self._tried_bins - self._forced.difference(term.source for term in bins)
-        indicators = {indicator_name(term.source) for term in bins if term.has_a_bin_for_missing}
+        indicators = {indicator_name(term.source) for term in bins if term.takes_missing}
         indicators = indicators.intersection(self._plain) - self._setup.sample.table.asked
         return self._doubted_factors(found) | slopes | indicators
 
@@ -152,9 +152,17 @@ class Finder:
                 self._tried_bins.add(column.name)
                 direction = self._directions.get(column.name, 0)
                 before, is_wanted = self._model, column.name in self._chosen
+                if not is_wanted and self._repeats_a_binned_column(column):
+                    continue
                 self._put(best_binning(before, column, is_wanted, direction, most_bins, self._names))
                 if self._model is not before:
                     self._model = _refitted(self._model)
+
+    def _repeats_a_binned_column(self, column: Numeric) -> bool:
+        """The pair rule sees only dummies, which differ if two columns that are alike are cut in different places."""
+        limit, design = self._setup.options.max_correlation, self._setup.design
+        binned = (other.name for other in self._to_bin if other != column and other.name in self._model.parts)
+        return limit is not None and any(abs(design.correlation(column.name, name)) > limit for name in binned)
 
     def _sweep_products(self, sides: list[Sourced]) -> bool:
         before = self._model
