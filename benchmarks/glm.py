@@ -33,11 +33,9 @@ ROWS, COLUMNS, RUNS, TIMED_RUNS = 2000, 100, 100, 10
 EFFECTS = {"logistic": 0.5, "poisson": 0.2}
 
 
-def least_aic(name: str, target: str = "y", time_limit: float | None = None) -> tuple[float, Model]:
+def least_aic(name: str, target: str = "y", **options: Any) -> tuple[float, Model]:
     X, y = read(f"glm/{name}", target)
-    return timed(
-        best_subset, X, y, criterion="aic", loss="logistic" if target == "y" else "poisson", time_limit=time_limit
-    )
+    return timed(best_subset, X, y, criterion="aic", loss="logistic" if target == "y" else "poisson", **options)
 
 
 def proofs(targets: Targets) -> None:
@@ -60,16 +58,13 @@ def proofs(targets: Targets) -> None:
 
 
 def german(targets: Targets) -> None:
-    seconds, model = least_aic("stat_german", time_limit=GERMAN_SECONDS)
-    print_header("Table", "AIC", "Bound", "Gap", "Status", "Seconds")
-    print_row(
-        "stat_german",
-        f"{model.criterion_value:.5f}",
-        f"{model.bound:.2f}",
-        f"{model.gap:.2f}",
-        model.status,
-        f"{seconds:.0f}",
-    )
+    least_aic("stat_german", time_limit=1)  # which compiles the kernels, or loads them
+    print_header("Table", "Cores", "AIC", "Size", "Gap", "Status", "Seconds")
+    for cores in (1, 2):
+        seconds, model = least_aic("stat_german", time_limit=GERMAN_SECONDS, n_jobs=cores)
+        aic, gap = f"{model.criterion_value:.5f}", f"{model.gap:.2f}"
+        print_row("stat_german", cores, aic, model.size, gap, model.status, f"{seconds:.0f}")
+        targets.at_least(f"stat_german, proven with n_jobs={cores}", model.status == "optimal", 1)
     print("\nIts terms:", *model.terms)
 
 

@@ -29,9 +29,12 @@ def use_every_kernel() -> None:
     import numpy as np
 
     from regmodel import HolisticRegressor, best_subset, best_subsets
+    from regmodel.backends import SolveOptions, get_backend
     from regmodel.constraints import Bounds, Group, Include, Linear, MaxVIF, SameSign
     from regmodel.datasets import make_synthetic
     from regmodel.losses.median.starts import good_starts
+    from regmodel.solving.start import required_solution
+    from regmodel.subset import pose
 
     X, y, _ = make_synthetic(rows=40, columns=5, rho=0.9, n_true=2, noise_variance=9)
     first, second, third = X.columns[:3]
@@ -44,4 +47,7 @@ def use_every_kernel() -> None:
     good_starts(np.column_stack([X[first], np.ones(len(y))]), np.array(y, float), h=21, gamma=0.0, effort=1e-4)
     best_subset(X, y > y.median(), 2, loss="logistic")
     best_subset(*make_synthetic(rows=20, columns=100)[:2], 2, l2=0.1)
+    # A cutoff marks a proof as hard, and only such a one prices many drops together.
+    logistic, _ = pose(X, y > y.median(), 2, 0.0, (), loss="logistic")
+    get_backend("bnb").solve(logistic, required_solution(logistic), SolveOptions(cutoff=1.0))
     best_subsets(X.assign(copy=X[first]), y, 3, gamma=0.01)

@@ -6,8 +6,9 @@ and so on, for as long as the bound leaves room for another term.
 
 import numpy as np
 
+from regmodel.backends.bnb.glm.drops import least_objective, price_drops
 from regmodel.backends.bnb.glm.fit import bound_without, fit_node
-from regmodel.backends.bnb.glm.layout import BASIC, Data, Nodes, Rows, Work
+from regmodel.backends.bnb.glm.layout import BASIC, Data, Drops, Nodes, Rows, Work
 from regmodel.compiling import entry, inlined, step
 from regmodel.numerics.side_bounds import propagate_to_terms
 from regmodel.numerics.term_constraints import FREE, IN, OUT, TermConstraints, propagate
@@ -127,6 +128,7 @@ def _visit(
     nodes: Nodes,
     work: Work,
     rows: Rows,
+    drops: Drops,
     node: int,
     empty: np.ndarray,
 ) -> int:
@@ -145,16 +147,22 @@ def _visit(
         if kept == size or nodes.bound[node] >= loosest:
             return 0
         _rank(data, work, state)
+    fit = count, fixed, size, largest, loss
+    is_priced = len(drops.cost) > 0 and is_bounded and loss > -np.inf and price_drops(data, work, rows, drops, fit)
     made = 0
     for term in range(len(state)):
         chain[term] = state[term]
     while _settle(data, rules, limit, chain, nodes.bound[node]):
+        if is_priced and least_objective(data, work, drops, limit, chain, fit, np.int64(-1)) == np.inf:
+            break
         term, child = _strongest(work, chain) if made < MOST_CHILDREN - 1 else -1, nodes.state[empty[made]]
         for other in range(len(state)):
             child[other] = chain[other]
         if term >= 0:
             child[term], chain[term] = (OUT, IN) if is_bounded else (IN, OUT)
-        if _settle(data, rules, limit, child, nodes.bound[node]):
+        least = least_objective(data, work, drops, limit, child, fit, term) if is_priced else 0.0
+        if least < np.inf and _settle(data, rules, limit, child, nodes.bound[node]):
+            nodes.least[empty[made]] = max(nodes.least[node], least)
             made += _adopt(data, limit, nodes, work, rows, node, empty[made], count, loss if is_bounded else -np.inf)
         work.spent[0] += 500 + 20 * len(state) + 10 * len(rules.row_term)
         if term < 0:
@@ -170,6 +178,7 @@ def expand(
     nodes: Nodes,
     work: Work,
     rows: Rows,
+    drops: Drops,
     chosen: np.ndarray,
     empty: np.ndarray,
     until: int,
@@ -182,7 +191,7 @@ def expand(
     for node in chosen:
         if work.spent[0] >= until or used + MOST_CHILDREN > len(empty):
             return
-        used += _visit(data, rules, limit, nodes, work, rows, node, empty[used:])
+        used += _visit(data, rules, limit, nodes, work, rows, drops, node, empty[used:])
         work.spent[0] += 5000
         if not nodes.is_due[node]:
             nodes.bound[node] = np.inf

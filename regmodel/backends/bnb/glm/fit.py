@@ -107,7 +107,7 @@ def _invert(data: Data, work: Work, count: int, fixed: int) -> None:
 
 
 @inlined
-def _move(work: Work, count: int, at: int, amount: float, direction: np.ndarray) -> None:
+def move(work: Work, count: int, at: int, amount: float, direction: np.ndarray) -> None:
     """Adding `amount` to u or m at the place `at` changes d by -amount times that column of the inverse."""
     for other in range(count):
         direction[other] += amount * work.swept[at, other] * (work.kind[other] != DEPENDENT)
@@ -142,7 +142,7 @@ def _direction(data: Data, work: Work, count: int) -> None:
                 change = min(max(wanted, least), most) - shift[at]
                 shift[at] = shift[at] + change
                 gained = gained - change**2 * work.swept[at, at]
-                _move(work, count if change else 0, at, change, direction)
+                move(work, count if change else 0, at, change, direction)
         work.spent[0] += 2 * count**2
         if gained < 1e-20:
             break
@@ -258,7 +258,7 @@ def bound_without(data: Data, work: Work, rows: Rows, count: int, dropped: int, 
                 change = -(work.x[at] + work.step[at] + direction[at]) / work.swept[at, at]
                 multiplier[at] = multiplier[at] + change
                 moved = True
-                _move(work, count, at, change, direction)
+                move(work, count, at, change, direction)
     bound = -np.inf
     if moved and loss > -np.inf:
         combine(data, work, count, direction, rows.other)

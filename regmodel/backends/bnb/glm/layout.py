@@ -55,6 +55,7 @@ class Nodes(NamedTuple):
     x: np.ndarray  # where its fit starts
     size: np.ndarray  # columns fixed in
     kept: np.ndarray  # columns not fixed out
+    least: np.ndarray  # a bound on the objective, with its price on size, of the selections that are of use
     is_due: np.ndarray  # a single selection that no bound has ruled out
 
 
@@ -99,6 +100,50 @@ class Work(NamedTuple):
     spent: np.ndarray  # multiplications
 
 
+@by_reference
+class Drops(NamedTuple):
+    """The arrays of `drops.py`, which explains the units. With no room for any, that bound is not used."""
+
+    places: np.ndarray  # of a unit's two columns in the fit. A single column stands twice
+    weights: np.ndarray  # of those columns in the unit's effect
+    directions: np.ndarray
+    moves: np.ndarray  # by unit and row
+    effect: np.ndarray
+    variance: np.ndarray
+    multiplier: np.ndarray
+    cost: np.ndarray
+    down: np.ndarray  # by row
+    up: np.ndarray
+    price: np.ndarray  # the problem's, by size
+    column_term: np.ndarray
+    is_plain: np.ndarray  # by column: whether it is a term of which only its span matters
+    status: np.ndarray  # one record of _STATUS
+
+
+# The node's units, base and price of a place; the nodes still to go without the bound, and the length of that pause.
+_STATUS = np.dtype([("units", "i8"), ("base", "f8"), ("price", "f8"), ("waiting", "i8"), ("pause", "i8")])
+
+
+def new_drops(data: Data, design: Design, capacity: int, price: np.ndarray, is_plain: np.ndarray) -> Drops:
+    rows = len(data.y) if capacity else 0
+    return Drops(
+        places=np.zeros((2, capacity), np.int64),
+        weights=np.zeros((2, capacity)),
+        directions=np.zeros((capacity, capacity)),
+        moves=np.zeros((capacity, rows)),
+        effect=np.zeros(capacity),
+        variance=np.zeros(capacity),
+        multiplier=np.zeros(capacity),
+        cost=np.zeros(capacity),
+        down=np.zeros(rows),
+        up=np.zeros(rows),
+        price=np.array(price, float),
+        column_term=np.array(design.column_term, np.int64),
+        is_plain=is_plain[design.column_term],
+        status=np.zeros(1, _STATUS),
+    )
+
+
 def new_data(design: Design, penalty: Penalty, side: SideRows) -> Data:
     every = np.arange(len(design.columns))
     likelihood, start = Deviance.of(design, every), level_start(design, len(every))
@@ -139,6 +184,7 @@ def new_nodes(data: Data, capacity: int) -> Nodes:
         x=np.zeros((capacity, len(data.start)), np.float32),
         size=np.zeros(capacity, np.int32),
         kept=np.zeros(capacity, np.int32),
+        least=np.zeros(capacity),
         is_due=np.zeros(capacity, bool),
     )
 

@@ -68,7 +68,7 @@ def information(data: Data, work: Work, rows: Rows, count: int) -> None:
 
 
 @inlined
-def _excess(share: float) -> float:
+def excess(share: float) -> float:
     """An upper bound on 2 ((1 + a) ln(1 + a) - a) / a^2, for a = `share` >= -1.
 
     That is the ratio of the KL divergence to its quadratic approximation, when a mean changes by the share a.
@@ -89,7 +89,7 @@ def divergence(rows: Rows, share: float) -> float:
         low, high = rows.falls[row] * move, -rows.rises[row] * move
         outside += (min(low, high) < -1) & (rows.curvature[row] > 0)
         part = rows.falling_share[row]
-        total += rows.curvature[row] * move * move * (part * _excess(low) + (1 - part) * _excess(high))
+        total += rows.curvature[row] * move * move * (part * excess(low) + (1 - part) * excess(high))
     return np.inf if outside else total / 2
 
 

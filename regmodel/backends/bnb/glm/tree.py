@@ -7,8 +7,8 @@ import numpy as np
 from regmodel.backends.base import Answer, SolveOptions
 from regmodel.backends.bnb.checks import Check
 from regmodel.backends.bnb.glm.branching import MOST_CHILDREN, expand
-from regmodel.backends.bnb.glm.layout import Nodes, new_data, new_nodes, new_rows, new_work
-from regmodel.effort import NODE_WORK
+from regmodel.backends.bnb.glm.layout import Drops, Nodes, new_data, new_drops, new_nodes, new_rows, new_work
+from regmodel.effort import NODE_WORK, TRIAL_NODES
 from regmodel.model.problem import Problem, Solution
 from regmodel.numerics.term_constraints import FREE, IN, with_bans
 from regmodel.numerics.tolerances import ABSOLUTE_GAP
@@ -43,6 +43,7 @@ class LikelihoodTree:
         self._nodes = nodes = new_nodes(data, 4 * MOST_CHILDREN)
         nodes.bound[0], nodes.state[0], nodes.x[0], nodes.kept[0] = 0.0, FREE, data.start, len(design.columns)
         self._price = np.zeros(sizes) if problem.price is None else problem.price[:sizes]
+        self._drops = self._new_drops(0)
         self._lists: list[list[Solution]] = [[] for _ in range(sizes if each_size else 1)]
         # By size, the least that a selection may have which was fitted but is not certain to be beaten.
         self._unresolved = np.full(sizes, np.inf)
@@ -52,6 +53,21 @@ class LikelihoodTree:
     @property
     def nodes(self) -> int:
         return int(self._work.spent[0] // NODE_WORK)
+
+    @property
+    def _is_worth_pricing_drops(self) -> bool:
+        """An easy search does without, and so never waits for that code to compile. Only hard proofs have a cutoff."""
+        is_hard = self.nodes >= TRIAL_NODES or self._options.cutoff < np.inf
+        return is_hard and not self._data.l2  # the bound has no ridge term
+
+    def _new_drops(self, capacity: int) -> Drops:
+        problem = self._problem
+        # A penalty, a check, a rule or a list of models may tell apart two selections with one span.
+        span_decides = not (problem.gamma or problem.l2 or self._check or problem.constraints.side_parts)
+        is_one_model = self._n_best == 1 and not self._each_size
+        is_in_no_row = np.diff(self._rules.term_start) == 0
+        is_plain = is_in_no_row & (problem.design.widths == 1) & span_decides & is_one_model
+        return new_drops(self._data, problem.design, capacity, self._price, is_plain)
 
     def search(self, starts: Sequence[np.ndarray]) -> list[Answer]:
         """Each listed selection with a bound on those of its list that are not before it. None listed gives a bound."""
@@ -82,7 +98,20 @@ class LikelihoodTree:
                 return
             empty = self._empty_slots(len(chosen))
             until = int(min(work.spent[0] + _SLICE_WORK, most))
-            expand(self._data, self._rules, self._limits(), self._nodes, work, self._rows, chosen, empty, until)
+            if not len(self._drops.cost) and self._is_worth_pricing_drops:
+                self._drops = self._new_drops(len(work.x))
+            expand(
+                self._data,
+                self._rules,
+                self._limits(),
+                self._nodes,
+                work,
+                self._rows,
+                self._drops,
+                chosen,
+                empty,
+                until,
+            )
             work.spent[0] += 5 * NODE_WORK
             self._settle_due(chosen)
 
@@ -95,7 +124,7 @@ class LikelihoodTree:
         if self._each_size or is_short or is_crowded or turn % _DIVE_EVERY == 0:
             order = nodes.kept[slots] - nodes.size[slots]
         else:
-            order = nodes.bound[slots] + self._price[nodes.size[slots]]
+            order = np.maximum(nodes.bound[slots] + self._price[nodes.size[slots]], nodes.least[slots])
         count = len(slots) // 16 + 4
         if count >= len(slots):
             return slots
@@ -154,7 +183,8 @@ class LikelihoodTree:
         """By size, the least objective of a selection that is not listed."""
         nodes, losses = self._nodes, np.where(self._is_attainable, self._limits(), np.inf)
         slots = (nodes.bound < np.inf).nonzero()[0]
-        bound, size, kept = nodes.bound[slots], nodes.size[slots], nodes.kept[slots]
+        size, kept = nodes.size[slots], nodes.kept[slots]
         for columns in range(len(losses) if len(slots) else 0):
+            bound = np.maximum(nodes.bound[slots], nodes.least[slots] - self._price[columns])
             losses[columns] = bound[(size <= columns) & (columns <= kept)].min(initial=losses[columns])
         return np.maximum(np.minimum(losses + self._price, self._unresolved), 0.0)
