@@ -17,7 +17,7 @@ from regmodel.selection.outcome import Outcome, conclude
 from regmodel.selection.relaxing import relaxations
 from regmodel.selection.reporting import reported
 from regmodel.selection.setup import set_up
-from regmodel.selection.working_set import decide_over_all, fit_keeps_a_reserve, screen_for, seeded
+from regmodel.selection.working_set import decide_over_all, fit_keeps_a_reserve, seeded
 from regmodel.solving.budget import Budget
 
 
@@ -33,12 +33,12 @@ def run_procedure(given: Given, options: Options) -> Outcome:
         chooser = chooser_for(options, loss)
         sample, dependence = with_dependence(given, loss, options, fit_keeps_a_reserve(given, options, loss))
         split = chooser.split(sample, np.arange(len(sample.y)), dependence, options)
-        screen = screen_for(loss, options)
-        sample, loss = learned(seeded(sample, split, chooser, screen), split, dependence, loss, options)
+        sample = seeded(sample, split, chooser, loss, options)
+        sample, loss = learned(sample, split, dependence, loss, options)
         setup = set_up(sample, dependence, split, loss, options, chooser.significance)
         with open_workers(options.n_jobs, options.scheduler) as workers:
             with within(seconds_left() * chooser.time_share(options)):
-                setup, decision = decide_over_all(chooser, setup, screen.under(loss), workers)
+                setup, decision = decide_over_all(chooser, setup, workers)
             finalists = reported(chooser, decision)
             assessment = chooser.assess(setup, decision, workers)
             relaxed = []

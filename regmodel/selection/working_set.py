@@ -53,15 +53,19 @@ def fit_keeps_a_reserve(given: Given, options: Options, loss: Loss) -> bool:
     return keeps_a_reserve(given, options, lambda columns: columns > WORKING_SET_COLUMNS and not wants_every_column)
 
 
-def screen_for(loss: Loss, options: Options) -> Screen:
+def _screen(loss: Loss, options: Options) -> Screen:
     return Screen(loss, options.l2, options.constraints, options.max_correlation)
 
 
-def seeded(sample: Sample, split: Split, chooser: Chooser, screen: Screen) -> Sample:
+def seeded(sample: Sample, split: Split, chooser: Chooser, loss: Loss, options: Options) -> Sample:
     """The sample with the first working set of its fitting rows, and that of each fold that the chooser searches."""
     if sample.table.reserve is None:
         return sample
     announce("Screening")
+    return _seeded(sample, split, chooser, _screen(loss, options))
+
+
+def _seeded(sample: Sample, split: Split, chooser: Chooser, screen: Screen) -> Sample:
     bare = sample.learned_on(split.fitting)
     sample = screen.seeded(bare, split.fitting)
     if not chooser.searches_in_folds:
@@ -80,11 +84,12 @@ def _drawn(sample: Sample) -> tuple[int, ...]:
     return sample.table.reserve.drawn if sample.table.reserve else ()
 
 
-def decide_over_all(chooser: Chooser, setup: Setup, screen: Screen, workers: Workers) -> tuple[Setup, Decision]:
+def decide_over_all(chooser: Chooser, setup: Setup, workers: Workers) -> tuple[Setup, Decision]:
     """`decide`, and the setup that the decision was made from. A working set grows on the way."""
     if not setup.sample.waiting:
         return setup, decide(chooser, setup, workers)
     options = setup.options
+    screen = _screen(setup.loss, options)
     setup = replace(setup, options=replace(options, prove="none"))  # a chooser's proofs would see only the working set
     solving = SolveOptions(verbose=options.verbose, gap=options.gap or 0.0)
     if options.time_limit == AUTO:
@@ -107,8 +112,8 @@ def decide_on_part(chooser: Chooser, setup: Setup, split: Split) -> Decision:
     """The whole choice again on some of the fitting rows, from a working set that only those have a say in."""
     if setup.sample.table.reserve is None:
         return decide(chooser, setup.on(split), Workers())
-    screen = screen_for(setup.loss, setup.options)
-    sample = seeded(holding(setup.sample, (), split.fitting), split, chooser, screen)
+    screen = _screen(setup.loss, setup.options)
+    sample = _seeded(holding(setup.sample, (), split.fitting), split, chooser, screen)
     return _grown(chooser, setup.with_terms_of(sample), split, screen, Workers())[1]
 
 

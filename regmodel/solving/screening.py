@@ -51,10 +51,6 @@ class Screen:
         self._outside: Outside | None = None
         self._examined: set[tuple[str, ...]] = set()
 
-    def under(self, loss: Loss) -> "Screen":
-        """This screen, unless the rows are now fitted by another loss."""
-        return self if loss is self._loss else Screen(loss, self._l2, pair_limit=self._pair_limit)
-
     def outside(self, design: Design) -> Outside:
         """Measuring the reserve takes a pass, so it is done again only for other rows or weights."""
         if self._outside is None or not self._outside.serves(design):
