@@ -31,9 +31,9 @@ from regmodel.search.space import search_space
 _LEADERS = 3
 # If it lacks one, it draws this many of the best to add, so that the next model seldom needs another round.
 _DRAWN_AT_ONCE = 50
-# A first working set looks this many sizes past the plainly useful terms, as the search will, and this many times.
+# A first working set looks this many sizes past the plainly useful terms, as the search will, at most this many times.
 _SIZES_AHEAD = 10
-_LOOKS_AHEAD = 2
+_LOOKS_AHEAD = 4
 
 
 class Screen:
@@ -62,14 +62,18 @@ class Screen:
     def seeded(self, sample: Sample, rows: np.ndarray, size: int | None = None) -> Sample:
         """The sample once no column could improve a forward selection: of this size, or of the plainly useful terms.
 
-        Many terms of like strength hide one another, so that none is plainly useful. Hence without a size, a few more
-        rounds look ahead, from a selection that has gone on past those.
+        Many terms of like strength hide one another, so that none is plainly useful. Hence without a size, further
+        rounds look ahead from a selection that has gone on past those, for as long as that brings more to light.
         """
         sample = self._settled(sample, rows, size)
+        before = -1
         for _ in while_in_time(range(_LOOKS_AHEAD if size is None else 0), at_least=0):
             design = Design(sample, rows)
-            ahead = min(len(self._pilot(design, None)) + _SIZES_AHEAD, design.n // 3)
-            wanted = self.wanted(design, self._pilot(design, ahead))
+            useful = len(self._pilot(design, None))
+            if useful == before:
+                break
+            before = useful
+            wanted = self.wanted(design, self._pilot(design, min(useful + _SIZES_AHEAD, design.n // 3)))
             if not wanted:
                 break
             sample = self._settled(drawing(sample, wanted, rows), rows, size)
