@@ -116,7 +116,10 @@ def _with_pandas_categories(given: pd.DataFrame | pd.Series) -> pd.DataFrame | p
             return given
         category = _from_arrow_dictionary(given.array.__arrow_array__())
         return pd.Series(category, index=given.index, name=given.name)
-    places = [place for place, dtype in enumerate(given.dtypes.tolist()) if _is_arrow_dictionary(dtype)]
+    dtypes = given.dtypes.tolist()
+    if pd.ArrowDtype not in set(map(type, dtypes)):  # which is quick to tell of 100,000 columns
+        return given
+    places = [place for place, dtype in enumerate(dtypes) if _is_arrow_dictionary(dtype)]
     frame = given.copy(deep=False) if places else given
     for place in places:
         frame.isetitem(place, _with_pandas_categories(given.iloc[:, place]).array)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cache
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,8 +105,9 @@ def likely_keys(frame: pd.DataFrame, taken: Collection[str]) -> tuple[list[Key],
 
 def _suspects(frame: pd.DataFrame, taken: Collection[str]) -> Iterator[tuple[str, pd.Series]]:
     """The columns that are not `taken` and could be ids or dates, and the levels of any index that the user set."""
+    has_hint = cache(_HINT.search)  # the names of a wide table mostly differ in a last number
     for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
-        if name not in taken and (dtype.kind not in "iufbc" or _HINT.search(name)):
+        if name not in taken and (dtype.kind not in "iufbc" or has_hint(name.rstrip(digits))):
             yield name, frame[name]
     if isinstance(frame.index, pd.RangeIndex):
         return

@@ -144,7 +144,7 @@ def _binned_by(formula: Formula | None, table: Table) -> frozenset[str]:
 def _columns_for_rules(
     frame: pd.DataFrame, codes: Mapping[str, tuple[str, ...]], rules: Sequence[Any]
 ) -> dict[str, np.ndarray]:
-    names = names_in(rules).intersection(frame.columns)
+    names = [name for name in names_in(rules) if name in frame.columns]
     return {name: without_codes(frame[name], codes.get(name, ())).to_numpy(copy=True) for name in names}
 
 

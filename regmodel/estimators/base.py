@@ -342,7 +342,7 @@ class HolisticEstimator(BaseEstimator, Options):
 
 def _has_text_names(X: Any) -> bool:
     if isinstance(X, pd.DataFrame):
-        return all(isinstance(name, str) for name in X.columns)
+        return all(isinstance(name, str) for name in X.columns.tolist())
     return has_names(X)
 
 

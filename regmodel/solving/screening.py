@@ -49,7 +49,7 @@ class Screen:
         limits = [rule.limit for rule in rules if isinstance(rule, MaxCorrelation)]
         self._pair_limit = min([np.inf if pair_limit is None else pair_limit, *limits])
         self._outside: Outside | None = None
-        self._examined: set[tuple[str, ...]] = set()
+        self._examined: set[tuple[tuple[str, ...], bool]] = set()
 
     def outside(self, design: Design) -> Outside:
         """Measuring the reserve takes a pass, so it is done again only for other rows or weights."""
@@ -73,7 +73,7 @@ class Screen:
             if useful == before:
                 break
             before = useful
-            wanted = self.wanted(design, self._pilot(design, min(useful + _SIZES_AHEAD, design.n // 3)))
+            wanted = self.wanted(design, self._pilot(design, min(useful + _SIZES_AHEAD, design.n // 3)), roughly=True)
             if not wanted:
                 break
             sample = self._settled(drawing(sample, wanted, rows), rows, size)
@@ -82,7 +82,7 @@ class Screen:
     def _settled(self, sample: Sample, rows: np.ndarray, size: int | None) -> Sample:
         while True:
             design = Design(sample, rows)
-            wanted = self.wanted(design, self._pilot(design, size))
+            wanted = self.wanted(design, self._pilot(design, size), roughly=True)
             if wanted:
                 sample = drawing(sample, wanted, rows)
             if not wanted or not seconds_left():
@@ -96,20 +96,26 @@ class Screen:
 
         return forward(self._loss.quadratic(design, self._l2, forward)) if design.columns else np.empty(0, np.int64)
 
-    def wanted(self, design: Design, columns: np.ndarray) -> list[int]:
-        """The places of the waiting columns to draw for a model of these columns. None once the working set is full."""
+    def wanted(self, design: Design, columns: np.ndarray, roughly: bool = False) -> list[int]:
+        """The places of the waiting columns to draw for a model of these columns. None once the working set is full.
+
+        `roughly` looks only at the slopes, in a third of the time.
+        """
         reserve = design.sample.table.reserve
         if reserve is None or not reserve.waiting or len(reserve.drawn) >= WORKING_SET_COLUMNS:
             return []
         quadratic = self._loss.quadratic(design, self._l2, lambda _: columns)
         outside = self.outside(quadratic.design)
         model = tuple(design.columns[column] for column in columns.tolist())
-        if model in self._examined:
+        if (model, roughly) in self._examined:
             return []
-        self._examined.add(model)
+        self._examined.add((model, roughly))
         is_open = reserve.is_member.copy()
         is_open[[place for place in reserve.drawn if reserve.names[place] in model]] = False
-        to_add, to_swap = _best_moves(quadratic, columns, outside, is_open, self._pair_limit)
+        if roughly:
+            to_add, to_swap = _steepest(quadratic, columns, outside, is_open), list[int]()
+        else:
+            to_add, to_swap = _best_moves(quadratic, columns, outside, is_open, self._pair_limit)
         is_waiting = reserve.is_waiting
         if not is_waiting[[*to_add[:_LEADERS], *to_swap]].any():
             return []
@@ -123,6 +129,14 @@ def _forward(quadratic: Quadratic, size: int | None) -> np.ndarray:
         return forward_selection(space, none, min(design.n // 3, len(design.columns)), design.n, design.sample.waiting)
     largest = min(size, len(design.columns))
     return greedy_points(space, none, largest, largest)[-1].selected
+
+
+def _steepest(quadratic: Quadratic, columns: np.ndarray, outside: Outside, is_open: np.ndarray) -> list[int]:
+    """The open columns with the largest slopes at a model's residual, largest first."""
+    design = quadratic.design
+    (slopes,) = outside.along(design.residuals(columns, quadratic.lasso(columns, 0.0))[None])
+    # A design needs some columns, even if there is nothing to explain.
+    return _best(np.where(is_open, slopes**2, -np.inf), _DRAWN_AT_ONCE, EXACT_RSS if design.columns else -1.0)
 
 
 def _best_moves(
@@ -139,9 +153,7 @@ def _best_moves(
     leftover = np.maximum(1 + l2 - np.einsum("ij,ij->j", weights, across), PIVOT_TOLERANCE)
     is_paired = np.abs(across) > pair_limit
     pairs = is_paired.sum(axis=0)
-    # Where nothing is left to explain, any columns will do to make a design.
-    least_gain = EXACT_RSS if len(design.columns) else -1.0
-    to_add = _best(np.where(is_open & (pairs == 0), slopes**2 / leftover, -np.inf), _DRAWN_AT_ONCE, least_gain)
+    to_add = _best(np.where(is_open & (pairs == 0), slopes**2 / leftover, -np.inf), _DRAWN_AT_ONCE, EXACT_RSS)
     to_swap: list[int] = []
     for i in np.flatnonzero(inverse.diagonal() > 0):
         shift = weights[i] / inverse[i, i]

@@ -72,9 +72,9 @@ def test_each_fold_screens_its_own_rows_and_none_screens_the_test_rows(monkeypat
     X, signal, rng = table()
     seen, wanted = set(), Screen.wanted
 
-    def spy(self, design, columns):
+    def spy(self, design, columns, **how):
         seen.add(frozenset(design.rows.tolist()))
-        return wanted(self, design, columns)
+        return wanted(self, design, columns, **how)
 
     monkeypatch.setattr(Screen, "wanted", spy)
     y, is_test = signal + rng.standard_normal(150), np.arange(150) % 5 == 0

@@ -53,7 +53,8 @@ def scope_of(setup: Setup, finds_terms: bool) -> Scope:
         return scope
     # A code for a missing value bends a straight line too, and a curve would hide it.
     coded = {code.column for code in sample.suspect_codes}
-    usable = frozenset(sample.table.names) - coded - set(_drifting(setup))
+    table = sample.table
+    usable = frozenset([*table.numeric_names, *table.labels, *table.left_out]) - coded - set(_drifting(setup))
     free = usable - ruled
     if is_automatic(options.transforms):
         # A rule on a sign carries over to a log, and any other rule on the coefficient bars that.

@@ -43,11 +43,11 @@ def small_reserve(monkeypatch):
     wanted = screening.Screen.wanted
     monkeypatch.setattr(Request, "keeps_a_reserve", lambda _: True)
     monkeypatch.setattr(tree, "_LEARNED_AT_ONCE", 1)
-    monkeypatch.setattr(
-        screening.Screen,
-        "wanted",
-        lambda self, design, columns: [] if design.sample.table.reserve.drawn else wanted(self, design, columns)[-1:],
-    )
+
+    def only_the_worst(self, design, columns, roughly=False):
+        return [] if design.sample.table.reserve.drawn else wanted(self, design, columns, roughly)[-1:]
+
+    monkeypatch.setattr(screening.Screen, "wanted", only_the_worst)
 
 
 @pytest.mark.parametrize("seed", sweep(range(120), quick=range(9)))
