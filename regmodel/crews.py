@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
 from importlib import import_module
@@ -31,10 +31,10 @@ class Crew(ABC):
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.running: dict[Any, Hashable] = {}
+        self.running: dict[Any, Any] = {}
         self._done: SimpleQueue[Any] = SimpleQueue()
 
-    def submit(self, name: Hashable, task: Callable[[], Any]) -> None:
+    def submit(self, name: Any, task: Callable[[], Any]) -> None:
         future = self._submit(task)
         self.running[future] = name
         future.add_done_callback(self._done.put)

@@ -46,7 +46,7 @@ _MOST_LOSSES = 3
 # After Ctrl-C or the deadline, the running parts have so many seconds to hand in their models.
 _LAST_CALL_SECONDS = 1.0
 # A part's work grows about as this power of its gap, by which a time limit is shared out.
-_GROWTH = 8
+_GROWTH = 4
 
 
 def answer_by_all_workers(problem: Problem, start: Solution, backend: Backend, options: SolveOptions) -> Outcome:
@@ -176,6 +176,8 @@ class _SplitProof:
     def hand_out(self, crew: Crew) -> None:
         """Keep every worker busy until the parts are done, or the proof is stopped."""
         self._waiting = self._open_parts()
+        if self._options.deadline < np.inf:  # the time that the easy parts do not use then goes to the hard ones
+            self._waiting.reverse()
         try:
             while (self._waiting or crew.running) and not self._is_stopped:
                 while self._waiting and len(crew.running) < crew.count:
@@ -193,7 +195,9 @@ class _SplitProof:
         """Hand out the first of the waiting parts, with its share of the time that is left."""
         weights = [self._gap(part) ** _GROWTH for part in self._waiting]
         left = self._options.seconds_left
-        seconds = left * min(crew.count * weights[0] / sum(weights), 1.0)
+        # The workers' time together, less what the running parts have been promised.
+        promised = sum(min(max(ticket.due - time.monotonic(), 0.0), left) for ticket in crew.running.values())
+        seconds = left if left == np.inf else min((crew.count * left - promised) * weights[0] / sum(weights), left)
         part = self._waiting.pop(0)
         task = partial(_solve_in_worker, self._solver(part), self._asking(), seconds, time.time() + left)
         crew.submit(_Ticket(part, time.monotonic() + seconds), parcel_of(task))
