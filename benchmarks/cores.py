@@ -20,7 +20,7 @@ def table(rows: int, columns: int, seed: int = 0) -> tuple[np.ndarray, np.ndarra
     return X, X[:, :: columns // 10][:, :10].sum(axis=1), rng
 
 
-def of_least_squares(columns: int, k: int = 20) -> Callable[..., Model]:
+def of_least_squares(columns: int, k: int) -> Callable[..., Model]:
     X, signal, rng = table(300, columns)
     return partial(best_subset, X, signal + 3 * rng.standard_normal(len(X)), k=k)
 
@@ -45,11 +45,11 @@ def compare(targets: Targets, title: str, solve: Callable[..., Model]) -> None:
 
 
 def least_squares(targets: Targets) -> None:
-    compare(targets, "Least squares, 300 x 150, 20 columns", of_least_squares(150))
+    compare(targets, "Least squares, 300 x 170, the best 21", of_least_squares(170, 21))
 
 
 def logistic(targets: Targets) -> None:
-    compare(targets, "Logistic, 500 x 60, the least AIC", of_logistic(60))
+    compare(targets, "Logistic, 500 x 64, the least AIC", of_logistic(64))
 
 
 if __name__ == "__main__":

@@ -153,6 +153,24 @@ def test_of_two_equal_models_with_other_spans_any_number_of_workers_picks_the_sa
     assert len({best_subset(X, y, 3, n_jobs=jobs).terms for jobs in (None, 2, 3, 7)}) == 1
 
 
+@pytest.mark.parametrize("seed", sweep(range(6), [0]))
+def test_the_parts_of_a_wide_ridge_proof_give_the_whole_answer(seed, crews):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((30, 110))
+    y = X[:, :3].sum(axis=1) + 2 * rng.standard_normal(30)
+    alone, shared = (best_subset(X, y, 3, l2=0.05, n_jobs=jobs) for jobs in (None, 2))
+    assert (shared.terms, shared.status) == (alone.terms, "optimal")
+    assert crews[0].replies
+
+
+@pytest.mark.slow
+def test_the_parts_of_a_least_median_proof_give_the_whole_answer(crews):
+    X, y = random_table(3, terms=4, rows=10)
+    alone, shared = (best_subset(X, y, 2, loss="lms", backend="scip", n_jobs=jobs) for jobs in (None, 2))
+    assert shared.objective == pytest.approx(alone.objective, rel=1e-5) and shared.status == alone.status
+    assert crews[0].replies
+
+
 def test_a_fixing_allows_its_part_and_one_more_selection():
     problem, _ = subset.pose(*random_table(0, terms=5), 5, 0, ())
     allows = restricted(problem, [Fixing(["a", "b"], ["c", "d"], or_else=["b", "c"])]).constraints.allows
