@@ -49,6 +49,8 @@ MEDIAN_SEARCH_WORK = 4e7
 
 # --- Wide tables, in columns ---
 
+#: With fewer, the nodes of bnb's wide tree cost far more than those of its other tree.
+WIDE_TREE_COLUMNS = 100
 #: A fit of more columns than this, and than rows, uses a working set. No working set draws many more.
 WORKING_SET_COLUMNS = 2000
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from regmodel.backends.base import SolveOptions
 from regmodel.backends.check import Verdict
+from regmodel.backends.choice import AUTO
 from regmodel.deadline import seconds_left, within
 from regmodel.design.absorbing import demeaned
 from regmodel.design.aliasing import ready_for
@@ -16,7 +17,7 @@ from regmodel.design.drawing import drawing
 from regmodel.design.given import Given
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT, WIDE_PROOF_NODES
+from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT, WIDE_PROOF_NODES, WIDE_TREE_COLUMNS
 from regmodel.errors import RegmodelError
 from regmodel.factory.checks import Checker
 from regmodel.factory.rules import as_rules, compile_rules
@@ -37,8 +38,6 @@ from regmodel.solving.screening import Screen
 from regmodel.solving.start import required_solution, searched_solution
 
 DEFAULT_SIZE = 5
-# A working set of a table with fewer columns would soon hold most of them.
-_FEWEST_FOR_A_RESERVE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +76,7 @@ class Request:
         """It pays where only the wide tree could give a proof, since that needs no Gram matrix of all the columns."""
 
         def it_pays(columns: int) -> bool:
-            has_a_bound = bool(self.options.l2) and self.loss.is_quadratic and columns > _FEWEST_FOR_A_RESERVE
+            has_a_bound = bool(self.options.l2) and self.loss.is_quadratic and columns >= WIDE_TREE_COLUMNS
             return has_a_bound and comb(columns, self.k or 0) > ENUMERABLE_WITHOUT_TIME_LIMIT
 
         return self.criterion is None and keeps_a_reserve(self.table, self.options, it_pays)
@@ -137,7 +136,7 @@ class Request:
             if not wanted and not verdict.proves(problem):
                 announce("Proving")
                 options = solve_options()
-                if options.seconds_left == np.inf:
+                if options.seconds_left == np.inf and self.options.backend == AUTO:
                     options = replace(options, node_limit=WIDE_PROOF_NODES)
                 verdict, wanted = solve_over_all(problem, start, screen, options, bound)
             if not wanted or verdict.interrupted or verdict.proves(problem):

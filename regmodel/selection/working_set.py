@@ -91,21 +91,23 @@ def decide_over_all(chooser: Chooser, setup: Setup, workers: Workers) -> tuple[S
     options = setup.options
     screen = _screen(setup.loss, options)
     setup = replace(setup, options=replace(options, prove="none"))  # a chooser's proofs would see only the working set
-    solving = SolveOptions(verbose=options.verbose, gap=options.gap or 0.0)
-    if options.time_limit == AUTO:
-        solving = replace(solving, node_limit=WIDE_FIT_PROOF_NODES)
-    while True:
-        setup, decision = _grown(chooser, setup, None, screen, workers)
-        if options.prove == "none" or decision.interrupted:
+    setup, decision = _grown(chooser, setup, None, screen, workers)
+    solving = _solve_options(options)
+    while options.prove != "none" and not decision.interrupted:
+        decision, wanted = _proven(chooser, decision, screen, solving, workers)
+        if not wanted or decision.interrupted or not solving.seconds_left:
             break
-        seconds = proof_seconds(Budget.of(options.time_limit).proofs)
-        decision, wanted = _proven(chooser, decision, screen, timed_options(seconds, solving), workers)
-        if not wanted or decision.interrupted or not seconds_left():
-            break
-        setup = _drawing(setup, wanted)
+        setup, decision = _grown(chooser, _drawing(setup, wanted), None, screen, workers)
     start = replace(setup, options=options)
     last = start if decision.setup is setup else replace(decision.setup, options=options)
     return start, replace(decision, setup=last)
+
+
+def _solve_options(options: Options) -> SolveOptions:
+    """All the proofs share one deadline."""
+    nodes = WIDE_FIT_PROOF_NODES if options.time_limit == AUTO else None
+    solving = SolveOptions(verbose=options.verbose, gap=options.gap or 0.0, node_limit=nodes)
+    return timed_options(proof_seconds(Budget.of(options.time_limit).proofs), solving)
 
 
 def decide_on_part(chooser: Chooser, setup: Setup, split: Split) -> Decision:

@@ -35,13 +35,12 @@ def solve_over_all(
     answer = tree.search()
     log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
     found = check_answer(problem, start, replace(answer, bound=max(answer.bound or 0.0, known or 0.0)))
-    has_given_up = options.node_limit is not None and not tree.finished and tree.nodes >= options.node_limit
     verdict = replace(
         found,
         solution=earliest_tie(problem, found.solution),
         backend=BranchAndBound.name,
         interrupted=answer.interrupted,
-        notes=(GIVEN_UP,) if has_given_up and not found.proves(problem) else (),
+        notes=(GIVEN_UP,) if tree.has_given_up and not found.proves(problem) else (),
         nodes=answer.nodes,
     )
     return verdict, sorted(tree.wanted)

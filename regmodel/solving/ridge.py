@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from regmodel.backends.bnb.wide.bounds import Columns
-from regmodel.backends.bnb.wide.tree import has_many_columns
 from regmodel.constraints.listed import Count, ListedRule
 from regmodel.design.scaling import Design
+from regmodel.effort import WIDE_TREE_COLUMNS
 from regmodel.factory.rules import restricted
 from regmodel.model.problem import Problem, Solution
 from regmodel.numerics.term_constraints import FREE
@@ -28,7 +28,8 @@ class _ScreenedOut(ListedRule):
 def screened(problem: Problem, start: Solution) -> tuple[Problem, float]:
     """A least-squares problem without the terms that cannot be in a model as good as `start`, and a bound on it."""
     design, k = problem.design, problem.k
-    if not (problem.l2 and (design.is_wide or has_many_columns(problem)) and 0 < k < len(design.columns)):
+    is_large = design.is_wide or len(design.columns) >= WIDE_TREE_COLUMNS
+    if not (problem.l2 and is_large and 0 < k < len(design.columns)):
         return problem, 0.0
     columns, state = Columns(problem), np.full(len(design.columns), FREE, np.int8)
     beta = columns.relax(state, k, start.fit.on(np.arange(len(state))).beta, start.objective, 0.0).beta

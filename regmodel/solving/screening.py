@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regmodel.constraints.correlation import MaxCorrelation
-from regmodel.deadline import seconds_left, while_in_time
+from regmodel.deadline import seconds_left
 from regmodel.design.drawing import drawing
 from regmodel.design.outside import Outside
 from regmodel.design.sample import Sample
@@ -31,9 +31,8 @@ from regmodel.search.space import search_space
 _LEADERS = 3
 # If it lacks one, it draws this many of the best to add, so that the next model seldom needs another round.
 _DRAWN_AT_ONCE = 50
-# A first working set looks this many sizes past the plainly useful terms, as the search will, at most this many times.
+# A first working set looks this many sizes past the plainly useful terms, as the search will.
 _SIZES_AHEAD = 10
-_LOOKS_AHEAD = 4
 
 
 class Screen:
@@ -60,33 +59,26 @@ class Screen:
         return self._outside
 
     def seeded(self, sample: Sample, rows: np.ndarray, size: int | None = None) -> Sample:
-        """The sample once no column could improve a forward selection: of this size, or of the plainly useful terms.
+        """The sample with a first working set, which has grown until a forward selection from it stays the same.
 
-        Many terms of like strength hide one another, so that none is plainly useful. Hence without a size, further
-        rounds look ahead from a selection that has gone on past those, for as long as that brings more to light.
+        That has this size, or else the plainly useful terms. Many terms of like strength hide one another, so that
+        none is plainly useful. Hence without a size, the columns are drawn for a selection that has gone on further.
         """
-        sample = self._settled(sample, rows, size)
-        before = -1
-        for _ in while_in_time(range(_LOOKS_AHEAD if size is None else 0), at_least=0):
-            design = Design(sample, rows)
-            useful = len(self._pilot(design, None))
-            if useful == before:
-                break
-            before = useful
-            wanted = self.wanted(design, self._pilot(design, min(useful + _SIZES_AHEAD, design.n // 3)), roughly=True)
-            if not wanted:
-                break
-            sample = self._settled(drawing(sample, wanted, rows), rows, size)
-        return sample
-
-    def _settled(self, sample: Sample, rows: np.ndarray, size: int | None) -> Sample:
+        seen: set[tuple[str, ...]] = set()
         while True:
             design = Design(sample, rows)
-            wanted = self.wanted(design, self._pilot(design, size), roughly=True)
-            if wanted:
-                sample = drawing(sample, wanted, rows)
-            if not wanted or not seconds_left():
+            columns = self._pilot(design, size)
+            model = tuple(design.columns[column] for column in columns.tolist())
+            if seen and (model in seen or not seconds_left()):
                 return sample
+            if sample.table.reserve and sample.table.reserve.drawn:
+                seen.add(model)
+            if size is None:
+                columns = self._pilot(design, min(len(columns) + _SIZES_AHEAD, design.n // 3))
+            wanted = self.wanted(design, columns, roughly=True)
+            if not wanted:
+                return sample
+            sample = drawing(sample, wanted, rows)
 
     def _pilot(self, design: Design, size: int | None) -> np.ndarray:
         """The columns of a forward selection."""

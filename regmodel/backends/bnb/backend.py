@@ -13,10 +13,10 @@ from regmodel.backends.bnb.checks import Check, Side
 from regmodel.backends.bnb.glm.tree import LikelihoodTree
 from regmodel.backends.bnb.root_rows import bound_at_any_size
 from regmodel.backends.bnb.tree import Tree, TreeResult, expect_search
-from regmodel.backends.bnb.wide.tree import WideTree, has_many_columns
+from regmodel.backends.bnb.wide.tree import WideTree
 from regmodel.deadline import seconds_left, while_in_time
 from regmodel.design.scaling import Design
-from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT, WIDE_TRIAL_NODES
+from regmodel.effort import ENUMERABLE_WITHOUT_TIME_LIMIT, WIDE_TREE_COLUMNS, WIDE_TRIAL_NODES
 from regmodel.errors import UnsupportedError
 from regmodel.model.cut import Cut
 from regmodel.model.loss import Loss
@@ -154,7 +154,8 @@ def _has_likelihood(problem: Problem) -> bool:
 
 def _nodes_for_the_wide_tree(problem: Problem, options: SolveOptions) -> float:
     """How long it may search before the other tree takes over. That never happens where only a ridge term bounds."""
-    if not (problem.l2 and has_many_columns(problem) and options.warm_start) or problem.charges_for_size:
+    is_large = len(problem.design.columns) >= WIDE_TREE_COLUMNS
+    if not (problem.l2 and is_large and options.warm_start) or problem.charges_for_size:
         return 0
     limit = np.inf if options.node_limit is None else options.node_limit
     if not problem.design.is_wide:

@@ -8,6 +8,7 @@ import pytest
 
 from regmodel import InfeasibleError, best_subset
 from regmodel.backends.base import SolveOptions
+from regmodel.backends.bnb import backend
 from regmodel.backends.bnb.wide import tree
 from regmodel.backends.bnb.wide.bounds import Columns
 from regmodel.backends.bnb.wide.tree import WideTree
@@ -142,3 +143,22 @@ def test_a_size_beyond_enumeration_is_proven_by_default(columns):
     X = rng.standard_normal((120, columns))
     model = best_subset(X, X[:, :80:10].sum(axis=1) + rng.standard_normal(120), 8, l2=0.1)
     assert (model.status, model.terms) == ("optimal", tuple(f"x{j}" for j in range(0, 80, 10)))
+
+
+@pytest.mark.parametrize(("rows", "l2"), [(30, 0.3), (30, 1e-6), (150, 0.3), (150, 1e-3)])
+def test_the_two_trees_together_find_what_the_other_does_alone(rows, l2, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, 100))
+    y = X[:, :5].sum(axis=1) + 2 * rng.standard_normal(rows)
+    model = best_subset(X, y, 3, l2=l2)
+    monkeypatch.setattr(backend, "WIDE_TREE_COLUMNS", 101)
+    assert (model.status, model.terms) == ("optimal", best_subset(X, y, 3, l2=l2).terms)
+
+
+def test_a_hopeless_proof_is_given_up_early_with_its_gap(monkeypatch):
+    rng, searches, search = np.random.default_rng(0), [], WideTree.search
+    monkeypatch.setattr(WideTree, "search", lambda self: searches.append(self) or search(self))
+    monkeypatch.setattr("regmodel.selection.request.WIDE_PROOF_NODES", 100_000)
+    model = best_subset(rng.standard_normal((30, 200)), rng.standard_normal(30), 8, l2=1e-4)
+    assert model.status == "feasible" and model.gap > 0.5 and "out of reach" in model.notes[0]
+    assert searches[-1].nodes < 10_000

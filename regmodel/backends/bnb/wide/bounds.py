@@ -19,9 +19,8 @@ from regmodel.model.problem import Problem
 from regmodel.numerics.term_constraints import FREE, IN, OUT
 
 _EPSILON = float(np.finfo(float).eps)
-# A descent takes about so many rounds. To read a value from memory takes as long as so many multiplications.
-_DESCENT_ROUNDS = 5
-_SLOWNESS = 6
+# To read a value from memory takes as long as so many multiplications.
+_SLOWNESS = 4
 
 
 class Relaxed(NamedTuple):
@@ -87,8 +86,8 @@ class Columns:
         beta[state == OUT] = 0
         work, columns = np.empty((2, len(beta))), np.empty(len(beta), np.int64)
         terms = self._gamma, self._l2, int(room)
-        dual, primal = descend(self.gram, self.xty, state, beta, work, columns, terms, float(cutoff), patience)
-        self.work += _DESCENT_ROUNDS * _SLOWNESS * int(np.count_nonzero(beta)) * len(beta)
+        dual, primal, read = descend(self.gram, self.xty, state, beta, work, columns, terms, float(cutoff), patience)
+        self.work += _SLOWNESS * int(read)
         return Relaxed(beta, work[0], dual, primal)
 
     def bounds(self, states: np.ndarray, rooms: np.ndarray, betas: np.ndarray) -> Bounds:

@@ -117,14 +117,16 @@ def descend(
     terms: tuple,
     cutoff: float,
     patience: float,
-) -> tuple[float, float]:
-    """Improve beta in place, and return the dual and the primal value. `terms` are gamma, l2 and the room.
+) -> tuple[float, float, int]:
+    """Improve beta in place, and return the dual value, the primal value and how many products it read.
 
-    It ends once the dual reaches the cutoff, or could gain only the share `patience` of what it lacks. `state` is by
-    column. The first line of `work` is left with the slopes, and the second and `columns` are scratch.
+    It ends once the dual reaches the cutoff, or could gain only the share `patience` of what it lacks. `terms` are
+    gamma, l2 and the room, and `state` is by column. The first line of `work` is left with the slopes. The second, and
+    `columns`, are scratch.
     """
     gamma, width, slopes = terms[0], len(beta), work[0]
     dual = primal = 0.0
+    read = 0
     for turn in range(_MOST_ROUNDS + 1):
         for j in range(width):
             slopes[j] = xty[j]
@@ -132,6 +134,7 @@ def descend(
         for j in range(width):
             coefficient = beta[j]
             if coefficient != 0:
+                read += width
                 for other in range(width):
                     slopes[other] -= coefficient * gram[j, other]
         level = _level_of(columns, width, state, beta, work, terms)
@@ -144,8 +147,9 @@ def descend(
             if state[j] == IN or (state[j] == FREE and (beta[j] != 0 or abs(slopes[j]) - gamma > level)):
                 columns[count] = j
                 count += 1
+        read += _SWEEPS * count**2
         for sweep in range(_SWEEPS):
             if sweep:
                 level = _level_of(columns, count, state, beta, work, terms)
             _sweep(gram, columns, count, state, beta, slopes, level, terms)
-    return dual, primal
+    return dual, primal, read

@@ -31,12 +31,9 @@ _LEARNED_AT_ONCE = 50
 _MOST_KNOWN = 5000
 # With more open nodes than this, the search goes depth first, which takes no more memory.
 _MOST_OPEN = 50_000
-# With fewer columns than this, the other tree's nodes are far cheaper.
-_FEWEST_COLUMNS = 100
-
-
-def has_many_columns(problem: Problem) -> bool:
-    return len(problem.design.columns) >= _FEWEST_COLUMNS
+# Under a node limit, the search ends if after this share of it some estimate is still below this share of the cutoff.
+_TRIAL_SHARE = 0.05
+_HOPELESS = 0.5
 
 
 @dataclass(eq=False, slots=True)
@@ -82,6 +79,7 @@ class WideTree:
         self._arrival = count()  # breaks ties in the heap
         self._effort = 0
         self.finished = False
+        self.has_given_up = False
         self.wanted: set[int] = set()
 
     @property
@@ -112,7 +110,11 @@ class WideTree:
 
     def _may_go_on(self) -> bool:
         limit = self._options.node_limit
-        return bool(self._options.seconds_left) and (limit is None or self.nodes < limit)
+        if limit is not None:
+            least_estimate, _, _ = self._open[0]
+            is_hopeless = self.nodes > _TRIAL_SHARE * limit and least_estimate < _HOPELESS * self._cutoff
+            self.has_given_up = self.nodes >= limit or is_hopeless
+        return bool(self._options.seconds_left) and not self.has_given_up
 
     def _bound(self) -> float:
         return min([self._least_closed, *(node.bound for _, _, node in self._open if not node.is_done)])
