@@ -17,7 +17,9 @@ class Gamma(PowerFamily):
 
     def saturated(self, y: np.ndarray, weights: np.ndarray) -> float:
         """A row's shape k is its weight over the dispersion. At its mean, the density is k^k e^-k / (y Gamma(k))."""
-        shape = weights
-        exact = shape * np.log(shape) - shape - special.gammaln(shape)
-        by_series = np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape)
-        return float(np.sum(np.where(shape > _LARGE_SHAPE, by_series, exact) - np.log(y)))
+        # Rows of equal weight share one shape, which a criterion asks about a thousand times.
+        shape = weights[0] if weights.min() == weights.max() else weights
+        at_one = shape * np.log(shape) - shape - special.gammaln(shape)
+        if shape.max() > _LARGE_SHAPE:
+            at_one = np.where(shape > _LARGE_SHAPE, np.log(shape / (2 * np.pi)) / 2 - 1 / (12 * shape), at_one)
+        return float((at_one - np.log(y)).sum())
