@@ -16,7 +16,7 @@ from regmodel.design.guesses import Guessing, filled_in, learn_guesses
 from regmodel.design.guesses_within import filled_within
 from regmodel.design.layout import Layout
 from regmodel.design.table import Table
-from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
+from regmodel.design.terms import Lesson, MissingIndicator, Numeric, Term, design_matrix
 from regmodel.design.whitening import GuessedRows, Whitening, working_sample
 from regmodel.errors import RegmodelError, listing
 from regmodel.families.family import Family
@@ -402,6 +402,8 @@ def varies_along_rows(by_column: np.ndarray) -> np.ndarray:
 def _refuse_too_large(rows: int, terms: Sequence[Term]) -> None:
     widest = max(terms, key=lambda term: term.width, default=None)
     cause = f" ({widest.name!r} alone makes {widest.width:,})" if widest and widest.width > 1 else ""
+    if marks := sum(isinstance(term, MissingIndicator) for term in terms):
+        cause += f", and {marks:,} that mark missing values (fill those in first, to do without)"
     refuse_beyond_limits(rows, sum(term.width for term in terms), f" with its dummies, transforms and products{cause}")
 
 
