@@ -10,6 +10,7 @@ from regmodel.design.families import count_in_one_form, needed_parents
 from regmodel.design.scaling import Design
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
+from regmodel.inference.few_rows import p_values_of_rare_columns
 from regmodel.inference.independent import Independent
 from regmodel.model.candidate import Candidate, Violation
 from regmodel.model.constraint import Constraint, require_number
@@ -74,7 +75,7 @@ class Significant(Constraint):
             for other in ranked[place + 1 :]:
                 if other.looks_weak and not candidate.checker.is_implied(other.unit.terms[0]):
                     suspects.append(other.unit.terms[0])
-            why = ", the level for a term whose robust error is well above the usual one" if level < self.alpha else ""
+            why = ", the level for a term that rests on rows with large errors" if level < self.alpha else ""
             reason = f"{name!r} is not significant (p = {test.p_value:.3g}, above {level:.3g}{why})"
             # Another column can cure insignificance, so only this very set is banned.
             return Violation(reason, suspects=tuple(suspects))
@@ -84,14 +85,12 @@ class Significant(Constraint):
         """The tests of all but the parents that a product needs. In this order a failure takes little resampling."""
         terms = [candidate.problem.design.terms[term] for term in candidate.solution.z.nonzero()[0].tolist()]
         needed = needed_parents(terms)
-        tests = self._tests(candidate)
-        trials = (_Trial(*pair, level) for pair, level in zip(tests, self._levels(candidate, tests), strict=True))
-        trials_due = [trial for trial in trials if needed.isdisjoint(trial.unit.terms)]
+        trials_due = [trial for trial in self._trials(candidate) if needed.isdisjoint(trial.unit.terms)]
         return sorted(trials_due, key=lambda trial: (not trial.looks_weak, -trial.test.limit))
 
-    def _levels(self, candidate: Candidate, tests: Tests) -> list[float]:
-        """The p-value that each test must not exceed."""
-        return [self.alpha] * len(tests)
+    def _trials(self, candidate: Candidate) -> list[_Trial]:
+        """Each test, with the p-value that it must not exceed."""
+        return [_Trial(unit, test, self.alpha) for unit, test in self._tests(candidate)]
 
     def p_values(self, candidate: Candidate) -> dict[str, float | None]:
         """Each term's p-value, in a candidate that passes. A forced term has None, as has an insignificant parent."""
@@ -114,16 +113,34 @@ class SignificantAfterSearch(Significant):
     odd row. So it must be larger, and the level is Benjamini and Hochberg's, at a false discovery rate of 2 alpha.
     """
 
-    def _levels(self, candidate: Candidate, tests: Tests) -> list[float]:
+    def _trials(self, candidate: Candidate) -> list[_Trial]:
+        tests = self._tests(candidate)
         if not tests:
             return []
+        if candidate.problem.design.sample.weights is None and isinstance(candidate.checker.dependence, Independent):
+            return self._among_plain_rows(candidate, tests)
+        levels = self._levels_among_unequal_rows(candidate, tests)
+        return [_Trial(unit, test, level) for (unit, test), level in zip(tests, levels, strict=True)]
+
+    def _among_plain_rows(self, candidate: Candidate, tests: Tests) -> list[_Trial]:
+        problem, fit = candidate.problem, candidate.solution.fit
+        level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / _candidates(problem.design)
+        resolved = min(self.alpha, max(level, _LEAST_LEVEL))
+        trials = [
+            _Trial(unit, test, resolved if test.inflation > _MOST_INFLATION else self.alpha) for unit, test in tests
+        ]
+        if level >= _LEAST_LEVEL or not problem.loss.is_quadratic:
+            return trials
+        # This far out in the tail, skewed errors make a rare column's p-value far too small. Ranks must agree.
+        by_ranks = p_values_of_rare_columns(problem.design, fit.columns, fit.beta)
+        for place, (unit, _) in enumerate(tests):
+            p_value = by_ranks.get(unit.columns[0], 0.0) if len(unit.columns) == 1 else 0.0
+            if p_value > level:
+                trials[place] = _Trial(unit, Test(p_value), level)
+        return trials
+
+    def _levels_among_unequal_rows(self, candidate: Candidate, tests: Tests) -> list[float]:
         design, dependence = candidate.problem.design, candidate.checker.dependence
-        if design.sample.weights is None and isinstance(dependence, Independent):
-            if all(test.inflation <= _MOST_INFLATION for _, test in tests):
-                return [self.alpha] * len(tests)
-            level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / _candidates(design)
-            level = min(self.alpha, max(level, _LEAST_LEVEL))
-            return [level if test.inflation > _MOST_INFLATION else self.alpha for _, test in tests]
         levels = np.full(len(tests), max(_level_of_evidence(candidate, tests), _LEAST_LEVEL))
         groups = dependence.count(design.sample, design.rows)
         if groups < design.n:

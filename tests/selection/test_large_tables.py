@@ -119,11 +119,16 @@ def test_a_folds_design_is_freed_without_the_garbage_collector():
     """Each holds a whitened copy of the table."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(600, 4))).add_prefix("x").assign(firm=np.arange(600) // 6)
+
+    def designs():
+        # isinstance would raise on any dead weak proxy that another test has left.
+        return sum(issubclass(type(item), Design) for item in gc.get_objects())
+
     gc.collect()
     gc.disable()
     try:
-        before = sum(isinstance(item, Design) for item in gc.get_objects())
+        before = designs()
         HolisticRegressor(prove="none").fit(X, X.x0 + rng.normal(size=600), absorb="firm")
-        assert sum(isinstance(item, Design) for item in gc.get_objects()) - before < 5
+        assert designs() - before < 5
     finally:
         gc.enable()
