@@ -99,7 +99,7 @@ class _Logit(Link):
 
 class _Log(Link):
     def mean(self, eta: Any) -> Any:
-        return np.exp(np.clip(eta, -FURTHEST, FURTHEST))
+        return np.exp(np.minimum(np.maximum(eta, -FURTHEST), FURTHEST))  # np.clip is slower on few rows
 
     def slope(self, eta: Any) -> Any:
         return self.mean(eta)

@@ -47,7 +47,7 @@ class PowerFamily(Family):
         """The loss, and the two parts of its slope: y mean^(1 - p), and mean^(2 - p)."""
         falling, rising = 1 - self.power, 2 - self.power
         of_y = y * LOG.mean(falling * eta) if falling else y
-        of_mean = LOG.mean(rising * eta)
+        of_mean = LOG.mean(rising * eta) if rising else np.ones_like(eta)
         is_zero = y == 0
         ratio = eta - np.log(y + is_zero)
         loss = y**rising * (_growth(rising, ratio) - _growth(falling, ratio))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from math import exp, log
 
 import numpy as np
-from scipy import optimize
 
 from regmodel.design.scaling import Design
+from regmodel.errors import RegmodelError
 from regmodel.families.family import Family
 from regmodel.losses.criteria import CRITERION_GAP
 from regmodel.losses.glm.deviance import family_of, pearson
@@ -19,6 +19,8 @@ from regmodel.model.problem import Problem
 _LEAST_TOLERANCE = 1e-10
 # A scaled loss below this is that of an exact fit, whose dispersion would be 0.
 _LEAST_LOSS = 1e-14
+# A dispersion's derivatives come from points this far apart. After the last step, the error is a sixth of its cube.
+_SPACING, _LAST_STEP, _MOST_STEPS = 1e-3, 1e-3, 100
 
 
 def information_criterion(name: str, design: Design) -> Criterion:
@@ -99,8 +101,15 @@ class _WithFittedDispersion(Criterion):
         return -2 * self._family.saturated(self._y, self._weights * precision)
 
     def _least(self, function: Callable[[float], float], loss: float) -> float:
-        """Over the precision, which at this loss is near n / D."""
-        # Brent's tolerance is relative, so the variable is put near 1. The value has twice as many digits as that.
-        near = len(self._y) / (loss * self._unit)
-        found = optimize.minimize_scalar(lambda at: function(near * exp(at - 1)), (0.95, 1.1), tol=1e-6)
-        return float(found.fun)
+        """Over the precision, which at this loss is near n / D, by Newton's method in its log."""
+        at = log(len(self._y) / (loss * self._unit))
+        for _ in range(_MOST_STEPS):
+            below, value, above = (function(exp(at + side * _SPACING)) for side in (-1, 0, 1))
+            slope = (above - below) / (2 * _SPACING)
+            curvature = (above - 2 * value + below) / _SPACING**2
+            # The step goes downhill, and no further than 1, even where the function is not convex.
+            step = -slope / max(curvature, abs(slope), 1e-300)
+            if abs(step) < _LAST_STEP:
+                return value + slope * step / 2
+            at += step
+        raise RegmodelError(f"The likelihood of loss={self._family.name!r} has no best dispersion. Give k instead.")
