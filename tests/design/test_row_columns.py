@@ -160,8 +160,8 @@ def test_an_effect_takes_all_three():
     A = sm.add_constant(X[["treated", "age"]])
     expected = {
         "trials": sm.GLM(np.column_stack([won, X.n - won]), A, sm.families.Binomial()),
-        "exposure": sm.GLM(won, A, sm.families.Poisson(), exposure=X.n),
-        "frequency": sm.GLM(won, A, sm.families.Poisson(), freq_weights=X.n),
+        "exposure": sm.GLM(won, A, sm.families.Poisson(), exposure=X.n.to_numpy()),
+        "frequency": sm.GLM(won, A, sm.families.Poisson(), freq_weights=X.n.to_numpy()),
     }
     for role, reference in expected.items():
         loss = None if role == "trials" else "poisson"
