@@ -6,8 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from regmodel.design.families import count_in_one_form, needed_parents
-from regmodel.design.scaling import Design
+from regmodel.design.families import needed_parents
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
 from regmodel.inference.few_rows import p_values_of_rare_columns
@@ -124,7 +123,7 @@ class SignificantAfterSearch(Significant):
 
     def _among_plain_rows(self, candidate: Candidate, tests: Tests) -> list[_Trial]:
         problem, fit = candidate.problem, candidate.solution.fit
-        level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / _candidates(problem.design)
+        level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / problem.design.candidate_count
         resolved = min(self.alpha, max(level, _LEAST_LEVEL))
         trials = [
             _Trial(unit, test, resolved if test.inflation > _MOST_INFLATION else self.alpha) for unit, test in tests
@@ -154,10 +153,6 @@ class SignificantAfterSearch(Significant):
         ]
 
 
-def _candidates(design: Design) -> int:
-    return count_in_one_form(design.terms) + design.sample.waiting
-
-
 def _level_of_evidence(candidate: Candidate, tests: Tests) -> float:
     """For t free terms of P, evidence asks a squared t of about 1 + ln(1 + F) + 2 ln((P - t + 1) / t).
 
@@ -167,7 +162,7 @@ def _level_of_evidence(candidate: Candidate, tests: Tests) -> float:
     free = [test for unit, test in tests if not is_implied(unit.terms[0])]
     if not free:
         return 1.0
-    offered = _candidates(candidate.problem.design) - sum(map(is_implied, candidate.terms))
+    offered = candidate.problem.design.candidate_count - sum(map(is_implied, candidate.terms))
     t = special.stdtrit([test.freedom for test in free], [max(test.limit, 1e-100) / 2 for test in free])
     needed = 1 + np.log1p(np.mean(t**2)) + 2 * np.log(max(offered - len(free) + 1, 1) / len(free))
     return float(special.chdtrc(1, max(needed, 0)))

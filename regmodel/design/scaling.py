@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from regmodel.deadline import checkpoint_before
+from regmodel.design.families import count_in_one_form
 from regmodel.design.sample import SAME_VALUE, Sample
 from regmodel.design.sparsity import centred_matrix, entries_for_one_product
 from regmodel.design.terms import Term
@@ -339,6 +340,11 @@ class Design:
     def _centred(self) -> "Design":
         fitted = detrended(self._fitted, self.rows) if self.sample.calendar else self._fitted
         return Design(replace(self.sample, has_intercept=True), self.rows, fitted=fitted)
+
+    @cached_property
+    def candidate_count(self) -> int:
+        """How many terms are on offer, with any reserve. All the forms of a column count as one."""
+        return count_in_one_form(self.terms) + self.sample.waiting
 
     @cached_property
     def varies(self) -> np.ndarray:
