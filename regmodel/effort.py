@@ -53,6 +53,8 @@ MEDIAN_SEARCH_WORK = 4e7
 WIDE_TREE_COLUMNS = 100
 #: A fit of more columns than this, and than rows, uses a working set. No working set draws many more.
 WORKING_SET_COLUMNS = 2000
+#: Up to this many columns with missing values are always in the working set. Guessing each takes milliseconds a fold.
+WORKING_SET_INCOMPLETE = 500
 
 # --- Finding forms and products ---
 

@@ -111,7 +111,8 @@ def undeclared_codes(table: Table, target: str, y: np.ndarray) -> tuple[SuspectC
     numbers = table.numbers
     ends = table.extremes
     if not np.isfinite(ends).all():
-        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+        if np.isinf(numbers).any():
+            numbers = np.where(np.isfinite(numbers), numbers, np.nan)
         ends = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)])
     found = _far_ends(table.numeric_names, numbers, ends)
     found += _far_ends([target], y[:, None], np.array([[y.min()], [y.max()]]))

@@ -6,21 +6,27 @@ from itertools import compress
 
 import numpy as np
 
+from regmodel.design.guesses import Guessing
 from regmodel.design.reserve import Reserve
 from regmodel.design.sample import LEAST_SPREAD, SAME_VALUE, Sample
 from regmodel.design.table import Table
-from regmodel.design.terms import Numeric, Sourced, Term
+from regmodel.design.terms import Lesson, Numeric, Sourced, Term
+from regmodel.effort import WORKING_SET_INCOMPLETE
 
 # The sum of the squares of larger values could overflow.
 _LARGEST_VALUE = 1e140
 
 
 def with_reserve(table: Table, held: Collection[str], has_intercept: bool, imputes: bool) -> Table:
-    """The table with its numeric columns in reserve, but for those that are `held` and those with missing values.
+    """The table with its numeric columns in reserve, but for those that are `held`.
 
-    A column that is too large or too small to square is held too, so that it is refused as in any table.
+    So are those with missing values, while they are few, so that each has its missing() term. A column that is too
+    large or too small to square is held too, so that it is refused as in any table.
     """
     least, most = table.extremes
+    is_incomplete = np.isnan(least)
+    if is_incomplete.sum() > WORKING_SET_INCOMPLETE:
+        least, most = np.fmin.reduce(table.numbers), np.fmax.reduce(table.numbers)
     if not has_intercept:
         least, most = np.minimum(least, 0), np.maximum(most, 0)
     size = np.maximum(np.abs(least), np.abs(most))
@@ -30,7 +36,8 @@ def with_reserve(table: Table, held: Collection[str], has_intercept: bool, imput
     is_plain[[table.position(name) for name in set(held).intersection(table.numeric_names)]] = False
     is_constant = is_plain & (spread <= SAME_VALUE * size)
     is_member = is_plain & ~is_constant & (spread >= LEAST_SPREAD)
-    reserve = Reserve(table.numeric_names, table.numbers, np.arange(len(table.index)), is_member, imputes)
+    rows, incomplete = np.arange(len(table.index)), int(np.sum(is_member & is_incomplete))
+    reserve = Reserve(table.numeric_names, table.numbers, rows, is_member, imputes, incomplete)
     stays = ~(is_member | is_constant)
     reason = "it is constant" if has_intercept else "it is all 0"
     return replace(
@@ -48,22 +55,25 @@ def holding(sample: Sample, places: Iterable[int], rows: np.ndarray) -> Sample:
     assert reserve is not None
     drawn = tuple(sorted(set(places)))
     names, former = reserve.names_of(drawn), set(reserve.names_of(reserve.drawn))
+    gone = former.difference(names)
     values = reserve.values(np.array(drawn, int))
     stays = [name not in former for name in table.numeric_names]
     table = replace(
         table,
         numeric_names=(*compress(table.numeric_names, stays), *names),
         numbers=np.vstack([table.numbers.T[stays], values.T]).T,
+        fills={name: fill for name, fill in table.fills.items() if name not in gone},
         reserve=replace(reserve, drawn=drawn),
     )
-    fills = np.median(values[rows], axis=0).tolist() if reserve.imputes else [None] * len(names)
+    lesson = Lesson(table, rows, None, sample.has_intercept)
     terms: list[Term] = [term for term in sample.terms if term.name not in former]
-    for name, fill in zip(names, fills, strict=True):
+    for name in names:
         if name not in sample.left_out:
-            terms.append(Numeric(name, (name,), name, fill=fill))
+            terms.append(Numeric(name, (name,), name, fill=0.0 if reserve.imputes else None).learn(lesson))
     guessing = sample.guessing
     if guessing is not None:
-        guessing = guessing._replace(helpers=guessing.helpers.difference(former).union(names))
+        guesses = tuple(guess for guess in guessing.guesses if guess.source not in gone)
+        guessing = Guessing(guesses, guessing.helpers.difference(gone).union(names))
     return replace(sample, table=table, guessing=guessing).with_terms(_in_order(terms, table.names))
 
 

@@ -174,7 +174,8 @@ def learn_guesses(table: Table, rows: np.ndarray, names: Iterable[str], helpers:
         variable for name in table.names if name in helpers or name in names for variable in variables_of(table, name)
     ]
     values = np.array([values_of(table, variable) for variable in variables]).reshape(-1, len(rows))
-    selection = _HelperSelection(values, np.array([name in helpers for name, _ in variables], bool))
+    may_help = np.array([name in helpers for name, _ in variables], bool)
+    selection = _HelperSelection(values, may_help, table.reserve.waiting if table.reserve else 0)
     guesses = []
     for name in names:
         own = [place for place, (source, _) in enumerate(variables) if source == name]
@@ -216,9 +217,14 @@ def _guess(variables: list[Variable], values: np.ndarray, width: int) -> Guess:
 
 
 class _HelperSelection:
-    """Forward selection among standardised variables, in which a missing value stands at the mean."""
+    """Forward selection among standardised variables, in which a missing value stands at the mean.
 
-    def __init__(self, values: np.ndarray, may_help: np.ndarray) -> None:
+    A working set was drawn for its likeness to the target. So chance is reckoned with the `waiting` columns too, or
+    the noise that it holds would carry the target into the guesses.
+    """
+
+    def __init__(self, values: np.ndarray, may_help: np.ndarray, waiting: int) -> None:
+        self._count = len(values) + waiting
         self._is_known = np.isfinite(values)
         known = np.where(self._is_known, values, 0)
         means = known.sum(axis=1) / np.maximum(self._is_known.sum(axis=1), 1)
@@ -237,7 +243,7 @@ class _HelperSelection:
             is_open &= self._is_known[:, is_missing].mean(axis=1) >= 0.5
         slopes = np.array([self._correlations(place) for place in targets])
         leftover = np.ones(len(is_open))
-        by_chance = (2 * np.log(len(is_open) + 1) + 2 * (len(targets) - 1)) / np.count_nonzero(~is_missing)
+        by_chance = (2 * np.log(self._count + 1) + 2 * (len(targets) - 1)) / np.count_nonzero(~is_missing)
         chosen: list[int] = []
         factor: list[np.ndarray] = []
         while len(chosen) < _MOST_HELPERS:
@@ -245,9 +251,8 @@ class _HelperSelection:
             best = int(gains.argmax())
             if gains[best] <= by_chance * max(leftover[targets].mean(), 1e-6):
                 break
-            row = (self._correlations(best) - sum(earlier * earlier[best] for earlier in factor)) / leftover[
-                best
-            ] ** 0.5
+            explained = sum(earlier * earlier[best] for earlier in factor)
+            row = (self._correlations(best) - explained) / leftover[best] ** 0.5
             slopes -= np.outer(row[targets], row)
             leftover -= row**2
             factor.append(row)

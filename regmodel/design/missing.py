@@ -140,6 +140,11 @@ def imputation_notes(table: Table, event_share: float, binned: Collection[str]) 
         names = [name for name in counts if by_column[name] is filling]
         if names:
             notes.append(f"Filled missing values {filling.value}: {_largest_counts(names, counts)}.")
+    if table.reserve is not None and table.reserve.incomplete:
+        notes.append(
+            f"Filled missing values with their expected values in {table.reserve.incomplete:,} columns. Among so many, "
+            "no term marks them, unless a rule names it."
+        )
     return notes
 
 

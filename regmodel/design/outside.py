@@ -28,10 +28,10 @@ class Outside:
         self._whitening = design.sample.whitening
         self._design_rows, self._design_weights = design.rows, design.weights
         self._root_weights = np.ones(design.n) if design.weights is None else np.sqrt(design.weights)
-        if self._whitening is None:
+        if self._whitening is None and not reserve.incomplete:
             self._numbers, self._rows = reserve.numbers, reserve.rows[design.rows]
         else:
-            self._numbers, self._rows = _whitened(design), np.arange(design.n)
+            self._numbers, self._rows = _as_fitted(design), np.arange(design.n)
         with np.errstate(all="ignore"):  # a column that is no member may have any values
             self._measure(design, reserve.is_member)
 
@@ -84,13 +84,13 @@ def _blocks(places: np.ndarray, rows: int) -> list[np.ndarray]:
     return [places[start : start + width] for start in range(0, len(places), width)]
 
 
-def _whitened(design: Design) -> np.ndarray:
-    """A copy of the reserve on the design's rows, as least squares fits them."""
+def _as_fitted(design: Design) -> np.ndarray:
+    """A copy of the reserve on the design's rows, filled in and whitened."""
     sample, reserve = design.sample, design.sample.table.reserve
     assert reserve is not None
     whitened = np.zeros((design.n, len(reserve.names)), order="F")
     for places in _blocks(np.flatnonzero(reserve.is_member), len(sample.y)):
-        given = reserve.values(places)
+        given = reserve.filled_values(places, design.rows)
         block = replace(sample, terms=(), matrix=given).whitened(design.rows).matrix[design.rows]
         is_left = (block**2).sum(axis=0) > _SWALLOWED * (given[design.rows] ** 2).sum(axis=0)
         whitened[:, places] = block * is_left

@@ -266,7 +266,10 @@ def _without_unusable_columns(
     trial = _taking(sample, usable)
     if not offer.imputes:
         trial = replace(trial, table=filled(trial.table, varying))
-    trial = _encoded(_with_reserve(trial, offer, None if held is None else held.union(varying)), offer)
+    trial = _encoded(_with_reserve(trial, offer, held), offer)
+    # No rule names a column in reserve, so none keeps it out.
+    outside_reserve = {*trial.table.numeric_names, *trial.table.labels}
+    varying = {name: rows for name, rows in varying.items() if name in outside_reserve}
     return _without_barred(sample, trial.terms, set(barred(trial, varying)), varying.keys(), asked)
 
 

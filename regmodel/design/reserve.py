@@ -14,8 +14,8 @@ class Reserve:
     """`numbers` holds all the numeric columns of X, and is never copied. The table's rows are its `rows`.
 
     `is_member` marks the columns that can be drawn, and `drawn` lists the places of those that have been. With
-    `imputes`, a drawn column takes missing values in new rows. Where folds choose the model, `by_fold` has the places
-    that each has drawn for itself, under the bytes of its training rows.
+    `imputes`, a drawn column takes missing values, and `incomplete` counts the members that have some. Where folds
+    choose the model, `by_fold` has the places that each has drawn for itself, under the bytes of its training rows.
     """
 
     names: tuple[str, ...]
@@ -23,6 +23,7 @@ class Reserve:
     rows: np.ndarray
     is_member: np.ndarray
     imputes: bool
+    incomplete: int = 0
     drawn: tuple[int, ...] = ()
     by_fold: dict[bytes, tuple[int, ...]] = field(default_factory=dict)
 
@@ -51,6 +52,18 @@ class Reserve:
     def values(self, places: np.ndarray) -> np.ndarray:
         """A copy of some columns, on the table's rows."""
         return np.asfortranarray(self.numbers[:, places][self.rows])
+
+    def filled_values(self, places: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The same, with a column's mean on `rows` in the place of its missing values."""
+        values = self.values(places)
+        if not self.incomplete:
+            return values
+        is_missing = np.isnan(values)
+        np.copyto(values, 0.0, where=is_missing)
+        is_counted = np.bincount(rows, minlength=len(values)).astype(float)
+        means = is_counted @ values / np.maximum(is_counted @ ~is_missing, 1)
+        np.copyto(values, means, where=is_missing)
+        return values
 
     def taking(self, keep: np.ndarray) -> "Reserve":
         return replace(self, rows=self.rows[keep])

@@ -43,7 +43,7 @@ OWNER = (
 )
 # Many words end in "id", so what comes before it must be known.
 _ID = re.compile(rf"({OWNER}|pt|case|class|group|usubj)id|id(code|no|num)")
-_ID_HINT = re.compile(rf"({OWNER})(no|nr|num|number|code|key)?|[cfpsu]id")
+_ID_HINT = re.compile(rf"({OWNER})(no|nr|num|number|code|key)?|[cfpsu]id|id\d+")
 #: As words these make a factor. As numbers they can only be codes.
 PLACE = "state|country|county|province|district"
 #: Groups or times that a fit needs before it uses them unasked. An id with fewer values is a factor.
@@ -93,8 +93,10 @@ def role_of_numbers(name: str, values: np.ndarray) -> Role | None:
 
 
 def is_named_as_id(name: str) -> bool:
+    """A name such as ID1 is only a hint, since a gene or an item of a survey has it too."""
     words = _words(name)
-    return "id" in (words[0], words[-1]) or words[-1] == "uuid" or bool(_ID.fullmatch("".join(words)))
+    starts_with_id = words[0] == "id" and not "".join(words[1:]).isdecimal()
+    return starts_with_id or words[-1] in ("id", "uuid") or bool(_ID.fullmatch("".join(words)))
 
 
 def hints_at_id(name: str) -> bool:

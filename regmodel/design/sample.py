@@ -16,7 +16,7 @@ from regmodel.design.guesses import Guessing, filled_in, learn_guesses
 from regmodel.design.guesses_within import filled_within
 from regmodel.design.layout import Layout
 from regmodel.design.table import Table
-from regmodel.design.terms import Lesson, MissingIndicator, Numeric, Term, design_matrix
+from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
 from regmodel.design.whitening import GuessedRows, Whitening, working_sample
 from regmodel.errors import RegmodelError, listing
 from regmodel.families.family import Family
@@ -100,6 +100,11 @@ class Sample:
     def waiting(self) -> int:
         """How many candidates of a wide table are outside the working set, and so not among the terms."""
         return self.table.reserve.waiting if self.table.reserve else 0
+
+    @property
+    def candidate_columns(self) -> int:
+        """How many columns are on offer, with those that wait."""
+        return len(self.columns) + self.waiting
 
     @property
     def strata(self) -> np.ndarray | None:
@@ -402,8 +407,6 @@ def varies_along_rows(by_column: np.ndarray) -> np.ndarray:
 def _refuse_too_large(rows: int, terms: Sequence[Term]) -> None:
     widest = max(terms, key=lambda term: term.width, default=None)
     cause = f" ({widest.name!r} alone makes {widest.width:,})" if widest and widest.width > 1 else ""
-    if marks := sum(isinstance(term, MissingIndicator) for term in terms):
-        cause += f", and {marks:,} that mark missing values (fill those in first, to do without)"
     refuse_beyond_limits(rows, sum(term.width for term in terms), f" with its dummies, transforms and products{cause}")
 
 
@@ -416,7 +419,7 @@ def refuse_beyond_limits(rows: int, columns: int, expansion: str, limit: int = M
         )
         if limit < MAX_WIDE_COLUMNS:
             message += (
-                f" A fit and best_subset take {MAX_WIDE_COLUMNS:,} columns of plain numbers: with no missing value, "
+                f" A fit and best_subset take {MAX_WIDE_COLUMNS:,} columns of plain numbers: with no "
                 "transform or rule of their own, and with no formula, criterion or named solver."
             )
         raise RegmodelError(message)

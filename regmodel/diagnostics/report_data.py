@@ -35,7 +35,7 @@ def report_data(result: FitResult, job: Job) -> dict[str, Any]:
     setup = job.setup
     options = _reported_options(setup.options)
     return result.to_show() | {
-        "candidate_columns": len(setup.design.columns) + setup.sample.waiting,
+        "candidate_columns": setup.sample.candidate_columns,
         "arguments": dict(result.arguments),
         "weighted": _has_own_weights(setup.sample),
         "size_limit": min(setup.size_cap, setup.k_max.columns),

@@ -192,7 +192,7 @@ def _forward_selection(design: Design, columns: np.ndarray) -> tuple[np.ndarray,
     products = design.xty - along @ basis
     lengths = design.gram.diagonal() - np.einsum("ij,ij->j", basis, basis)
     # On few rows, the best of many columns of noise gains about 2 ln(columns) / rows.
-    chance_gain = 2 * np.log(len(design.columns) + design.sample.waiting + 1) / design.n
+    chance_gain = 2 * np.log(design.sample.candidate_columns + 1) / design.n
     for _ in range(_MOST_ADDED):
         gains = products**2 / np.where(lengths > GRAM_RESOLUTION, lengths, np.inf)
         if unexplained <= EXACT_RSS or gains.max(initial=0) <= max(_LEAST_GAIN, chance_gain) * unexplained:

@@ -82,5 +82,5 @@ def sparse_score(design: Design, objective: float, size: int) -> float:
 
     To lower it, a column must gain more than the best of p columns of pure noise would.
     """
-    p = max(len(design.columns) + design.sample.waiting, 3)  # below 3, ln ln p is not positive
+    p = max(design.sample.candidate_columns, 3)  # below 3, ln ln p is not positive
     return design.n * log(max(2 * objective, EXACT_RSS)) + size * 2 * (log(p) + log(log(p)))

@@ -189,7 +189,7 @@ class Pilots:
         parts = np.count_nonzero([learned.errors.group, learned.errors.shock, learned.errors.lasting])
         choices = selected.sum() + parts
         further = (self.design.widths - 1) @ selected
-        price = np.log(self.design.n) + 2 * np.log(len(self.design.columns) + self.sample.waiting + 2)
+        price = np.log(self.design.n) + 2 * np.log(self.design.sample.candidate_columns + 2)
         return float(learned.deviance + price * choices + 2 * further)
 
 

@@ -98,8 +98,7 @@ class Request:
         """The problem that a backend is handed."""
         loss, rules = self.loss, self.options.constraints
         sample = with_companions(sample, np.arange(len(sample.y)), rules)
-        candidates = len(sample.columns) + sample.waiting
-        size = candidates if self.k is None else min(self.k, candidates)
+        size = sample.candidate_columns if self.k is None else min(self.k, sample.candidate_columns)
         most = loss.trimming.largest_size(len(sample.y))
         if most is not None and size > most:
             note = f"The size is held to {most}: any larger model fits enough of the {len(sample.y)} rows exactly."

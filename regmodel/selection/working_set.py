@@ -136,7 +136,8 @@ def _grown(
 
 
 def _drawing(setup: Setup, places: list[int]) -> Setup:
-    return setup.with_terms_of(drawing(setup.sample, places, setup.split.fitting))
+    rows = setup.split.fitting
+    return setup.with_terms_of(drawing(setup.sample, places, rows).guessed_on(rows))
 
 
 def _proven(

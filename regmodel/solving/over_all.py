@@ -18,6 +18,8 @@ from regmodel.solving.ties import earliest_tie
 _NO_BOUND = (
     "Among this many columns only least squares with a ridge term, l2 (--l2), has a proof in reach, so none was tried."
 )
+# A column's values change when it is drawn and its missing values are guessed, so a bound from before would not hold.
+_NO_BOUND_IF_INCOMPLETE = "Among this many columns with missing values no proof is in reach. Fill them in to have one."
 
 
 def solve_over_all(
@@ -27,10 +29,13 @@ def solve_over_all(
 
     A bound that is `known` from a smaller working set still holds.
     """
+    reserve = problem.design.sample.table.reserve
     if problem.k == 0 or problem.is_closed(start.objective, 0.0):
         return Verdict(start, 0.0 if problem.k else start.objective, BranchAndBound.name), []
     if not (problem.l2 and problem.loss.is_quadratic):
         return Verdict(start, notes=(_NO_BOUND,)), []
+    if reserve is not None and reserve.incomplete:
+        return Verdict(start, notes=(_NO_BOUND_IF_INCOMPLETE,)), []
     tree = WideTree(problem, start, options, screen.outside(problem.design))
     answer = tree.search()
     log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)

@@ -54,6 +54,15 @@ def test_numbers_under_a_plain_name_are_tried_as_the_groups(name):
     assert first(X, y + rng.normal(size=40)[unit]).rows.groups == name and first(X, y).rows.groups is None
 
 
+def test_id_with_a_number_is_a_predictor_where_it_measures_and_the_groups_where_it_labels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=ROWS), "ID1": rng.poisson(60, ROWS)})
+    y = X.a + rng.normal(size=ROWS)
+    as_gene, as_label = first(X, y + X.ID1 / 8), first(X, y + rng.normal(size=200)[X.ID1])
+    assert (as_gene.terms, as_gene.rows.groups) == (("a", "ID1"), None)
+    assert (as_label.terms, as_label.rows.groups) == (("a",), "ID1")
+
+
 def test_a_year_is_tried_as_the_time_only_in_a_panel():
     rng = np.random.default_rng(0)
     firm, year = np.divmod(np.arange(ROWS), 12)

@@ -124,6 +124,40 @@ def test_missing_values_and_constant_columns(missing):
     assert "constant" in result.explain("g6")
 
 
+def with_scattered_holes(X, rng, share):
+    return X.mask(rng.random(X.shape) < share)
+
+
+def test_columns_with_missing_values_wait_too_and_are_guessed_once_they_are_drawn():
+    """g6 would stand in for g5 in the rows that lack it, if those got the median."""
+    X, signal, rng = table(rows=300, columns=6000)
+    X["g6"] = 0.75 * X.g5 + 0.66 * X.g6
+    holed = with_scattered_holes(X, rng, 0.02)
+    holed.loc[::3, "g5"] = np.nan
+    result = fit(holed, 2 * signal + rng.standard_normal(300), [Exclude(["g7"])], missing="impute", l2=1e-3)
+    model = result.models_[0]
+    assert (model.terms, model.n_rows, model.status, model.bound) == (TRUE, 300, "feasible", None)
+    assert result._job.setup.sample.waiting > 5000
+    assert model.coef.to_numpy() == pytest.approx([3, 3, -3], abs=0.3)
+    assert {guess.source: guess.helpers for guess in model.guesses} == {"g5": (("g6", ""),), "g900": (), "g2050": ()}
+    assert np.isfinite(result.predict(holed)).all()
+
+
+def test_the_test_rows_have_no_say_in_how_waiting_columns_are_filled():
+    X, signal, rng = table()
+    X, y, is_test = with_scattered_holes(X, rng, 0.1), signal + rng.standard_normal(150), np.arange(150) % 5 == 0
+    moved = X.add(50.0 * is_test, axis=0)
+    first, other = (fit(each, y, arguments={"test": is_test}, missing="impute") for each in (X, moved))
+    assert first._job.setup.sample.term_names == other._job.setup.sample.term_names
+
+
+def test_a_row_that_lacks_every_value_is_dropped_under_rules_beyond_10_000_columns():
+    X, y, _ = table(rows=60, columns=10_001)
+    X.iloc[0] = np.nan
+    model = best_subset(X, y, 3, constraints=[Include(["g5"])], missing="drop")
+    assert (model.terms, model.n_rows) == (TRUE, 59)
+
+
 def test_a_pickled_fit_predicts_explains_and_reports(tmp_path):
     X, signal, rng = table()
     result = pickle.loads(pickle.dumps(fit(X, signal + rng.standard_normal(150))))
