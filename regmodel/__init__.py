@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from regmodel.scorecards.risk.estimator import RiskScore
     from regmodel.subset import best_subset, best_subsets, build_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "BackendError",
     "Effect",

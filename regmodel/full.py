@@ -31,6 +31,7 @@ from regmodel.results.model import Model
 from regmodel.selection.dependent_rows import with_dependence
 from regmodel.selection.error_model import for_the_last_refit
 from regmodel.selection.learning import learned
+from regmodel.selection.request import require_nothing_to_merge
 from regmodel.selection.splitting import require_groups
 from regmodel.solving.conflicts import conflict_error
 
@@ -90,10 +91,7 @@ def full_model(
     announce("Fitting every candidate")
     given = Given(X, y, sample_weight, groups, time, offset, absorb, None, None, exposure, trials, frequency)
     sample, dependence = with_dependence(given, loss, checked)
-    if sample.to_bin:
-        raise RegmodelError(
-            "Bins are found by a choice of terms. Leave them out, or use HolisticRegressor (regmodel fit)."
-        )
+    require_nothing_to_merge(sample)
     require_groups(dependence.describe(sample), share=0)
     rows = np.arange(len(sample.y))
     sample, loss = learned(sample, Split(rows, rows[:0], ()), dependence, loss, checked)

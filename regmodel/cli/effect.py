@@ -8,6 +8,7 @@ from regmodel.cli import flags
 from regmodel.cli.flag_checks import check_options, check_outputs, check_table_format
 from regmodel.cli.flags import FileOptions, RowFlags, TableFlags, option, with_flags
 from regmodel.cli.option_flags import interactions_from, option_flags
+from regmodel.cli.plugins import Plugins, with_plugins
 from regmodel.cli.terminal import note, print_json
 from regmodel.errors import RegmodelError
 
@@ -26,6 +27,7 @@ _OPTIONS = (
 
 
 @with_flags(table=TableFlags, rows=RowFlags, options=option_flags(*_OPTIONS), file=FileOptions)
+@with_plugins
 def effect(
     *,
     table: TableFlags,
@@ -40,12 +42,13 @@ def effect(
     rows: RowFlags,
     options: dict[str, Any],
     product: flags.Product = None,
+    plugins: Plugins = None,
     figures: Annotated[Path | None, option("Write the effect as .csv, .md or .tex.", "--table", metavar="FILE")] = None,
     as_json: Annotated[bool, option("Print JSON instead of the summary.", "--json")] = False,
     file: FileOptions,
 ) -> None:
     """Estimate what one treatment, price or law does to the target, adjusted for the other columns."""
-    check_outputs([figures], [table.data])
+    check_outputs([figures], [table.data, *(plugins or ())])
     check_options(options)
     options["interactions"] = interactions_from(options["interactions"], product)
     check_table_format(figures)

@@ -40,7 +40,7 @@ def evaluate(
     from regmodel.results.saved import plain
 
     model = load(model_file)
-    arguments = offsets_of(model, offset, exposure) | {"trials": trials or model.trials or None, "frequency": frequency}
+    arguments = offsets_of(offset, exposure) | {"trials": trials or model.trials or None, "frequency": frequency}
     new = read_new_rows(model, data, file, columns_among(arguments), time, weights, [], target or model.target)
     assert new.target is not None
     remedy = "drop those rows with --missing drop" if missing == "error" else None

@@ -68,7 +68,7 @@ def predict(
         return
     assert data is not None
     kept = flags.names(keep)
-    offsets = offsets_of(model, offset, exposure)
+    offsets = offsets_of(offset, exposure)
     new = read_new_rows(model, data, file, columns_among(offsets), time, weights, kept)
     remedy = "leave those predictions empty with --missing blank" if missing == "error" else None
     rows = complete_rows(model, new.frame, columns_among(offsets), remedy)

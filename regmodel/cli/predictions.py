@@ -31,14 +31,14 @@ class NewRows(NamedTuple):
     target: pd.Series | None
 
 
-def offsets_of(model: Model, offset: str | None, exposure: str | None) -> dict[str, str | float | None]:
-    """Those two arguments of `predict`, from their flags. Each is one number, or a column: by default, the fit's."""
+def offsets_of(offset: str | None, exposure: str | None) -> dict[str, str | float | None]:
+    """Those two arguments of `predict`, from their flags. Each is one number or a column."""
 
-    def value(flag: str | None, in_the_fit: str | None) -> str | float | None:
+    def value(flag: str | None) -> str | float | None:
         number = parse_number(flag) if flag else None
-        return flag or in_the_fit or None if number is None else number
+        return flag or None if number is None else number
 
-    return {"offset": value(offset, model.offset), "exposure": value(exposure, model.exposure)}
+    return {"offset": value(offset), "exposure": value(exposure)}
 
 
 def columns_among(arguments: Mapping[str, str | float | None]) -> list[str]:
@@ -66,6 +66,7 @@ def read_new_rows(
         target_codes = codes.pop(model.target, ())
         helpers = [helper for guess in model.guesses for helper in guess.helpers]
         useful = {name for name, _ in helpers} | ({model.clock.name} if model.clock and model.clock.name else set())
+        useful |= {name for name in (model.offset, model.exposure) if name}
         useful |= {model.frequency} if target and model.frequency else set()
         loaded = read_table(
             source,

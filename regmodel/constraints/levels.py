@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regmodel.constraints.listed import Count, ListedRule
-from regmodel.design.families import levels_by_factor, same_dummies
+from regmodel.design.relations import levels_by_factor, same_dummies
 from regmodel.design.scaling import Design
 
 

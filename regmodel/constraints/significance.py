@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from regmodel.design.families import needed_parents
+from regmodel.design.relations import needed_parents
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
 from regmodel.inference.few_rows import p_values_of_rare_columns

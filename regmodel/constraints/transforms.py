@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regmodel.constraints.listed import Count, ListedRule
-from regmodel.design.families import forms_by_column
+from regmodel.design.relations import forms_by_column
 from regmodel.design.scaling import Design
 
 

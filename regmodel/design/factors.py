@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from regmodel.design.families import levels_by_keeper
 from regmodel.design.formula import Formula
 from regmodel.design.products import Names
+from regmodel.design.relations import levels_by_keeper
 from regmodel.design.repeats import Level, Repeat, repeated_levels, two_valued
 from regmodel.design.sample import MAX_COLUMNS
 from regmodel.design.table import Labels, Table

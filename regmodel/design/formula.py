@@ -138,6 +138,11 @@ def _form(token: Any) -> Form:
         return Form(token.token)
     if token.token.startswith("Q(") and re.fullmatch(_NAME, token.token):
         return Form(_unquoted(token.token))
+    if token.token.startswith("offset("):
+        raise RegmodelError(
+            f"A formula takes no {token.token}. Give it to the fit as offset (--offset), or before its log is taken "
+            "as exposure (--exposure)."
+        )
     call = _CALL.fullmatch(token.token)
     argument = None
     if call and call["function"] in _ARGUMENTS:

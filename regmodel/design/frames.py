@@ -17,6 +17,8 @@ _PANDAS = (pd.DataFrame, pd.Series)
 
 def as_frame(X: Any) -> pd.DataFrame:
     """X as a DataFrame whose column names are distinct strings. An array's are x0, x1, ..."""
+    if type(X) is dict:  # one kind of sparse matrix is a subclass
+        raise RegmodelError("X is a dict. Give pd.DataFrame(X) if it holds columns, or pd.DataFrame([X]) for one row.")
     frame = _to_pandas(X)
     if isinstance(frame, pd.Series):
         frame = frame.to_frame()

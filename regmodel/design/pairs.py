@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from regmodel.compiling import allocating_entry
-from regmodel.design.families import levels_by_factor, same_dummies
+from regmodel.design.relations import levels_by_factor, same_dummies
 from regmodel.design.scaling import Design
 from regmodel.design.terms import DetachedLevel
 

@@ -81,6 +81,10 @@ def with_row_columns(sample: Sample, columns: RowColumns) -> Sample:
     sample = _with_offset(sample, values.get("offset"), values.get("exposure"), columns.offset_title)
     if not counts.any():
         raise RegmodelError("No row has a frequency, trials and an exposure above 0. Give some that do.")
+    if not counts.all():
+        reasons = " or ".join(role for role in ("frequency", "trials", "exposure") if role in values)
+        note = f"Left out {np.sum(counts == 0):,} of {len(counts):,} rows, which have 0 for their {reasons}."
+        sample = replace(sample, notes=(*sample.notes, note))
     if (counts != 1).any():
         rows = written_out(counts)
         sample = replace(sample.taking(rows), table=sample.table.take(rows))

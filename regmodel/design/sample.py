@@ -1,5 +1,6 @@
 """The checked rows of one job: terms, their unscaled columns, the target and the weights."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,15 +11,15 @@ import numpy as np
 
 from regmodel.design.absorbed import Absorbed
 from regmodel.design.codes import SuspectCode
-from regmodel.design.families import parents
 from regmodel.design.frames import MAX_CELLS
 from regmodel.design.guesses import Guessing, filled_in, learn_guesses
 from regmodel.design.guesses_within import filled_within
 from regmodel.design.layout import Layout
+from regmodel.design.relations import parents
 from regmodel.design.table import Table
 from regmodel.design.terms import Lesson, Numeric, Term, design_matrix
 from regmodel.design.whitening import GuessedRows, Whitening, working_sample
-from regmodel.errors import RegmodelError, listing
+from regmodel.errors import RegmodelError, listing, unknown_name
 from regmodel.families.family import Family
 
 # Each of the six Gram matrices of a fit takes 8 p^2 bytes: 800 MB at this limit.
@@ -31,6 +32,8 @@ SAME_VALUE = 1e-14
 LEAST_SPREAD = 1e-140
 # This many rows show most columns to vary, which spares a pass over a large table.
 _FIRST_ROWS = 64
+# As in log(x), x^2 and x:z.
+_FORM_NAME = re.compile(r"\w+\((.+)\)|(.+)\^\d|(.+):(.+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,6 +271,17 @@ class Sample:
         """The name that a term has, given any by which it may be called, such as log(x) for log(x + 1)."""
         is_known = name in self.term_position or name in self.column_position or name in self.left_out
         return name if is_known else self._aliases.get(name, name)
+
+    def unknown(self, kind: str, name: str, known: Sequence[str]) -> RegmodelError:
+        """The error for a name that is not `known`. A name such as log(x) or x:z is not misspelt, but not offered."""
+        form = _FORM_NAME.fullmatch(name)
+        sources = [source for source in form.groups() if source] if form else []
+        if not sources or not set(sources).issubset(self.table.names):
+            return unknown_name(kind, name, known)
+        return RegmodelError(
+            f"There is no {kind} named {name!r}. To name a form or a product, offer it with transforms (--transforms), "
+            "interactions (--product) or a formula."
+        )
 
     def columns_of(self, selected: np.ndarray) -> np.ndarray:
         """The positions of the columns of the selected terms."""

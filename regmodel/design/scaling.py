@@ -10,12 +10,12 @@ import numpy as np
 from scipy import linalg
 
 from regmodel.deadline import checkpoint_before
-from regmodel.design.families import count_in_one_form
+from regmodel.design.relations import count_in_one_form
 from regmodel.design.sample import SAME_VALUE, Sample
 from regmodel.design.sparsity import centred_matrix, entries_for_one_product
 from regmodel.design.terms import Term
 from regmodel.design.whitening import detrended
-from regmodel.errors import RegmodelError, unknown_name
+from regmodel.errors import RegmodelError
 from regmodel.numerics.products import add_products, products_of
 from regmodel.numerics.sparse_matrix import SparseMatrix
 from regmodel.numerics.tolerances import GRAM_RESOLUTION, RANK_TOLERANCE
@@ -462,7 +462,7 @@ class Design:
     def term(self, name: str) -> Term:
         name = self.sample.own_name(name)
         if name not in self.sample.term_position:
-            raise unknown_name("term", name, self.sample.term_names)
+            raise self.sample.unknown("term", name, self.sample.term_names)
         return self.terms[self.sample.term_position[name]]
 
     def correlation(self, first: str, second: str) -> float:

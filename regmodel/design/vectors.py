@@ -41,7 +41,7 @@ def _refuse_classes(target: str, names: Sequence[str]) -> None:
     if len(names) < 2 or any(map(_is_number, names)):
         return
     if len(names) == 2:
-        remedy = "use HolisticClassifier, or in best_subset loss='logistic' (--loss logistic)"
+        remedy = "set loss='logistic' (--loss logistic), which in a fit means HolisticClassifier"
     else:
         remedy = "merge them into two for a logistic model"
     raise RegmodelError(

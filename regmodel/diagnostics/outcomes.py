@@ -45,8 +45,8 @@ def _two_values_note(y: np.ndarray, prediction: np.ndarray) -> str:
     if outside >= 0.005:  # less would print as 0%
         finding += f", and {outside:.0%} of this model's predictions lie outside them"
     return (
-        f"{finding}. A logistic model suits it better: use HolisticClassifier, or in a subset loss='logistic' "
-        "(--loss logistic)."
+        f"{finding}. A logistic model suits it better: set loss='logistic' (--loss logistic), which in a fit "
+        "means HolisticClassifier."
     )
 
 

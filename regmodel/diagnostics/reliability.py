@@ -6,6 +6,8 @@ from regmodel.selection.outcome import Outcome
 # Below so many fitting rows, or so many groups of them, only strong effects can be told from chance.
 _FEW_ROWS = 60
 _FEW_GROUPS = 20
+# A validation R² that a model with no terms cannot have by itself.
+_WORTH_MODELLING = 0.05
 
 
 def verdict_of(outcome: Outcome) -> str:
@@ -63,7 +65,7 @@ def limit_notes(outcome: Outcome) -> list[str]:
         else:
             remedy = "Set test_size (--test-size) above 0 for a fair measure."
         notes.append(
-            f"The fitting rows chose which products to try, so validation {measure} would flatter them and is not "
+            f"The fitting rows chose which terms to try, so validation {measure} would flatter them and is not "
             f"shown. {remedy}"
         )
     return notes
@@ -83,6 +85,11 @@ def _poor_validation(outcome: Outcome) -> list[str]:
     if set(model.terms) - outcome.setup.sample.calendar and assessment.r2 <= 0:
         baseline = "the mean" if model.rows.time is None else "the time alone"
         return [f"In validation the choice predicted no better than {baseline}: its {measure} is {assessment.r2:.3f}."]
+    if not model.size and assessment.r2 > _WORTH_MODELLING:
+        return [
+            f"Validation {measure} is that of the whole choice, which in some folds kept terms that predicted well. "
+            "So an effect may be real, though these rows cannot confirm it. To see it, Include its term (--include)."
+        ]
     return []
 
 
@@ -98,7 +105,7 @@ def _too_few_rows(outcome: Outcome) -> list[str]:
     groups = setup.dependence.count(setup.sample, split.fitting)
     if groups < min(_FEW_GROUPS, len(split.fitting)):
         return [
-            f"The fitting rows are in only {groups} groups, so for a column that varies mostly between them, "
-            "only a strong effect can be told from chance."
+            f"The fitting rows are in only {groups} groups, so for a column that varies mostly between them, or "
+            "mostly within a few of them, only a strong effect can be told from chance."
         ]
     return []

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regmodel.constraints.expertise import Exclude
-from regmodel.design.families import every_form
+from regmodel.design.relations import every_form
 from regmodel.errors import RegmodelError
 from regmodel.factory.building import blaming
 from regmodel.factory.feasibility import feasible_selection

@@ -10,7 +10,7 @@ the column. Under any other row on the coefficient, the form is barred.
 from collections.abc import Iterable
 from math import isinf
 
-from regmodel.design.families import other_forms
+from regmodel.design.relations import other_forms
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Term
 from regmodel.factory.block_reader import Inequality, Key

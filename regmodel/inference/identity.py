@@ -12,7 +12,7 @@ from scipy import linalg
 
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
-from regmodel.design.terms import Factor, Measured, Term
+from regmodel.design.terms import Factor, Measured, Numeric, Term
 from regmodel.inference.rounding import is_round_off, raw_target
 from regmodel.numerics.tolerances import EXACT_RSS, GRAM_RESOLUTION, RANK_TOLERANCE
 
@@ -36,8 +36,8 @@ _TRIAL_POOL = 2000
 _FEWEST_COMPLETE_ROWS = 30
 # A column that has one value in all but this many rows, as a rare level's dummy does, may fit only their errors.
 _RARE_ROWS = 20
-# The rows of a second Gram matrix, for a target that was transformed. An identity shows on any of them.
-_RAW_TARGET_ROWS = 2000
+# The rows of a second Gram matrix, for the target on another scale. An identity shows on any of them.
+_OTHER_SCALE_ROWS = 2000
 # A target beyond this has no finite sum of squares.
 _LARGEST_TARGET = 1e100
 # One row in this many may break the formula, or else a single row of at least _FEWEST_ROWS_FOR_AN_EXCEPTION.
@@ -51,8 +51,8 @@ _LEAST_FREEDOM_FOR_A_CURVE = 30
 class Identity:
     """The target is a linear function of `terms`, but for the share `unexplained` of its variance.
 
-    `exceptions` names the rows in which that fails. `is_as_fitted` is False if it holds for the table's own target,
-    while the fit is of that one's log or root. `incomplete_rows` counts the rows that were not tried, since a missing
+    `exceptions` names the rows in which that fails. `is_as_fitted` is False if it holds for the target on another
+    scale than the fit's, such as its log. `incomplete_rows` counts the rows that were not tried, since a missing
     value of one of the terms was filled in.
     """
 
@@ -71,15 +71,31 @@ def find_identity(design: Design, columns: np.ndarray) -> Identity | None:
     """The search starts from a model's `columns`. A rule or the loss may have kept other parts of the sum out."""
     design = design.centred
     identity = _search(design, columns)
-    if identity is not None or not design.sample.target_function:
+    if identity is not None:
         return identity
-    target = raw_target(design.sample)
-    if target.max() > _LARGEST_TARGET:
+    sample = design.sample
+    other = _in_own_units(sample) if sample.target_function else _in_logs(sample, columns)
+    if other is None:
         return None
-    sample = replace(design.sample, y=target, target_function="")
-    rows = _evenly_spaced(design.rows, max(_RAW_TARGET_ROWS, 4 * len(design.columns)))
-    identity = _search(Design(sample, rows), columns)
+    rows = _evenly_spaced(design.rows, max(_OTHER_SCALE_ROWS, 4 * len(other.columns)))
+    identity = _search(Design(other, rows), columns if sample.target_function else columns[:0])
     return None if identity is None else replace(identity, is_as_fitted=False)
+
+
+def _in_own_units(sample: Sample) -> Sample | None:
+    """The sample with the table's own target in the place of its log or root."""
+    target = raw_target(sample)
+    return replace(sample, y=target, target_function="") if target.max() <= _LARGEST_TARGET else None
+
+
+def _in_logs(sample: Sample, columns: np.ndarray) -> Sample | None:
+    """The log of the target, with the numeric columns that a model reads. Tables often hold a wage and its log."""
+    read = {leaf.source for term in _terms_of(sample, columns) for leaf in term.leaves()}
+    is_kept = np.array([type(term) is Numeric and term.source in read for term in sample.terms], bool)
+    if sample.y.min() <= 0 or not is_kept.any():
+        return None
+    in_logs = sample.unwhitened.keeping(is_kept).as_linear(np.log(sample.y), np.ones(len(sample.y)))
+    return replace(in_logs, target_function="log")
 
 
 def _search(design: Design, start: np.ndarray) -> Identity | None:

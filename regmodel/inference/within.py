@@ -9,6 +9,7 @@ from scipy import special
 from regmodel.design.calendar import Calendar
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design
+from regmodel.errors import listing
 from regmodel.inference.dependence import Split
 from regmodel.inference.dependent import Dependent, by_groups
 from regmodel.inference.jackknife import Jackknife, effective_groups
@@ -74,11 +75,14 @@ class Within(Dependent):
             other = clustered(np.unique(sample.absorbed.factors[name].codes[rows], return_inverse=True)[1])
             growth = np.sum(other.root**2, axis=1) / np.maximum(variances, 1e-300)
             is_sure = special.chdtrc(other.freedom, other.freedom * growth) < _LEVEL / len(columns)
-            if (is_sure & (growth > _NOTABLE_WIDENING**2)).any():
+            wider = columns[is_sure & (growth > _NOTABLE_WIDENING**2)]
+            if len(wider):
+                terms = dict.fromkeys(design.terms[term].name for term in design.column_term[wider])
                 return [
-                    f"The errors are clustered by {sample.layout.group_name!r}. By {name!r} they would be up to "
-                    f"{growth[is_sure].max() ** 0.5:.1f} times as large, so the model may hold noise and its intervals "
-                    f"may be too narrow. Absorb {name!r} first, or give it as the groups (--groups)."
+                    f"The errors are clustered by {sample.layout.group_name!r}. By {name!r}, those of "
+                    f"{listing(terms, 20)} would be up to "
+                    f"{growth[is_sure].max() ** 0.5:.1f} times as large, so their intervals may be too narrow. "
+                    f"Absorb {name!r} first to see those, and for each column trust the wider of its two intervals."
                 ]
         return []
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyomo.core as pyo
 
-from regmodel.design.families import forms_by_column, levels_by_factor, other_forms
+from regmodel.design.relations import forms_by_column, levels_by_factor, other_forms
 from regmodel.design.scaling import Design
 from regmodel.errors import RegmodelError
 from regmodel.model.variables import Variables

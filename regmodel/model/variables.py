@@ -6,9 +6,9 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from regmodel.design.families import levels_by_factor
+from regmodel.design.relations import levels_by_factor
 from regmodel.design.scaling import Design
-from regmodel.errors import RegmodelError, listing, unknown_name
+from regmodel.errors import RegmodelError, listing
 
 
 class Variables:
@@ -82,7 +82,7 @@ class Variables:
             raise RegmodelError(
                 f"{column!r} has several coefficients. Name one of {listing(self._design.term(column).columns)}."
             )
-        raise unknown_name("column", column, sample.columns)
+        raise sample.unknown("column", column, sample.columns)
 
     def columns(self, names: Iterable[str]) -> list[str]:
         """The columns of the named terms. A column's own name stands for itself, and a factor's for all its dummies."""

@@ -28,7 +28,9 @@ class Check(NamedTuple):
 def checklist(data: Plain) -> Iterator[Check]:
     """`data` is that of `report_data`."""
     model, options = data["models"][0], data["options"]
-    source = "max_size" if data["size_limit"] == options["max_size"] else "what the data allow"
+    source = "what the data allow" if data["lasso"]["working_set"] is None else "what the working set allows"
+    if data["size_limit"] == options["max_size"]:
+        source = "max_size"
     yield Check("Size", count(model["size"], "column"), f"at most {data['size_limit']} ({source})", MET)
     correlation, conditioning = model["max_correlation"], model["condition_number"]
     exempts = data["has_exempt_terms"]

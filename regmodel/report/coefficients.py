@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from regmodel.errors import listing
 from regmodel.inference.estimates import INTERCEPT
 from regmodel.report.formatting import count, family, number, p_value, ratio, rounded, target_title
 
@@ -11,6 +12,8 @@ Plain = Mapping[str, Any]
 # The significant digits of a figure. It gets more than the least where its interval is narrow.
 _LEAST_DIGITS = 4
 _MOST_DIGITS = 10
+# Below so many degrees of freedom, a 95% interval reaches over three standard errors to each side.
+_FEW_DEGREES = 3
 # Outside these sizes of a coefficient, its ratio is within 1% of 1, or beyond 150.
 _TOO_SMALL = 0.01
 _TOO_LARGE = 5.0
@@ -158,7 +161,7 @@ def ratio_remarks(model: Plain, in_steps: bool = True) -> list[str]:
     if in_steps and ratio_steps(model):
         remarks.append("Where a step stands under Per, the ratio is for that much more. The estimate is always per 1.")
     if model["fit_intercept"]:
-        zero = "every column is 0" if model["offset"] is None else "every column and the offset are 0"
+        zero = "every term is 0" if model["offset"] is None else "every term and the offset are 0"
         zero += "" if model["exposure"] is None else ", for an exposure of 1"
         remarks.append(f"For the intercept it is {moved} where {zero}.")
     return remarks
@@ -194,6 +197,7 @@ def interval_remarks(model: Plain) -> list[str]:
             f"{found} by their effects on the fitting rows. The intervals and tests that use those rows do "
             "not allow for that, and overstate how much the groups differ."
         )
+    remarks += _few_degrees_remarks(model)
     rows = model["rows"]
     if rows["are_doubted"]:
         if has_intervals(model) or _has_test_intervals(model):
@@ -210,6 +214,19 @@ def interval_remarks(model: Plain) -> list[str]:
     if model["confirmation"] and model["binding"]:
         remarks.append("The refit on the unseen rows ignores the rules on coefficients.")
     return remarks
+
+
+def _few_degrees_remarks(model: Plain) -> list[str]:
+    """An interval that is far more than two standard errors on each side would look like a slip of arithmetic."""
+    slopes = model["estimates"][model["fit_intercept"] :]
+    degrees = {item["name"]: item["freedom"] for item in slopes if 0 < (item["freedom"] or 0) < _FEW_DEGREES}
+    if not degrees:
+        return []
+    units = "groups" if model["rows"]["n_groups"] else "rows"
+    return [
+        f"Few {units} decide {listing(degrees)}. With as few as {min(degrees.values()):.1f} degrees of freedom, an "
+        "interval is wider, and a p-value larger, than the standard error suggests."
+    ]
 
 
 def significance_remarks(model: Plain) -> list[str]:

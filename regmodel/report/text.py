@@ -142,7 +142,8 @@ def _closing(model: Plain, verbose: bool) -> list[str]:
 
 
 def _model_lines(model: Plain) -> list[str]:
-    remarks = [*term_remarks(model, in_steps=True), *ratio_remarks(model)]
+    shows_a_step = any(row.step for row in readable_rows(model))
+    remarks = [*term_remarks(model, in_steps=True), *ratio_remarks(model, shows_a_step)]
     remarks += [*interval_remarks(model), *significance_remarks(model)]
     lines = [
         *_coefficients(model),

@@ -134,6 +134,7 @@ def _usable(model: "Model", actual: np.ndarray, fitted: np.ndarray, weights: np.
         )
     if not is_known.all():
         note = f"{np.sum(~is_known):,} of {len(keep):,} rows have no value of {model.target!r}, and were not scored."
+        note += " They count towards the drift." if model.profiles else ""
         warnings.warn(note, RegmodelWarning, stacklevel=4)
     return np.asarray(keep)
 

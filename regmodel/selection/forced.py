@@ -3,7 +3,7 @@
 from math import isfinite
 
 from regmodel.constraints.expertise import Exclude
-from regmodel.design.families import forms_by_column
+from regmodel.design.relations import forms_by_column
 from regmodel.design.roles import names_in
 from regmodel.errors import listing
 from regmodel.factory.rules import with_rules

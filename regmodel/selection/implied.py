@@ -9,7 +9,7 @@ from regmodel.constraints.expertise import Include
 from regmodel.constraints.groups import Hierarchy
 from regmodel.constraints.levels import DetachedLevels, RareLevels
 from regmodel.constraints.transforms import NoSlopes, OneTransform
-from regmodel.design.families import forms_by_column, same_dummies
+from regmodel.design.relations import forms_by_column, same_dummies
 from regmodel.design.roles import names_in
 from regmodel.design.sample import Sample
 from regmodel.design.scaling import Design

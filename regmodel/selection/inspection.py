@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regmodel.design.families import needed_parents
+from regmodel.design.relations import needed_parents
 from regmodel.effort import COSTLY_TEST_WORK, FAILED_TEST_WORK
 from regmodel.factory.checks import Checker
 from regmodel.inference.bootstrap import usual_p_values

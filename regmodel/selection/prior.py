@@ -7,8 +7,8 @@ from scipy.special import gammaln
 
 from regmodel.design.bins import Bins
 from regmodel.design.curves import Curve
-from regmodel.design.families import forms_by_column
 from regmodel.design.merged import Merged
+from regmodel.design.relations import forms_by_column
 from regmodel.design.scaling import Design
 from regmodel.design.terms import Numeric, Product, Term
 from regmodel.numerics.term_constraints import FREE

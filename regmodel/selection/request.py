@@ -83,11 +83,7 @@ class Request:
 
     def read(self, keeps_a_reserve: bool = False) -> tuple[Sample, Dependence]:
         sample, dependence = with_dependence(self.table, self.loss, self.options, keeps_a_reserve)
-        if sample.to_merge:
-            raise RegmodelError(
-                "Merging levels or finding bins looks at the residuals of a first choice, so it needs a full fit. "
-                "Leave out 'merge' and 'bins', or use HolisticRegressor (regmodel fit)."
-            )
+        require_nothing_to_merge(sample)
         if self.criterion is not None and (self.gamma or self.options.l2):
             raise RegmodelError("A criterion is defined for a fit with no penalty. Leave gamma and l2 at 0, or give k.")
         every = np.arange(len(sample.y))
@@ -150,3 +146,11 @@ class Request:
         announce("Searching")
         with within(search_seconds(self.options.backend)):
             return best_of(searched_solution(problem, base), [earlier])
+
+
+def require_nothing_to_merge(sample: Sample) -> None:
+    if sample.to_merge:
+        raise RegmodelError(
+            "Levels are merged, and bins are found, from the residuals of a first choice of terms. "
+            "Leave out 'merge' and 'bins', or use HolisticRegressor (regmodel fit)."
+        )

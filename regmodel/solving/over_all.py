@@ -38,7 +38,7 @@ def solve_over_all(
         return Verdict(start, notes=(_NO_BOUND_IF_INCOMPLETE,)), []
     tree = WideTree(problem, start, options, screen.outside(problem.design))
     answer = tree.search()
-    log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
+    log_search(options, f"k = {problem.k}, L1 weight {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
     found = check_answer(problem, start, replace(answer, bound=max(answer.bound or 0.0, known or 0.0)))
     verdict = replace(
         found,

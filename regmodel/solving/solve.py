@@ -29,7 +29,7 @@ def why_intractable(problem: Problem, most_selections: float | None) -> str:
     # With as many columns as rows the full fit is exact, and nothing but enumeration gives a bound.
     if problem.design.is_wide and problem.count_selections() > most_selections:
         return (
-            "With as many columns as rows no proof is in reach, so none was tried. To try one, set prove='all' "
+            "With as many columns as rows no proof is in reach. To try one all the same, set prove='all' "
             "(--prove all) in a fit, or give a subset a time limit."
         )
     return problem.loss.why_intractable(problem)

@@ -73,6 +73,18 @@ def test_a_model_with_a_files_loss_and_backend_predicts_without_it(command):
     assert "enumerate" in command("backends", "--plugin", "more.py")[1]
 
 
+def test_an_effect_takes_a_files_family(command):
+    Path("family.py").write_text(
+        "from regmodel.families.poisson import Poisson\n\nclass Counts(Poisson):\n    name = 'counts'\n"
+    )
+    X, y = example_table()
+    X.iloc[:, :3].assign(y=(y - y.min()).round()).to_csv("counts.csv", index=False)
+    arguments = ["effect", "counts.csv", "--target", "y", "--of", "a"]
+    code, out, _ = command(*arguments, "--plugin", "family.py", "--loss", "counts")
+    assert (code, "ratio" in out.lower()) == (0, True)
+    assert command(*arguments, "--loss", "counts")[0] != 0
+
+
 def assert_workers_give_the_same_fit(command, *where):
     arguments = ["fit", *RULED, "--plugin", "more.py", "--backend", "enumerate", "--prove", "all", "--json"]
     alone, shared = (json.loads(command(*arguments, *flags)[1])["models"] for flags in ([], where))

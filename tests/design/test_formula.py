@@ -143,6 +143,7 @@ def test_the_target_may_come_as_y_so_that_scikit_learn_can_score_it(frame):
         ("y ~ I(a**2)", r"'I\(a\*\*2\)' cannot be used"),
         ("y ~ exp(a)", r"'exp\(a\)' cannot be used"),
         ("y ~ log(a + 1)", r"'log\(a \+ 1\)' cannot be used"),
+        ("y ~ a + offset(b)", r"no offset\(b\). Give it to the fit as offset"),
         ("y ~ poly(a, 9)", "degree is at most 5"),
         ("y ~ (a + b)^2", r"operator \^ cannot"),
         ("y ~ a/b", "operator / cannot"),

@@ -141,3 +141,8 @@ def test_a_name_or_a_level_that_utf8_cannot_hold():
     fit = HolisticRegressor([Include(["kind"])], max_correlation=None).fit(X, y)
     assert "\ud800" in fit.models_[0].coef.index and len(fit.path_)
     np.testing.assert_array_equal(fit.predict(X.to_numpy()), fit.predict(X))
+
+
+def test_a_dict_is_refused_with_the_way_to_a_table():
+    with pytest.raises(RegmodelError, match=r"pd\.DataFrame\(\[X\]\) for one row"):
+        best_subset({"a": 1.0}, [1.0])

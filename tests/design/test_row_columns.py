@@ -230,3 +230,14 @@ def test_each_estimator_points_to_the_other():
         HolisticClassifier().fit(X, WON, trials=TRIALS)
     with pytest.raises(RegmodelError, match=r"only with trials\. Use HolisticClassifier"):
         HolisticRegressor(loss="logistic").fit(X, WON > 2)
+
+
+def test_rows_with_no_exposure_are_counted_in_a_note_and_a_file_without_it_gets_the_remedy(command, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=100), "years": np.arange(100) % 10})
+    model = full_model(X, rng.poisson(X.years * np.exp(X.a / 2)), loss="poisson", exposure="years")
+    assert model.n_rows == 90 and "Left out 10 of 100 rows, which have 0 for their exposure." in model.notes
+    model.save(tmp_path / "model.json")
+    X[["a"]].to_csv(tmp_path / "new.csv", index=False)
+    code, _, error = command("predict", tmp_path / "model.json", tmp_path / "new.csv")
+    assert code != 0 and "or 1 for the rate" in " ".join(error.split())

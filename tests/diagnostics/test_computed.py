@@ -233,3 +233,11 @@ def test_missing_values_of_another_column_excuse_no_row():
     y = X.a + X.b + X.d * (X.index < 30) * np.resize([1, -1], 300)
     X.loc[:29, "c"] = np.nan
     assert "is computed" not in "".join(best(X, y, missing="impute").cautions)
+
+
+@pytest.mark.parametrize(("noise", "is_computed"), [(0, True), (0.01, False)])
+def test_a_column_that_is_the_log_of_the_target_is_named(noise, is_computed):
+    X = table()
+    y = np.exp(X.a / 20 + np.random.default_rng(1).normal(0, noise, len(X)))
+    cautions = best(X.assign(a=(X.a / 20).round(4)), y.round(3)).cautions
+    assert any(text.startswith("The target 'y' is computed from 'a':") for text in cautions) is is_computed

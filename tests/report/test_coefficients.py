@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
-from regmodel import HolisticClassifier, best_subset
+from regmodel import HolisticClassifier, best_subset, full_model
 from regmodel.constraints import Include, MaxVIF
 from regmodel.datasets import load_example
 from regmodel.report import html
@@ -50,6 +50,14 @@ def test_a_ratio_is_per_a_round_step_where_one_is_too_small_or_too_large(page_of
         assert float(summary_row(fit.summary(), name)[-3]) == pytest.approx(np.exp(tested), rel=1e-3)
     assert float(summary_row(fit.summary(), "plain")[1]) == pytest.approx(np.exp(reference.params["plain"]), rel=1e-3)
     assert model.table().odds_ratio["income"] == pytest.approx(np.exp(reference.params["income"]), rel=1e-9)
+
+
+def test_a_summary_speaks_of_steps_only_if_it_shows_one():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.uniform(0, 1e5, 500)})
+    counts = rng.poisson(np.exp(1 + X.income / 1e5))
+    assert "stands under Per" in full_model(X, counts, loss="poisson").summary()
+    assert "Per" not in full_model(X, counts, loss="poisson", formula="~ spline(income)").summary()
 
 
 def test_a_dummy_keeps_its_step_and_shows_how_its_ratio_differs_from_one():

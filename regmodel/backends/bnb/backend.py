@@ -80,7 +80,7 @@ class BranchAndBound(Backend):
         if _has_likelihood(problem):
             tree = LikelihoodTree(problem, options, _check(problem, as_listed=False))
             (answer,) = tree.search([start.z] if options.warm_start else [])
-            log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
+            log_search(options, f"k = {problem.k}, L1 weight {problem.gamma:.3g}, bound {answer.bound:.8g}", tree)
             return replace(answer, nodes=tree.nodes, free_binaries=len(start.z))
         bound = _bound_of_the_rows(problem, start, options)
         if bound is not None:
@@ -92,7 +92,7 @@ class BranchAndBound(Backend):
             problem, start, replace(options, node_limit=options.node_limit if nodes == np.inf else int(nodes))
         )
         first = wide.search()
-        log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {first.bound:.8g}", wide)
+        log_search(options, f"k = {problem.k}, L1 weight {problem.gamma:.3g}, bound {first.bound:.8g}", wide)
         if wide.finished or first.interrupted or nodes == np.inf or not options.seconds_left:
             return first
         answer = self._by_the_inverse(problem, problem.evaluate(first.z) or start, options)
@@ -113,7 +113,7 @@ class BranchAndBound(Backend):
             cutoff=options.cutoff,
             **_terms_of_search(problem, options, start),
         )
-        log_search(options, f"k = {problem.k}, Gamma = {problem.gamma:.3g}, bound {result.bound:.8g}", result)
+        log_search(options, f"k = {problem.k}, L1 weight {problem.gamma:.3g}, bound {result.bound:.8g}", result)
         answer = Answer(
             bound=result.bound, interrupted=result.interrupted, nodes=result.nodes, free_binaries=len(start.z)
         )

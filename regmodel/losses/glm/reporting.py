@@ -96,7 +96,7 @@ class GlmReporting(Reporting):
             ]
         return [
             f"{cause} those coefficients are infinite. The deviance is the limit that it approaches, and the "
-            "coefficients are large ones that all but reach it. For finite ones, set l2 (--l2) or make a full fit."
+            "coefficients are large ones that all but reach it. For finite ones, set l2 (--l2) or use regmodel fit."
         ]
 
     def notes(self, design: Design, fit: Fit) -> list[str]:

@@ -191,7 +191,7 @@ X, Y, COUNTS, EXPOSURE = table(60)
         (lambda: HolisticClassifier(loss="ls").fit(X, Y), "Use HolisticRegressor"),
         (lambda: HolisticClassifier().fit(X, Y).models_[0].predict_interval(X), "has none"),
         (lambda: HolisticRegressor(loss="logistic").fit(X, Y), "Use HolisticClassifier"),
-        (lambda: HolisticRegressor().fit(X, Y), "2 classes.*use HolisticClassifier"),
+        (lambda: HolisticRegressor().fit(X, Y), "2 classes.*HolisticClassifier"),
         (lambda: HolisticRegressor().fit(X, COUNTS, offset=EXPOSURE), "An offset needs"),
         (lambda: HolisticRegressor(loss="poisson").fit(X, COUNTS - 1), "counts of 0 or more"),
         (lambda: HolisticRegressor(loss="poisson").fit(X, COUNTS, offset=100 * X.a), "give them as exposure="),

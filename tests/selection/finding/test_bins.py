@@ -166,13 +166,13 @@ def test_a_saved_model_keeps_its_bins_and_a_damaged_one_is_refused(tmp_path):
 
 def test_bins_that_cannot_be_made_are_refused():
     X, y = steps(60)
-    with pytest.raises(RegmodelError, match="needs a full fit"):
+    with pytest.raises(RegmodelError, match="or use HolisticRegressor"):
         best_subset(X, y, k=1, transforms=["bins"])
     with pytest.raises(RegmodelError, match="not numeric"):
         HolisticRegressor(formula="~ bins(site)").fit(X.assign(site=["a", "b"] * 30), y)
     with pytest.raises(RegmodelError, match="a product of it"):
         HolisticRegressor(formula="~ bins(age) * noise").fit(X, y)
-    with pytest.raises(RegmodelError, match="a choice of terms"):
+    with pytest.raises(RegmodelError, match="choice of terms"):
         full_model(X, y, formula="~ bins(age)")
     with pytest.raises(RegmodelError, match="AtLeast"):
         HolisticRegressor([Include(["bins(age)"])], transforms=["bins"]).fit(X, y)

@@ -10,7 +10,7 @@ import statsmodels.api as sm
 from scipy import stats
 from sklearn.feature_selection import SelectFromModel
 
-from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, RegmodelWarning, best_subset
+from regmodel import HolisticClassifier, HolisticRegressor, RegmodelError, RegmodelWarning, best_subset, full_model
 from regmodel.constraints import AtLeast, AtMost, Bounds, Constraint, Exclude, Include, MaxVIF, SameSign, Violation
 from regmodel.design.terms import sources
 from regmodel.selection.finding.stepwise import Stepwise
@@ -249,8 +249,10 @@ def test_nor_to_a_formula_a_subset_or_a_fit_through_the_origin():
         best_subset(X, y, 4),
     ):
         assert not any("(" in term or ":" in term for term in model.terms)
-    with pytest.raises(RegmodelError, match="needs a full fit"):
+    with pytest.raises(RegmodelError, match="or use HolisticRegressor"):
         best_subset(X, y, 4, transforms=["merge"])
+    with pytest.raises(RegmodelError, match="or use HolisticRegressor"):
+        full_model(X, y, transforms=["merge"])
     with pytest.raises(RegmodelError, match="'dose' is not a factor"):
         HolisticRegressor(transforms={"dose": "merge"}).fit(X, y)
 
@@ -358,3 +360,13 @@ def test_the_flags(command, tmp_path, fit):
     assert "brand[s01]" in plain and "a:b" not in plain and "log(dose)" not in plain
     merged = command("fit", file, "--target", "y", "--transforms", "brand=merge")[1]
     assert "merge(brand)[" in merged and "log(dose)" not in merged
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("log(dose)", "offer it with"), ("dose^2", "offer it with"), ("log(does)", "Choose from")]
+)
+def test_a_rule_on_a_form_that_is_not_offered_says_how_to_offer_it(name, remedy):
+    X, y, _ = table()
+    for rule in (AtMost([name, "dose"]), Bounds({name: (0, 1)})):
+        with pytest.raises(RegmodelError, match=remedy):
+            HolisticRegressor([rule]).fit(X, y)
