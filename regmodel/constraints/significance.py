@@ -9,7 +9,7 @@ from scipy import special
 from regmodel.design.relations import needed_parents
 from regmodel.inference.bootstrap import Test
 from regmodel.inference.conditioning import Unit
-from regmodel.inference.few_rows import p_values_of_rare_columns
+from regmodel.inference.few_rows import p_values_by_ranks
 from regmodel.inference.independent import Independent
 from regmodel.model.candidate import Candidate, Violation
 from regmodel.model.constraint import Constraint, require_number
@@ -116,27 +116,27 @@ class SignificantAfterSearch(Significant):
         tests = self._tests(candidate)
         if not tests:
             return []
-        if candidate.problem.design.sample.weights is None and isinstance(candidate.checker.dependence, Independent):
-            return self._among_plain_rows(candidate, tests)
-        levels = self._levels_among_unequal_rows(candidate, tests)
-        return [_Trial(unit, test, level) for (unit, test), level in zip(tests, levels, strict=True)]
-
-    def _among_plain_rows(self, candidate: Candidate, tests: Tests) -> list[_Trial]:
-        problem, fit = candidate.problem, candidate.solution.fit
-        level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / problem.design.candidate_count
-        resolved = min(self.alpha, max(level, _LEAST_LEVEL))
-        trials = [
-            _Trial(unit, test, resolved if test.inflation > _MOST_INFLATION else self.alpha) for unit, test in tests
-        ]
-        if level >= _LEAST_LEVEL or not problem.loss.is_quadratic:
+        is_independent = isinstance(candidate.checker.dependence, Independent)
+        if is_independent and candidate.problem.design.sample.weights is None:
+            levels = self._levels_among_plain_rows(candidate, tests)
+        else:
+            levels = self._levels_among_unequal_rows(candidate, tests)
+        trials = [_Trial(unit, test, level) for (unit, test), level in zip(tests, levels, strict=True)]
+        step = self.alpha * _DISCOVERY_RATE / candidate.problem.design.candidate_count
+        if step >= _LEAST_LEVEL or not is_independent or not candidate.problem.loss.reporting.is_classical:
             return trials
-        # This far out in the tail, skewed errors make a rare column's p-value far too small. Ranks must agree.
-        by_ranks = p_values_of_rare_columns(problem.design, fit.columns, fit.beta)
-        for place, (unit, _) in enumerate(tests):
-            p_value = by_ranks.get(unit.columns[0], 0.0) if len(unit.columns) == 1 else 0.0
-            if p_value > level:
-                trials[place] = _Trial(unit, Test(p_value), level)
-        return trials
+        # The best noise of so many candidates lies further out than the resamples resolve, so ranks must agree.
+        by_ranks = _p_values_by_ranks(candidate, tests)
+        level = min(self.alpha, _level_of_discoveries(np.maximum(by_ranks, [test.limit for _, test in tests]), step))
+        return [
+            _Trial(trial.unit, Test(p_value), level) if p_value > level else trial
+            for trial, p_value in zip(trials, by_ranks, strict=True)
+        ]
+
+    def _levels_among_plain_rows(self, candidate: Candidate, tests: Tests) -> list[float]:
+        level = self.alpha * _DISCOVERY_RATE * len(candidate.terms) / candidate.problem.design.candidate_count
+        resolved = min(self.alpha, max(level, _LEAST_LEVEL))
+        return [resolved if test.inflation > _MOST_INFLATION else self.alpha for _, test in tests]
 
     def _levels_among_unequal_rows(self, candidate: Candidate, tests: Tests) -> list[float]:
         design, dependence = candidate.problem.design, candidate.checker.dependence
@@ -151,6 +151,19 @@ class SignificantAfterSearch(Significant):
             min(self.alpha, level) if test.inflation > _MOST_INFLATION_OF_UNEQUAL_ROWS else self.alpha
             for (_, test), level in zip(tests, levels.tolist(), strict=True)
         ]
+
+
+def _p_values_by_ranks(candidate: Candidate, tests: Tests) -> list[float]:
+    """Of each term that is one column which a few rows decide. Any other gets 0."""
+    design, fit = candidate.problem.design, candidate.solution.fit
+    by_column = p_values_by_ranks(design.sample, design.rows, fit.columns, *fit.in_units(design))
+    return [by_column.get(unit.columns[0], 0.0) if len(unit.columns) == 1 else 0.0 for unit, _ in tests]
+
+
+def _level_of_discoveries(p_values: np.ndarray, step: float) -> float:
+    """Benjamini and Hochberg's: k steps, for the largest k at which k terms pass. Padding a model does not raise it."""
+    levels = step * np.arange(1, len(p_values) + 1)
+    return float(levels[np.sort(p_values) <= levels].max(initial=step))
 
 
 def _level_of_evidence(candidate: Candidate, tests: Tests) -> float:

@@ -1,7 +1,7 @@
 """Least squares, 1/2 |y - X beta|^2, with its likelihood and its note on outliers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import linalg
 from regmodel.design.scaling import Design
 from regmodel.inference.bootstrap import Bootstrap, Test
 from regmodel.inference.conditioning import Unit
+from regmodel.inference.design_effect import design_effect_of
 from regmodel.inference.outliers import GROSS_BEYOND, count_gross
 from regmodel.losses.bayes_factor import log_bayes_factor
 from regmodel.losses.criteria import SquaresCriterion
@@ -28,6 +29,8 @@ from regmodel.numerics.tolerances import EXACT_RSS, GRAM_RESOLUTION, RANK_TOLERA
 BOUND_MARGIN = 1 + 1e-5
 # An entry of a QR factor below this is round-off, and is not handed to a solver.
 _NEGLIGIBLE_ENTRY = 1e-13
+# So many rows tell a design effect to within a few percent.
+_ROWS_FOR_A_DESIGN_EFFECT = 5000
 
 
 class NormalErrors(Likelihood):
@@ -39,7 +42,22 @@ class NormalErrors(Likelihood):
     def log_bayes_factor(
         self, design: Design, objective: np.ndarray, size: np.ndarray, anchor: np.ndarray, rows: float
     ) -> np.ndarray:
-        return log_bayes_factor(2 * objective, size, rows - design.has_intercept)
+        """A survey's weights inflate what noise takes off ln RSS, so that is divided by their design effect."""
+        unexplained = 2 * objective
+        if _has_own_weights(design):
+            unexplained = np.maximum(unexplained, 0) ** (1 / _design_effect(design, anchor))
+        return log_bayes_factor(unexplained, size, rows - design.has_intercept)
+
+
+def _has_own_weights(design: Design) -> bool:
+    """Whether the rows are fitted with weights that the user gave."""
+    return design.sample.weights is not None and design.weights is not None
+
+
+def _design_effect(design: Design, anchor: np.ndarray) -> float:
+    step = design.n // _ROWS_FOR_A_DESIGN_EFFECT + 1
+    residuals = design.residuals(anchor, Quadratic(design).lasso(anchor, 0.0), rows=design.rows[::step])
+    return design_effect_of(design.shares[::step], residuals)
 
 
 class SquaresReporting(Reporting):
@@ -107,7 +125,8 @@ class LeastSquares(Loss):
         return (y - prediction) ** 2 / 2
 
     def quadratic(self, design: Design, l2: float = 0.0, pilot: Pilot | None = None) -> Quadratic:
-        return Quadratic(design, l2)
+        plain = Quadratic(design, l2)
+        return replace(plain, anchor=pilot(plain)) if pilot and _has_own_weights(design) else plain
 
     def bound(self, design: Design, columns: np.ndarray, penalty: Penalty = NO_PENALTY, quickly: bool = False) -> float:
         fit = Quadratic(design, penalty.l2).minimise(columns, penalty.gamma, quickly=quickly)

@@ -42,7 +42,7 @@ class Quadratic:
         Weighting the rows anew changes the scales of the columns, but beta must keep the original ones. Then
         stretch * beta are the coefficients on the scales of `design`.
     anchor : ndarray of int
-        If it approximates another loss, the columns of the fit near which it does so best.
+        The columns of a pilot fit, where one is needed. If it approximates another loss, it does so best near that fit.
     """
 
     design: Design

@@ -290,12 +290,10 @@ def test_a_summary_says_where_a_few_groups_decide():
     firms = sm.datasets.grunfeld.load_pandas().data
     X = firms[["value", "capital", "firm"]]
     assert "Few groups decide 'value', 'capital'." in full_model(X, firms.invest, absorb="firm").summary()
-    assert (
-        "Few groups"
-        not in full_model(X.assign(value=np.log(X.value))[["value", "firm"]], firms.invest, absorb="firm").summary()
-    )
+    in_logs = X[["firm"]].assign(value=np.log(X.value))
+    assert "Few groups" not in full_model(in_logs, firms.invest, absorb="firm").summary()
     model = HolisticRegressor().fit(X, firms.invest, absorb="firm").models_[0]
-    assert (model.size == 0) == any("in some folds kept terms" in text for text in model.cautions)
+    assert model.size == 0 and "in some folds kept terms" in model.cautions[1]
 
 
 def test_one_test_row_a_firm_tests_nothing():

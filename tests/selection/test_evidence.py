@@ -224,11 +224,40 @@ def rare_columns(seed):
     return pd.DataFrame(X).add_prefix("g"), rng
 
 
-def test_rare_columns_do_not_mark_the_largest_of_skewed_errors():
+@pytest.mark.parametrize("kind", ["rare", "heavy tails", "weights", "poisson"])
+def test_columns_that_few_rows_decide_do_not_mark_the_largest_of_skewed_errors(kind):
     false = 0
-    for X, rng in map(rare_columns, range(6)):
-        false += HolisticRegressor(prove="none").fit(X, rng.lognormal(size=300)).models_[0].size
+    for X, rng in map(rare_columns, range(4)):
+        if kind == "heavy tails":
+            X[:] = rng.lognormal(sigma=2, size=X.shape)
+        weights = rng.uniform(0.9, 1.1, 300) if kind == "weights" else None
+        estimator = HolisticRegressor(prove="none", loss="poisson" if kind == "poisson" else "ls")
+        false += estimator.fit(X, np.round(10 * rng.lognormal(size=300)), weights).models_[0].size
     assert false <= 1
+
+
+def test_survey_weights_bring_in_no_noise_among_thousands_of_columns():
+    false = 0
+    for rng in map(np.random.default_rng, range(6)):
+        X = pd.DataFrame(rng.normal(size=(400, 5000))).add_prefix("g")
+        y = X.g0 + X.g1 + rng.normal(size=400)
+        terms = HolisticRegressor().fit(X, y, rng.lognormal(sigma=0.7, size=400)).models_[0].terms
+        assert terms[:2] == ("g0", "g1")
+        false += len(terms) - 2
+    assert false <= 1
+
+
+def test_noise_cannot_pad_a_model_until_a_single_row_passes():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 500))).add_prefix("g").assign(once=np.arange(300) == 0)
+    y = X.g0 + 15 * X.once + rng.normal(size=300)
+    assert set(HolisticRegressor(prove="none").fit(X, y).models_[0].terms) <= {"g0", "once"}
+
+
+def test_a_heavy_tailed_column_with_a_real_effect_is_found_among_many():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_cauchy((300, 500))).add_prefix("g")
+    assert HolisticRegressor(prove="none").fit(X, X.g7 + rng.normal(size=300)).models_[0].terms == ("g7",)
 
 
 def test_a_rare_column_with_a_real_effect_is_found_among_many():

@@ -108,8 +108,24 @@ def _profile_estimates(
         lower = profile.end(-critical) * unit
         upper = profile.end(critical) * unit
         p_value = ratio_p_value(profile.ratio_at_zero(), 1, freedom)
-        found.append(Estimate(plain.name, coefficients[place], profile.error * unit, lower, upper, p_value))
+        if place >= 0 and p_value < 1 - LEVEL and restriction is None and _adds_nothing(design, fit.columns, place):
+            reason = "the other columns predict its rows exactly without it"
+            found.append(Estimate(plain.name, coefficients[place], reason=reason))
+        else:
+            found.append(Estimate(plain.name, coefficients[place], profile.error * unit, lower, upper, p_value))
     return tuple(found)
+
+
+def _adds_nothing(design: Design, columns: np.ndarray, column: int) -> bool:
+    """Whether the same rows are separated without a column that only they inform.
+
+    The rows then say nothing of its coefficient, and only Firth's penalty can make it look significant.
+    """
+    found = separation(design, free_fit(design, columns))
+    if found is None or column not in found.columns:
+        return False
+    without = separation(design, free_fit(design, columns[columns != column]))
+    return without is not None and np.array_equal(without.rows, found.rows)
 
 
 def _has_one_maximum(design: Design, firth: Firth, columns: np.ndarray) -> bool:

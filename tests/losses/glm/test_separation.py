@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from regmodel import HolisticClassifier, HolisticRegressor, best_subset
+from regmodel import HolisticClassifier, HolisticRegressor, best_subset, full_model
 from regmodel.constraints import Bounds, Include
 from tests.glm_oracles import FAMILIES, firth, glm, matrix_of
 
@@ -94,3 +94,12 @@ def test_firths_estimates_obey_the_rules(loss):
     expected = firth(loss, matrix_of(X, ["a", "rare"]), y, bounds={1: (None, 0.2)})[0]
     np.testing.assert_allclose([model.intercept, *model.coef], expected, atol=1e-4)
     assert model.is_firth and len(model.binding) == 1
+
+
+def test_a_column_whose_rows_another_one_separates_is_not_made_significant_by_the_penalty():
+    """The two marked rows have no event, and yet Firth's odds ratio for the mark is in the hundreds."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=1000), "sent": np.arange(1000) < 400, "mark": np.arange(1000) < 2}) * 1.0
+    table = full_model(X, (rng.logistic(X.a) > 0) & (X.sent == 0), loss="logistic").table()
+    assert table.estimate["mark"] > 4 and np.isnan(table.p_value["mark"])
+    assert table.upper["sent"] < 0 < table.lower["a"]
