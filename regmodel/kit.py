@@ -14,6 +14,7 @@ from regmodel.design import codes
 from regmodel.design.bins import roundest
 from regmodel.design.class_order import sorted_classes
 from regmodel.design.codes import NaValues
+from regmodel.design.form_names import form_named
 from regmodel.design.formula import parse_formula
 from regmodel.design.frames import as_frame, has_names, name_index
 from regmodel.design.given import Given
@@ -55,6 +56,7 @@ __all__ = [
     "coded_classes",
     "coefficient_rows",
     "events_in",
+    "form_named",
     "has_names",
     "is_binary",
     "listing",

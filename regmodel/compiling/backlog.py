@@ -94,7 +94,7 @@ def _whether_kept() -> str:
     if not cache.IS_AVAILABLE:
         return f"With numba {numba.__version__} the result cannot be kept."
     if cache.writable_folder():
-        return "Later runs will not wait."
+        return "The result is kept for later runs."
     return "To keep the result, set NUMBA_CACHE_DIR to a folder that only you can write."
 
 

@@ -1,6 +1,5 @@
 """Which controls an effect is adjusted for: every candidate, or those of double selection; and in what forms."""
 
-import re
 from collections.abc import Sequence
 from math import inf
 from typing import Any, NamedTuple
@@ -11,10 +10,7 @@ from regmodel import Model
 from regmodel.constraints import Constraint, Exclude, Include
 from regmodel.effects.assignment import Assignment
 from regmodel.effects.study import Study
-from regmodel.kit import can_adjust_for
-
-# The name of a form that a fit can find, such as log(x + 1) or spline(x, 3).
-_FORM = re.compile(r"(log|spline|merge)\((.+?)(?: \+ [\d.e+-]+|, ?[35])?\)")
+from regmodel.kit import can_adjust_for, form_named
 
 
 class Controls(NamedTuple):
@@ -78,7 +74,7 @@ def controls_from(
     forms: dict[str, Any] = {}
     if study.finds("transforms"):
         forms["transforms"] = _curves(study, list(inputs), bans)
-        obeyed |= set(filter(_FORM.fullmatch, bans))
+        obeyed |= set(filter(form_named, bans))
     if study.finds("interactions"):
         # The product that is the treatment itself is no control.
         barred = [*(set(own.inputs) for own in assignments if own.is_crossed), *(set(name.split(":")) for name in bans)]
@@ -122,8 +118,8 @@ def _curves(study: Study, terms: Sequence[str], bans: Sequence[str]) -> dict[str
     A fit takes the simplest form that will do, and what that misses of both the treatment and the target is a bias.
     The spline is straight beyond its outer knots, where the second form goes on bending.
     """
-    found = [form.groups() for form in map(_FORM.fullmatch, terms) if form and form[1] != "merge"]
-    banned = {form.groups() for form in map(_FORM.fullmatch, bans) if form}
+    found = [form for form in map(form_named, terms) if form and form.function != "merge"]
+    banned = {form for form in map(form_named, bans) if form}
     curves = {}
     for column in (column for _, column in found if column in study.candidates.columns):
         functions = ["log"] if ("log", column) in found else ["square"]

@@ -7,14 +7,12 @@ from typing import Any
 
 from regmodel.constraints.expertise import Exclude, Include
 from regmodel.design.encoding import is_automatic
+from regmodel.design.form_names import Form, form_named
 from regmodel.design.frames import as_frame
 from regmodel.design.roles import names_in
 from regmodel.errors import RegmodelError
 from regmodel.model.constraint import Constraint
 from regmodel.options import Options
-
-# As a model names them: log(x), log(x + 1), spline(x), spline(x, 3) and merge(x).
-_FORM = re.compile(r"(log|spline|merge)\((.+?)(?: \+ [\d.e+-]+|, ?[35])?\)")
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class NeverFind(Constraint):
 
     def columns_without(self, function: str, columns: Collection[str]) -> set[str]:
         forms = (form_in(name, columns) for name in self.terms)
-        return {form[1] for form in forms if form and form[0] == function}
+        return {form.column for form in forms if form and form.function == function}
 
     def pairs(self, columns: Collection[str]) -> set[frozenset[str]]:
         return set(filter(None, (pair_in(name, columns) for name in self.terms)))
@@ -76,14 +74,13 @@ def is_found_name(name: str, columns: Collection[str]) -> bool:
     return bool(form_in(name, columns) or pair_in(name, columns))
 
 
-def form_in(name: str, columns: Collection[str]) -> tuple[str, str] | None:
-    """The function and the column."""
-    form = _FORM.fullmatch(name)
-    return (form[1], form[2]) if form and form[2] in columns else None
+def form_in(name: str, columns: Collection[str]) -> Form | None:
+    form = form_named(name)
+    return form if form and form.column in columns else None
 
 
 def pair_in(name: str, columns: Collection[str]) -> frozenset[str] | None:
     """The two columns of a product."""
     sides = name.split(":")
-    sources = frozenset(form[1] if (form := form_in(side, columns)) else side for side in sides)
+    sources = frozenset(form.column if (form := form_in(side, columns)) else side for side in sides)
     return sources if len(sides) == len(sources) == 2 and sources.issubset(columns) else None
