@@ -189,6 +189,29 @@ def _is_bent(design: str, generator: np.random.Generator) -> bool:
     return not set(fit.models_[0].terms) <= set(X)
 
 
+def merged_levels(targets: Targets) -> None:
+    """How often the intervals of a merged factor hold the truth. They do not allow for the merging."""
+    print_header("The effects of 20 levels", "Rows", "Coverage", "On the test rows")
+    for title, effects in (("Evenly graded", np.linspace(-1, 1, 20)), ("Of two kinds", np.repeat([-0.5, 0.5], 10))):
+        for rows in (300, 1000):
+            tables = [_merged_with_truth(effects, rows, np.random.default_rng(seed)) for seed in range(200)]
+            table = pd.concat(tables)
+            fitted = table.truth.between(table.lower, table.upper).mean()
+            tested = f"{table.truth.between(table.test_lower, table.test_upper).mean():.2f}" if rows >= 400 else ""
+            print_row(title, f"{rows:,}", f"{fitted:.2f}", tested)
+
+
+def _merged_with_truth(effects: np.ndarray, rows: int, generator: np.random.Generator) -> pd.DataFrame:
+    """The coefficients of a merged factor. The truth of each is its group's mean effect, less the reference group's."""
+    codes = generator.integers(len(effects), size=rows)
+    X = pd.DataFrame({"kind": [f"level {code}" for code in codes], "x": generator.normal(size=rows)})
+    y = effects[codes] + X.x + generator.normal(size=rows)
+    model = HolisticRegressor(prove="none").fit(X, y).models_[0]
+    means = {name: effects[codes[X.kind.isin(levels)]].mean() for name, levels in model.merged_levels.items()}
+    truth = pd.Series(means, dtype=float) - means.get("merge(kind)", np.nan)
+    return model.table().join(truth.rename("truth"), how="inner")
+
+
 def curves_and_missing_values(targets: Targets) -> None:
     def test_r2(X: pd.DataFrame, y: pd.Series, seed: int, **options: Any) -> Any:
         return HolisticRegressor(random_state=seed, **options).fit(X, y).models_[0].test_r2
@@ -208,4 +231,5 @@ def curves_and_missing_values(targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    Targets().run([beside_the_lasso, beside_boosting, classes, many_levels, straight_lines, curves_and_missing_values])
+    of_real_tables = [beside_the_lasso, beside_boosting, classes, many_levels, curves_and_missing_values]
+    Targets().run([*of_real_tables, straight_lines, merged_levels])
