@@ -176,8 +176,6 @@ class _SplitProof:
     def hand_out(self, crew: Crew) -> None:
         """Keep every worker busy until the parts are done, or the proof is stopped."""
         self._waiting = self._open_parts()
-        if self._options.deadline < np.inf:  # the time that the easy parts do not use then goes to the hard ones
-            self._waiting.reverse()
         try:
             while (self._waiting or crew.running) and not self._is_stopped:
                 while self._waiting and len(crew.running) < crew.count:
