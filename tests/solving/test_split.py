@@ -282,10 +282,12 @@ def signalling(marker, to_caller):
                 os.kill(os.getpid(), signal.SIGKILL)
             os.kill(caller, signal.SIGINT)
             try:
-                while True:
+                for _ in range(6000):
                     time.sleep(0.01)
-            finally:
+            except KeyboardInterrupt:
                 marker.write_text("stopped")
+                raise
+            return None
 
     return [Signals()]
 
@@ -297,8 +299,16 @@ def test_a_process_that_is_killed_is_replaced(every_proof_is_hard, tmp_path):
     assert (model.terms, model.status) == (best_subset(*noise(), 4).terms, "optimal")
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A job that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.slow
-def test_ctrl_c_is_passed_on_to_the_processes(every_proof_is_hard, tmp_path, monkeypatch):
+def test_ctrl_c_is_passed_on_to_the_processes(every_proof_is_hard, ctrl_c_is_heard, tmp_path, monkeypatch):
     monkeypatch.setattr(split, "_LAST_CALL_SECONDS", 600)
     model = best_subset(*noise(), 4, constraints=signalling(tmp_path / "sent", to_caller=True), n_jobs=2)
     assert (tmp_path / "sent").read_text() == "stopped"
