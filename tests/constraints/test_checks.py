@@ -295,6 +295,7 @@ def test_a_fit_that_nothing_passes_names_the_check():
     assert caught.value.rules == (MaxCondition(1),)
 
 
+@pytest.mark.slow
 def test_least_median_goes_on_to_other_models_when_its_best_fails():
     X, y, true_terms = make_synthetic(rows=60, columns=5, n_true=2)
     assert best_subset(X, y, 4, constraints=[Significant(0.001)], loss="lms").terms == true_terms

@@ -131,6 +131,7 @@ def test_test_r2_compares_two_forecasts_from_the_fitting_rows():
 
 
 @pytest.mark.filterwarnings("ignore::regmodel.RegmodelWarning")
+@pytest.mark.slow
 def test_prediction_intervals_cover_fresh_rows():
     for make, role in ((panel, "groups"), (series, "time")):
         shares = []

@@ -118,6 +118,7 @@ def test_a_fit_resists_outliers_reports_in_its_own_words_and_is_saved_whole(tmp_
     assert model.table().lower.isna().all() and "only for plain least squares" in model.table().attrs["note"]
 
 
+@pytest.mark.slow
 def test_its_test_of_significance_keeps_its_level_under_heavy_tails():
     rng, passed = np.random.default_rng(0), 0
     for _ in range(60):

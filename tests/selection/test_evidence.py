@@ -17,6 +17,7 @@ from regmodel.datasets import load_example, make_synthetic
 from regmodel.losses.bayes_factor import log_bayes_factor
 from regmodel.testing import example_table
 from tests.oracles import all_objectives, random_table
+from tests.sweeps import sweep
 
 
 def by_quadrature(unexplained, size, rows):
@@ -148,6 +149,7 @@ def test_optimal_means_that_no_model_that_passes_fits_better():
     assert pruned
 
 
+@pytest.mark.slow
 def test_a_few_rows_of_high_variance_seldom_bring_in_a_term():
     def chosen(seed):
         X, noise, _ = make_synthetic(rows=200, columns=20, n_true=0, random_state=seed)
@@ -188,6 +190,7 @@ def test_with_no_time_there_is_a_model_and_a_note_in_the_place_of_validation():
     assert "cut the search short" in model.cautions[0]
 
 
+@pytest.mark.slow
 def test_on_spectra_the_summary_and_the_page_open_with_the_cost_of_the_pair_rule(data_dir):
     X, y = next(table for name, *table in everyday_tables() if name == "meats")
     fit, free = (HolisticRegressor(max_correlation=limit).fit(X, y) for limit in (0.8, None))
@@ -224,7 +227,7 @@ def rare_columns(seed):
     return pd.DataFrame(X).add_prefix("g"), rng
 
 
-@pytest.mark.parametrize("kind", ["rare", "heavy tails", "weights", "poisson"])
+@pytest.mark.parametrize("kind", sweep(["rare", "heavy tails", "weights", "poisson"], quick=["rare"]))
 def test_columns_that_few_rows_decide_do_not_mark_the_largest_of_skewed_errors(kind):
     false = 0
     for X, rng in map(rare_columns, range(4)):

@@ -82,8 +82,15 @@ def test_a_criterion_on_many_weak_columns_is_on_time_and_no_worse_than_forward_s
     assert 600 * np.log(model.rss) + 2 * model.size <= greedy + 1e-6
 
 
-@pytest.mark.parametrize("whole_fit", [False, True])
-@pytest.mark.parametrize("rule", [SignCoherence(0.2), Whole()], ids=["signs", "integers"])
+@pytest.mark.parametrize(
+    ("rule", "whole_fit"),
+    [
+        pytest.param(SignCoherence(0.2), False, id="signs in a subset"),
+        pytest.param(SignCoherence(0.2), True, id="signs in a fit"),
+        pytest.param(Whole(), False, id="integers in a subset"),
+        pytest.param(Whole(), True, id="integers in a fit", marks=pytest.mark.slow),
+    ],
+)
 def test_hard_rules_are_on_time_and_a_named_solver_gets_most_of_it(elapsed, rule, whole_fit):
     (X, y), backend = dense(300, 40, 3, rho=0.7), Idle()
     options = {"constraints": [rule], "backend": backend, "time_limit": 10}
@@ -99,6 +106,7 @@ def test_a_refit_that_the_limit_cuts_short_obeys_its_rule_and_says_so(elapsed):
     assert np.allclose(model.coef, model.coef.round()) and any("cut short" in note for note in model.notes)
 
 
+@pytest.mark.slow
 def test_a_late_refit_takes_the_integers_that_were_best_before(elapsed):
     problem, _ = pose(*dense(300, 18, 3, rho=0.9), 18, 0, [Whole()])
     with within(0):
@@ -108,6 +116,7 @@ def test_a_late_refit_takes_the_integers_that_were_best_before(elapsed):
         assert problem.evaluate(np.ones(18)).objective == pytest.approx(exact.objective) != late.objective
 
 
+@pytest.mark.slow
 def test_a_refit_that_is_cut_short_confirms_no_bound(elapsed):
     problem, _ = pose(*dense(300, 18, 3, rho=0.9), 18, 0, [Whole()])
     with within(0):

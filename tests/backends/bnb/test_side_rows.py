@@ -86,7 +86,7 @@ def test_weights_that_are_at_least_0_and_sum_to_1(seed):
     assert_proves(X, y, 6, [Bounds(dict.fromkeys(X, (0, None))), Linear(dict.fromkeys(X, 1), 1, 1)], min(fits))
 
 
-@pytest.mark.parametrize("seed", sweep(range(12), quick=range(4)))
+@pytest.mark.parametrize("seed", sweep(range(12), quick=range(2)))
 def test_a_budget_with_shared_costs(seed):
     (X, y), rng = table(seed, 12), np.random.default_rng(seed)
     panels = np.array_split(rng.permutation(X.columns)[:11], 5) if seed % 2 else rng.choice(X.columns, (5, 3))
